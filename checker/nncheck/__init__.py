@@ -1,0 +1,1 @@
+"""Make the type annotations of PyTorch modules true, and keep them true."""

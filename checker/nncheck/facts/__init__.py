@@ -1,0 +1,1 @@
+"""What torch does, as data."""

@@ -1,0 +1,1 @@
+"""Observe calls, and replay them under script and export."""

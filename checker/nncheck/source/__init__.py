@@ -1,0 +1,1 @@
+"""Read, lower, locate and edit Python source."""

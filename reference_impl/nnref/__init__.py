@@ -1,0 +1,1 @@
+"""Module, pooling and autodiff on NumPy, with the names of torch."""

@@ -1,0 +1,8 @@
+# Sourced by the other scripts: puts a virtual environment with the project and its test tools on PATH.
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+if [ ! .venv/installed -nt pyproject.toml ]; then
+    python3 -m venv .venv
+    .venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[test]'
+    touch .venv/installed
+fi
+PATH="$PWD/.venv/bin:$PATH"
