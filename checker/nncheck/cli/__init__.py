@@ -1,1 +1,5 @@
-"""Arguments and settings."""
+"""The command line. Nothing imports this package."""
+
+from nncheck.cli.main import main
+
+__all__ = ["main"]

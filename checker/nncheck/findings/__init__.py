@@ -1,1 +1,21 @@
-"""Findings and their formats."""
+"""Findings, their pages, their formats, and the ways to silence them."""
+
+from nncheck.findings.finding import Finding, Note, Report, Severity, Span, Unchecked, shown_path
+from nncheck.findings.formats import FORMATS, render
+from nncheck.findings.pages import known_codes, page
+from nncheck.findings.selection import Selection
+
+__all__ = [
+    "FORMATS",
+    "Finding",
+    "Note",
+    "Report",
+    "Selection",
+    "Severity",
+    "Span",
+    "Unchecked",
+    "known_codes",
+    "page",
+    "render",
+    "shown_path",
+]

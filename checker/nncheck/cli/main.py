@@ -1,0 +1,36 @@
+"""Parse the arguments and hand over to a command."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from nncheck.cli import run
+from nncheck.commands.settings import UsageError
+from nncheck.findings.text import printable
+
+# Each adds its parser, with a `handler` that imports what it needs only when it is called.
+_COMMANDS = (run,)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="nncheck",
+        description="Make the type annotations of PyTorch modules true, and keep them true.",
+        epilog="Exit code: 0 nothing found, 1 findings, 2 no full verdict.",
+    )
+    parser.add_argument("--version", action="version", version=f"nncheck {version('nncheck')}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for command in _COMMANDS:
+        command.add_parser(commands)
+    options = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return int(options.handler(options))
+    except (UsageError, OSError) as error:
+        print(f"nncheck: error: {printable(str(error))}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("nncheck: interrupted", file=sys.stderr)
+    return 2

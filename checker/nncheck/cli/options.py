@@ -1,0 +1,32 @@
+"""What the commands' parsers share."""
+
+import argparse
+from typing import TypeAlias
+
+from nncheck.findings import FORMATS
+
+# argparse has no public name for what `add_subparsers` returns.
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def comma_separated(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def add_report_options(parser: argparse.ArgumentParser) -> None:
+    """The flags of each command that reports findings. Left out, they take the settings' values."""
+    parser.add_argument(
+        "--script",
+        action=argparse.BooleanOptionalAction,
+        help="hold every module to TorchScript, not only those that the project scripts",
+    )
+    for flag, effect in (("--select", "report only"), ("--ignore", "do not report")):
+        parser.add_argument(
+            flag,
+            action="extend",
+            type=comma_separated,
+            metavar="CODES",
+            help=f"{effect} these codes or families, separated by commas",
+        )
+    parser.add_argument("--format", choices=FORMATS, help="the form of the report (default: text)")
+    parser.add_argument("--output", metavar="FILE", help="write the report to this file")

@@ -1,0 +1,68 @@
+"""The arguments of `nncheck run`."""
+
+import argparse
+
+from nncheck.cli.options import Commands, add_report_options, comma_separated
+from nncheck.commands.output import deliver
+from nncheck.commands.settings import UsageError, load_settings
+
+
+def add_parser(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "run",
+        help="run a program, and hold its modules to their annotations",
+        description="Run a program, and hold its modules to their annotations. "
+        "The options of nncheck come before the name of the program.",
+        usage="%(prog)s [options] (SCRIPT | -m MODULE) [ARGUMENT ...]",
+        allow_abbrev=False,
+    )
+    add_report_options(parser)
+    add_program_options(parser)
+    parser.set_defaults(handler=_handle)
+
+
+def add_program_options(parser: argparse.ArgumentParser) -> None:
+    """The flags of each command that runs the user's program, and the program itself."""
+    parser.add_argument(
+        "--export",
+        action=argparse.BooleanOptionalAction,
+        help="hold every module to torch.export",
+    )
+    parser.add_argument(
+        "--include",
+        action="extend",
+        type=comma_separated,
+        metavar="PACKAGE",
+        help="also observe the classes of this installed package",
+    )
+    parser.add_argument(
+        "--replay-timeout",
+        type=int,
+        metavar="SECONDS",
+        help="report a replay as hung after this long (default: 300)",
+    )
+    parser.add_argument(
+        "--replay-megabytes",
+        type=int,
+        metavar="SIZE",
+        help="do not copy a module or a call larger than this for replay (default: 2048)",
+    )
+    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module")
+    parser.add_argument("program", nargs=argparse.REMAINDER, help="a script and its arguments")
+
+
+def program_of(options: argparse.Namespace) -> list[str]:
+    """The arguments that make Python run the user's program."""
+    if options.module:
+        return ["-m", *options.module, *options.program]
+    program: list[str] = options.program[options.program[:1] == ["--"] :]
+    if not program:
+        raise UsageError("name a script to run, or a module after -m")
+    return program
+
+
+def _handle(options: argparse.Namespace) -> int:
+    from nncheck.commands.run import run
+
+    settings = load_settings(vars(options))
+    return deliver(run(program_of(options), settings), settings)

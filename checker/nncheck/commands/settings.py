@@ -1,0 +1,106 @@
+"""Settings: `[tool.nncheck]` of the project's pyproject.toml, under the flags given."""
+
+import difflib
+import tomllib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from nncheck.findings import FORMATS, Selection, known_codes
+
+
+class UsageError(Exception):
+    """The command cannot be carried out as given. The message says why, in one line."""
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """Each field but `root` is a setting, and a flag of the same name with dashes."""
+
+    root: Path
+    script: bool = False
+    export: bool = False
+    select: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    format: str = "text"
+    output: Path | None = None
+    replay_timeout: int = 300
+    replay_megabytes: int = 2048
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.select, self.ignore)
+
+
+_DEFAULTS = {item.name: item.default for item in fields(Settings) if item.name != "root"}
+
+
+def load_settings(flags: Mapping[str, object]) -> Settings:
+    """The settings for the working directory. A flag that is None was not given."""
+    here = Path.cwd()
+    root = next((f for f in (here, *here.parents) if (f / "pyproject.toml").is_file()), here)
+    values: dict[str, Any] = {}  # `_convert` holds each value to the type of its field
+    for key, value in _stored(root / "pyproject.toml").items():
+        where = f"{root / 'pyproject.toml'}: [tool.nncheck]"
+        require_known(key, [name.replace("_", "-") for name in _DEFAULTS], f"{where} setting")
+        name = key.replace("-", "_")
+        values[name] = _convert(name, value, root, f"{where} {key}")
+    for name in _DEFAULTS:
+        if flags.get(name) is not None:
+            values[name] = _convert(name, flags[name], here, f"--{name.replace('_', '-')}")
+    return Settings(root, **values)
+
+
+def require_known(name: str, known: Collection[str], what: str) -> None:
+    if name not in known:
+        close = difflib.get_close_matches(name, known, n=1)
+        advice = f"did you mean {close[0]!r}?" if close else f"use one of {', '.join(known)}"
+        raise UsageError(f"{what} {name!r} is unknown; {advice}")
+
+
+def _stored(path: Path) -> Mapping[str, object]:
+    if not path.is_file():
+        return {}
+    try:
+        tools = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("tool", {})
+    except (OSError, ValueError, RecursionError) as error:
+        raise UsageError(f"cannot read {path}: {error}") from error
+    table = tools.get("nncheck", {}) if isinstance(tools, dict) else {}
+    if not isinstance(table, dict):
+        raise UsageError(f"{path}: [tool.nncheck] must be a table")
+    return table
+
+
+def _convert(name: str, value: object, folder: Path, where: str) -> object:
+    match _DEFAULTS[name], value:
+        case bool(), bool():
+            return value
+        case bool(), _:
+            wanted = "true or false"
+        case int(), int(number) if number > 0 and not isinstance(number, bool):
+            return number
+        case int(), _:
+            wanted = "a whole number above zero"
+        case tuple(), [*items] if all(isinstance(item, str) for item in items):
+            if name in ("select", "ignore"):
+                _require_codes(items, where)
+            return tuple(items)
+        case tuple(), _:
+            wanted = "a list of strings"
+        case None, str(path):
+            return folder / path
+        case str(), str(form):
+            require_known(form, FORMATS, where)
+            return form
+        case _:
+            wanted = "a string"
+    raise UsageError(f"{where} must be {wanted}, not {value!r}")
+
+
+def _require_codes(names: list[str], where: str) -> None:
+    families = sorted({code.partition("-")[0] for code in known_codes()})
+    for name in names:
+        require_known(name, [*families, *known_codes()], f"{where}: code")

@@ -1,0 +1,78 @@
+"""What a command has to say."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+Severity: TypeAlias = Literal["error", "warning"]
+
+
+def shown_path(path: str | Path) -> str:
+    """A path as reports give it: from the working directory, with forward slashes."""
+    return Path(os.path.relpath(path)).as_posix()
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Span:
+    """A stretch of a file. Lines and characters count from 1; the end column is exclusive."""
+
+    path: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Note:
+    """Another place that a finding involves."""
+
+    span: Span
+    message: str
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Finding:
+    """One fault. `message` says what is wrong and `hint` what to do.
+
+    `symbol` is the qualified name, within its file, of the definition at fault. A message holds
+    no line numbers; other places go in `notes`.
+    """
+
+    span: Span
+    code: str
+    message: str
+    hint: str
+    symbol: str
+    severity: Severity = "error"
+    notes: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Unchecked:
+    """Something in scope that got no verdict."""
+
+    path: str
+    line: int
+    subject: str
+    reason: str
+
+
+@dataclass(slots=True)
+class Report:
+    """The outcome of a command.
+
+    `checked` holds phrases for the closing line, such as "3 files". Each of `errors` is a reason
+    why there is no full verdict. `remarks` are for the reader and change nothing.
+    """
+
+    findings: list[Finding] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
+    checked: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+    @property
+    def exit_code(self) -> int:
+        return 2 if self.errors else int(bool(self.findings))

@@ -1,0 +1,38 @@
+"""Turn a report into the text of one of the output formats."""
+
+import json
+from dataclasses import asdict
+
+from nncheck.findings.finding import Finding, Report
+from nncheck.findings.text import TextWriter
+
+FORMATS = ("text", "concise", "json")
+
+
+def render(report: Report, form: str, *, colour: bool = False) -> str:
+    if form == "json":
+        return json.dumps(_as_json(report), indent=2) + "\n"
+    writer = TextWriter(colour)
+    lines = writer.concise(report) if form == "concise" else writer.full(report)
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _as_json(report: Report) -> dict[str, object]:
+    return {
+        "version": 1,
+        "findings": [_finding_as_json(finding) for finding in report.findings],
+        "unchecked": [asdict(item) for item in report.unchecked],
+        "errors": report.errors,
+    }
+
+
+def _finding_as_json(finding: Finding) -> dict[str, object]:
+    return {
+        **asdict(finding.span),
+        "code": finding.code,
+        "severity": finding.severity,
+        "message": finding.message,
+        "hint": finding.hint,
+        "symbol": finding.symbol,
+        "notes": [{**asdict(note.span), "message": note.message} for note in finding.notes],
+    }
