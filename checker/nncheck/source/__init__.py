@@ -1,1 +1,1 @@
-"""Read, lower, locate and edit Python source."""
+"""Read, lower, locate and edit source files. The only package that knows libcst."""

@@ -1,0 +1,58 @@
+"""The cache folder: entries that are data only, checked when read, and replaced at one stroke."""
+
+import hashlib
+import sys
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+
+@cache
+def _program_stamp() -> bytes:
+    """Changes with nncheck's own code and tables, so that no entry outlives them."""
+    package = Path(__file__).parents[1]
+    digest = hashlib.sha256(sys.version.encode())
+    for path in sorted([*package.rglob("*.py"), *package.rglob("*.json")]):
+        digest.update(path.read_bytes())
+    return digest.digest()
+
+
+@dataclass(frozen=True, slots=True)
+class Cache:
+    """An entry has a `name`, and holds for one `version` of what it was computed from.
+
+    Without a folder, or with one that cannot be written, nothing is kept.
+    """
+
+    folder: Path | None
+
+    def read(self, name: str, version: str) -> bytes | None:
+        if self.folder is None:
+            return None
+        try:
+            stored = (self.folder / _file_name(name)).read_bytes()
+        except OSError:
+            return None
+        seal, data = stored[:32], stored[32:]
+        return data if seal == _seal(name, version, data) else None
+
+    def write(self, name: str, version: str, data: bytes) -> None:
+        if self.folder is None:
+            return
+        with suppress(OSError):
+            self.folder.mkdir(exist_ok=True)
+            with suppress(FileExistsError), (self.folder / ".gitignore").open("x") as ignore:
+                ignore.write("*\n")
+            with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as draft:
+                draft.write(_seal(name, version, data) + data)
+            Path(draft.name).replace(self.folder / _file_name(name))
+
+
+def _file_name(name: str) -> str:
+    return hashlib.sha256(ascii(name).encode()).hexdigest()[:32]
+
+
+def _seal(name: str, version: str, data: bytes) -> bytes:
+    return hashlib.sha256(_program_stamp() + ascii((name, version)).encode() + data).digest()

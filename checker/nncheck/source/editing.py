@@ -1,0 +1,167 @@
+"""Change a file's text: annotations, imports, and the atomic replacement of the file."""
+
+import difflib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from nncheck.findings import shown_path
+from nncheck.source import tree
+from nncheck.source.file import SourceError, SourceFile
+from nncheck.source.parsing import parse
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Edit:
+    """Put `text` in place of what lies between two offsets."""
+
+    start: int
+    end: int
+    text: str
+
+    def overlaps(self, other: "Edit") -> bool:
+        return self != other and self.start <= other.end and other.start <= self.end
+
+
+def replace(node: tree.Node, text: str) -> Edit:
+    return Edit(node.start, node.end, text)
+
+
+def annotate_parameter(file: SourceFile, parameter: tree.Parameter, annotation: str) -> Edit:
+    if parameter.annotation is not None:
+        return replace(parameter.annotation, annotation)
+    head = next(re.compile(r"(\w+)([ \t]*=[ \t]*)?").finditer(file.text, parameter.start))
+    return Edit(head.end(1), head.end(), f": {annotation}" + (" = " if head[2] else ""))
+
+
+def annotate_result(function: tree.FunctionDef, annotation: str) -> Edit:
+    if function.returns is not None:
+        return replace(function.returns, annotation)
+    return Edit(function.closing, function.closing, f" -> {annotation}")
+
+
+def insert_line(file: SourceFile, before: tree.Stmt, line: str) -> Edit | None:
+    """A new line above a statement, at its depth. None if the statement does not start a line."""
+    start = file.line_starts[file.position(_first_offset(before))[0] - 1]
+    indent = next(re.compile(r"[ \t]*").finditer(file.text, start))[0]
+    is_definition = isinstance(before, tree.FunctionDef | tree.ClassDef)
+    if start + len(indent) != before.start and not is_definition:
+        return None
+    return Edit(start, start, indent + line + file.newline * (1 + is_definition))
+
+
+def add_imports(
+    file: SourceFile, body: list[tree.Stmt], wanted: Iterable[tuple[str, str | None]]
+) -> list[Edit]:
+    """Import each `(module, name)`, or with no name the module, unless the file's head does.
+
+    A name joins an import from the same module if there is one. The caller sees to it that the
+    names mean nothing else in the file.
+    """
+    head = []
+    for statement in body:
+        if isinstance(statement, tree.FunctionDef | tree.ClassDef):
+            break
+        if isinstance(statement, tree.Import):
+            head.append(statement)
+    edits, lines = [], []
+    names_by_module: dict[str, set[str]] = {}
+    for module, name in wanted:
+        if any(_imports(statement, module, name) for statement in head):
+            continue
+        if name is None:
+            lines.append(f"import {module}")
+        else:
+            names_by_module.setdefault(module, set()).add(name)
+    for module, names in sorted(names_by_module.items()):
+        same = next((s for s in head if s.module == module and s.names[0].name != "*"), None)
+        if same is None:
+            lines.append(f"from {module} import {', '.join(sorted(names))}")
+        else:
+            edits += _join_import(same, names)
+    if lines:
+        at = _import_offset(file, body)
+        unended = at == len(file.text) and file.text[-1:] not in "\r\n"
+        text = "".join(line + file.newline for line in sorted(set(lines)))
+        edits.append(Edit(at, at, file.newline * unended + text))
+    return edits
+
+
+def apply_edits(file: SourceFile, edits: Iterable[Edit]) -> str:
+    """The text after edits that do not overlap. Raises SourceError if it does not parse."""
+    parts, at = [], 0
+    for edit in sorted(set(edits)):
+        parts += [file.text[at : edit.start], edit.text]
+        at = edit.end
+    text = "".join([*parts, file.text[at:]])
+    parse(text)
+    return text
+
+
+def write(file: SourceFile, text: str) -> None:
+    """Replace the file at one stroke, in its encoding. Raises SourceError if it has changed."""
+    target = file.path.resolve()
+    try:
+        data = text.encode(file.encoding)
+        if not os.access(target, os.W_OK):
+            raise SourceError("it is read-only")
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nncheck-") as folder:
+            draft = Path(folder, "draft")
+            draft.write_bytes(data)
+            shutil.copymode(target, draft)
+            if target.read_bytes() != file.data:
+                raise SourceError("it has changed since it was read")
+            draft.replace(target)
+    except (OSError, UnicodeError) as error:
+        raise SourceError(str(error)) from error
+
+
+def unified_diff(file: SourceFile, text: str) -> str:
+    """The change as a patch."""
+    name = shown_path(file.path)
+    mark = "\ufeff" * (file.encoding == "utf-8-sig")
+    old, new = _LINE.findall(mark + file.text), _LINE.findall(mark + text)
+    return "".join(
+        line if line[-1] in "\r\n" else f"{line}\n\\ No newline at end of file\n"
+        for line in difflib.unified_diff(old, new, name, name)
+    )
+
+
+def _first_offset(statement: tree.Stmt) -> int:
+    decorators: list[tree.Expr] = getattr(statement, "decorators", [])
+    return decorators[0].start if decorators else statement.start
+
+
+def _imports(statement: tree.Import, module: str, name: str | None) -> bool:
+    plain = [alias.name for alias in statement.names if alias.asname is None]
+    if name is None:
+        return statement.module is None and module in plain
+    return statement.module == module and name in plain
+
+
+def _join_import(statement: tree.Import, names: set[str]) -> Iterator[Edit]:
+    for name in sorted(names):
+        if later := next((alias for alias in statement.names if alias.name > name), None):
+            yield Edit(later.start, later.start, f"{name}, ")
+        else:
+            yield Edit(statement.names[-1].end, statement.names[-1].end, f", {name}")
+
+
+def _import_offset(file: SourceFile, body: list[tree.Stmt]) -> int:
+    """The start of the line of the first statement after the docstring and `__future__`."""
+    for index, statement in enumerate(body):
+        match statement:
+            case tree.ExprStmt(value=tree.Constant(value=str())) if index == 0:
+                continue
+            case tree.Import(module="__future__"):
+                continue
+        line = file.position(_first_offset(statement))[0]
+        if index == 0 or line > file.position(body[index - 1].end)[0]:
+            return file.line_starts[line - 1]
+    return len(file.text)

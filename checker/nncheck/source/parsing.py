@@ -1,0 +1,94 @@
+"""Parse text into the lowered tree, within limits, and store that tree as JSON."""
+
+import json
+import re
+import warnings
+from typing import Any
+
+from nncheck.source import tree
+from nncheck.source.file import SourceError
+
+DEEPEST_BRACKETS = 60
+LONGEST_CHAIN = 500
+
+_STRING_OR_COMMENT = re.compile(
+    r"""#[^\r\n]*|(?P<prefix>[fFtT][rR]?)?(?P<quote>'''|\"\"\"|'|")"""
+    r"(?P<body>(?:[^\\'\"]++|\\.|(?!(?P=quote))['\"])*+)(?P=quote)",
+    re.DOTALL,
+)
+_FIELD = re.compile(r"\{[^{}]*\}")
+_LINK = re.compile(
+    r"[-+*/%@&|^~<>.,()\[\]{}]|\\\r?\n|\n[ \t]*(?:elif)?|\b(?:and|or|not|if|for|lambda)\b"
+)
+_CLASSES = {name: cls for name, cls in vars(tree).items() if isinstance(cls, type)}
+
+
+def parse(text: str) -> list[tree.Stmt]:
+    """The statements of a file. Raises SourceError."""
+    import libcst  # slow to load, and not needed while every tree is in the cache
+
+    from nncheck.source.lower_statements import Lowerer
+
+    _require_shallow(text)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about invalid escapes in strings
+            return Lowerer(text).statements(libcst.parse_module(text).body)
+    except libcst.ParserSyntaxError as error:
+        raise SourceError(_syntax_fault(text) or f"invalid syntax: {error.message}") from error
+    except (libcst.CSTValidationError, libcst.CSTLogicError, SyntaxError, ValueError) as error:
+        raise SourceError(_syntax_fault(text) or f"invalid syntax: {error}") from error
+    except RecursionError as error:
+        raise SourceError("it is nested too deeply") from error
+
+
+def _syntax_fault(text: str) -> str | None:
+    """Python's own account of what is wrong, which is more exact than libcst's."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(text, "", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return f"line {error.lineno}: {error.msg}" if error.lineno else error.msg
+    except (ValueError, RecursionError, MemoryError):
+        pass
+    return None
+
+
+def _require_shallow(text: str) -> None:
+    """Refuse what would overflow the stack of libcst's parser, which no handler can catch."""
+
+    def code_in(string: re.Match[str]) -> str:
+        fields = _FIELD.findall(string["body"]) if string["prefix"] else []
+        return ("+" if string["quote"] else "") + "".join(fields)
+
+    chains, branches = [0], dict[int, int]()
+    for link in _LINK.findall(_STRING_OR_COMMENT.sub(code_in, text).replace("\r", "\n")):
+        if link in "([{":
+            chains[-1] += 1
+            chains.append(0)
+            if len(chains) > DEEPEST_BRACKETS + 1:
+                raise SourceError(f"brackets are nested more than {DEEPEST_BRACKETS} deep")
+        elif link in ")]}":
+            chains = chains[:-1] or [0]
+        elif link.endswith("elif"):
+            branches[len(link)] = chains[-1] = branches.get(len(link), 0) + 1
+        elif link == "," or (link[0] == "\n" and len(chains) == 1):
+            chains[-1] = 0
+        elif link[0] not in "\n\\":
+            chains[-1] += 1
+        if chains[-1] > LONGEST_CHAIN:
+            raise SourceError(f"more than {LONGEST_CHAIN} operations or branches are chained")
+
+
+def dump_tree(body: list[tree.Stmt]) -> bytes:
+    def encode(node: tree.Node) -> object:
+        return {type(node).__name__: [getattr(node, name) for name in tree.field_names(type(node))]}
+
+    return json.dumps(body, default=encode, separators=(",", ":"), check_circular=False).encode()
+
+
+def load_tree(data: bytes) -> list[tree.Stmt]:
+    def decode(pairs: list[tuple[str, Any]]) -> object:
+        return _CLASSES[pairs[0][0]](*pairs[0][1])
+
+    body: list[tree.Stmt] = json.loads(data, object_pairs_hook=decode)
+    return body

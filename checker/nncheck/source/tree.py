@@ -1,0 +1,402 @@
+"""The small syntax tree that each file is lowered into. Names follow Python's `ast`.
+
+Nodes compare by identity, so they can be keys. `start` and `end` are offsets into the file's
+text, without the parentheses around an expression. Operators are their source text.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Literal, TypeVar, dataclass_transform
+
+_Class = TypeVar("_Class")
+
+
+@dataclass_transform(eq_default=False)
+def _node(cls: type[_Class]) -> type[_Class]:
+    return dataclass(slots=True, eq=False)(cls)
+
+
+@_node
+class Node:
+    """The base of all nodes. Match subclasses by keyword: `case Name(id="self")`."""
+
+    start: int
+    end: int
+
+
+@_node
+class Expr(Node):
+    pass
+
+
+@_node
+class Name(Expr):
+    id: str
+
+
+@_node
+class Constant(Expr):
+    value: bool | int | float | str | None
+
+
+@_node
+class Special(Expr):
+    """A literal whose value is of no interest."""
+
+    kind: Literal["ellipsis", "bytes", "complex", "template"]
+
+
+@_node
+class Quoted(Expr):
+    """A string in an annotation, with the expression that it holds."""
+
+    value: Expr
+
+
+@_node
+class FString(Expr):
+    """`formatted` holds those of `values` that have a conversion or a format."""
+
+    values: list[Expr]
+    formatted: list[int]
+
+
+@_node
+class Attribute(Expr):
+    value: Expr
+    attr: str
+
+
+@_node
+class Subscript(Expr):
+    value: Expr
+    index: Expr
+
+
+@_node
+class Slice(Expr):
+    lower: Expr | None
+    upper: Expr | None
+    step: Expr | None
+
+
+@_node
+class Starred(Expr):
+    value: Expr
+
+
+@_node
+class Keyword(Node):
+    """`name=value` in a call, or `**value` where there is no name."""
+
+    name: str | None
+    value: Expr
+
+
+@_node
+class Call(Expr):
+    func: Expr
+    args: list[Expr]
+    keywords: list[Keyword]
+
+
+@_node
+class UnaryOp(Expr):
+    op: str
+    operand: Expr
+
+
+@_node
+class BinOp(Expr):
+    left: Expr
+    op: str
+    right: Expr
+
+
+@_node
+class BoolOp(Expr):
+    left: Expr
+    op: Literal["and", "or"]
+    right: Expr
+
+
+@_node
+class Compare(Expr):
+    """`ops[i]` stands between `operands[i]` and `operands[i + 1]`."""
+
+    operands: list[Expr]
+    ops: list[str]
+
+
+@_node
+class IfExp(Expr):
+    test: Expr
+    body: Expr
+    orelse: Expr
+
+
+@_node
+class Tuple(Expr):
+    items: list[Expr]
+
+
+@_node
+class List(Expr):
+    items: list[Expr]
+
+
+@_node
+class Set(Expr):
+    items: list[Expr]
+
+
+@_node
+class Dict(Expr):
+    """A key of None stands for `**value`."""
+
+    keys: list[Expr | None]
+    values: list[Expr]
+
+
+@_node
+class Clause(Node):
+    """One `for` of a comprehension, with its conditions."""
+
+    target: Expr
+    iter: Expr
+    conditions: list[Expr]
+
+
+@_node
+class Comprehension(Expr):
+    kind: Literal["list", "set", "dict", "generator"]
+    key: Expr | None
+    element: Expr
+    clauses: list[Clause]
+
+
+@_node
+class Parameter(Node):
+    """Its span starts at the name, after any star."""
+
+    name: str
+    kind: Literal["positional", "ordinary", "keyword", "*", "**"]
+    annotation: Expr | None
+    default: Expr | None
+
+
+@_node
+class Lambda(Expr):
+    parameters: list[Parameter]
+    body: Expr
+
+
+@_node
+class NamedExpr(Expr):
+    target: Expr
+    value: Expr
+
+
+@_node
+class Suspend(Expr):
+    kind: Literal["yield", "await"]
+    value: Expr | None
+
+
+@_node
+class Stmt(Node):
+    """The span of a statement that has a body ends with its header."""
+
+
+@_node
+class ExprStmt(Stmt):
+    value: Expr
+
+
+@_node
+class Assign(Stmt):
+    targets: list[Expr]
+    value: Expr
+
+
+@_node
+class AnnAssign(Stmt):
+    target: Expr
+    annotation: Expr
+    value: Expr | None
+
+
+@_node
+class AugAssign(Stmt):
+    """`op` is without its equals sign."""
+
+    target: Expr
+    op: str
+    value: Expr
+
+
+@_node
+class Return(Stmt):
+    value: Expr | None
+
+
+@_node
+class Raise(Stmt):
+    exception: Expr | None
+
+
+@_node
+class Assert(Stmt):
+    test: Expr
+    message: Expr | None
+
+
+@_node
+class Delete(Stmt):
+    target: Expr
+
+
+@_node
+class Simple(Stmt):
+    """A statement that is a keyword, and for some the names after it."""
+
+    keyword: Literal["pass", "break", "continue", "global", "nonlocal", "type"]
+    names: list[str]
+
+
+@_node
+class Alias(Node):
+    name: str
+    asname: str | None
+
+
+@_node
+class Import(Stmt):
+    """`module` is None for a plain `import`, and keeps the leading dots of a relative one."""
+
+    module: str | None
+    names: list[Alias]
+
+
+@_node
+class If(Stmt):
+    test: Expr
+    body: list[Stmt]
+    orelse: list[Stmt]
+
+
+@_node
+class For(Stmt):
+    target: Expr
+    iter: Expr
+    body: list[Stmt]
+    orelse: list[Stmt]
+
+
+@_node
+class While(Stmt):
+    test: Expr
+    body: list[Stmt]
+    orelse: list[Stmt]
+
+
+@_node
+class WithItem(Node):
+    context: Expr
+    target: Expr | None
+
+
+@_node
+class With(Stmt):
+    items: list[WithItem]
+    body: list[Stmt]
+
+
+@_node
+class Branch(Node):
+    """An `except` or a `case`, with the names that it binds."""
+
+    names: list[str]
+    body: list[Stmt]
+
+
+@_node
+class Try(Stmt):
+    body: list[Stmt]
+    handlers: list[Branch]
+    orelse: list[Stmt]
+    finalbody: list[Stmt]
+
+
+@_node
+class Match(Stmt):
+    subject: Expr
+    cases: list[Branch]
+
+
+@_node
+class TypeComment(Node):
+    """A `# type:` signature. What it says is also in the function's annotations, if it fits."""
+
+    fits: bool
+
+
+@_node
+class FunctionDef(Stmt):
+    """Its span is its name. `closing` is the offset after the parameters' closing bracket."""
+
+    name: str
+    decorators: list[Expr]
+    parameters: list[Parameter]
+    closing: int
+    returns: Expr | None
+    type_comment: TypeComment | None
+    is_async: bool
+    body: list[Stmt]
+
+
+@_node
+class ClassDef(Stmt):
+    """Its span is its name."""
+
+    name: str
+    decorators: list[Expr]
+    bases: list[Expr]
+    keywords: list[Keyword]
+    body: list[Stmt]
+
+
+@cache
+def field_names(cls: type[Node]) -> tuple[str, ...]:
+    return tuple(item.name for item in fields(cls))
+
+
+def children(node: Node) -> list[Node]:
+    """The nodes directly below one, in the order of its fields."""
+    found: list[Node] = []
+    for name in field_names(type(node))[2:]:
+        value = getattr(node, name)
+        if isinstance(value, Node):
+            found.append(value)
+        elif isinstance(value, list):
+            found += [item for item in value if isinstance(item, Node)]
+    return found
+
+
+def walk(*nodes: Node, skip: tuple[type[Node], ...] = ()) -> Iterator[Node]:
+    """These nodes and all below them, parents first. Nodes of a class in `skip` are not entered."""
+    stack = list(reversed(nodes))
+    while stack:
+        node = stack.pop()
+        yield node
+        if type(node) is not Name and not isinstance(node, skip):
+            stack += reversed(children(node))
+
+
+def dotted(node: Expr) -> str | None:
+    """`a.b.c`, for an expression of that form."""
+    if isinstance(node, Attribute):
+        base = dotted(node.value)
+        return base and f"{base}.{node.attr}"
+    return node.id if isinstance(node, Name) else None
