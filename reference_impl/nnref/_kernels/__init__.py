@@ -1,0 +1,1 @@
+"""The array work behind pooling and convolution. Nothing here knows of tensors or derivatives."""

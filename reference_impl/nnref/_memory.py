@@ -1,0 +1,44 @@
+"""Questions about how arrays lie in memory."""
+
+import copy
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from nnref._dtypes import Array
+
+
+def repeats_elements(array: Array) -> bool:
+    """Whether several elements are one memory location, as after `expand`."""
+    return array.size > 0 and 0 in _steps(array)
+
+
+def same_layout(first: Array, second: Array) -> bool:
+    return (first.shape, first.dtype, _steps(first)) == (second.shape, second.dtype, _steps(second))
+
+
+def overlap_partly(first: Array, second: Array) -> bool:
+    """Whether two gapless arrays share memory other than element for element."""
+    if not (np.may_share_memory(first, second) and _is_dense(first) and _is_dense(second)):
+        return False
+    return (byte_bounds(first), _steps(first)) != (byte_bounds(second), _steps(second))
+
+
+def deep_copy(array: Array, memo: dict[int, object]) -> Array:
+    """Copy `array`. Views of one buffer that are copied with one `memo` stay views of one."""
+    owner = array.base if isinstance(array.base, np.ndarray) else array
+    if array.size == 0 or not owner.flags.forc:
+        return array.copy(order="K")
+    offset = array.ctypes.data - owner.ctypes.data
+    buffer = copy.deepcopy(owner, memo).ravel(order="K")
+    return np.ndarray(array.shape, array.dtype, buffer, offset, array.strides)
+
+
+def _steps(array: Array) -> list[int]:
+    """The strides that matter: that of a dimension of length one is arbitrary."""
+    return [stride for stride, size in zip(array.strides, array.shape, strict=True) if size > 1]
+
+
+def _is_dense(array: Array) -> bool:
+    low, high = byte_bounds(array)
+    return high - low == array.nbytes

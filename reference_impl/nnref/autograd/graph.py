@@ -1,0 +1,194 @@
+"""The graph that reverse mode records, and the walk back over it. It knows no operation."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from nnref._tensor import Tensor
+from nnref.autograd.grad_mode import modes, switched
+
+Gradients: TypeAlias = tuple[Tensor | None, ...]
+TensorHook: TypeAlias = Callable[[Tensor], Tensor | None]
+NodeHook: TypeAlias = Callable[[Gradients, Gradients], Gradients | None]
+
+_clock = itertools.count()
+
+
+class Node:
+    """A recorded step. `edges` lead to the history of each input, if it has one."""
+
+    # Whether what `backward` returns is new memory, unless it is a view of a cotangent.
+    returns_new_memory = False
+
+    def __init__(self, name: str, edges: Sequence[Edge | None], outputs: int = 1) -> None:
+        self._name = name
+        self.edges = tuple(edges)
+        self.outputs = outputs
+        self.time = next(_clock)
+        self.hooks: list[NodeHook] = []
+        self.tensor_hooks: defaultdict[int, OrderedDict[int, TensorHook]] = defaultdict(OrderedDict)
+        self.keepers: dict[int, weakref.ref[Tensor]] = {}
+
+    def name(self) -> str:
+        return self._name
+
+    def __repr__(self) -> str:
+        return f"<{self._name}>"
+
+    def keep(self, output: int, tensor: Tensor) -> None:
+        """Fill `tensor.grad` from the cotangent of this output."""
+        self.keepers[output] = weakref.ref(tensor)
+
+    def backward(self, cotangents: Gradients, wanted: Sequence[bool]) -> Gradients:
+        """Turn one cotangent for each output into one for each input that is `wanted`."""
+        return ()
+
+    def release(self) -> None:
+        """Free whatever was kept for `backward`."""
+
+
+class Leaf(Node):
+    """Where the history of a tensor that the user made ends."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        super().__init__("AccumulateGrad", ())
+        self.keep(0, tensor)
+
+
+class Edge(NamedTuple):
+    node: Node
+    output: int = 0
+
+
+class Arrival(NamedTuple):
+    """A cotangent, and whether it is private: nobody else holds its memory."""
+
+    cotangent: Tensor
+    private: bool
+
+
+def propagate(
+    seeds: Iterable[tuple[Edge, Tensor]],
+    targets: Sequence[Edge] | None,
+    *,
+    retain_graph: bool,
+    create_graph: bool,
+) -> dict[Edge, Arrival]:
+    """Carry cotangents back from `seeds`: to `targets`, or else into every `.grad` on the way."""
+    pending: dict[Edge, Arrival] = {}
+    found: dict[Edge, Arrival] = {}
+
+    def send(edge: Edge, cotangent: Tensor, private: bool) -> None:
+        if edge in pending:
+            cotangent, private = pending[edge].cotangent + cotangent, True
+        pending[edge] = Arrival(cotangent, private)
+
+    with switched(reverse=create_graph):
+        for edge, cotangent in seeds:
+            send(edge, cotangent, False)
+        nodes = _schedule([edge.node for edge in pending], targets)
+        needed, sought = set(nodes), set(targets or ())
+        for node in nodes:
+            cotangents: list[Tensor | None] = []
+            for edge in (Edge(node, output) for output in range(node.outputs)):
+                arrival = _run_tensor_hooks(edge, pending.pop(edge)) if edge in pending else None
+                cotangents.append(None if arrival is None else arrival.cotangent)
+                if arrival is not None and edge in sought:
+                    found[edge] = arrival
+                elif arrival is not None and targets is None:
+                    _keep(edge, arrival)
+            wanted = [edge is not None and edge.node in needed for edge in node.edges]
+            if any(wanted):
+                for edge, arrival in _step(node, tuple(cotangents), wanted):
+                    send(edge, *arrival)
+                if not retain_graph:
+                    node.release()
+    return found
+
+
+def accumulate(tensor: Tensor, arrival: Arrival) -> None:
+    """Add to `tensor.grad`, which must share memory with no other gradient."""
+    if tensor.grad is None:
+        tensor.grad = arrival.cotangent if arrival.private else arrival.cotangent.clone()
+    elif modes.reverse:
+        tensor.grad = tensor.grad + arrival.cotangent
+    else:
+        tensor.grad.add_(arrival.cotangent)
+
+
+def _schedule(roots: list[Node], targets: Sequence[Edge] | None) -> list[Node]:
+    """The nodes between `roots` and `targets`, each before those it sends to.
+
+    A node is younger than its inputs' nodes, so youngest first will do. A leaf comes straight
+    after the last node that sends to it.
+    """
+    times: dict[Node, float] = {node: node.time for node in roots}
+    stack = list(times)
+    while stack:
+        node = stack.pop()
+        for edge in filter(None, node.edges):
+            if isinstance(edge.node, Leaf):
+                times[edge.node] = min(times.get(edge.node, node.time), node.time - 0.5)
+            elif edge.node not in times:
+                times[edge.node] = edge.node.time
+                stack.append(edge.node)
+    nodes = sorted(times, key=times.__getitem__, reverse=True)
+    if targets is None:
+        return nodes
+    needed = {edge.node for edge in targets}
+    for node in reversed(nodes):
+        if any(edge.node in needed for edge in filter(None, node.edges)):
+            needed.add(node)
+    return [node for node in nodes if node in needed]
+
+
+def _step(node: Node, cotangents: Gradients, wanted: list[bool]) -> list[tuple[Edge, Arrival]]:
+    results = node.backward(cotangents, wanted)
+    for hook in node.hooks:
+        replacement = hook(results, cotangents)
+        if replacement is not None:
+            results = replace_gradients(results, replacement)
+    incoming = [cotangent._counter for cotangent in cotangents if cotangent is not None]
+    new = node.returns_new_memory and not node.hooks
+    return [
+        (edge, Arrival(result, new and result._counter not in incoming))
+        for edge, result, want in zip(node.edges, results, wanted, strict=True)
+        if want and edge is not None and result is not None
+    ]
+
+
+def _run_tensor_hooks(edge: Edge, arrival: Arrival) -> Arrival:
+    for hook in list(edge.node.tensor_hooks.get(edge.output, {}).values()):
+        result = hook(arrival.cotangent)
+        replace_gradients((arrival.cotangent,), (result,))
+        arrival = Arrival(arrival.cotangent if result is None else result, False)
+    return arrival
+
+
+def _keep(edge: Edge, arrival: Arrival) -> None:
+    keeper = edge.node.keepers.get(edge.output)
+    tensor = None if keeper is None else keeper()
+    if tensor is not None and tensor.requires_grad:
+        # Past anything but a leaf, the cotangent travels on.
+        private = arrival.private and isinstance(edge.node, Leaf)
+        accumulate(tensor, Arrival(arrival.cotangent, private))
+
+
+def replace_gradients(old: Gradients, new: Sequence[object]) -> Gradients:
+    """Check that what a hook returned can stand in for the gradients it was given."""
+    if len(new) != len(old):
+        raise RuntimeError(f"a backward hook returned {len(new)} gradients: expected {len(old)}")
+    checked: list[Tensor | None] = []
+    for before, after in zip(old, new, strict=True):
+        if after is not None and not isinstance(after, Tensor):
+            raise TypeError(f"a backward hook returned {type(after).__name__}: expected a Tensor")
+        if before is not None and after is not None and before._summary() != after._summary():
+            raise RuntimeError(
+                f"a backward hook changed a gradient from {before._summary()} to {after._summary()}"
+            )
+        checked.append(after)
+    return tuple(checked)

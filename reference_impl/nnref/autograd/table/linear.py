@@ -1,0 +1,236 @@
+"""Operations that move, copy and add elements: each is its own forward rule."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnref import _dtypes
+from nnref._dtypes import Array, DType
+from nnref._indexing import Key
+from nnref._kernels import patches, planes, pooling
+from nnref._kernels.windows import Windows
+from nnref._shapes import Shape
+from nnref._tensor import Tensor
+from nnref.autograd.operation import Call, Operation, X, Y
+
+
+class LinearMap(Operation):
+    """An operation that is linear in its first operand. Any others hold indices."""
+
+    def forward(self, operand: int, tangent: Tensor, call: Call) -> Tensor:
+        return self(tangent, *_indices(call))
+
+
+class Transposable(LinearMap):
+    """A linear map whose reverse rule is a second array function, `transpose`."""
+
+    # `Any` lets a subclass name just the arrays that it takes.
+    def transpose(self, shape: Shape, /, *arrays: Any, **unused: Any) -> Array:
+        """Map an array shaped like the result back to `shape`, that of the operand."""
+        raise self._missing("transpose")
+
+    def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
+        return Transposed(self, call.shapes[X])(cotangent, *_indices(call))
+
+
+class Transposed(LinearMap):
+    """The transpose of a linear map, whose own transpose is that map."""
+
+    def __init__(self, original: Transposable, shape: Shape) -> None:
+        self.original, self.shape, self.reads = original, shape, original.reads
+
+    def value(self, *arrays: Array) -> Array:
+        return self.original.transpose(self.shape, *arrays)
+
+    def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
+        return self.original(cotangent, *_indices(call))
+
+
+def _indices(call: Call) -> list[Tensor]:
+    return [call[position] for position in range(1, len(call.shapes))]
+
+
+def convert(x: Array, dtype: DType) -> Array:
+    """A copy of `x` as `dtype`. A real type takes the real part."""
+    return (x if dtype.kind in "bc" else x.real).astype(dtype)
+
+
+@dataclass
+class Cast(LinearMap):
+    """A copy in the given dtype; in row-major order if `contiguous`."""
+
+    dtype: DType
+    contiguous: bool = False
+
+    def value(self, x: Array) -> Array:
+        if self.contiguous or 0 in x.strides:
+            return np.asarray(convert(x, self.dtype), order="C")
+        return convert(x, self.dtype)
+
+    def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
+        return cotangent
+
+
+class Conj(LinearMap):
+    def value(self, x: Array) -> Array:
+        return np.conjugate(x)
+
+    def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
+        return cotangent.conj()
+
+
+@dataclass
+class Reshape(LinearMap):
+    shape: Shape
+    may_view = True
+
+    def value(self, x: Array) -> Array:
+        return x.reshape(self.shape)
+
+    def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
+        return cotangent.reshape(call.shapes[X])
+
+
+@dataclass
+class Permute(LinearMap):
+    dims: Shape
+    may_view = True
+
+    def value(self, x: Array) -> Array:
+        return x.transpose(self.dims)
+
+    def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
+        return cotangent.permute([self.dims.index(dim) for dim in range(len(self.dims))])
+
+
+@dataclass
+class Expand(LinearMap):
+    shape: Shape
+    may_view = True
+
+    def value(self, x: Array) -> Array:
+        # `broadcast_to` is read-only, but a part of the result that repeats nothing may be written.
+        strides = np.broadcast_to(x, self.shape).strides
+        return np.lib.stride_tricks.as_strided(x, self.shape, strides)
+
+    def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
+        return cotangent.sum_to_size(call.shapes[X])
+
+
+@dataclass
+class Sum(LinearMap):
+    dims: Shape
+    keepdim: bool
+
+    def value(self, x: Array) -> Array:
+        total = x.sum(self.dims, _dtypes.accumulator(x.dtype), keepdims=self.keepdim)
+        return np.asarray(total, x.dtype, order="C")
+
+    def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
+        shape = call.shapes[X]
+        kept = [1 if dim in self.dims else size for dim, size in enumerate(shape)]
+        return cotangent.reshape(kept).expand(shape)
+
+
+@dataclass
+class Index(Transposable):
+    """`x[key]`: a view, unless the key holds arrays."""
+
+    key: Key
+    may_view = True
+
+    def value(self, x: Array) -> Array:
+        return np.asarray(x[self.key], order="C" if self._has_arrays() else "K")
+
+    def transpose(self, shape: Shape, cotangent: Array) -> Array:
+        result = np.zeros(shape, cotangent.dtype)
+        if self._has_arrays():
+            np.add.at(result, self.key, cotangent)  # type: ignore[arg-type]  # any key will do
+        else:
+            result[self.key] = cotangent
+        return result
+
+    def _has_arrays(self) -> bool:
+        return any(isinstance(item, np.ndarray) for item in self.key)
+
+
+@dataclass
+class Concatenate(Operation):
+    dim: int
+
+    def value(self, *parts: Array) -> Array:
+        return np.asarray(np.concatenate(parts, self.dim), order="C")
+
+    def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
+        start = sum(shape[self.dim] for shape in call.shapes[:operand])
+        return cotangent.narrow(self.dim, start, call.shapes[operand][self.dim])
+
+    def forward(self, operand: int, tangent: Tensor, call: Call) -> Tensor:
+        parts = [tangent.new_zeros(shape) for shape in call.shapes]
+        return self(*parts[:operand], tangent, *parts[operand + 1 :])
+
+
+@dataclass
+class Unfold(Transposable):
+    """Every window of a batch, side by side: convolution is a product with this."""
+
+    geometry: patches.Geometry
+
+    def value(self, x: Array) -> Array:
+        return patches.unfold(x, self.geometry)
+
+    def transpose(self, shape: Shape, cotangent: Array) -> Array:
+        return patches.fold(cotangent, shape, self.geometry)
+
+
+# The pooling rules need only the shape of `x`. They list `x` because torch's do, so that code
+# which overwrites it too early fails here as it would there.
+
+
+@dataclass
+class AveragePool(Transposable):
+    """The sum over each window, divided by that window's entry in `divisor`."""
+
+    axes: list[Windows]
+    divisor: Array
+    reads = ((X,),)
+
+    def value(self, x: Array) -> Array:
+        return pooling.average(x, self.axes, self.divisor)
+
+    def transpose(self, shape: Shape, cotangent: Array) -> Array:
+        return pooling.spread(cotangent, shape, self.axes, self.divisor)
+
+
+@dataclass
+class Gather(Transposable):
+    """From each plane of `x`, the elements at the flat indices `y`.
+
+    This is max pooling once the winners are known. A plane is the last `rank` dimensions.
+    """
+
+    rank: int
+    reads = ((X, Y),)
+
+    def value(self, x: Array, indices: Array) -> Array:
+        return planes.gather(x, indices, self.rank)
+
+    def transpose(self, shape: Shape, cotangent: Array, indices: Array) -> Array:
+        return planes.scatter(cotangent, indices, shape[-self.rank :], add=True)
+
+
+@dataclass
+class Unpool(LinearMap):
+    """Planes of zeros, with each element of `x` at its flat index in `y`. The last write wins."""
+
+    plane: Shape
+    reads = ((Y,),)
+
+    def value(self, x: Array, indices: Array) -> Array:
+        return planes.scatter(x, indices, self.plane, add=False)
+
+    def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
+        # As in torch, elements that name one index each get its cotangent. After max pooling they
+        # are copies of one value.
+        return Gather(len(self.plane))(cotangent, call.y)

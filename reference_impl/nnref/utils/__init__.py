@@ -1,0 +1,3 @@
+from nnref.utils import hooks
+
+__all__ = ["hooks"]
