@@ -1,7 +1,7 @@
 """Where the windows of a pooling lie along one axis. All output-size arithmetic is here."""
 
 import functools
-import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,32 +9,71 @@ import numpy as np
 
 from nnref._dtypes import Array
 
-# From this many taps for each window of a run, one reduction a window beats one pass a tap.
-_LONG_WINDOW = 8
+# Fewer taps than this are faster one by one than reduced as a group.
+_SMALLEST_GROUP = 32
+# A table of up to this many places is kept for the next block of planes.
+_MOST_KEPT = 1_000_000
 
 
-class Piece(NamedTuple):
-    """Some elements of an axis, and the windows that they belong to.
+class Tap(NamedTuple):
+    """A row for each window, with one place on the axis, or several if the windows are long."""
 
-    Either the slices are equally long and pair off, or `outputs` is a single window.
-    """
-
-    outputs: slice
-    inputs: slice
+    places: Array
+    # The rows and columns where a window has run out, and only repeats its last place.
+    absent: tuple[Array, ...]
 
 
 @dataclass(frozen=True)
 class Windows:
-    """The windows along an axis. Between them, `pieces` name each element of each window once."""
+    """Window `i` holds `sizes[i]` elements of an axis, `step` apart, from `starts[i]` on.
 
-    pieces: tuple[Piece, ...]
-    # For each window, the number of elements in it, and the same with padding counted.
+    Padding is never built: a window that reaches into it just holds fewer elements.
+    """
+
+    length: int
+    starts: Array
     sizes: Array
-    padded_sizes: Array
+    step: int = 1
 
     @property
     def count(self) -> int:
         return len(self.sizes)
+
+    @functools.cached_property
+    def overlap(self) -> float:
+        """The size of all the taps together, relative to the axis."""
+        return int(self.sizes.max()) * self.count / self.length
+
+    @functools.cached_property
+    def are_tiles(self) -> bool:
+        """Whether the windows are equal, and hold each element once and in order."""
+        size, spare = divmod(self.length, self.count)
+        in_order = np.array_equal(self.starts, np.arange(self.count) * size)
+        return self.step == 1 and spare == 0 and in_order and bool((self.sizes == size).all())
+
+    def taps(self) -> Iterable[Tap]:
+        """The first element of every window, then the second, and so on."""
+        return self._kept_taps or self._make_taps()
+
+    @functools.cached_property
+    def _kept_taps(self) -> list[Tap]:
+        return list(self._make_taps()) if self.overlap * self.length <= _MOST_KEPT else []
+
+    def _make_taps(self) -> Iterator[Tap]:
+        longest = max(1, int(self.sizes.max()))
+        group = min(longest, self.length // self.count)
+        group = group if group >= _SMALLEST_GROUP else 1
+        sizes = self.sizes[:, None]
+        for first in range(0, longest, group):
+            taps = np.arange(first, min(first + group, longest))
+            places = self.starts[:, None] + np.minimum(taps, sizes - 1) * self.step
+            yield Tap(places, np.nonzero(taps >= sizes))
+
+    def transposed(self) -> "Windows":
+        """For each element, the run of windows that hold it. The step must be 1."""
+        elements = np.arange(self.length)
+        first = np.searchsorted(self.starts + self.sizes, elements, "right")
+        return Windows(self.count, first, np.searchsorted(self.starts, elements, "right") - first)
 
 
 def count_windows(
@@ -53,36 +92,26 @@ def unpooled_length(count: int, kernel: int, stride: int, padding: int) -> int:
     return (count - 1) * stride + kernel - 2 * padding
 
 
-@functools.lru_cache(maxsize=64)
 def sliding(
     length: int, kernel: int, stride: int, padding: int, dilation: int, ceil_mode: bool
 ) -> Windows:
-    """Equal windows at equal steps. Padding is never built: it is the taps that are left out."""
+    """Equal windows at equal steps."""
     count = count_windows(length, kernel, stride, padding, dilation, ceil_mode)
     starts = np.arange(count) * stride - padding
-
-    def taps_before(limit: int) -> Array:
-        return np.clip(-((starts - limit) // dilation), 0, kernel)
-
-    pieces = _run(range(count), length, -padding, kernel, stride, dilation)
-    sizes = taps_before(length) - taps_before(0)
-    return Windows(tuple(pieces), sizes, taps_before(length + padding))
+    skipped, kept = (np.clip(-((starts - edge) // dilation), 0, kernel) for edge in (0, length))
+    return Windows(length, starts + skipped * dilation, kept - skipped, dilation)
 
 
-@functools.lru_cache(maxsize=64)
+def padded_sizes(windows: Windows, kernel: int, stride: int, padding: int) -> Array:
+    """The sizes of sliding windows with the padding counted. `ceil_mode` may overhang even that."""
+    return np.minimum(kernel, windows.length + 2 * padding - np.arange(windows.count) * stride)
+
+
 def adaptive(length: int, count: int) -> Windows:
     """`count` windows that cover the axis as evenly as whole elements can."""
     edges = np.arange(count + 1) * length
     starts, stops = edges[:-1] // count, -(-edges[1:] // count)
-    sizes = stops - starts
-    # The pattern repeats, so windows a period apart form a run of equal windows at equal steps.
-    repeats = math.gcd(length, count)
-    period, stride = count // repeats, length // repeats
-    pieces: list[Piece] = []
-    for phase in range(period):
-        outputs = range(phase, count, period)
-        pieces += _run(outputs, length, int(starts[phase]), int(sizes[phase]), stride, 1)
-    return Windows(tuple(pieces), sizes, sizes)
+    return Windows(length, starts, stops - starts)
 
 
 def fractional_starts(length: int, kernel: int, count: int, samples: Array) -> Array:
@@ -97,30 +126,3 @@ def fractional_starts(length: int, kernel: int, count: int, samples: Array) -> A
     starts: Array = (places * step).astype(np.int64) - (samples * step).astype(np.int64)
     starts[..., -1:] = length - kernel
     return np.clip(starts, 0, length - kernel)
-
-
-def _run(
-    outputs: range, length: int, start: int, kernel: int, stride: int, dilation: int
-) -> list[Piece]:
-    """The pieces of equal windows, the first at `start`, cut to an axis of `length`."""
-    pieces = []
-    if kernel >= _LONG_WINDOW * len(outputs):
-        for number, output in enumerate(outputs):
-            _, inputs = _inside(start + number * stride, dilation, kernel, length)
-            pieces.append((range(output, output + 1), inputs))
-    else:
-        for tap in range(kernel):
-            kept, inputs = _inside(start + tap * dilation, stride, len(outputs), length)
-            pieces.append((outputs[kept], inputs))
-    pieces.sort(key=lambda piece: -len(piece[0]))  # those that reach every window come first
-    return [Piece(_slice(windows), _slice(inputs)) for windows, inputs in pieces if inputs]
-
-
-def _inside(start: int, step: int, count: int, length: int) -> tuple[slice, range]:
-    """Which of `count` evenly spaced positions lie in [0, length), and those positions."""
-    kept = slice(max(0, -(start // step)), max(0, -((start - length) // step)))
-    return kept, range(start, start + count * step, step)[kept]
-
-
-def _slice(positions: range) -> slice:
-    return slice(positions.start, positions.stop, positions.step)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from nnref import _dtypes
 from nnref._dtypes import Array, DType
 from nnref._indexing import Key
 from nnref._kernels import patches, planes, pooling
@@ -124,8 +123,8 @@ class Sum(LinearMap):
     keepdim: bool
 
     def value(self, x: Array) -> Array:
-        total = x.sum(self.dims, _dtypes.accumulator(x.dtype), keepdims=self.keepdim)
-        return np.asarray(total, x.dtype, order="C")
+        total = planes.total(x, self.dims).astype(x.dtype, order="C", copy=False)
+        return total if self.keepdim else total.squeeze(self.dims)
 
     def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
         shape = call.shapes[X]
@@ -200,7 +199,7 @@ class AveragePool(Transposable):
         return pooling.average(x, self.axes, self.divisor)
 
     def transpose(self, shape: Shape, cotangent: Array) -> Array:
-        return pooling.spread(cotangent, shape, self.axes, self.divisor)
+        return pooling.spread(cotangent, self.axes, self.divisor)
 
 
 @dataclass

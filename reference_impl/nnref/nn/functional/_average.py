@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nnref import _dtypes, _shapes
+from nnref._kernels import windows
 from nnref._shapes import Ints
 from nnref._tensor import Tensor, require_tensor
 from nnref.autograd import table
@@ -37,7 +38,9 @@ def _avg_pool(
     if rank == 3 and any(np.less(input.shape[-3:], window.kernel)):
         raise RuntimeError(f"kernel_size {window.kernel} is larger than {input._summary()}")
     _arguments.check_dtype(input, (*_dtypes.FLOATS[rank == 3 :], _dtypes.int64))
-    sizes = [axis.padded_sizes if count_include_pad else axis.sizes for axis in axes]
+    sizes = [axis.sizes for axis in axes]
+    if count_include_pad:
+        sizes = list(map(windows.padded_sizes, axes, window.kernel, window.stride, window.padding))
     divisor = divisor_override or functools.reduce(np.multiply.outer, sizes)
     return table.AveragePool(axes, np.asarray(divisor))(input)
 

@@ -1,5 +1,6 @@
 """Max pooling. Among equal numbers the first wins; among NaNs the last."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Literal, TypeAlias, overload
@@ -20,28 +21,28 @@ Pair: TypeAlias = tuple[Tensor, Tensor]
 
 
 def pool_maxima(
-    input: Tensor, axes: list[Windows], return_indices: bool, picks: Sequence[Array] | None = None
+    input: Tensor, axes: list[Windows], return_indices: bool, picks: Sequence[Array] = ()
 ) -> Tensor | Pair:
     """The core of plain, adaptive and fractional max pooling."""
-    if not (return_indices or picks or _is_differentiated(input)):
-        return wrap(pooling.maximum(input._data, axes))
-    values, indices = pooling.maximum_with_indices(input._data, axes, picks)
-    gather, winners = table.Gather(len(axes)), wrap(indices)
-    if all(axis.sizes.all() for axis in axes):
-        output = gather.attach(values, input, winners)
-        return (output, winners) if return_indices else output
-    if return_indices:
+    has_empty_window = not all(axis.sizes.all() for axis in axes)
+    if return_indices and has_empty_window:
         raise RuntimeError(
             f"a window lies wholly in the padding of {input._summary()}, so its maximum has no "
             "index: lower the padding or the dilation"
         )
-    empty = indices == math.prod(input.shape[-len(axes) :])
-    output = gather.attach(values, input, wrap(np.where(empty, 0, indices)))
-    return output.masked_fill(wrap(empty), -math.inf)
-
-
-def _is_differentiated(input: Tensor) -> bool:
-    return is_recorded([input]) or views.tangent(input) is not None
+    if return_indices or picks or is_recorded([input]) or views.tangent(input) is not None:
+        values, indices = pooling.maximum_with_indices(input._data, axes, picks)
+        winners = wrap(indices)
+        output = table.Gather(len(axes)).attach(values, input, winners)
+        if return_indices:
+            return output, winners
+    else:
+        output = wrap(pooling.maximum(input._data, axes))
+    if not has_empty_window:
+        return output
+    empty = functools.reduce(np.logical_or.outer, [axis.sizes == 0 for axis in axes])
+    lowest = -math.inf if input.is_floating_point() else np.iinfo(input.dtype).min
+    return output.masked_fill(wrap(empty), lowest)
 
 
 def _max_pool(

@@ -43,13 +43,9 @@ def _max_unpool(
 
 
 def _sizes(name: str, value: Ints, rank: int) -> Shape:
-    """Sizes are read as torch reads them here: only the first `rank` count."""
-    sizes = (
-        _shapes.unpack([value]) if isinstance(value, Sequence) else _shapes.unpack([value] * rank)
-    )
-    if len(sizes) < rank:
+    if isinstance(value, Sequence) and len(value) > rank:  # too few is a RuntimeError in torch
         raise IndexError(f"{name} takes one integer or {rank}, not {value}")
-    return sizes[:rank]
+    return _arguments.per_axis(name, value, rank, repeat_one=False)
 
 
 def _requested(output_size: Sequence[int], usual: Shape, strides: Shape) -> Shape:
