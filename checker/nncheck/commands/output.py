@@ -13,11 +13,16 @@ def deliver(report: Report, settings: Settings) -> int:
     if settings.output is None:
         colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
         sys.stdout.write(render(report, settings.format, colour=colour))
-    else:
+    write_output(report, settings)
+    if settings.output is not None or settings.format in ("json", "sarif"):
+        print(*TextWriter(colour=False).ending(report), sep="\n", file=sys.stderr)
+    return report.exit_code
+
+
+def write_output(report: Report, settings: Settings) -> None:
+    """Write the report to the output file, if there is one."""
+    if settings.output is not None:
         try:
             settings.output.write_text(render(report, settings.format), encoding="utf-8")
         except OSError as error:
             raise UsageError(f"cannot write {settings.output}: {error.strerror}") from error
-    if settings.output is not None or settings.format in ("json", "sarif"):
-        print(*TextWriter(colour=False).ending(report), sep="\n", file=sys.stderr)
-    return report.exit_code

@@ -2,7 +2,7 @@
 
 import difflib
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -86,7 +86,7 @@ def _convert(name: str, value: object, folder: Path, where: str) -> object:
             wanted = "a whole number above zero"
         case tuple(), [*items] if all(isinstance(item, str) for item in items):
             if name in ("select", "ignore"):
-                _require_codes(items, where)
+                _require_codes(map(str, items), where)
             return tuple(items)
         case tuple(), _:
             wanted = "a list of strings"
@@ -100,7 +100,7 @@ def _convert(name: str, value: object, folder: Path, where: str) -> object:
     raise UsageError(f"{where} must be {wanted}, not {value!r}")
 
 
-def _require_codes(names: list[str], where: str) -> None:
+def _require_codes(names: Iterable[str], where: str) -> None:
     families = sorted({code.partition("-")[0] for code in known_codes()})
     for name in names:
         require_known(name, [*families, *known_codes()], f"{where}: code")

@@ -1,0 +1,56 @@
+"""What the commands that observe a program share: its plan, its folder, and its progress."""
+
+import importlib.util
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nncheck.commands.settings import Settings, UsageError
+from nncheck.findings.text import printable
+from nncheck.runtime.journal import Journal
+from nncheck.runtime.plan import Plan
+
+_PROGRESS_SECONDS = 3
+
+
+@contextmanager
+def planned(settings: Settings) -> Iterator[Plan]:
+    """A plan with a journal of its own, which is removed afterwards."""
+    wanted = {"script": settings.script, "export": settings.export}
+    targets = tuple(name for name, asked in wanted.items() if asked)
+    if targets and "torch" not in sys.modules and importlib.util.find_spec("torch") is None:
+        raise UsageError(f"--{targets[0]} needs torch; install it with `pip install torch`")
+    with tempfile.TemporaryDirectory(prefix="nncheck-", ignore_cleanup_errors=True) as folder:
+        Journal(Path(folder)).open()
+        yield Plan(
+            folder,
+            str(Path.cwd()),
+            settings.include,
+            targets,
+            settings.replay_timeout,
+            settings.replay_megabytes,
+        )
+
+
+@contextmanager
+def progress_shown(plan: Plan, show: Callable[[str], None]) -> Iterator[None]:
+    """Show, every few seconds, which replay is under way."""
+    journal, over = Journal(Path(plan.journal)), threading.Event()
+
+    def watch() -> None:
+        last = ""
+        while not over.wait(_PROGRESS_SECONDS):
+            if (text := journal.progress()) and text != last:
+                show(f"nncheck: {printable(text)}")
+                last = text
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        over.set()
+        watcher.join()

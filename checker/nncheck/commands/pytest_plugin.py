@@ -1,0 +1,40 @@
+"""`pytest --nncheck`. pytest always loads this file, so it imports the rest only when asked to."""
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("nncheck", "hold modules to their annotations")
+    group.addoption("--nncheck", action="store_true", help="observe the modules that tests use")
+    for name, text in (("script", "TorchScript"), ("export", "torch.export")):
+        group.addoption(
+            f"--nncheck-{name}",
+            action="store_true",
+            default=None,
+            help=f"also hold every module to {text}",
+        )
+    for name, metavar, text in (
+        ("include", "PACKAGE", "also observe the classes of this installed package"),
+        ("select", "CODES", "report only these codes or families"),
+        ("ignore", "CODES", "do not report these codes or families"),
+    ):
+        group.addoption(
+            f"--nncheck-{name}",
+            action="extend",
+            type=lambda value: value.replace(",", " ").split(),
+            metavar=metavar,
+            help=text,
+        )
+    group.addoption("--nncheck-format", metavar="FORMAT", help="the form of the report")
+    group.addoption("--nncheck-output", metavar="FILE", help="write the report to this file")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Start before any conftest.py builds a module."""
+    options = vars(early_config.known_args_namespace)
+    flags = {k.removeprefix("nncheck_"): v for k, v in options.items() if k.startswith("nncheck_")}
+    if options.get("nncheck") or any(flags.values()):
+        from nncheck.commands.pytest_run import ObservedTests
+
+        early_config.pluginmanager.register(ObservedTests(early_config, flags), "nncheck-observer")

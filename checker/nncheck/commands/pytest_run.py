@@ -1,0 +1,76 @@
+"""Observe a pytest session, in one process or across xdist's workers."""
+
+import sys
+from collections.abc import Generator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from nncheck.commands.observation import planned, progress_shown
+from nncheck.commands.output import write_output
+from nncheck.commands.settings import UsageError, load_settings
+from nncheck.commands.verdict import verdict
+from nncheck.findings import Report, render
+from nncheck.runtime.journal import Failure, Journal
+from nncheck.runtime.session import Session
+
+
+class ObservedTests:
+    """Each process has its own journal. A worker sends its records to the controller at the end."""
+
+    def __init__(self, config: pytest.Config, flags: Mapping[str, object]) -> None:
+        self._config = config
+        self._report: Report | None = None
+        cleanup = ExitStack()
+        config.add_cleanup(cleanup.close)
+        try:
+            self._settings = load_settings(flags)
+            self._plan = cleanup.enter_context(planned(self._settings))
+        except UsageError as error:
+            raise pytest.UsageError(f"nncheck: {error}") from error
+        self._journal = Journal(Path(self._plan.journal))
+        self._session = Session(self._plan)
+        self._session.watch_program()
+        self._session.finish_at_exit()  # for forked DataLoader workers
+        cleanup.callback(self._session.finish, replay=False)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:  # Any: xdist's WorkerController is untyped
+        sent = getattr(node, "workeroutput", {}).get("nncheck")
+        if sent is None:
+            self._journal.write(Failure("a test worker crashed, and its observations were lost"))
+        else:
+            self._journal.adopt(node.gateway.id, sent)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        yield  # session fixtures end first
+        if self._config.option.collectonly:
+            return
+        with progress_shown(self._plan, self._show):
+            self._session.finish(replay=session.exitstatus != pytest.ExitCode.INTERRUPTED)
+        if hasattr(self._config, "workeroutput"):
+            self._config.workeroutput["nncheck"] = self._journal.contents()
+            return
+        self._report = verdict(self._plan, self._settings)
+        try:
+            write_output(self._report, self._settings)
+        except UsageError as error:
+            self._report.errors.append(str(error))
+        if session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = self._report.exit_code
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._report is not None:
+            terminalreporter.section("nncheck")
+            form = "text" if self._settings.output else self._settings.format
+            terminalreporter.write(render(self._report, form, colour=terminalreporter.hasmarkup))
+
+    def _show(self, text: str) -> None:
+        if hasattr(self._config, "workeroutput"):
+            print(text, file=sys.stderr, flush=True)
+        elif reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
+            reporter.write_line(text)
+            reporter.flush()

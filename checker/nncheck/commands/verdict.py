@@ -1,0 +1,121 @@
+"""Merge what the observed processes recorded into one report."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from nncheck.commands.settings import Settings
+from nncheck.findings import Finding, Note, Report, Span, Unchecked, shown_path
+from nncheck.findings.text import counted
+from nncheck.runtime.journal import (
+    ATTRIBUTES,
+    CLASSES,
+    METHODS,
+    Failure,
+    Fault,
+    Journal,
+    Place,
+    Skip,
+    Tally,
+)
+from nncheck.runtime.plan import Plan
+
+_TARGET_TITLES = {"script": "TorchScript", "export": "torch.export"}
+
+
+def verdict(plan: Plan, settings: Settings) -> Report:
+    records = set(Journal(Path(plan.journal)).read())
+    skips = [record for record in records if isinstance(record, Skip)]
+    tallies = [record for record in records if isinstance(record, Tally)]
+    report = Report(errors=sorted(each.reason for each in records if isinstance(each, Failure)))
+    report.findings = _findings([each for each in records if isinstance(each, Fault)], settings)
+    _count(report, tallies, skips, plan)
+    report.unchecked = sorted(
+        {Unchecked(shown_path(s.place.path), s.place.line, s.subject, s.reason) for s in skips}
+    )
+    return report
+
+
+def _findings(faults: list[Fault], settings: Settings) -> list[Finding]:
+    if not faults:
+        return []
+    from nncheck.source.locate import Locator  # libcst is slow to load, and a clean run needs none
+
+    locator = cache(Locator)
+
+    def located(fault: Fault) -> Finding:
+        place = fault.place
+        where = (place.line, place.part, place.name)
+        notes = (Note(_line_span(at), text) for at, text in fault.notes)
+        file = locator(place.path)
+        return Finding(
+            file.span(*where),
+            fault.code,
+            fault.message,
+            fault.hint,
+            file.symbol(*where),
+            "error",
+            tuple(notes),
+        )
+
+    wanted = [fault for fault in faults if settings.selection.wants(fault.code)]
+    return settings.selection.apply(map(located, _each_once(wanted)))
+
+
+def _line_span(place: Place) -> Span:
+    return Span(shown_path(place.path), place.line, 1, place.line, 1)
+
+
+def _each_once(faults: Iterable[Fault]) -> list[Fault]:
+    """One fault for each place and code, and one for a false annotation and what it breaks."""
+    first: dict[tuple[Place, str], Fault] = {}
+    for fault in sorted(faults):
+        first.setdefault((fault.place, fault.code), fault)
+    false = {place: fault for (place, code), fault in first.items() if code.startswith("annot")}
+    explained: set[Fault] = set()
+    for key, fault in list(first.items()):
+        if cause := next((false[place] for place in fault.causes if place in false), None):
+            if fault.code.endswith("-compile"):
+                explained.add(cause)
+                notes = ((cause.place, "the annotation is here"), *cause.notes)
+                first[key] = replace(
+                    fault, message=f"{fault.message}. {cause.message}", notes=notes
+                )
+            else:
+                explained.add(fault)
+    return [fault for fault in first.values() if fault not in explained]
+
+
+def _count(report: Report, tallies: list[Tally], skips: list[Skip], plan: Plan) -> None:
+    """Fill in the closing line, and add a skip for each class that no replay reached."""
+
+    def places(kind: str, *, done: bool) -> dict[Place, str]:
+        return {t.place: t.subject for t in tallies if t.kind == kind and (t.done or not done)}
+
+    classes = places(CLASSES, done=True)
+    called = len(places(METHODS, done=True))
+    if not classes and not called:
+        report.errors.append(
+            "nothing was observed: the program built no module whose class is defined under the "
+            "working directory; add an installed package with --include"
+        )
+        return
+    report.checked = [
+        counted(len(classes), CLASSES),
+        f"{called} of {counted(len(places(METHODS, done=False)), METHODS)}",
+    ]
+    if attributes := places(ATTRIBUTES, done=True):
+        report.checked.append(counted(len(attributes), ATTRIBUTES))
+    named = {skip.place for skip in skips}
+    for target, title in _TARGET_TITLES.items():
+        done = places(target, done=True)
+        if done:
+            report.checked.append(f"{counted(len(done), 'class')} under {title}")
+        elif target in plan.targets:
+            report.errors.append(f"no torch module could be replayed under {title}")
+        skips += [
+            Skip(place, f"`{name}` under {title}", "no call of it was replayed")
+            for place, name in places(target, done=False).items()
+            if place not in done and place not in named
+        ]

@@ -1,0 +1,100 @@
+"""What to do about torch's error messages. The first pattern that matches gives the remedy."""
+
+SCRIPT_REMEDIES = (
+    (
+        r"Return value was annotated",
+        "Correct the return annotation. If the result follows a constant flag, leave the "
+        "annotation out: TorchScript infers it.",
+    ),
+    (
+        r"Previous return statement returned|Type mismatch: .* is set to type",
+        "Give all branches one type, or make the condition a `Final` attribute, so that only one "
+        "branch is compiled.",
+    ),
+    (r"previously had type", "Use a new variable for the value of the other type."),
+    (
+        r"Inferred '\w+' to be of type 'Tensor'|Tensor \(inferred\)",
+        "Annotate the parameter: TorchScript takes one without an annotation for a Tensor.",
+    ),
+    (
+        r"found type 'Optional|'Optional\[.*' object has no attribute",
+        "Copy the value to a local variable and test it with `is not None`, or make the receiving "
+        "parameter Optional.",
+    ),
+    (
+        r"Empty lists default|previously matched to type Tensor",
+        "Annotate the empty container: TorchScript takes it to hold tensors.",
+    ),
+    (
+        r"boolean dispatch",
+        "Make the flag a constant: annotate it `Final[bool]`, or list it in `__constants__`.",
+    ),
+    (r"variable number of arguments", "Name each parameter, or call a function that does."),
+    (
+        r"Cannot infer concrete type of torch\.nn\.Module",
+        "Keep the modules in an `nn.ModuleList` or an `nn.ModuleDict`.",
+    ),
+    (
+        r"failed to convert Python type",
+        "Give the attribute a value of a type that TorchScript has, and annotate it on the class.",
+    ),
+    (r"has no attribute", "Set the attribute in `__init__` for every configuration."),
+    (r"integer literal for index", "Loop over the container, with `enumerate` or `zip`."),
+    (
+        r"cannot be used as a value",
+        "Pass the value as an argument, or keep it in a `Final` attribute.",
+    ),
+    (
+        r"Unknown type annotation: '",
+        "TorchScript cannot read this class-level annotation as a string. Remove `from __future__ "
+        "import annotations` or the quotes, or move the annotation into `__init__`.",
+    ),
+    (
+        r"Unknown type|cannot be used in a type expression",
+        "Use a type that TorchScript has: Tensor, int, float, bool, str, list, tuple, dict, "
+        "Optional, Union, a NamedTuple or an Enum.",
+    ),
+    (
+        r"[Hh]ook '",
+        "Annotate the hook to match `forward`, with its input as a tuple, or remove it before "
+        "scripting.",
+    ),
+    (
+        r"aren't supported|not supported",
+        "Rewrite it, or move it to a method marked `@torch.jit.unused`. TorchScript parses even "
+        "the branches that it skips.",
+    ),
+    (
+        r"Could not export Python function call",
+        "Mark the function `@torch.jit.unused` if the saved model never calls it, or make it "
+        "scriptable.",
+    ),
+    (r"Expected a value of type", "Convert the value, or correct the annotation that it meets."),
+)
+
+EXPORT_BOUNDARY_REMEDY = (
+    "Take and return tensors, tuples, lists and dicts, or register the class with "
+    "`torch.export.register_dataclass` or as a pytree node with a serialized name."
+)
+
+EXPORT_REMEDIES = (
+    (
+        r"data-dependent",
+        "Replace the branch on a tensor's value with `torch.where` or `torch.cond`, or state what "
+        "is known with `torch._check`.",
+    ),
+    (
+        r"\.numpy\(\)|data pointer",
+        "Use torch operators here, or wrap the code as a custom operator.",
+    ),
+    (
+        r"pytree|serialized_type_name|[Uu]nsupported (input|output) type|not a known type",
+        EXPORT_BOUNDARY_REMEDY,
+    ),
+    (r"[Mm]utat", "Register the state as a buffer, and update it in place."),
+)
+
+LAYER_REMEDY = (
+    "The fault is inside this layer. Call its function from `torch.nn.functional` in your own "
+    "`forward`, or use another layer."
+)

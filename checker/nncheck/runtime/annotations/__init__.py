@@ -1,0 +1,1 @@
+"""Read annotations from loaded code, and turn them into types."""

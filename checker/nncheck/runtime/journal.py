@@ -1,0 +1,123 @@
+"""What observed processes have to tell, and the folder through which they tell it.
+
+Each process appends to its own file as soon as it knows something, so nothing is lost when a
+worker is killed or the program aborts.
+"""
+
+import os
+import pickle
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+CLASSES, METHODS, ATTRIBUTES = "module class", "annotated method", "annotated attribute"
+"""The kinds of tally. The name of each replay target is one too."""
+
+Part: TypeAlias = Literal["statement", "definition", "parameter", "result", "attribute"]
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Place:
+    """A part of the statement at `line`. `name` says which parameter or attribute."""
+
+    path: str
+    line: int
+    part: Part = "statement"
+    name: str = ""
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Fault:
+    """A finding that has yet to be located.
+
+    `causes` are annotations that would explain it, should one of them have been seen to be false.
+    """
+
+    place: Place
+    code: str
+    message: str
+    hint: str
+    notes: tuple[tuple[Place, str], ...] = ()
+    causes: tuple[Place, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Skip:
+    """Something that could not be checked."""
+
+    place: Place
+    subject: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """One thing to count: it is due for the check named `kind`, or `done`."""
+
+    kind: str
+    place: Place
+    subject: str
+    done: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """A reason why the run has no full verdict."""
+
+    reason: str
+
+
+Record: TypeAlias = Fault | Skip | Tally | Failure
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._written: set[Record] = set()
+
+    def write(self, record: Record) -> None:
+        if record in self._written:
+            return
+        self._written.add(record)
+        try:
+            with (self.folder / f"{os.getpid()}.records").open("ab") as file:
+                file.write(pickle.dumps(record))
+        except OSError:
+            # The program must not feel this. Removing a file works on a full disk too.
+            with suppress(OSError):
+                self._seal.unlink()
+
+    def tell_progress(self, text: str) -> None:
+        """Leave word for the command to show: the program's own output must stay as it is."""
+        with suppress(OSError):
+            (self.folder / "progress").write_text(text, encoding="utf-8")
+
+    def progress(self) -> str:
+        path = self.folder / "progress"
+        return path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+
+    def open(self) -> None:
+        """Start the journal, before any process writes to it."""
+        self._seal.touch()
+
+    def read(self) -> Iterator[Record]:
+        """The records of all processes. The folder is private to this user and this run."""
+        if not self._seal.exists():
+            yield Failure(f"observations were lost: cannot write to {self.folder.parent}")
+        for path in sorted(self.folder.glob("*.records")):
+            with path.open("rb") as file, suppress(EOFError, pickle.UnpicklingError):
+                while True:
+                    yield pickle.load(file)
+
+    def contents(self) -> bytes:
+        """All records, for the journal of another process of this run to adopt."""
+        return b"".join(map(pickle.dumps, self.read()))
+
+    def adopt(self, name: str, contents: bytes) -> None:
+        (self.folder / f"{name}.records").write_bytes(contents)
+
+    @property
+    def _seal(self) -> Path:
+        return self.folder / "whole"

@@ -1,0 +1,212 @@
+"""Find the module classes and hooks in scope, and put probes on them."""
+
+import sys
+from collections.abc import Callable, Collection, Iterable
+from contextlib import ExitStack
+from functools import partial
+from types import CodeType, FrameType, FunctionType, ModuleType
+from typing import Any
+from weakref import WeakSet
+
+from nncheck.facts.runtime import GLOBAL_HOOK_REGISTRARS, HOOK_REGISTRARS, HOOK_TABLES
+from nncheck.runtime.annotations.declared import declaration_of
+from nncheck.runtime.annotations.namespace import Namespace, enclosing_types
+from nncheck.runtime.attributes import AttributeProbe, Attributes
+from nncheck.runtime.files import NoSource, class_place
+from nncheck.runtime.frameworks import functions_behind, hide_from_dynamo, subclasses
+from nncheck.runtime.journal import CLASSES, Journal, Place, Skip, Tally
+from nncheck.runtime.probe import Probe
+from nncheck.runtime.scope import Scope, absolute, home_of
+from nncheck.runtime.splice import is_generator
+from nncheck.runtime.taps import Listener, OnEntry, Several, Taps, original_code
+from nncheck.runtime.witness import MOST_SIGNATURES, Witness
+
+_WRITES_ANY_ATTRIBUTE = {"register_buffer", "register_parameter", "add_module", "setattr"}
+
+
+class Observer:
+    """`on_method` is told of each method in scope, so that others can listen to it too."""
+
+    def __init__(
+        self, scope: Scope, journal: Journal, on_method: Callable[[str, FunctionType], None]
+    ) -> None:
+        self._scope = scope
+        self._journal = journal
+        self._on_method = on_method
+        self._witness = Witness(scope, journal, self._check_record)
+        self._local_types: dict[type, dict[str, object]] = {}
+        self._attributes = Attributes(self._witness, self._local_types)
+        self._taps = Taps()
+        self._undo = ExitStack()
+        self._tapped: WeakSet[FunctionType] = WeakSet()
+        self._probes: dict[type | None, list[Probe]] = {}
+        self._hook_probes: dict[CodeType, tuple[object, Probe]] = {}
+        self._in_use: WeakSet[type] = WeakSet()
+        self._record_probes: dict[type, tuple[AttributeProbe, ...]] = {}
+        self._open_records: set[int] = set()
+
+    def watch_framework(self, framework: ModuleType) -> None:
+        """Observe all module classes of torch or nnref that exist now or are defined later."""
+        base = framework.nn.Module
+        self._prepare(framework)
+        for cls in subclasses(base):
+            self._scan(cls)
+        self._watch_subclassing(base)
+        self._tap(base.__init__, OnEntry(lambda _, values: self._use(type(values[0]))))
+        beside = vars(sys.modules[base.__init__.__module__])
+        registrars = [vars(base).get(name) for name in HOOK_REGISTRARS]
+        for registrar in (*registrars, *map(beside.get, GLOBAL_HOOK_REGISTRARS)):
+            for function in functions_behind(registrar):
+                self._tap(function, OnEntry(self._watch_hook_among))
+
+    def watch_instance(self, framework: ModuleType, module: Any) -> None:  # Any: a Module of it
+        """Observe one module that is already built, with its submodules and hooks."""
+        self._prepare(framework)
+        for each in module.modules():
+            self._use(type(each))
+            for attribute in self._attributes.of(type(each)):
+                attribute.check(each)
+            for table in HOOK_TABLES:
+                for hook in vars(each).get(table, {}).values():
+                    self._watch_hook(hook)
+
+    def finish(self, crashed_frames: Collection[FrameType]) -> None:
+        """Stop observing, and judge what had to wait."""
+        self._undo.close()
+        self._taps.detach_all()
+        for probes in list(self._probes.values()):
+            for probe in probes:
+                probe.finish(crashed_frames)
+        for attribute in self._attributes.all():
+            attribute.finish()
+
+    def _prepare(self, framework: ModuleType) -> None:
+        if framework.__name__ == "torch":
+            kinds = (Probe, OnEntry, Several)
+            hide_from_dynamo(framework, *(f for kind in kinds for f in (kind.enter, kind.leave)))
+
+    def _watch_subclassing(self, base: type) -> None:
+        earlier = vars(base).get("__init_subclass__")
+
+        def on_subclass(cls: type, /, **options: object) -> None:
+            if earlier is None:
+                super(base, cls).__init_subclass__(**options)  # type: ignore[arg-type]  # any base
+            else:
+                earlier.__get__(None, cls)(**options)
+            self._scan(cls)
+
+        base.__init_subclass__ = classmethod(on_subclass)  # type: ignore[assignment,method-assign]
+        if earlier is None:
+            self._undo.callback(delattr, base, "__init_subclass__")
+        else:
+            self._undo.callback(setattr, base, "__init_subclass__", earlier)
+
+    def _use(self, cls: type) -> None:
+        """Note that a class has an instance. It may have gained methods since it was defined."""
+        if cls in self._in_use:
+            return
+        self._in_use.add(cls)
+        self._scan(cls, again=True)
+        if self._scope.has_class(cls):
+            self._journal.write(Tally(CLASSES, class_place(cls), cls.__qualname__, done=True))
+        for base in cls.__mro__:
+            for probe in self._probes.get(base, ()):
+                probe.tally(done=False)
+
+    def _scan(self, cls: type, *, again: bool = False) -> None:
+        for base in cls.__mro__:
+            if (again or base not in self._probes) and self._scope.has_class(base):
+                self._probes.setdefault(base, [])
+                if base not in self._local_types:
+                    self._local_types[base] = enclosing_types(base.__qualname__, home_of(base))
+                for name, member in list(vars(base).items()):
+                    for function in self._untapped(functions_behind(member)):
+                        self._watch(function, base)
+                        self._on_method(name, function)
+
+    def _untapped(self, functions: Iterable[FunctionType]) -> Iterable[FunctionType]:
+        for function in functions:
+            is_def = function.__code__.co_name != "<lambda>"
+            if is_def and function not in self._tapped and self._scope.has_function(function):
+                self._tapped.add(function)
+                yield function
+
+    def _watch_hook_among(self, frame: FrameType, values: tuple[object, ...]) -> None:
+        self._watch_hook(values[frame.f_code.co_varnames.index("hook")])
+
+    def _watch_hook(self, hook: object) -> None:
+        call = next(
+            (vars(c)["__call__"] for c in type(hook).__mro__ if "__call__" in vars(c)), None
+        )
+        for function in self._untapped((*functions_behind(hook), *functions_behind(call))):
+            # A hook that is defined anew for each step must not get a new probe each time.
+            code, annotations = original_code(function), getattr(function, "__annotations__", {})
+            if code in self._hook_probes and self._hook_probes[code][0] == annotations:
+                self._tap(function, self._hook_probes[code][1])
+            elif probe := self._watch(function, None):
+                self._hook_probes[code] = annotations, probe
+
+    def _watch(self, function: FunctionType, owner: type | None) -> Probe | None:
+        code = original_code(function)
+        if getattr(function, "__no_type_check__", False):
+            return None
+        try:
+            declaration = declaration_of(function, code)
+        except NoSource as error:
+            self._skip(function, error)
+            return None
+        if owner is None and not any(declaration.annotations()):
+            return None
+        home, name = function.__globals__, code.co_qualname
+        local_types = self._local_types[owner] if owner else enclosing_types(name, home)
+        namespace = Namespace(home, declaration.place.path, name, owner, local_types)
+        attributes_for = partial(self._attributes_after, code, owner)
+        probe = Probe(function, code, declaration, namespace, self._witness, attributes_for)
+        self._probes.setdefault(owner, []).append(probe)
+        self._tap(function, probe)
+        return probe
+
+    def _tap(self, function: FunctionType, listener: Listener) -> None:
+        try:
+            self._taps.attach(function, listener)
+        except NoSource as error:
+            self._skip(function, error)
+
+    def _skip(self, function: FunctionType, error: NoSource) -> None:
+        code = function.__code__
+        place = Place(absolute(code.co_filename), code.co_firstlineno, "definition")
+        self._journal.write(Skip(place, f"`{code.co_qualname}`", str(error)))
+
+    def _attributes_after(
+        self, code: CodeType, owner: type | None, cls: type
+    ) -> tuple[AttributeProbe, ...]:
+        """What to check after a method: all once `__init__` is over, else those that it names."""
+        if owner is None or owner not in cls.__mro__:
+            return ()
+        self._use(cls)
+        if code.co_name == "__init__":
+            builders = (c for c in cls.__mro__ if c in self._probes and "__init__" in vars(c))
+            return self._attributes.of(cls) if next(builders, owner) is owner else ()
+        if code.co_name in ("__setattr__", "__getattr__", "__delattr__") or is_generator(code):
+            return ()
+        every = not _WRITES_ANY_ATTRIBUTE.isdisjoint(code.co_names)
+        return self._attributes.of(cls, None if every else _names_in(code))
+
+    def _check_record(self, record: object) -> None:
+        cls = type(record)
+        if cls not in self._record_probes:
+            if len(self._record_probes) >= MOST_SIGNATURES:
+                self._record_probes.clear()
+            self._record_probes[cls] = self._attributes.of(cls)
+        if id(record) not in self._open_records:
+            self._open_records.add(id(record))
+            try:
+                for attribute in self._record_probes[cls]:
+                    attribute.check(record)
+            finally:
+                self._open_records.discard(id(record))
+
+
+def _names_in(code: CodeType) -> set[str]:
+    nested = (value for value in code.co_consts if isinstance(value, CodeType))
+    return set(code.co_names).union(*map(_names_in, nested))

@@ -1,0 +1,23 @@
+"""What an observed process is to do, in a form that can be handed to another process."""
+
+import json
+from dataclasses import asdict, dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    journal: str
+    """The folder that it reports through."""
+    folder: str
+    packages: tuple[str, ...]
+    targets: tuple[str, ...]
+    seconds: int
+    megabytes: int
+
+    def as_text(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_text(cls, text: str) -> "Plan":
+        fields = json.loads(text)
+        return cls(**fields | {name: tuple(fields[name]) for name in ("packages", "targets")})

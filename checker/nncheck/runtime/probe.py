@@ -1,0 +1,182 @@
+"""Hold the calls of one function to its annotations.
+
+A call whose classes were all seen before costs a few dictionary lookups. Only a new signature is
+turned into types and judged.
+"""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import CodeType, FrameType, FunctionType
+
+from nncheck.runtime.annotations.declared import Declaration
+from nncheck.runtime.annotations.namespace import Namespace
+from nncheck.runtime.annotations.verdicts import Arguments, Contract, unresolved
+from nncheck.runtime.attributes import AttributeProbe
+from nncheck.runtime.fingerprint import Detail, Fingerprint, Reader, type_of
+from nncheck.runtime.frameworks import is_tracing, parameter_defaults
+from nncheck.runtime.journal import METHODS, Place, Skip, Tally
+from nncheck.runtime.splice import is_generator
+from nncheck.runtime.witness import MOST_SIGNATURES, Witness, detail_needed
+from nncheck.types import ANY
+
+_NONE_DEFAULTED: frozenset[str] = frozenset()
+
+
+@dataclass(slots=True)
+class _Call:
+    """All calls with one signature."""
+
+    arguments: Arguments
+    caller: Place | None
+    attributes: tuple[AttributeProbe, ...]
+    results: set[Fingerprint] = field(default_factory=set)
+    plain_results: set[type] = field(default_factory=set)
+
+
+class Probe:
+    def __init__(
+        self,
+        function: FunctionType,
+        code: CodeType,
+        declaration: Declaration,
+        namespace: Namespace,
+        witness: Witness,
+        attributes_for: Callable[[type], tuple[AttributeProbe, ...]],
+    ) -> None:
+        """`attributes_for` gives the attributes to check after a call on an instance of a class."""
+        self._declaration = declaration
+        self._namespace = namespace
+        self._witness = witness
+        self._attributes_for = attributes_for
+        self._subject = code.co_qualname.rpartition("<locals>.")[2]
+        self._generator = is_generator(code)
+        self._defaults = parameter_defaults(function) if declaration.overloads else {}
+        self._calls: dict[Hashable, _Call] = {}
+        self._plain_calls: dict[tuple[type, ...], _Call] = {}
+        # By frame. A call that raises leaves its entry, until a later frame has the same address.
+        self._running: dict[int, _Call | None] = {}
+        self._take = self._running.get if self._generator else self._running.pop
+
+    def enter(self, frame: FrameType, values: tuple[object, ...]) -> None:
+        try:
+            call = self._plain_calls.get(tuple(map(type, values)))
+            self._running[id(frame)] = call or self._admit(frame, values)
+        except Exception as error:
+            self._running[id(frame)] = None
+            self._witness.stumbled(self._declaration.place, self._subject, error)
+
+    def leave(self, frame: FrameType, receiver: object, result: object) -> object:
+        if call := self._take(id(frame), None):
+            try:
+                if type(result) not in call.plain_results:
+                    self._conclude(frame, call, result)
+                for attribute in call.attributes:
+                    attribute.check(receiver)
+            except Exception as error:
+                self._witness.stumbled(self._declaration.place, self._subject, error)
+        return result
+
+    def tally(self, *, done: bool) -> None:
+        if any(self._declaration.annotations()):
+            self._witness.journal.write(
+                Tally(METHODS, self._declaration.place, self._subject, done)
+            )
+
+    def finish(self, crashed_frames: Iterable[FrameType]) -> None:
+        """Judge what had to wait for the end of the program.
+
+        The arguments of a call that raised count only if that ended the program: tests pass wrong
+        values on purpose.
+        """
+        if not self._calls:
+            return
+        if not all(each.is_whole for each in self._contract.annotations()):
+            self._namespace.may_import = True
+            del self._contract
+            for resolved in self._contract.annotations():
+                for record in unresolved(resolved, self._subject, self._namespace):
+                    self._witness.journal.write(record)
+            for call in list(self._calls.values()):
+                for result in list(call.results):
+                    self._judge(call, result, call.caller)
+        for frame in crashed_frames:
+            crashed = self._running.get(id(frame))
+            if crashed and frame.f_code.co_qualname == self._namespace.qualified_name:
+                self._judge(crashed, None, None)
+
+    @cached_property
+    def _contract(self) -> Contract:
+        return Contract(
+            self._subject, self._declaration, self._namespace, generator=self._generator
+        )
+
+    @cached_property
+    def _readers(self) -> list[Reader | None]:
+        """One for each parameter and one for the result; None where the class is enough."""
+        contract, reader = self._contract, self._witness.reader
+        if contract.overloads:
+            shared = reader(detail_needed(contract.annotations()) | Detail(keys=True))
+            return [shared] * (len(contract.parameters) + 1)
+        slots = (*contract.parameters, contract.result)
+        return [reader(detail_needed([resolved])) if resolved else None for resolved in slots]
+
+    def _read(self, reader: Reader | None, value: object) -> Fingerprint:
+        return reader.read(value, self._cut_short) if reader else type(value)
+
+    def _cut_short(self) -> None:
+        self._witness.cut_short(self._declaration.place, self._subject)
+
+    def _admit(self, frame: FrameType, values: tuple[object, ...]) -> _Call | None:
+        fingerprints = tuple(map(self._read, self._readers, values))
+        defaulted = self._defaulted(values) if self._defaults else _NONE_DEFAULTED
+        if known := self._calls.get((fingerprints, defaulted)):
+            return known
+        if is_tracing():
+            return None
+        if len(self._calls) >= MOST_SIGNATURES:
+            self._forget()
+        call = self._calls[fingerprints, defaulted] = _Call(
+            Arguments(tuple(map(type_of, fingerprints)), defaulted),
+            self._witness.caller(frame),
+            self._attributes_for(type(values[0])) if values else (),
+        )
+        classes = tuple(map(type, values))
+        if fingerprints == classes and not self._defaults:
+            self._plain_calls[classes] = call
+        return call
+
+    def _defaulted(self, values: tuple[object, ...]) -> frozenset[str]:
+        return frozenset(
+            parameter.name
+            for parameter, value in zip(self._declaration.parameters, values, strict=True)
+            if parameter.name in self._defaults and value is self._defaults[parameter.name]
+        )
+
+    def _conclude(self, frame: FrameType, call: _Call, result: object) -> None:
+        fingerprint = self._read(self._readers[-1], result)
+        if fingerprint in call.results or is_tracing():
+            return
+        if len(call.results) >= MOST_SIGNATURES:
+            call.results.clear()
+            call.plain_results.clear()
+        call.results.add(fingerprint)
+        if fingerprint is type(result):
+            call.plain_results.add(type(result))
+        self._judge(call, fingerprint, self._witness.caller(frame))
+
+    def _judge(self, call: _Call, result: Fingerprint | None, caller: Place | None) -> None:
+        contract, arguments = self._contract, call.arguments
+        remark = f"called here, as `{contract.spell_call(arguments)}`"
+        self._witness.accuse(contract.argument_faults(arguments, {}), call.caller, remark)
+        seen = ANY if result is None else type_of(result)
+        self._witness.accuse(contract.result_faults(arguments, seen), caller, remark)
+        self.tally(done=True)
+
+    def _forget(self) -> None:
+        if any(each.missing_names for each in self._contract.annotations()):
+            reason = "it had too many distinct calls to keep until its annotations were resolved"
+            subject = f"some calls of `{self._subject}`"
+            self._witness.journal.write(Skip(self._declaration.place, subject, reason))
+        self._calls.clear()
+        self._plain_calls.clear()

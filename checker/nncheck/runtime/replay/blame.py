@@ -1,0 +1,167 @@
+"""Find the user's line behind an error of torch's."""
+
+import ast
+import re
+import traceback
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from types import FunctionType
+
+from torch.nn import Module
+
+from nncheck.facts.runtime import HOOK_TABLES
+from nncheck.runtime.annotations.declared import attribute_annotations
+from nncheck.runtime.files import FunctionNode, NoSource, class_place, file_of, source_file
+from nncheck.runtime.frameworks import functions_behind
+from nncheck.runtime.journal import Place
+from nncheck.runtime.replay import messages
+from nncheck.runtime.replay.jobs import Job
+from nncheck.runtime.scope import Scope, absolute
+from nncheck.runtime.splice import parameter_nodes
+
+
+@dataclass(frozen=True, slots=True)
+class Blame:
+    """`culprit` is the submodule that was being converted or run, and `path` leads to it."""
+
+    place: Place
+    culprit: Module
+    path: str
+    in_foreign_layer: bool
+    causes: tuple[Place, ...]
+
+
+def methods_of(cls: type, scope: Scope) -> dict[str, FunctionType]:
+    """The methods that the user wrote, as an instance of the class sees them."""
+    members = {name: each for base in reversed(cls.__mro__) for name, each in vars(base).items()}
+    return {
+        name: function
+        for name, member in members.items()
+        for function in functions_behind(member)
+        if scope.has_function(function) and function.__code__.co_name != "<lambda>"
+    }
+
+
+def definition(function: FunctionType) -> tuple[str, FunctionNode]:
+    file = file_of(function)
+    return file.path, file.function_node(function.__code__)
+
+
+def entry_place(module: Module, method: str, job: Job, scope: Scope) -> Place:
+    """The line to blame when nothing narrower is known: the method that was called."""
+    name = "forward" if method == "__call__" else method
+    if function := methods_of(type(module), scope).get(name):
+        with suppress(NoSource):
+            path, node = definition(function)
+            return Place(path, node.lineno, "definition")
+    return class_place(type(module)) if scope.has_class(type(module)) else job.place
+
+
+def blame(error: Exception, root: Module, job: Job, scope: Scope) -> Blame:
+    paths = {id(module): path for path, module in root.named_modules()}
+    frames = list(traceback.walk_tb(error.__traceback__))
+    path = ""
+    for frame, _ in frames:
+        for first in frame.f_code.co_varnames[: min(1, frame.f_code.co_argcount)]:
+            path = paths.get(id(frame.f_locals.get(first)), path)
+    culprit = root.get_submodule(path)
+
+    named = [Place(absolute(file), line) for file, line in messages.locations(error)]
+    raised = [
+        Place(absolute(frame.f_code.co_filename), line)
+        for frame, line in reversed(frames)
+        if scope.has_module(frame.f_globals)
+    ]
+    own = next((place for place in (*named, *raised) if scope.has_path(place.path)), None)
+    place = own or _unlocated(str(error), culprit, job, scope)
+    foreign = place is None
+    place = place or job.sites.get(path) or _nearest_own_class(root, path, job, scope)
+    causes = () if foreign else tuple(_causes(str(error), place, root, scope))
+    return Blame(place, culprit, path, foreign, causes)
+
+
+def _unlocated(text: str, culprit: Module, job: Job, scope: Scope) -> Place | None:
+    """A place for a message that names no line, from the hook, attribute or text that it quotes."""
+    quoted = re.findall(r"'([^'\n]+)'", text) + re.findall(r"attribute ([\w.]+)", text)
+    for table in HOOK_TABLES:
+        for hook in vars(culprit)[table].values():
+            for function in functions_behind(hook):
+                if function.__name__ in quoted and scope.has_function(function):
+                    code = function.__code__
+                    return Place(absolute(code.co_filename), code.co_firstlineno, "definition")
+    if not scope.has_class(type(culprit)):
+        return None
+    for name, place, spelt in _attributes(type(culprit), scope):
+        if spelt in quoted or name in (each.rpartition(".")[2] for each in quoted):
+            return place
+    for comment in re.findall(r"# type:.*", text):
+        for function in methods_of(type(culprit), scope).values():
+            with suppress(NoSource):
+                path, node = definition(function)
+                if node.type_comment and node.type_comment.strip() in comment:
+                    return Place(path, node.lineno, "result")
+    return entry_place(culprit, "forward", job, scope)
+
+
+def _attributes(cls: type, scope: Scope) -> Iterator[tuple[str, Place, str]]:
+    for base in filter(scope.has_class, cls.__mro__):
+        with suppress(NoSource):
+            for name, annotation in attribute_annotations(base).items():
+                yield name, annotation.place, annotation.text
+
+
+def _nearest_own_class(root: Module, path: str, job: Job, scope: Scope) -> Place:
+    while path:
+        path = path.rpartition(".")[0]
+        if scope.has_class(cls := type(root.get_submodule(path))):
+            return class_place(cls)
+    return job.place
+
+
+def _causes(text: str, place: Place, root: Module, scope: Scope) -> Iterator[Place]:
+    """The annotations that the error is about."""
+    if place.part in ("attribute", "result"):
+        yield place
+    with suppress(NoSource):
+        around = source_file(place.path).function_at(place.line)
+        if around and "Return value was annotated" in text:
+            yield Place(place.path, around.lineno, "result")
+    callee = re.search(r"(\w+)\(__torch__[\w.]*?\.(\w+) self", text)
+    argument = re.search(r"for argument '(\w+)'", text)
+    if callee and argument:
+        for cls in {type(each) for each in root.modules() if type(each).__name__ == callee[2]}:
+            if function := methods_of(cls, scope).get(callee[1]):
+                with suppress(NoSource):
+                    path, node = definition(function)
+                    if argument[1] in (each.arg for each in parameter_nodes(node)):
+                        yield Place(path, node.lineno, "parameter", argument[1])
+
+
+def writer_of(target: str, cls: type, scope: Scope) -> Place | None:
+    """The first line, outside `__init__`, that writes to `target`, such as `self.count`."""
+    for name, function in methods_of(cls, scope).items():
+        if name != "__init__":
+            with suppress(NoSource):
+                path, node = definition(function)
+                if lines := [each.lineno for each in _written(node) if _is_within(each, target)]:
+                    return Place(path, min(lines))
+    return None
+
+
+_MUTATORS = re.compile(r"append|extend|insert|pop|update|clear|remove|setdefault|\w+[^_]_")
+
+
+def _written(function: FunctionNode) -> Iterator[ast.expr]:
+    for node in ast.walk(function):
+        match node:
+            case ast.AugAssign():
+                yield node.target
+            case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
+                yield node
+            case ast.Call(ast.Attribute(receiver, method)) if _MUTATORS.fullmatch(method):
+                yield receiver
+
+
+def _is_within(written: ast.expr, target: str) -> bool:
+    return re.match(rf"{re.escape(target)}\b", ast.unparse(written)) is not None

@@ -1,0 +1,51 @@
+"""When two modules, or two calls, count as the same for replay."""
+
+from collections.abc import Hashable
+from enum import Enum
+from functools import partial
+from types import FunctionType
+
+import torch
+
+from nncheck.facts.runtime import HOOK_TABLES, MEMBER_TABLES
+from nncheck.runtime.frameworks import functions_behind
+
+_BUILT_IN_STATE = frozenset(vars(torch.nn.Module())) - {"training"}
+_FLAGS = (bool, str, type(None), Enum, torch.dtype)
+_ITEMS_READ = 16
+_DEEPEST = 4
+
+
+def plain_attributes(module: torch.nn.Module) -> dict[str, object]:
+    """What a module keeps beside its parameters, buffers, children and hooks."""
+    return {name: value for name, value in vars(module).items() if name not in _BUILT_IN_STATE}
+
+
+def configuration(module: torch.nn.Module, *, numbers: bool) -> Hashable:
+    """Classes, flags and hooks, down the whole tree; and with `numbers`, sizes and the like."""
+    parts: list[Hashable] = []
+    for each in module.modules():
+        state = vars(each)
+        parts.append(id(type(each)))
+        for table in (plain_attributes(each), *(state[name] for name in MEMBER_TABLES)):
+            parts += [(name, outline(value, numbers)) for name, value in table.items()]
+        parts += [outline(hook, False) for name in HOOK_TABLES for hook in state[name].values()]
+    return tuple(parts)
+
+
+def outline(value: object, numbers: bool, depth: int = 0) -> Hashable:
+    """What of a value could send code down another path."""
+    if isinstance(value, torch.Tensor):
+        if torch.nn.parameter.is_lazy(value) or value.is_nested:
+            return "tensor without a shape"
+        return str(value.dtype), tuple(value.shape) if numbers else value.ndim
+    if isinstance(value, _FLAGS) or (numbers and isinstance(value, int | float)):
+        return repr(value)
+    if isinstance(value, FunctionType | partial):
+        return tuple(function.__qualname__ for function in functions_behind(value))
+    if depth < _DEEPEST and isinstance(value, dict):
+        value = [*dict.items(value)][:_ITEMS_READ]
+    if depth < _DEEPEST and isinstance(value, list | tuple):
+        items = tuple(outline(item, numbers, depth + 1) for item in value[:_ITEMS_READ])
+        return type(value).__name__, items
+    return type(value).__name__

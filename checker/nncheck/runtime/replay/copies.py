@@ -1,0 +1,111 @@
+"""Store a module or a call's arguments in a file, to be loaded in a fork of this process.
+
+Classes and functions are stored as references into this process. So local classes, lambdas and
+classes that share a name all come back as themselves, with their source and their globals.
+"""
+
+import copy
+import pickle
+import sys
+from functools import reduce
+from pathlib import Path
+from types import FunctionType, ModuleType, SimpleNamespace
+from typing import Any
+
+import torch
+from torch.nn.utils.parametrize import is_parametrized
+
+from nncheck.runtime.quiet import no_warnings
+from nncheck.runtime.scope import Scope
+
+MEGABYTE = 1 << 20
+_MAPPED_FROM = 64 * MEGABYTE  # mapped tensors cost no memory until written, but cannot be resized
+
+_referenced: dict[int, object] = {}
+
+
+class TooLarge(Exception):
+    pass
+
+
+def keep(value: object) -> None:
+    """Let copies refer to a class, even those made in a worker that is forked later."""
+    _referenced[id(value)] = value
+
+
+def store(value: object, path: Path, scope: Scope, megabytes: int) -> None:
+    sizes: dict[int, int] = {}
+
+    class Pickler(pickle.Pickler):
+        def reducer_override(self, part: Any) -> Any:  # Any: as pickle's protocol has it
+            _count(part, sizes, megabytes)
+            return _reduce(part, scope)
+
+    try:
+        with no_warnings():
+            torch.save(value, path, SimpleNamespace(Pickler=Pickler, __name__=__name__), 4)
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+
+
+def load(path: Path) -> Any:  # Any: whatever was stored
+    """A new copy, on the CPU: a forked process cannot use an accelerator."""
+    mapped = path.stat().st_size > _MAPPED_FROM
+    return torch.load(path, map_location="cpu", weights_only=False, mmap=mapped)
+
+
+def _count(part: object, sizes: dict[int, int], megabytes: int) -> None:
+    if type(part) in (torch.Tensor, torch.nn.Parameter):
+        assert isinstance(part, torch.Tensor)
+        if part.layout is torch.strided and not part.is_nested:
+            sizes[part.untyped_storage().data_ptr()] = part.untyped_storage().nbytes()
+    elif type(part).__module__ == "numpy":
+        sizes[id(part)] = getattr(part, "nbytes", 0)
+    else:
+        return
+    if sum(sizes.values()) > megabytes * MEGABYTE:
+        raise TooLarge(f"it is larger than {megabytes} MB, the `replay-megabytes` setting")
+
+
+def _reduce(part: object, scope: Scope) -> object:
+    if isinstance(part, type | FunctionType):
+        own = scope.has_class(part) if isinstance(part, type) else scope.has_function(part)
+        named = (part.__module__, part.__qualname__)
+        if part.__module__ == "builtins" or (not own and _by_name(*named) is part):
+            return NotImplemented
+        keep(part)
+        return _recall, (id(part), *named)
+    if isinstance(part, ModuleType | torch.jit.ScriptFunction | torch.jit.ScriptModule):
+        keep(part)
+        return _recall_object, (id(part),)
+    if isinstance(part, torch.Tensor) and not part.is_leaf:
+        return _as_computed, (part.detach(),)
+    if isinstance(part, torch.nn.Module) and is_parametrized(part):  # it refuses to be pickled
+        return object.__new__, (type(part),), dict(vars(part))
+    return NotImplemented
+
+
+def _by_name(module: str, name: str) -> object:
+    return reduce(
+        lambda at, part: getattr(at, part, None), name.split("."), sys.modules.get(module)
+    )
+
+
+def _recall(identity: int, module: str, name: str) -> object:
+    known = _referenced.get(identity)
+    found = known if getattr(known, "__qualname__", None) == name else _by_name(module, name)
+    if found is None:
+        raise LookupError(f"`{name}` exists only in a worker process")
+    return found
+
+
+def _recall_object(identity: int) -> object:
+    known = _referenced[identity]
+    return copy.deepcopy(known) if isinstance(known, torch.jit.ScriptModule) else known
+
+
+def _as_computed(tensor: torch.Tensor) -> torch.Tensor:
+    """A tensor that needs a gradient and may be written in place, as the original could."""
+    with torch.enable_grad():
+        return tensor.requires_grad_().clone()

@@ -1,0 +1,171 @@
+"""Replay the recorded modules, and go down into the children of each that fails."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from torch.nn import Module
+
+from nncheck.runtime.journal import Fault, Journal, Place, Skip, Tally
+from nncheck.runtime.plan import Plan
+from nncheck.runtime.replay.capture import Capture
+from nncheck.runtime.replay.isolation import Announce, Lost, isolated
+from nncheck.runtime.replay.jobs import Job, published_jobs
+from nncheck.runtime.replay.lockstep import EAGER
+from nncheck.runtime.replay.pinpoint import Search
+from nncheck.runtime.replay.recorder import Recorder
+from nncheck.runtime.replay.stand_ins import hide_children
+from nncheck.runtime.replay.targets import Target
+from nncheck.runtime.replay.trial import Outcome, Trial
+from nncheck.runtime.scope import Scope
+from nncheck.runtime.taps import Taps
+
+_Result = TypeVar("_Result")
+_MOST_HIDDEN_CHILDREN = 16
+
+
+class Examiner:
+    """Holds modules to one target."""
+
+    def __init__(self, target: Target, scope: Scope, journal: Journal, plan: Plan) -> None:
+        self.target = target
+        self.scope = scope
+        self.journal = journal
+        self._plan = plan
+        self._examined: dict[str, list[Fault]] = {}
+
+    def examine(self, job: Job) -> None:
+        for fault in self._faults(job, is_child=False):
+            notes = (
+                ((job.caller, f"replayed from this use of `{job.subject}`"),) if job.caller else ()
+            )
+            self.journal.write(replace(fault, notes=notes))
+
+    def _faults(self, job: Job, *, is_child: bool) -> list[Fault]:
+        # The folder is named for the configuration, so a child that many parents share counts once.
+        if not is_child or job.folder.name not in self._examined:
+            self._examined[job.folder.name] = []
+            self._examined[job.folder.name] = self._examine(job, is_child)
+        return self._examined[job.folder.name]
+
+    def _examine(self, job: Job, is_child: bool) -> list[Fault]:
+        if is_child:
+            self.journal.tell_progress(f"  its child {job.subject}")
+        outcome = self._try(job)
+        fault = outcome.fault
+        if is_child and fault and self.target.only_at_the_top(fault):
+            outcome, fault = (
+                Outcome(not_checked="it cannot be exported apart from its parent"),
+                None,
+            )
+        for place, name in outcome.covered | ({(job.place, job.subject)} if fault else set()):
+            self.journal.write(Tally(self.target.name, place, name, done=True))
+        if outcome.not_checked:
+            subject = f"`{job.subject}` under {self.target.title}"
+            self.journal.write(Skip(job.place, subject, outcome.not_checked))
+        elif fault is None:
+            return []
+
+        below: list[Fault] = []
+        differing: list[str] = []
+        for child, paths in self._children(job):
+            found = self._faults(child, is_child=True)
+            below += found
+            differing += paths if found else []
+        shutil.rmtree(job.folder / self.target.name, ignore_errors=True)
+        return below + self._own_faults(job, outcome, below, differing)
+
+    def _own_faults(
+        self, job: Job, outcome: Outcome, below: list[Fault], differing: list[str]
+    ) -> list[Fault]:
+        """What is wrong with a module beyond what its children account for."""
+        fault = outcome.fault
+        if fault is None:
+            return []
+        if fault.code.endswith("-compile") and not self.target.traces:
+            return [fault, *self._compile_past(job, outcome.culprit)]
+        if fault.code.endswith("-mismatch") and below:
+            if self.target.traces or any(each.code != fault.code for each in below):
+                return []
+            outcome = self._try(job, differing)
+            if outcome.fault is None or outcome.fault.code != fault.code:
+                return []
+            fault = outcome.fault
+        elif fault.place.part == "definition" and any(each.code == fault.code for each in below):
+            return []
+        if outcome.unplaced:
+            search = Search(job, self.target, outcome.unplaced, self.scope, differing)
+            place = self._isolated(lambda _: search.place())
+            if isinstance(place, Place):
+                return [replace(fault, place=place)]
+        return [fault]
+
+    def _compile_past(self, job: Job, culprit: str) -> list[Fault]:
+        """The errors that the compiler reaches once the children that failed are hidden from it."""
+
+        def attempt(announce: Announce) -> Outcome | None:
+            trial = Trial(job, self.target, self.scope, announce)
+            return trial.compile_only() if hide_children(job, hidden) else None
+
+        hidden: list[str] = []
+        faults: list[Fault] = []
+        while culprit and culprit not in hidden and len(hidden) < _MOST_HIDDEN_CHILDREN:
+            hidden.append(culprit)
+            outcome = self._isolated(attempt)
+            if not isinstance(outcome, Outcome) or not outcome.fault or outcome.culprit in hidden:
+                break
+            faults.append(outcome.fault)
+            culprit = outcome.culprit
+        return faults
+
+    def _try(self, job: Job, converted_children: list[str] | None = None) -> Outcome:
+        trial = partial(Trial, job, self.target, self.scope)
+        outcome = self._isolated(lambda announce: trial(announce, converted_children or ()).run())
+        for leftover in job.folder.glob("converted*"):
+            leftover.unlink()
+        if not isinstance(outcome, Lost):
+            return outcome
+        if not outcome.crashed:
+            return Outcome(not_checked=f"its replay failed ({outcome.how})")
+        if outcome.stage in ("", EAGER):
+            return Outcome(not_checked=f"run eagerly, its copy {outcome.how}")
+        message = f"`{job.subject}` {outcome.how} while {outcome.stage} under {self.target.title}"
+        hint = (
+            "Look for a loop that never ends once converted, or for a native operator that aborts. "
+            "If the module is only slow, raise `replay-timeout`."
+        )
+        return Outcome(Fault(job.place, f"{self.target.name}-crash", message, hint))
+
+    def _children(self, job: Job) -> list[tuple[Job, list[str]]]:
+        """Run the module eagerly, and record the calls that it makes on the user's modules."""
+        folder = job.folder / self.target.name
+
+        def record(_: Announce) -> dict[str, list[str]]:
+            root = job.module()
+            recorder = Recorder(self.scope, self.journal, lambda: folder, self._plan.megabytes)
+            for path, site in job.sites.items():
+                recorder.sites.put(root.get_submodule(path), site)
+
+            def targets_of(module: Module) -> tuple[str, ...]:
+                held = module is not root and self.scope.has_class(type(module))
+                return (self.target.name,) if held else ()
+
+            Taps().attach(vars(Module)["_call_impl"], Capture(recorder, targets_of))
+            for index in job.call_indices():
+                with suppress(Exception):  # the calls that were made up to there still count
+                    job.call(index).on(root)
+            paths: dict[str, list[str]] = {}
+            for path, module in root.named_modules():
+                if child := recorder.latest_job(module):
+                    paths.setdefault(child.folder.name, []).append(path)
+            return paths
+
+        paths = self._isolated(record)
+        known = {} if isinstance(paths, Lost) else paths
+        return [(child, known.get(child.folder.name, [])) for child in published_jobs(folder)]
+
+    def _isolated(self, work: Callable[[Announce], _Result]) -> _Result | Lost:
+        return isolated(work, self._plan.seconds)

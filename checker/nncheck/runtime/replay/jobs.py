@@ -1,0 +1,67 @@
+"""A module and a few of its calls, as files in a folder of their own."""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from nncheck.runtime.journal import Place
+from nncheck.runtime.replay import copies
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    method: str
+    """`__call__`, or the name of a method that was called directly."""
+    args: tuple[Any, ...]  # Any: the program's own values
+    kwargs: dict[str, Any]
+    with_gradients: bool
+
+    def on(self, module: object) -> object:
+        with torch.set_grad_enabled(self.with_gradients):
+            return getattr(module, self.method)(*self.args, **self.kwargs)
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """`sites` has the line that built each layer, by its path in the module."""
+
+    folder: Path
+    subject: str
+    place: Place
+    caller: Place | None
+    sites: dict[str, Place]
+    targets: tuple[str, ...]
+
+    @property
+    def module_file(self) -> Path:
+        return self.folder / "module"
+
+    def call_file(self, index: int) -> Path:
+        return self.folder / f"call-{index}"
+
+    def module(self) -> torch.nn.Module:
+        """A new copy of the module, as it was before its first call."""
+        module: torch.nn.Module = copies.load(self.module_file)
+        return module
+
+    def call(self, index: int) -> Call:
+        """A new copy of a call, with the arguments as they were before it."""
+        call: Call = copies.load(self.call_file(index))
+        return call
+
+    def call_indices(self) -> list[int]:
+        return sorted(int(path.name[5:]) for path in self.folder.glob("call-*"))
+
+    def publish(self) -> None:
+        draft = self.folder / "draft"
+        draft.write_bytes(pickle.dumps(self))
+        draft.replace(self.folder / "job")
+
+
+def published_jobs(folder: Path) -> list[Job]:
+    jobs: Iterator[Job] = (pickle.loads(path.read_bytes()) for path in folder.glob("*/job"))
+    return sorted(jobs, key=lambda job: (job.place, job.folder))

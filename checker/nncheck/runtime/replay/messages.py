@@ -1,0 +1,64 @@
+"""Read torch's error messages: the reason in one sentence, the lines named, and a remedy."""
+
+import re
+from itertools import pairwise
+
+from nncheck.runtime.replay.targets import Target
+
+_LOCATION = re.compile(r'^\s*File "(?P<path>.+)", line (?P<line>\d+)', re.MULTILINE)
+_INTERPRETER = "Traceback of TorchScript"
+_SCHEMA = re.compile(r"^\s*(?P<name>[\w:]+)[\w.]*\((?P<parameters>.*)\) -> .*:$")
+_NOISE = re.compile(
+    r"__torch__\.(?:\w+\.)*|___torch_mangle_\d+\.| at 0x[0-9a-f]+| \(of Python c.*?\)"
+)
+_LONGEST_REASON = 300
+
+
+def locations(error: Exception) -> list[tuple[str, int]]:
+    """The lines that a TorchScript message names, innermost first."""
+    text = str(error)
+    found = [(match["path"], int(match["line"])) for match in _LOCATION.finditer(text)]
+    return found[::-1] if _INTERPRETER in text else found
+
+
+def reason(error: Exception) -> str:
+    text = str(error).strip()
+    if "INTERNAL ASSERT FAILED" in text:
+        return "torch fails one of its own assertions"
+    if _INTERPRETER in text:
+        text = re.split(r"^[\w.]*(?:Error|Exception): ", text, flags=re.MULTILINE)[-1]
+    lines = [line for line in _LOCATION.split(text)[0].splitlines() if line.strip()]
+    if variants := _variants(lines):
+        _, name, problem = max(variants, key=lambda variant: variant[0])
+        return f"{_sentence(problem)}, in the call of `{name.removeprefix('aten::')}`"
+    return _sentence(lines[0]) if lines else type(error).__name__
+
+
+def remedy(error: Exception, target: Target) -> str:
+    # The reason comes first: the rest of the message lists overloads that do not apply.
+    for text in (reason(error), _LOCATION.split(str(error))[0]):
+        for pattern, advice in target.remedies:
+            if re.search(pattern, text):
+                return advice
+    return target.general_remedy
+
+
+def _variants(lines: list[str]) -> list[tuple[int, str, str]]:
+    """Each signature that was tried: how many of its arguments fitted, its name, and why not."""
+    found = []
+    for line, problem in pairwise(lines):
+        if schema := _SCHEMA.match(line):
+            argument = re.search(r"argument '(\w+)'", problem)
+            fitted = -1
+            if argument and (at := re.search(rf" {argument[1]}\b", schema["parameters"])):
+                fitted = len(re.findall(r" \w+(?:=[^,]*)?,", schema["parameters"][: at.start()]))
+            found.append((fitted, schema["name"], problem))
+    return found
+
+
+def _sentence(line: str) -> str:
+    line = " ".join(_NOISE.sub("", line).split())
+    line = re.sub(r" \(This attribute exists .*?(we failed to convert .*? type)\..*", r": \1", line)
+    first = re.split(r"(?<=[\w')\]])\. (?=[A-Z])|\.? \((?:unhinted|Size-like)", line)[0]
+    first = first.removesuffix(" at").rstrip(".: ")
+    return first if len(first) <= _LONGEST_REASON else f"{first[:_LONGEST_REASON]}..."

@@ -1,0 +1,178 @@
+"""Copy each distinct module, and a short sequence of its calls, as the program makes them."""
+
+import hashlib
+import threading
+import weakref
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import FrameType
+from typing import Generic, TypeVar
+
+import torch
+from torch.nn import Module
+
+from nncheck.runtime.files import class_place
+from nncheck.runtime.journal import Journal, Place, Skip
+from nncheck.runtime.quiet import one_line
+from nncheck.runtime.replay import copies
+from nncheck.runtime.replay.configuration import configuration, outline
+from nncheck.runtime.replay.jobs import Call, Job
+from nncheck.runtime.scope import Scope
+
+FIRST_CALLS = 4
+MOST_CALLS = 8
+_MOST_JOBS_FOR_AN_INSTANCE = 8
+
+_Value = TypeVar("_Value")
+
+
+class ByModule(Generic[_Value]):
+    """A weak mapping by identity, since a module may define `__eq__`."""
+
+    def __init__(self) -> None:
+        self._values: dict[int, _Value] = {}
+
+    def get(self, module: object) -> _Value | None:
+        return self._values.get(id(module))
+
+    def put(self, module: object, value: _Value) -> _Value:
+        if id(module) not in self._values:
+            weakref.finalize(module, self._values.pop, id(module), None).atexit = False
+        self._values[id(module)] = value
+        return value
+
+
+@dataclass(slots=True)
+class Recording:
+    """A job that still takes calls. It has no `job` where another process records it."""
+
+    job: Job | None
+    kept: int = 0
+    outlines: set[Hashable] = field(default_factory=set)
+
+
+@dataclass(slots=True)
+class Draft:
+    """A call that is stored, and counts once it returns."""
+
+    recording: Recording
+    file: Path
+    outline: Hashable
+
+    def commit(self) -> None:
+        assert self.recording.job is not None
+        self.file.replace(self.recording.job.call_file(self.recording.kept))
+        self.recording.kept += 1
+        self.recording.outlines.add(self.outline)
+        self.recording.job.publish()
+
+
+@dataclass(slots=True)
+class _Instance:
+    """What a module changes in itself is state. What others change is a new configuration."""
+
+    by_flags: dict[Hashable, Recording | None] = field(default_factory=dict)
+    flags_after_call: Hashable = None
+    current: Recording | None = None
+
+
+class Recorder:
+    def __init__(
+        self, scope: Scope, journal: Journal, folder: Callable[[], Path], megabytes: int
+    ) -> None:
+        self.scope = scope
+        self.sites: ByModule[Place] = ByModule()
+        self._journal = journal
+        self._folder = folder
+        self._megabytes = megabytes
+        self._instances: ByModule[_Instance] = ByModule()
+        self._recordings: dict[Path, Recording | None] = {}
+
+    def recording_for(
+        self, module: Module, targets: tuple[str, ...], frame: FrameType
+    ) -> Recording | None:
+        """Where the calls of a module go, or None if it cannot be copied."""
+        instance = self._instances.get(module) or self._instances.put(module, _Instance())
+        flags = configuration(module, numbers=False)
+        if flags != instance.flags_after_call:
+            if (flags, targets) not in instance.by_flags:
+                if len(instance.by_flags) == _MOST_JOBS_FOR_AN_INSTANCE:
+                    reason = f"one instance had over {_MOST_JOBS_FOR_AN_INSTANCE} of them"
+                    self.skip(module, "some configurations", reason)
+                    return Recording(None)
+                instance.by_flags[flags, targets] = self._start(module, targets, frame)
+            instance.current = instance.by_flags[flags, targets]
+        instance.flags_after_call = flags
+        return instance.current
+
+    def latest_job(self, module: Module) -> Job | None:
+        instance = self._instances.get(module)
+        return instance.current.job if instance and instance.current else None
+
+    def returned(self, module: Module) -> None:
+        if instance := self._instances.get(module):
+            instance.flags_after_call = configuration(module, numbers=False)
+
+    def draft(self, module: Module, recording: Recording, call: Call) -> Draft | None:
+        """Store a call, if it is among the first or unlike those before it."""
+        if recording.job is None or recording.kept >= MOST_CALLS:
+            return None
+        shape = outline((call.method, call.args, call.kwargs, call.with_gradients), numbers=False)
+        if recording.kept >= FIRST_CALLS and shape in recording.outlines:
+            return None
+        file = recording.job.folder / f"pending-{threading.get_ident()}"
+        try:
+            copies.store(call, file, self.scope, self._megabytes)
+        except Exception as error:
+            self.skip(module, "a call", f"its arguments cannot be copied ({_why(error)})")
+            recording.kept += 1  # so that a loop of such calls soon stops paying for them
+            recording.job.publish()
+            return None
+        return Draft(recording, file, shape)
+
+    def skip(self, module: Module, what: str, reason: str) -> None:
+        subject = f"{what} of `{type(module).__name__}`"
+        self._journal.write(Skip(self._place_of(module), subject, reason))
+
+    def _start(
+        self, module: Module, targets: tuple[str, ...], frame: FrameType
+    ) -> Recording | None:
+        identity = repr((targets, configuration(module, numbers=True)))
+        folder = self._folder() / hashlib.sha256(identity.encode()).hexdigest()[:32]
+        if folder not in self._recordings:
+            self._recordings[folder] = self._copy(module, folder, targets, frame)
+        return self._recordings[folder]
+
+    def _copy(
+        self, module: Module, folder: Path, targets: tuple[str, ...], frame: FrameType
+    ) -> Recording | None:
+        sites = {path: at for path, each in module.named_modules() if (at := self.sites.get(each))}
+        caller = self.scope.caller(frame.f_back)
+        job = Job(folder, type(module).__name__, self._place_of(module), caller, sites, targets)
+        try:
+            folder.mkdir(parents=True)
+        except FileExistsError:
+            return Recording(None)
+        try:
+            copies.store(module, job.module_file, self.scope, self._megabytes)
+        except Exception as error:
+            self.skip(module, "replay", f"it cannot be copied ({_why(error)})")
+            return None
+        return Recording(job)
+
+    def _place_of(self, module: Module) -> Place:
+        """The class statement; for a layer that is not the user's, the line that built it."""
+        if not self.scope.has_class(type(module)) and (site := self.sites.get(module)):
+            return site
+        own = (type(each) for each in module.modules() if self.scope.has_class(type(each)))
+        return class_place(next(own, type(module)))
+
+
+def _why(error: Exception) -> str:
+    return str(error) if isinstance(error, copies.TooLarge) else one_line(error)
+
+
+def is_lazy(module: Module) -> bool:
+    """Whether the module has parameters or buffers that its first call will make."""
+    return any(map(torch.nn.parameter.is_lazy, (*module.parameters(), *module.buffers())))

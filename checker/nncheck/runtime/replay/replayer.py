@@ -1,0 +1,126 @@
+"""Record while the program runs, and replay when it is over."""
+
+import multiprocessing
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from types import FrameType, FunctionType
+from weakref import WeakSet
+
+import torch
+from torch.nn import Module
+
+from nncheck.runtime.files import NoSource, class_place
+from nncheck.runtime.frameworks import functions_behind, hide_from_dynamo
+from nncheck.runtime.journal import Failure, Journal, Tally
+from nncheck.runtime.plan import Plan
+from nncheck.runtime.quiet import no_warnings
+from nncheck.runtime.replay import copies
+from nncheck.runtime.replay.capture import Capture, DirectCapture, OwnScripting
+from nncheck.runtime.replay.examiner import Examiner
+from nncheck.runtime.replay.isolation import can_isolate
+from nncheck.runtime.replay.jobs import published_jobs
+from nncheck.runtime.replay.recorder import Recorder
+from nncheck.runtime.replay.targets import TARGETS
+from nncheck.runtime.scope import Scope
+from nncheck.runtime.taps import OnEntry, Taps
+
+
+class Replayer:
+    def __init__(self, plan: Plan, scope: Scope, journal: Journal) -> None:
+        self._plan = plan
+        self._scope = scope
+        self._journal = journal
+        self._recorder = Recorder(scope, journal, self._jobs_folder, plan.megabytes)
+        self._capture = Capture(self._recorder, self._targets_of)
+        self._own_scripting = OwnScripting(self._recorder, self._capture)
+        self._taps = Taps()
+        self._capturing = False
+        self._stopped = False
+        self._due: WeakSet[type] = WeakSet()
+
+    def start(self) -> None:
+        if not can_isolate():
+            if self._plan.targets:
+                reason = "replay needs `fork`, which this system lacks; on Windows, use WSL"
+                self._journal.write(Failure(reason))
+            return
+        kinds = (Capture, DirectCapture, OwnScripting)
+        hide_from_dynamo(torch, Capture.leave, OwnScripting.leave, *(each.enter for each in kinds))
+        self._taps.attach(vars(Module)["__init__"], OnEntry(self._on_build))
+        for function in functions_behind(torch.jit.script):
+            self._taps.attach(function, self._own_scripting)
+            self._taps.attach(function, OnEntry(self._on_script))
+        if self._plan.targets:
+            self._start_capturing()
+
+    def watch_method(self, name: str, function: FunctionType) -> None:
+        exported = "export" in str(vars(function).get("_torchscript_modifier", ""))
+        if self._capturing and (name == "forward" or exported):
+            try:
+                self._taps.attach(function, DirectCapture(self._capture, name, function))
+            except NoSource:
+                return  # the observer has named it, and calls through `__call__` are still seen
+
+    def expect(self, module: Module) -> None:
+        """Note a module's class as one that should get a verdict for each target."""
+        cls = type(module)
+        if cls not in self._due and self._scope.has_class(cls):
+            self._due.add(cls)
+            copies.keep(cls)
+            for target in self._plan.targets:
+                self._journal.write(Tally(target, class_place(cls), cls.__name__, done=False))
+
+    def finish(self, crashed_frames: Iterable[FrameType], *, replay: bool) -> None:
+        self._stopped = True
+        self._own_scripting.publish(crashed_frames)
+        try:
+            # A worker must end promptly, so it leaves its recordings to its parent.
+            if replay and multiprocessing.parent_process() is None:
+                self._replay()
+        finally:
+            self._taps.detach_all()
+
+    def _replay(self) -> None:
+        jobs = published_jobs(self._jobs_folder())
+        turns = [(target, job) for target in TARGETS for job in jobs if target in job.targets]
+        examiners: dict[str, Examiner] = {}
+        for number, (name, job) in enumerate(turns, 1):
+            target = TARGETS[name]
+            if name not in examiners:
+                with no_warnings():
+                    target.prepare()
+                examiners[name] = Examiner(target, self._scope, self._journal, self._plan)
+            turn = f"replay {number} of {len(turns)}"
+            self._journal.tell_progress(f"{turn}: {job.subject} under {target.title}")
+            examiners[name].examine(job)
+        shutil.rmtree(self._jobs_folder(), ignore_errors=True)
+
+    def _jobs_folder(self) -> Path:
+        parent = multiprocessing.parent_process()
+        return self._journal.folder / f"jobs-{parent.pid if parent else os.getpid()}"
+
+    def _targets_of(self, module: Module) -> tuple[str, ...]:
+        if self._stopped or isinstance(module, torch.jit.ScriptModule):
+            return ()
+        targets = self._plan.targets if self._scope.has_class(type(module)) else ()
+        if "script" not in targets and type(module) in self._own_scripting.classes:
+            return ("script", *targets) if self._scope.has_class(type(module)) else ()
+        return targets
+
+    def _start_capturing(self) -> None:
+        if not self._capturing:
+            self._capturing = True
+            self._taps.attach(vars(Module)["_call_impl"], self._capture)
+
+    def _on_script(self, frame: FrameType, values: tuple[object, ...]) -> None:
+        if isinstance(values[0], Module):
+            self._start_capturing()
+
+    def _on_build(self, frame: FrameType, values: tuple[object, ...]) -> None:
+        module = values[0]
+        if isinstance(module, Module) and not self._stopped:
+            self.expect(module)
+            if not self._scope.has_class(type(module)) and (site := self._scope.caller(frame)):
+                self._recorder.sites.put(module, site)

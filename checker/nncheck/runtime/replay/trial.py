@@ -1,0 +1,198 @@
+"""Hold one module to one target: convert, run, differentiate, save, load and run again."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from torch.nn import Module
+
+from nncheck.facts.remedies import LAYER_REMEDY
+from nncheck.runtime.files import class_place
+from nncheck.runtime.journal import Fault, Place
+from nncheck.runtime.quiet import one_line
+from nncheck.runtime.replay import messages
+from nncheck.runtime.replay.blame import blame, entry_place, writer_of
+from nncheck.runtime.replay.compare import difference
+from nncheck.runtime.replay.isolation import Announce
+from nncheck.runtime.replay.jobs import Job
+from nncheck.runtime.replay.lockstep import EAGER, EagerFailed, Lockstep, Parting, seed
+from nncheck.runtime.replay.targets import Target, eager_state
+from nncheck.runtime.scope import Scope
+from nncheck.runtime.taps import OnEntry, Taps
+
+_TRACING_SEED = 1000
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What a trial found.
+
+    `culprit` is the path of the submodule that did not compile. `unplaced` has the calls that lead
+    to a difference whose line is still to be found. `covered` has the classes that were checked.
+    """
+
+    fault: Fault | None = None
+    not_checked: str | None = None
+    culprit: str = ""
+    unplaced: list[int] = field(default_factory=list)
+    covered: set[tuple[Place, str]] = field(default_factory=set)
+
+
+@dataclass
+class Trial:
+    """It may spoil the process, so it is for use in a fork."""
+
+    job: Job
+    target: Target
+    scope: Scope
+    announce: Announce
+    converted_children: Collection[str] = ()
+    """Submodules known to differ. They are converted on the eager side too, to see past them."""
+
+    def run(self) -> Outcome:
+        self.announce(EAGER)
+        called: set[type] = set()
+        Taps().attach(vars(Module)["_call_impl"], OnEntry(lambda _, got: called.add(type(got[0]))))
+        sequences = self.target.sequences(self.job)
+        if not sequences:
+            return Outcome(not_checked="none of its calls could be recorded")
+        for indices in sequences:
+            try:
+                outcome = self._sequence(indices)
+            except EagerFailed as failure:
+                assert failure.__cause__ is not None
+                why = one_line(failure.__cause__)
+                return Outcome(not_checked=f"its copy fails to run eagerly on the CPU ({why})")
+            if outcome:
+                return outcome
+        classes = {
+            type(each)
+            for path, each in self.job.module().named_modules()
+            if not path or self.target.covers(each, was_called=type(each) in called)
+        }
+        own = filter(self.scope.has_class, classes)
+        return Outcome(covered={(class_place(cls), cls.__name__) for cls in own})
+
+    def compile_only(self) -> Outcome | None:
+        converted = self._convert([])
+        return converted if isinstance(converted, Outcome) else None
+
+    def _convert(self, indices: list[int]) -> Any:  # Any: the target's own form, or an Outcome
+        module = self.job.module()
+        first = self.job.call(indices[0]) if indices else None
+        self.announce("compiling")
+        seed(_TRACING_SEED)
+        try:
+            return self.target.convert(module, first)
+        except Exception as error:
+            if first and self.target.traces:  # tracing runs the code, which may just be broken here
+                try:
+                    self.target.adapt(self.job.call(indices[0])).on(self._eager())
+                except Exception as eager_error:
+                    raise EagerFailed from eager_error
+            return self._failed(
+                "compile", f"does not compile under {self.target.title}", error, module
+            )
+
+    def _sequence(self, indices: list[int]) -> Outcome | None:
+        converted = self._convert(indices)
+        if isinstance(converted, Outcome):
+            return converted
+        saved, save_error = self.job.folder / "converted", None
+        try:
+            self.announce("saving")
+            self.target.save(converted, saved)
+        except OSError:
+            raise
+        except Exception as error:
+            save_error = error
+        pair = self._pair(indices, self.target.runnable(converted))
+        if parting := pair.first_parting() or pair.gradient_parting():
+            return self._parted(parting, pair)
+        eager = pair.eager
+        del converted, pair
+        try:
+            if save_error:
+                raise save_error
+            self.announce("loading")
+            restored = self.target.runnable(self.target.load(saved))
+        except Exception as error:
+            what = f"cannot be saved and loaded once {self.target.adjective}"
+            return self._failed("save", what, error, eager)
+        if parting := self._pair(indices, restored).first_parting():
+            clause = messages.reason(parting.error) if parting.error else parting.clause
+            message = f"`{self.job.subject}` changes when it is saved and loaded: {clause}"
+            hint = "Keep all that the result depends on in parameters, buffers and `forward`."
+            place = entry_place(eager, "forward", self.job, self.scope)
+            return Outcome(Fault(place, f"{self.target.name}-save", message, hint))
+        return None
+
+    def _eager(self) -> Module:
+        self.announce(EAGER)
+        return self.target.eager_around(self.job, self.converted_children)
+
+    def _pair(self, indices: list[int], twin: Module) -> Lockstep:
+        return Lockstep(self.job, self.target, indices, self._eager(), twin, self.announce)
+
+    def _failed(self, kind: str, what: str, error: Exception, module: Module) -> Outcome:
+        found = blame(error, module, self.job, self.scope)
+        message = f"`{type(found.culprit).__name__}` {what}: {messages.reason(error)}"
+        hint = LAYER_REMEDY if found.in_foreign_layer else messages.remedy(error, self.target)
+        fault = Fault(found.place, f"{self.target.name}-{kind}", message, hint, (), found.causes)
+        return Outcome(fault, culprit=found.path)
+
+    def _parted(self, parting: Parting, pair: Lockstep) -> Outcome:
+        adjective = self.target.adjective
+        if parting.error:
+            when = "in the backward pass" if parting.aspect == "gradient" else "when it is called"
+            return self._failed("call", f"fails {when} once {adjective}", parting.error, pair.eager)
+        again = self._pair(pair.indices, self._eager())
+        if again.first_parting() or again.gradient_parting():
+            return Outcome(not_checked="two eager runs from equal seeds differ from each other")
+        later = f" on call {parting.step + 1}" if parting.step else ""
+        message = (
+            f"The {adjective} `{self.job.subject}` differs from eager{later}: {parting.clause}"
+        )
+        method = pair.call(pair.indices[parting.step]).method
+        fault = Fault(
+            entry_place(pair.eager, method, self.job, self.scope),
+            f"{self.target.name}-mismatch",
+            message,
+            self.target.mismatch_remedy,
+        )
+        place, hint = self._explain(parting, pair)
+        fault = replace(fault, place=place or fault.place, hint=hint or fault.hint)
+        return Outcome(fault, unplaced=[] if place else pair.indices[: parting.step + 1])
+
+    def _explain(self, parting: Parting, pair: Lockstep) -> tuple[Place | None, str | None]:
+        """The line and the remedy, where the kind of difference shows them."""
+        eager, adjective = pair.eager, self.target.adjective
+        if parting.aspect == "gradient":
+            hint = "A custom `autograd.Function` or a gradient hook is lost in the conversion."
+            return None, hint if self.target.traces else None
+        if parting.aspect == "argument":
+            place = writer_of(parting.name, type(eager), self.scope)
+            if "other values" in parting.clause:
+                return place, None
+            return place, f"The {adjective} module gets a copy of a list or a dict. Return it."
+        state = dict(eager_state(eager))
+        if isinstance(value := state.get(parting.name), list | dict):
+            for name, other in state.items():
+                if other is value and name != parting.name:
+                    hint = (
+                        f"`{parting.name}` and `{name}` are one object, and become two. Keep one."
+                    )
+                    return self._writer(eager, name) or self._writer(eager, parting.name), hint
+        if self.target.traces and parting.step:
+            kept = {name for name, _ in self.target.state(pair.twin, eager)}
+            for name, before in eager_state(self.job.module()):
+                if name not in kept and difference(before, state.get(name), name):
+                    hint = (
+                        f"Export freezes `{name}`. Keep it in a buffer, and update that in place."
+                    )
+                    return self._writer(eager, name), hint
+        return self._writer(eager, parting.name) if parting.aspect == "state" else None, None
+
+    def _writer(self, root: Module, attribute: str) -> Place | None:
+        path, _, name = attribute.rpartition(".")
+        return writer_of(f"self.{name}", type(root.get_submodule(path)), self.scope)

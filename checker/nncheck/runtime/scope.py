@@ -1,0 +1,107 @@
+"""Which code is the user's."""
+
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import FrameType, FunctionType
+from typing import Any, TypeAlias
+
+from nncheck.runtime.journal import Place
+
+Globals: TypeAlias = dict[str, Any]  # a module's namespace holds anything
+
+_OWN_FOLDER = Path(__file__).resolve().parents[1]
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_INSTALL_FOLDERS = ("site-packages", "dist-packages")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Files under `folder` but not in an environment there, and the modules of `packages`."""
+
+    folder: Path
+    packages: tuple[str, ...] = ()
+    _files: dict[str, bool] = field(default_factory=dict, compare=False)
+
+    def has_module(self, namespace: Globals) -> bool:
+        name = f"{namespace.get('__name__')}."
+        path = namespace.get("__file__")
+        if not isinstance(path, str):
+            return name == "__main__."  # a notebook or a prompt
+        if any(name.startswith(f"{package}.") for package in self.packages):
+            self._files[path] = True
+        return self.has_path(path)
+
+    def has_path(self, path: str) -> bool:
+        if path not in self._files:
+            self._files[path] = self._has_file(Path(path))
+        return self._files[path]
+
+    def has_class(self, cls: type) -> bool:
+        return self.has_module(home_of(cls))
+
+    def has_function(self, function: FunctionType) -> bool:
+        return self.has_module(function.__globals__) and not is_generated(function)
+
+    def caller(self, frame: FrameType | None) -> Place | None:
+        """The nearest line of the user's code, from `frame` outwards."""
+        for outer in stack_from(frame):
+            if self.has_module(outer.f_globals) and outer.f_code.co_filename != "<string>":
+                return Place(absolute(outer.f_code.co_filename), outer.f_lineno)
+        return None
+
+    def _has_file(self, path: Path) -> bool:
+        if any(path.is_relative_to(folder) for folder in self._package_folders()):
+            return True
+        # A link may lead into the folder or out of it; either way the user keeps the file here.
+        forms = (Path(absolute(str(path))), path.resolve())
+        return (
+            path.exists()
+            and not forms[1].is_relative_to(_OWN_FOLDER)
+            and any(
+                form.is_relative_to(self.folder) and not self._is_installed(form) for form in forms
+            )
+        )
+
+    def _package_folders(self) -> Iterator[str]:
+        for package in self.packages:
+            yield from vars(sys.modules.get(package, sys)).get("__path__", ())
+
+    def _is_installed(self, path: Path) -> bool:
+        return any(
+            parent.name in _INSTALL_FOLDERS
+            or any((self.folder / parent / mark).exists() for mark in _ENVIRONMENT_MARKS)
+            for parent in path.relative_to(self.folder).parents[:-1]
+        )
+
+
+def absolute(path: str) -> str:
+    return os.path.normpath(Path(path).absolute())
+
+
+def stack_from(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def is_generated(function: FunctionType) -> bool:
+    """Whether `dataclass` or the like wrote the function."""
+    return function.__code__.co_filename == "<string>"
+
+
+def own_functions(cls: type) -> Iterator[FunctionType]:
+    """The plain functions written in the body of a class."""
+    for value in tuple(vars(cls).values()):
+        written = type(value) is FunctionType and not is_generated(value)
+        if written and value.__code__.co_qualname.rpartition(".")[0] == cls.__qualname__:
+            yield value
+
+
+def home_of(cls: type) -> Globals:
+    """The namespace of the module that defines a class, which need not be in `sys.modules`."""
+    for function in own_functions(cls):
+        return function.__globals__
+    return getattr(sys.modules.get(cls.__module__), "__dict__", {})

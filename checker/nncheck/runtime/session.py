@@ -1,0 +1,93 @@
+"""One process's observation, from its start to its replays."""
+
+import atexit
+import sys
+import threading
+import traceback
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import TYPE_CHECKING, Any
+
+from nncheck.runtime.frameworks import ImportWatcher
+from nncheck.runtime.journal import Failure, Journal
+from nncheck.runtime.observer import Observer
+from nncheck.runtime.plan import Plan
+from nncheck.runtime.quiet import one_line
+from nncheck.runtime.scope import Scope
+
+if TYPE_CHECKING:
+    from nncheck.runtime.replay.replayer import Replayer
+
+
+class Session:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._scope = Scope(Path(plan.folder), plan.packages)
+        self._journal = Journal(Path(plan.journal))
+        self._observer = Observer(self._scope, self._journal, self._on_method)
+        self._imports = ImportWatcher(self._on_framework)
+        self._replayer: Replayer | None = None
+        self._finished = False
+
+    def watch_program(self) -> None:
+        self._imports.start()
+
+    def watch_instance(self, framework: ModuleType, module: Any) -> None:  # Any: a Module of it
+        if self._plan.targets:
+            self._start_recording(framework)
+        self._observer.watch_instance(framework, module)
+        if self._replayer:
+            for each in module.modules():
+                self._replayer.expect(each)
+
+    def finish_at_exit(self) -> None:
+        """Finish after the last thread, but before other exit handlers take torch apart."""
+
+        def finish() -> None:
+            try:
+                self.finish(getattr(sys, "last_value", None))
+            except KeyboardInterrupt:
+                self._journal.write(Failure("the replay was interrupted"))
+
+        def before_threads_are_joined() -> None:
+            workers = sys.modules.get("multiprocessing")
+            if workers and workers.parent_process():
+                finish()  # a forked worker runs no exit handlers
+            else:
+                atexit.register(finish)
+
+        threading._register_atexit(before_threads_are_joined)  # type: ignore[attr-defined]  # private
+
+    def finish(self, crash: BaseException | None = None, *, replay: bool = True) -> None:
+        """Undo every hook, judge what had to wait, and replay. `crash` ended the program."""
+        if self._finished:
+            return
+        self._finished = True
+        self._imports.stop()
+        frames = [frame for frame, _ in traceback.walk_tb(crash.__traceback__ if crash else None)]
+        try:
+            self._observer.finish(frames)
+            if self._replayer:
+                interrupted = isinstance(crash, KeyboardInterrupt)
+                self._replayer.finish(frames, replay=replay and not interrupted)
+        except Exception as error:
+            self._journal.write(Failure(f"nncheck failed after the run ({one_line(error)})"))
+
+    def _on_framework(self, framework: ModuleType) -> None:
+        try:
+            self._start_recording(framework)
+            self._observer.watch_framework(framework)
+        except Exception as error:
+            reason = f"cannot observe this version of {framework.__name__} ({one_line(error)})"
+            self._journal.write(Failure(reason))
+
+    def _start_recording(self, framework: ModuleType) -> None:
+        if framework.__name__ == "torch":
+            from nncheck.runtime.replay.replayer import Replayer
+
+            self._replayer = Replayer(self._plan, self._scope, self._journal)
+            self._replayer.start()
+
+    def _on_method(self, name: str, function: FunctionType) -> None:
+        if self._replayer:
+            self._replayer.watch_method(name, function)
