@@ -70,7 +70,8 @@ def add_imports(
             break
         if isinstance(statement, tree.Import):
             head.append(statement)
-    edits, lines = [], []
+    edits: list[Edit] = []
+    lines = []
     names_by_module: dict[str, set[str]] = {}
     for module, name in wanted:
         if any(_imports(statement, module, name) for statement in head):

@@ -73,6 +73,9 @@ class ExpressionLowerer:
         self._in_annotation = outer
         return lowered
 
+    def declared(self, node: cst.Annotation | None) -> tree.Expr | None:
+        return None if node is None else self.annotation(node.annotation)
+
     def embedded(self, start: int, end: int) -> tree.Expr | None:
         """The annotation that stands in a string or a comment, or None if it is no expression."""
         code = self.text[start:end].strip()
@@ -213,7 +216,7 @@ class ExpressionLowerer:
             if node.keyword is None and node.star != "**":
                 args.append(self._starred(node.value) if node.star else self.expression(node.value))
                 continue
-            name = node.keyword and self.identifier(node.keyword)
+            name = self.identifier(node.keyword) if node.keyword else None
             start = self.at - len(node.keyword.value) if node.keyword else self.seek("**")
             value = self.expression(node.value)
             keywords.append(tree.Keyword(start, self.at, name, value))
@@ -337,7 +340,7 @@ class ExpressionLowerer:
                 if isinstance(item, cst.Param):
                     name = self.identifier(item.name)
                     start = self.at - len(item.name.value)
-                    annotation = item.annotation and self.annotation(item.annotation.annotation)
+                    annotation = self.declared(item.annotation)
                     default = self.optional(item.default)
                     lowered.append(tree.Parameter(start, self.at, name, kind, annotation, default))
         return lowered

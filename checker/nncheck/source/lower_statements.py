@@ -211,7 +211,7 @@ class Lowerer(ExpressionLowerer):
         header = self._header(node, "def")
         self.seek("(")
         parameters, closing = self.parameters(node.params), self.seek(")") + 1
-        returns = node.returns and self.annotation(node.returns.annotation)
+        returns = self.declared(node.returns)
         is_async = node.asynchronous is not None
         function = tree.FunctionDef(*header, parameters, closing, returns, None, is_async, [])
         self.seek(":")

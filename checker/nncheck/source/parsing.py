@@ -81,7 +81,7 @@ def _require_shallow(text: str) -> None:
 
 def dump_tree(body: list[tree.Stmt]) -> bytes:
     def encode(node: tree.Node) -> object:
-        return {type(node).__name__: [getattr(node, name) for name in tree.field_names(type(node))]}
+        return {type(node).__name__: [getattr(node, name) for name in node.__match_args__]}
 
     return json.dumps(body, default=encode, separators=(",", ":"), check_circular=False).encode()
 

@@ -5,8 +5,7 @@ text, without the parentheses around an expression. Operators are their source t
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
-from functools import cache
+from dataclasses import dataclass
 from typing import Literal, TypeVar, dataclass_transform
 
 _Class = TypeVar("_Class")
@@ -367,15 +366,11 @@ class ClassDef(Stmt):
     body: list[Stmt]
 
 
-@cache
-def field_names(cls: type[Node]) -> tuple[str, ...]:
-    return tuple(item.name for item in fields(cls))
-
-
 def children(node: Node) -> list[Node]:
     """The nodes directly below one, in the order of its fields."""
     found: list[Node] = []
-    for name in field_names(type(node))[2:]:
+    names: tuple[str, ...] = node.__match_args__
+    for name in names[2:]:
         value = getattr(node, name)
         if isinstance(value, Node):
             found.append(value)

@@ -1,0 +1,1 @@
+"""Follow Python code without running it, with values that are partly known."""

@@ -1,0 +1,111 @@
+"""Instances of a module class: what its attributes and submodules are after `__init__`."""
+
+from collections.abc import Iterator
+
+from nncheck.analysis.annotations import declared
+from nncheck.analysis.eager.frame import Frame
+from nncheck.analysis.eager.interpreter import Interpreter, Observer
+from nncheck.analysis.scopes import Class, External, Function, Variable
+from nncheck.analysis.values import (
+    Arguments,
+    Object,
+    Site,
+    Value,
+    either,
+    is_callable,
+    options,
+    widened,
+)
+from nncheck.source import tree
+from nncheck.types import ANY, NONE, alternatives
+
+
+class Builder:
+    """Builds instances for one run of the analysis."""
+
+    def __init__(self) -> None:
+        self._constants: dict[Variable, Value] = {}
+
+    def interpreter(self, guess: bool | None, observer: Observer | None = None) -> Interpreter:
+        return Interpreter(self._constants, guess, observer)
+
+    def variants(self, cls: Class) -> Iterator[Object]:
+        """A few instances that could be built, and that differ as much as they can.
+
+        The first has the default arguments. Another has each flag flipped, and a value for each
+        None. Each is built once more if a condition had to be guessed, with the other guess.
+        """
+        for is_flipped in (False, True):
+            for guess in (True, False):
+                interpreter = self.interpreter(guess)
+                arguments = _flipped(interpreter, cls) if is_flipped else Arguments()
+                if is_flipped and not arguments.named:
+                    return
+                made = Object(cls, arguments, Site(cls.parent, cls.node), interpreter.construct)
+                made.build()
+                yield made
+                if not interpreter.guesses:
+                    break
+
+    def general(self, cls: Class, observer: Observer | None = None) -> Object:
+        """One object that stands for every instance, at any time in its life.
+
+        An attribute that depends on the arguments is a `OneOf`, a type, or `ANY`.
+        """
+        interpreter = self.interpreter(None, observer)
+        arguments = Arguments(exact=False)
+        for function, parameter in _parameters(cls):
+            default = _default(interpreter, function, parameter)
+            if is_callable(default) or isinstance(default, External):
+                arguments.named[parameter.name] = default
+        made = Object(cls, arguments, Site(cls.parent, cls.node), interpreter.construct)
+        attributes, changing = made.state.attributes, assigned_later(cls)
+        for name, value in attributes.items():
+            is_open = name in changing or None in options(value)
+            attributes[name] = ANY if is_open else either(map(widened, options(value)))
+        return made
+
+
+def assigned_later(cls: Class) -> dict[str, list[Function]]:
+    """For each attribute that a method other than `__init__` assigns, those methods."""
+    found: dict[str, list[Function]] = {}
+    for base in cls.mro:
+        for method in base.functions if isinstance(base, Class) else ():
+            if method.name != "__init__":
+                for name in method.assigned_attributes:
+                    found.setdefault(name, []).append(method)
+    return found
+
+
+def _parameters(cls: Class) -> Iterator[tuple[Function, tree.Parameter]]:
+    constructor = cls.member("__init__")
+    if isinstance(constructor, Function):
+        for parameter in constructor.node.parameters[1:]:
+            if parameter.kind in ("ordinary", "keyword"):
+                yield constructor, parameter
+
+
+def _default(interpreter: Interpreter, function: Function, parameter: tree.Parameter) -> Value:
+    if parameter.default is None:
+        return ANY
+    return Frame(interpreter, function.parent, {}).evaluate(parameter.default)
+
+
+def _flipped(interpreter: Interpreter, cls: Class) -> Arguments:
+    arguments = Arguments()
+    for function, parameter in _parameters(cls):
+        default = _default(interpreter, function, parameter)
+        promised = declared(function.parent, parameter.annotation)
+        other = interpreter.sample(promised, last=True)
+        if isinstance(default, bool):
+            other = not default
+        elif parameter.default is None:
+            if len(alternatives(promised)) < 2:
+                continue
+            other = None if NONE in alternatives(promised) else other
+        elif default is not None:
+            if not isinstance(default, int | float | str):
+                continue
+            other = widened(default) if other is ANY else other
+        arguments.named[parameter.name] = other
+    return arguments

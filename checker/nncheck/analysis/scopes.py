@@ -1,0 +1,429 @@
+"""What a name stands for: modules, classes, functions and variables, across files.
+
+Everything is worked out when it is first asked for. None stands for a name that is not known.
+"""
+
+import builtins
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol, TypeAlias
+
+from nncheck.facts import library
+from nncheck.source import tree
+from nncheck.source.file import SourceFile
+from nncheck.source.store import Sources
+
+_DEFINITIONS = (tree.FunctionDef, tree.ClassDef)
+
+
+class Finder(Protocol):
+    """The part of `Project` that scopes need."""
+
+    sources: Sources
+
+    def find(self, name: str, importer: "Module") -> "Module | External | None": ...
+    def submodule(self, package: "Module", name: str) -> "Module | None": ...
+
+
+@dataclass(frozen=True, slots=True)
+class External:
+    """Something of torch, NumPy or the standard library, under its one public dotted name."""
+
+    name: str
+
+    @staticmethod
+    def named(name: str) -> "External":
+        return External(library.public_name(name))
+
+    def member(self, name: str) -> "External":
+        return External.named(f"{self.name}.{name}")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Variable:
+    """A name that is given a value by anything but one definition or import."""
+
+    scope: "Scope"
+    name: str
+    statements: Sequence[tree.Node]
+
+    @property
+    def value(self) -> tree.Expr | None:
+        """The expression that it is set to, if there is just one."""
+        match self.statements:
+            case [tree.Assign(targets=[tree.Name(), *_], value=value)]:
+                return value
+            case [tree.AnnAssign(value=maybe)]:
+                return maybe
+        return None
+
+
+class Scope:
+    """A module, class or function, with the names that its body binds."""
+
+    def __init__(self, parent: "Scope | None", name: str, body: list[tree.Stmt]) -> None:
+        self.parent = parent
+        self.name = name
+        self.body = body
+        self._symbols: dict[str, Symbol | None] = {}
+        self._definitions: dict[tree.Node, Class | Function] = {}
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"
+
+    @cached_property
+    def module(self) -> "Module":
+        if isinstance(self, Module):
+            return self
+        assert self.parent is not None
+        return self.parent.module
+
+    @cached_property
+    def qualname(self) -> str:
+        """Its dotted name within its file."""
+        if self.parent is None:
+            return "<module>"
+        return self.name if self.parent.parent is None else f"{self.parent.qualname}.{self.name}"
+
+    @cached_property
+    def statements(self) -> list[tree.Stmt]:
+        """Its statements at every depth, without those of the definitions in it."""
+        return list(nested_statements(self.body))
+
+    @cached_property
+    def bindings(self) -> dict[str, list[tree.Node]]:
+        """For each name, the statements whose binding of it may be the last. `*` is a name."""
+        bindings: dict[str, list[tree.Node]] = {}
+        certain = set() if isinstance(self, Function) else set(self.body)
+        for statement in self.statements:
+            for name in bound_names(statement):
+                replaces = statement in certain and not isinstance(statement, tree.AugAssign)
+                if replaces and name != "*":
+                    bindings.pop(name, None)
+                bindings.setdefault(name, []).append(statement)
+        return bindings
+
+    @cached_property
+    def functions_by_name(self) -> "dict[str, list[Function]]":
+        found: dict[str, list[Function]] = {}
+        for statement in self.statements:
+            if isinstance(statement, tree.FunctionDef):
+                function = self.define(statement)
+                assert isinstance(function, Function)
+                found.setdefault(statement.name, []).append(function)
+        return found
+
+    @property
+    def functions(self) -> "list[Function]":
+        """The functions that are defined directly in it."""
+        return [function for group in self.functions_by_name.values() for function in group]
+
+    def define(self, node: tree.FunctionDef | tree.ClassDef) -> "Class | Function":
+        """The scope of a definition in this one."""
+        if node not in self._definitions:
+            made = Class(self, node) if isinstance(node, tree.ClassDef) else Function(self, node)
+            self._definitions[node] = made
+        return self._definitions[node]
+
+    def definitions(self) -> Iterator["Class | Function"]:
+        """Every class and function in it, at any depth."""
+        for statement in self.statements:
+            if isinstance(statement, _DEFINITIONS):
+                yield (inner := self.define(statement))
+                yield from inner.definitions()
+
+    def own(self, name: str) -> "Symbol | None":
+        """What a name that is bound in this very scope stands for."""
+        if name not in self._symbols:
+            self._symbols[name] = None  # ends a cycle of imports or aliases
+            self._symbols[name] = self._interpret(name)
+        return self._symbols[name]
+
+    def lookup(self, name: str) -> "Symbol | None":
+        """What a name stands for in code directly in this scope."""
+        scope: Scope | None = self
+        while scope is not None:
+            if name in scope.bindings and (scope is self or not isinstance(scope, Class)):
+                return scope.own(name)
+            scope = scope.parent
+        known = self.module.own(name)
+        return known or (External(f"builtins.{name}") if hasattr(builtins, name) else None)
+
+    def resolve(self, node: tree.Expr) -> "Symbol | None":
+        """What a name or a dotted name stands for."""
+        if isinstance(node, tree.Name):
+            return self.lookup(node.id)
+        if isinstance(node, tree.Attribute):
+            base = self.resolve(node.value)
+            if isinstance(base, Module | Class | External):
+                return base.member(node.attr)
+        return None
+
+    def external_name(self, node: tree.Expr) -> str | None:
+        """Such as "torch.nn.Linear" for `nn.Linear`."""
+        symbol = self.resolve(node)
+        return symbol.name if isinstance(symbol, External) else None
+
+    def _interpret(self, name: str) -> "Symbol | None":
+        statements = self.bindings.get(name, [])
+        imports = [item for item in statements if isinstance(item, tree.Import)]
+        if imports and not isinstance(statements[0], tree.Parameter):
+            # What follows the first import that works is a fallback for other installations.
+            return next(filter(None, (self._imported(item, name) for item in imports)), None)
+        if len(statements) == 1 and isinstance(statements[0], _DEFINITIONS):
+            return self.define(statements[0])
+        variable = Variable(self, name, statements)
+        if variable.value is not None and tree.dotted(variable.value):
+            outer = self.parent if tree.dotted(variable.value) == name else None
+            return (outer or self).resolve(variable.value) or variable
+        return variable if statements else None
+
+    def _imported(self, statement: tree.Import, name: str) -> "Symbol | None":
+        here = self.module
+        alias = next(a for a in statement.names if (a.asname or a.name.partition(".")[0]) == name)
+        if statement.module is None:
+            return here.project.find(alias.name if alias.asname else name, here)
+        source = here.project.find(statement.module, here)
+        return source and source.member(alias.name)
+
+
+class Module(Scope):
+    """`folder` holds the submodules of a package."""
+
+    def __init__(
+        self, project: Finder, path: Path, name: str, body: list[tree.Stmt], folder: Path | None
+    ) -> None:
+        super().__init__(None, name, body)
+        self.project = project
+        self.path = path
+        self.folder = folder
+
+    @property
+    def file(self) -> SourceFile:
+        return self.project.sources.file(self.path)
+
+    @cached_property
+    def postpones_annotations(self) -> bool:
+        imports = self.bindings.get("annotations", [])
+        return any(isinstance(i, tree.Import) and i.module == "__future__" for i in imports)
+
+    @cached_property
+    def rebound(self) -> frozenset[str]:
+        """The names that a function declares `global`."""
+        if "global " not in self.file.text:
+            return frozenset()
+        statements = [item for scope in self.definitions() for item in scope.statements]
+        return frozenset(n for s in statements if isinstance(s, tree.Simple) for n in s.names)
+
+    def member(self, name: str) -> "Symbol | None":
+        return self.own(name) or self.project.submodule(self, name)
+
+    def _interpret(self, name: str) -> "Symbol | None":
+        if name in self.bindings or name.startswith("__"):
+            return super()._interpret(name)
+        for statement in reversed(self.bindings.get("*", [])):
+            assert isinstance(statement, tree.Import)
+            source = self.project.find(statement.module or "", self)
+            if isinstance(source, External):
+                if library.exists(member := source.member(name).name):
+                    return External(member)
+            elif source is not None and source.exports(name) and (found := source.own(name)):
+                return found
+        return None
+
+    def exports(self, name: str) -> bool:
+        """Whether `import *` may take this name."""
+        match self.bindings.get("__all__"):
+            case [tree.Assign(value=tree.List(items=items) | tree.Tuple(items=items))]:
+                return any(not isinstance(i, tree.Constant) or i.value == name for i in items)
+        return not name.startswith("_")
+
+
+class Definition(Scope):
+    parent: Scope
+    node: tree.FunctionDef | tree.ClassDef
+
+    @cached_property
+    def decorators(self) -> dict[str, tree.Expr]:
+        """Each decorator by its external name, called or not; others go by `?` and their text."""
+        found = {}
+        for decorator in self.node.decorators:
+            target = decorator.func if isinstance(decorator, tree.Call) else decorator
+            found[self.parent.external_name(target) or f"?{tree.dotted(target)}"] = decorator
+        return found
+
+
+class Function(Definition):
+    node: tree.FunctionDef
+
+    def __init__(self, parent: Scope, node: tree.FunctionDef) -> None:
+        super().__init__(parent, node.name, node.body)
+        self.node = node
+
+    @cached_property
+    def bindings(self) -> dict[str, list[tree.Node]]:
+        bindings = super().bindings
+        for parameter in self.node.parameters:
+            bindings.setdefault(parameter.name, []).insert(0, parameter)
+        for statement in self.statements:
+            if isinstance(statement, tree.Simple) and statement.keyword != "type":
+                for name in statement.names:
+                    bindings.pop(name, None)
+        return bindings
+
+    @property
+    def owner(self) -> "Class | None":
+        return self.parent if isinstance(self.parent, Class) else None
+
+    @property
+    def has_receiver(self) -> bool:
+        """Whether its first parameter is `self` or `cls`."""
+        return self.owner is not None and "builtins.staticmethod" not in self.decorators
+
+    @property
+    def is_property(self) -> bool:
+        return not self.decorators.keys().isdisjoint(library.PROPERTIES)
+
+    @cached_property
+    def overloads(self) -> "list[Function]":
+        """The other definitions of its name that declare one of its signatures."""
+        namesakes = self.parent.functions_by_name.get(self.name, [])
+        marks = ("typing.overload", "torch.jit._overload", "torch.jit._overload_method")
+        return [f for f in namesakes if f is not self and not f.decorators.keys().isdisjoint(marks)]
+
+    @cached_property
+    def is_generator(self) -> bool:
+        """Whether a call gives a generator or a coroutine, and not the function's result."""
+        if self.node.is_async or "yield" not in self.module.file.text:
+            return self.node.is_async
+        nodes = tree.walk(*self.body, skip=_DEFINITIONS)
+        return any(isinstance(node, tree.Suspend) for node in nodes)
+
+    @cached_property
+    def assigned_attributes(self) -> set[str]:
+        """The names of the attributes that it assigns, on whatever object."""
+        targets: list[tree.Node] = []
+        for statement in self.statements:
+            if isinstance(statement, tree.Assign):
+                targets += statement.targets
+            elif isinstance(statement, tree.AnnAssign | tree.AugAssign):
+                targets.append(statement.target)
+        nodes = tree.walk(*targets, skip=(tree.Attribute, tree.Subscript))
+        return {node.attr for node in nodes if isinstance(node, tree.Attribute)}
+
+
+class Class(Definition):
+    node: tree.ClassDef
+
+    def __init__(self, parent: Scope, node: tree.ClassDef) -> None:
+        super().__init__(parent, node.name, node.body)
+        self.node = node
+        self._order: list[Class | External | None] | None = None
+
+    @property
+    def mro(self) -> "list[Class | External | None]":
+        """Itself and its ancestors, in the order in which Python looks. None: an unknown base."""
+        if self._order is None:
+            self._order = [self, None]  # ends a cycle of bases
+            self._order = [self, *self._ancestors()]
+        return self._order
+
+    @cached_property
+    def external_bases(self) -> frozenset[str]:
+        return frozenset(base.name for base in self.mro if isinstance(base, External))
+
+    @property
+    def is_module(self) -> bool:
+        return "torch.nn.Module" in self.external_bases
+
+    @cached_property
+    def annotations(self) -> dict[str, tree.AnnAssign]:
+        """The annotated names of its own body."""
+        annotated = (item for item in self.statements if isinstance(item, tree.AnnAssign))
+        return {a.target.id: a for a in annotated if isinstance(a.target, tree.Name)}
+
+    def member(self, name: str, after: "Class | None" = None) -> "Symbol | None":
+        """A member of the class or an ancestor; with `after`, as `super()` finds it there."""
+        for base in self.mro[self.mro.index(after) + 1 if after in self.mro and after else 0 :]:
+            if isinstance(base, Class):
+                if name in base.bindings:
+                    return base.own(name)
+            elif base is None:
+                return None
+            elif library.has_member(base.name, name):
+                return External(f"{base.name}.{name}")
+        return None
+
+    def _interpret(self, name: str) -> "Symbol | None":
+        namesakes = self.functions_by_name.get(name, [])  # a property's setter follows its getter
+        return next((f for f in namesakes if f.is_property), None) or super()._interpret(name)
+
+    def _ancestors(self) -> "list[Class | External | None]":
+        lines: list[Class | External | None] = []
+        for node in self.node.bases:
+            base = self.parent.resolve(node.value if isinstance(node, tree.Subscript) else node)
+            if isinstance(base, Class) and base is not self:
+                lines += base.mro
+            elif isinstance(base, External):
+                lines += [base, *map(External, library.ancestors(base.name))]
+            else:
+                lines.append(None)
+        # Keeping the last of each puts a shared ancestor after all that inherit from it.
+        return list(dict.fromkeys(reversed(lines)))[::-1]
+
+
+Symbol: TypeAlias = Module | Class | Function | External | Variable
+
+
+def nested_statements(body: Sequence[tree.Stmt]) -> Iterator[tree.Stmt]:
+    for statement in body:
+        yield statement
+        match statement:
+            case tree.If(test=test) if (tree.dotted(test) or "").endswith("TYPE_CHECKING"):
+                yield from nested_statements(statement.orelse or statement.body)
+            case tree.If() | tree.For() | tree.While():
+                yield from nested_statements(statement.body + statement.orelse)
+            case tree.With():
+                yield from nested_statements(statement.body)
+            case tree.Try():
+                handled = [inner for handler in statement.handlers for inner in handler.body]
+                rest = statement.orelse + handled + statement.finalbody
+                yield from nested_statements(statement.body + rest)
+            case tree.Match():
+                yield from nested_statements([s for case in statement.cases for s in case.body])
+
+
+def bound_names(statement: tree.Stmt) -> list[str]:
+    """The names that a statement itself binds."""
+    match statement:
+        case tree.Assign():
+            return target_names(*statement.targets)
+        case tree.AnnAssign(value=None):
+            return []
+        case tree.AnnAssign() | tree.AugAssign() | tree.For():
+            return target_names(statement.target)
+        case tree.FunctionDef() | tree.ClassDef():
+            return [statement.name]
+        case tree.Import():
+            return [alias.asname or alias.name.partition(".")[0] for alias in statement.names]
+        case tree.With():
+            return target_names(*(item.target for item in statement.items if item.target))
+        case tree.Try(handlers=branches) | tree.Match(cases=branches):
+            return [name for branch in branches for name in branch.names]
+        case tree.Simple(keyword="type"):
+            return statement.names
+    return []
+
+
+def target_names(*targets: tree.Expr) -> list[str]:
+    names = []
+    for target in targets:
+        if isinstance(target, tree.Name):
+            names.append(target.id)
+        elif isinstance(target, tree.Tuple | tree.List):
+            names += target_names(*target.items)
+        elif isinstance(target, tree.Starred):
+            names += target_names(target.value)
+    return names
