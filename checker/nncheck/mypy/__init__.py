@@ -1,1 +1,5 @@
-"""The mypy plugin."""
+"""The mypy plugin. Turn it on with `plugins = nncheck.mypy`."""
+
+from nncheck.mypy.routing import plugin
+
+__all__ = ["plugin"]

@@ -1,0 +1,174 @@
+"""Declare the attributes that a module class registers, so that mypy treats them as any other.
+
+Names must exist before mypy analyses the methods, and types can be had only from the checker. So
+the class hook declares the names, and puts a call at the top of the class body. The checker meets
+that call in every mode, before the methods and before the cache is written, and it fills in the
+types.
+"""
+
+from mypy import nodes
+from mypy.copytype import copy_type
+from mypy.nodes import CallExpr, ClassDef, ExpressionStmt, TempNode, TypeInfo, Var
+from mypy.plugin import ClassDefContext, FunctionContext
+from mypy.plugins.common import add_method_to_class
+from mypy.semanal import SemanticAnalyzer
+from mypy.server.trigger import make_trigger
+from mypy.typeops import make_simplified_union
+from mypy.types import CallableType, Instance, NoneType, Type, TypeVarType
+
+from nncheck.facts.names import Framework
+from nncheck.mypy import notes
+from nncheck.mypy.bodies import restore_bodies
+from nncheck.mypy.contents import is_refined, settle
+from nncheck.mypy.lookahead import Lookahead
+from nncheck.mypy.modules import (
+    UNKNOWN,
+    belongs_to,
+    checker_of,
+    framework_of,
+    instance_of,
+)
+from nncheck.mypy.overrides import allow_new_forward
+from nncheck.mypy.reading import FileIndexes
+from nncheck.mypy.registered import registered_type
+from nncheck.mypy.sequential import constructor_notes
+from nncheck.mypy.sites import REGISTRATIONS, Action, FileIndex, Site
+
+FILL_IN = "nncheck.mypy.fill_in_types"
+
+
+def align_with_torch(ctx: ClassDefContext) -> None:
+    """nnref is typed to be strict without a plugin. With one, it can be as lenient as the stubs."""
+    definition = ctx.cls
+    if definition.type_vars:
+        # A container that `append` has given an element type must still pass as a bare one.
+        element = copy_type(definition.type_vars[0])
+        assert isinstance(element, TypeVarType)
+        element.variance = nodes.COVARIANT
+        definition.type_vars = [element]
+    else:
+        text = ctx.api.named_type("builtins.str")
+        name = nodes.Argument(Var("name", text), text, None, nodes.ARG_POS)
+        add_method_to_class(ctx.api, definition, "__getattr__", [name], UNKNOWN)
+
+
+def declare_names(indexes: FileIndexes, ctx: ClassDefContext) -> None:
+    api, definition, info = ctx.api, ctx.cls, ctx.cls.info
+    assert isinstance(api, SemanticAnalyzer)
+    tree, framework = api.cur_mod_node, framework_of(info)
+    if not framework:
+        return
+    allow_new_forward(api, definition)
+    if tree.is_stub:
+        return
+    is_silenced = api.options.ignore_errors or tree.path in api.errors.ignored_files
+    if is_silenced and not api.options.preserve_asts and not indexes.has(tree):
+        restore_bodies(tree)
+    index = indexes.of(tree)
+    if index.is_open((definition,)):
+        notes.declare_open(info)
+    for name, sites in index.attributes((definition,)).items():
+        if _needs_declaring(info, framework, name, sites):
+            # mypy may never check a class inside a function, and would wait for its types.
+            notes.declare(info, name, UNKNOWN if "@" in info.fullname else None)
+    if not any(map(_is_fill_in_call, definition.defs.body[:1])):
+        function = api.named_type("builtins.function")
+        callee = TempNode(CallableType([], [], [], NoneType(), function, name=FILL_IN))
+        call = CallExpr(callee, [], [], [])
+        statement = ExpressionStmt(call)
+        for node in (callee, call, statement):
+            node.set_line(definition)
+        definition.defs.body.insert(0, statement)
+    if api.options.fine_grained_incremental:
+        _tell_daemon(api, index, definition)
+
+
+def _is_fill_in_call(statement: nodes.Statement) -> bool:
+    match statement:
+        case ExpressionStmt(expr=CallExpr(callee=TempNode())):
+            return True
+    return False
+
+
+def _needs_declaring(info: TypeInfo, framework: Framework, name: str, sites: list[Site]) -> bool:
+    actions = {site.action for site in sites}
+    known = info.get(name)
+    if not name.isidentifier() or Action.DECLARE in actions:
+        return False
+    if not actions & REGISTRATIONS:
+        # mypy finds `self.name = ...` by itself, but not `module.name = ...` in a helper.
+        return bool(sites) and not known and not any(map(_is_on_self, sites))
+    # torch's own layers keep the types that it gives them: `norm.weight` is rarely None.
+    if belongs_to(framework, info) and Action.ASSIGN in actions:
+        return False
+    return not known or known.plugin_generated
+
+
+def _is_on_self(site: Site) -> bool:
+    match site.statement:
+        case nodes.AssignmentStmt():
+            return (site.scope.owner,) in site.scope.names.values()
+    return False
+
+
+def _tell_daemon(api: SemanticAnalyzer, index: FileIndex, definition: ClassDef) -> None:
+    name = definition.info.fullname
+    for cause, effect in [("forward", ".__call__"), (notes.LAYERS, ".__call__"), (notes.OPEN, "")]:
+        api.add_plugin_dependency(make_trigger(f"{name}.{cause}"), make_trigger(name + effect))
+    # A function that shapes an attribute must be checked again together with the class.
+    attributes = index.attributes((definition,))
+    places = [(definition,), *((definition, attribute) for attribute in attributes)]
+    for site in index.changes(*places) + [site for each in attributes.values() for site in each]:
+        if site.scope.function:
+            site.scope.function.def_or_infer_vars = True
+
+
+def fill_in_types(indexes: FileIndexes, ctx: FunctionContext) -> Type:
+    checker = checker_of(ctx.api)
+    info = checker.scope.active_class()
+    if not info or not (framework := framework_of(info)):
+        return ctx.default_return_type
+    ahead = Lookahead(checker, indexes.of(checker.tree))
+    for name, sites in ahead.index.attributes((info.defn,)).items():
+        symbol = info.names.get(name)
+        inherited = _inherited(info, name)
+        if symbol and symbol.plugin_generated and isinstance(symbol.node, Var):
+            own = registered_type(ahead, framework, sites)
+            was = [inherited.type] if inherited and inherited.type else []
+            symbol.node.type, symbol.node.is_ready = make_simplified_union([own, *was]), True
+        elif not symbol and inherited and inherited.is_inferred:
+            _widen_inherited(ahead, info, inherited, sites)
+    if info.has_base(framework.sequential):
+        _note_layers(ahead, info, framework)
+    return ctx.default_return_type
+
+
+def _inherited(info: TypeInfo, name: str) -> Var | None:
+    symbol = next((base.names[name] for base in info.mro[1:] if name in base.names), None)
+    return symbol.node if symbol and isinstance(symbol.node, Var) else None
+
+
+def _widen_inherited(ahead: Lookahead, info: TypeInfo, inherited: Var, sites: list[Site]) -> None:
+    """A subclass that replaces or adds to a base's container gets its own, wider declaration."""
+    was = instance_of(inherited.type)
+    if was and is_refined(was):
+        place = (info.defn, inherited.name)
+        with ahead.index.settle(place):
+            now = settle(ahead, was, [ahead.type_of(site.value) for site in sites], [place])
+        if now != was:
+            notes.declare(info, inherited.name, now)
+
+
+def _note_layers(ahead: Lookahead, info: TypeInfo, framework: Framework) -> None:
+    """Note the layers that a subclass of Sequential passes up and adds."""
+    own = Instance(info, [UNKNOWN] * len(info.type_vars))
+    info.names.pop(notes.LAYERS, None)
+    changes = ahead.index.changes((info.defn,))
+    calls = [site.value for site in changes if site.action == Action.INITIALIZE]
+    versions: list[Instance] = [own]
+    if info.mro[1].fullname == framework.sequential and "__init__" in info.names:
+        noted = [constructor_notes(ahead, call) for call in calls if isinstance(call, CallExpr)]
+        versions = [notes.with_notes(own, each) for each in noted] or versions
+    with ahead.index.settle((info.defn,)):
+        settled = settle(ahead, versions[0], [*versions[1:]], [(info.defn,)])
+    notes.declare(info, notes.LAYERS, notes.notes_of(settled).get(notes.LAYERS, UNKNOWN))

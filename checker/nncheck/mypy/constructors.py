@@ -1,0 +1,155 @@
+"""Types for freshly built layers, containers and wrappers, from the arguments they were given."""
+
+from collections.abc import Callable
+
+from mypy import nodes
+from mypy.nodes import CallExpr
+from mypy.plugin import FunctionContext, MethodContext, MethodSigContext
+from mypy.types import FunctionLike, Instance, NoneType, Overloaded, Type
+
+from nncheck.facts import names
+from nncheck.mypy.contents import holding, plain, settle
+from nncheck.mypy.lookahead import Lookahead
+from nncheck.mypy.modules import (
+    alternatives,
+    checker_of,
+    instance_of,
+    literal_flag,
+    signatures,
+    without_none,
+)
+from nncheck.mypy.notes import ORIGINAL, depend_on_forward, note, with_notes
+from nncheck.mypy.reading import FileIndexes
+from nncheck.mypy.sequential import constructor_notes, is_module
+from nncheck.mypy.sites import BINDINGS
+from nncheck.mypy.syntax import outcomes, position
+
+# Each assignment looks at all the others, so past this many a variable gets the bare class.
+_MOST_ASSIGNMENTS = 16
+
+Refinement = Callable[[FunctionContext, CallExpr, Lookahead, Instance], Instance]
+
+
+def construct(refine: Refinement, indexes: FileIndexes, ctx: FunctionContext) -> Type:
+    checker, call = checker_of(ctx.api), ctx.context
+    default = instance_of(ctx.default_return_type)
+    if not default or not isinstance(call, CallExpr) or _is_expected(ctx, default):
+        return ctx.default_return_type
+    index = indexes.of(checker.tree)
+    ahead = Lookahead(checker, index)
+    own = refine(ctx, call, ahead, default)
+    if not (destination := index.destinations.get(position(call))):
+        return settle(ahead, own, [], [])
+    place, site = destination
+    is_whole_value = site.action in BINDINGS and position(call) in _outcome_positions(site.value)
+    if place in index.settling:
+        return own if is_whole_value else settle(ahead, own, [], [])
+    places = index.views(place)
+    bindings = [each for view in places for each in index.bindings(view)]
+    if not is_whole_value:
+        # mypy types a list by its first item, so no item may promise more than a later one keeps.
+        is_alone = len(bindings) + len(index.changes(*places)) == 1
+        return settle(ahead, own, [], []) if is_alone else plain(own)
+    if len(bindings) > _MOST_ASSIGNMENTS:
+        return plain(own)
+    values = [
+        value for each in bindings for value in (outcomes(each.value) if each.value else [None])
+    ]
+    others = [each for each in values if not each or position(each) != position(call)]
+    with index.settle(place):
+        return settle(ahead, own, [ahead.type_of(each) for each in others], places)
+
+
+def _outcome_positions(value: nodes.Expression | None) -> list[object]:
+    return [position(outcome) for outcome in outcomes(value)] if value else []
+
+
+def _is_expected(ctx: FunctionContext, default: Instance) -> bool:
+    """Whether an annotation already says what the type arguments are."""
+    expected = ctx.api.type_context[-1]
+    return any(
+        isinstance(each, Instance) and each.type is default.type and each.args == default.args
+        for each in alternatives([expected] if expected and default.args else [])
+    )
+
+
+def pool(ctx: FunctionContext, call: CallExpr, ahead: Lookahead, default: Instance) -> Instance:
+    return default
+
+
+def layer(ctx: FunctionContext, call: CallExpr, ahead: Lookahead, default: Instance) -> Instance:
+    """Note the parameters that a flag such as `bias=False` leaves as None."""
+    passed = dict(zip(ctx.callee_arg_names, ctx.args, strict=True))
+    flags = {name: literal_flag(values[0]) for name, values in passed.items() if values}
+    notes: dict[str, Type] = {
+        parameter: NoneType()
+        for flag, parameters in names.PARAMETERS_BY_FLAG.items()
+        if flags.get(flag) is False
+        for parameter in parameters
+    }
+    declared = default.type.get("bias")
+    has_bias = default.type.fullname in names.LAYERS_WITH_BIAS and flags.get("bias", True)
+    if has_bias and declared and declared.type:
+        present = without_none([declared.type])
+        if present != alternatives([declared.type]):
+            notes["bias"] = present[0]
+    return with_notes(default, notes)
+
+
+def sequential(
+    ctx: FunctionContext, call: CallExpr, ahead: Lookahead, default: Instance
+) -> Instance:
+    return with_notes(default, constructor_notes(ahead, call))
+
+
+def module_list(
+    ctx: FunctionContext, call: CallExpr, ahead: Lookahead, default: Instance
+) -> Instance:
+    match call.args:
+        case []:
+            return holding(default, [])
+        case [nodes.ListExpr() | nodes.TupleExpr() as written_out]:
+            return holding(default, ahead.item_types(written_out))
+    return holding(default, list(default.args))
+
+
+def module_dict(
+    ctx: FunctionContext, call: CallExpr, ahead: Lookahead, default: Instance
+) -> Instance:
+    named = ahead.named_types(call.args[0]) if call.args else []
+    return holding(default, list(default.args) if named is None else [each for _, each in named])
+
+
+def scripted(ctx: FunctionContext, call: CallExpr, ahead: Lookahead, default: Instance) -> Instance:
+    original = _wrapped_module(ctx)
+    return with_notes(default, {ORIGINAL: original}) if original else default
+
+
+def compiled(ctx: FunctionContext) -> Type:
+    """The wrapper passes calls and attributes on to the module, so it can stand in for it."""
+    return _wrapped_module(ctx) or ctx.default_return_type
+
+
+def _wrapped_module(ctx: FunctionContext) -> Type | None:
+    match ctx.arg_types:
+        case [[module], *_] if all(map(is_module, alternatives([module]))):
+            return module
+    return None
+
+
+def scripted_signature(ctx: MethodSigContext) -> FunctionLike:
+    instance = instance_of(ctx.type)
+    original = note(instance, ORIGINAL) if instance else None
+    if not original or not (overloads := signatures(original, "forward")):
+        return ctx.default_signature
+    depend_on_forward(checker_of(ctx.api), original)
+    return Overloaded(overloads) if len(overloads) > 1 else overloads[0]
+
+
+def changed_container(ctx: MethodContext) -> Type:
+    """`append` and its kin return the container, which a chained call has not allowed for."""
+    result = instance_of(ctx.default_return_type)
+    match ctx.context:
+        case CallExpr(callee=nodes.MemberExpr(expr=CallExpr())) if result:
+            return plain(result)
+    return ctx.default_return_type

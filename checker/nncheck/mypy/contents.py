@@ -1,0 +1,168 @@
+"""The type of a stored module, given everything that its file later puts in it or in its place."""
+
+from collections.abc import Iterable
+
+from mypy import nodes
+from mypy.maptype import map_instance_to_supertype
+from mypy.messages import format_type
+from mypy.nodes import Expression
+from mypy.plugin import MethodContext
+from mypy.types import AnyType, Instance, Type, UninhabitedType
+
+from nncheck.facts.names import Framework
+from nncheck.mypy import codes
+from nncheck.mypy.lookahead import Lookahead
+from nncheck.mypy.modules import (
+    UNKNOWN,
+    alternatives,
+    belongs_to,
+    class_named,
+    framework_of,
+    instance_of,
+    without_none,
+)
+from nncheck.mypy.notes import LAYERS, OPEN, notes_of, with_notes
+from nncheck.mypy.sequential import any_number_of, is_module, layers_note, layers_of
+from nncheck.mypy.sites import ELEMENT, Action, Place, Site
+
+
+def is_collection(framework: Framework, instance: Instance) -> bool:
+    return instance.type.fullname in (framework.module_list, framework.module_dict)
+
+
+def plain(instance: Instance) -> Instance:
+    """What the class alone says: no notes, and each type argument at its default."""
+    defaults = [
+        each.default if each.has_default() else UNKNOWN for each in instance.type.defn.type_vars
+    ]
+    return Instance(instance.type, defaults)
+
+
+def is_refined(instance: Instance) -> bool:
+    """Whether this is one of the library's own layers, known better than by its class."""
+    framework = framework_of(instance.type)
+    return bool(framework and belongs_to(framework, instance.type) and instance != plain(instance))
+
+
+def common(types: Iterable[Type]) -> Instance | None:
+    """The one module class that all the types share, with what they agree on."""
+    instances = [instance_of(each) for each in without_none(types)]
+    first = instances[0] if instances else None
+    if not first or not all(each and each.type is first.type for each in instances):
+        return None
+    if all(each == first for each in instances):
+        return first
+    same_arguments = all(each and each.args == first.args for each in instances)
+    return with_notes(first, {}) if same_arguments else plain(first)
+
+
+def holding(collection: Instance, elements: list[Type]) -> Instance:
+    """A ModuleList or ModuleDict of the elements. Never stands for none at all.
+
+    Mixed classes give Module. Their union would fail every call that suits only some of them, and
+    a shared base class may have another `forward` than theirs.
+    """
+    present = [each for each in alternatives(elements) if not isinstance(each, UninhabitedType)]
+    element = common(present) if present else UninhabitedType()
+    if element is None or (present and not is_module(element)):
+        return plain(collection)
+    return Instance(collection.type, [element])
+
+
+def value_types(ahead: Lookahead, mapping: Expression | None) -> list[Type]:
+    if (named := ahead.named_types(mapping)) is not None:
+        return [value for _, value in named]
+    if isinstance(mapping, nodes.DictionaryComprehension):
+        return [ahead.type_of(mapping.value)]
+    instance = instance_of(ahead.type_of(mapping))
+    if instance and instance.type.has_base("typing.Mapping"):
+        base = class_named(ahead.checker, "typing.Mapping").type
+        return [map_instance_to_supertype(instance, base).args[1]]
+    return [UNKNOWN]
+
+
+def settle(ahead: Lookahead, own: Instance, others: list[Type], places: list[Place]) -> Instance:
+    """The type that covers `own`, the `others` stored at the places, and every change to them."""
+    framework = framework_of(own.type)
+    stored = [instance_of(each) for each in without_none([own, *others])]
+    versions = [each for each in stored if each and each.type is own.type]
+    if not framework or len(versions) < len(stored):
+        return plain(own)
+    changes = ahead.index.changes(*places)
+    attributes = ahead.index.attributes(*places)
+    if own.type.has_base(framework.sequential):
+        return _settle_sequential(ahead, versions, changes, attributes, places)
+    if is_collection(framework, own):
+        elements = [each.args[0] for each in versions] + _added(ahead, changes, attributes)
+        collection = holding(own, _allow_for_changes(ahead, elements, places))
+        return (
+            plain(own)
+            if isinstance(alternatives(collection.args)[0], UninhabitedType)
+            else collection
+        )
+    shared = common(versions) or own
+    notes = {name: typ for name, typ in notes_of(shared).items() if not attributes.get(name)}
+    return with_notes(shared, notes)
+
+
+def _settle_sequential(
+    ahead: Lookahead,
+    versions: list[Instance],
+    changes: list[Site],
+    attributes: dict[str, list[Site]],
+    places: list[Place],
+) -> Instance:
+    own, checker = versions[0], ahead.checker
+    layer_lists = [layers for each in versions if (layers := layers_of(each)) is not None]
+    if len(layer_lists) < len(versions) or _elements_change(ahead, places):
+        return plain(own)
+    actions = {site.action for site in changes} - {Action.INITIALIZE}
+    children = _added(ahead, [], attributes)
+    added = _added(ahead, changes, {}) + children
+    is_one = all(each == own for each in versions)
+    if is_one and not children and actions <= {Action.APPEND, Action.EXTEND}:
+        notes, layers = notes_of(own), layer_lists[0] + any_number_of(checker, added)
+    else:
+        notes = {OPEN: UNKNOWN}
+        layers = any_number_of(checker, [*(each for one in layer_lists for each in one), *added])
+    return with_notes(plain(own), notes | {LAYERS: layers_note(checker, layers)})
+
+
+def _added(ahead: Lookahead, changes: list[Site], attributes: dict[str, list[Site]]) -> list[Type]:
+    added: list[Type] = []
+    for site in changes:
+        match site.action:
+            case Action.APPEND | Action.INSERT | Action.NAME | Action.COMPUTE:
+                added.append(ahead.type_of(site.value))
+            case Action.EXTEND:
+                added += ahead.item_types(site.value)
+            case Action.UPDATE:
+                added += value_types(ahead, site.value)
+    # A module stored in an attribute of a container becomes one of its elements.
+    for site in (site for sites in attributes.values() for site in sites):
+        if site.action not in (Action.BUFFER, Action.PARAMETER):
+            values = alternatives([ahead.type_of(site.value)])
+            added += [each for each in values if is_module(each) or isinstance(each, AnyType)]
+    return [*without_none(added)]
+
+
+def _elements_change(ahead: Lookahead, places: list[Place]) -> bool:
+    return ahead.index.is_changed(*((*place, ELEMENT) for place in places))
+
+
+def _allow_for_changes(ahead: Lookahead, elements: list[Type], places: list[Place]) -> list[Type]:
+    if not _elements_change(ahead, places):
+        return elements
+    return [_without_contents(each) for each in alternatives(elements)]
+
+
+def _without_contents(element: Type) -> Type:
+    instance = instance_of(element)
+    return plain(instance) if instance else element
+
+
+def not_callable(ctx: MethodContext) -> Type:
+    name = format_type(ctx.type, ctx.api.options)
+    message = f'{name} has no "forward"; call the modules in it'
+    ctx.api.fail(message, ctx.context, code=codes.NO_FORWARD)
+    return UNKNOWN

@@ -1,0 +1,155 @@
+"""The type of an expression that mypy has not reached yet."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from mypy import nodes
+from mypy.binder import ConditionalTypeBinder
+from mypy.checker import TypeChecker
+from mypy.erasetype import remove_instance_last_known_values
+from mypy.errors import ErrorWatcher
+from mypy.nodes import Expression
+from mypy.server.subexpr import get_subexpressions
+from mypy.types import PartialType, Type, UnionType
+from mypy.typevars import fill_typevars_with_any
+
+from nncheck.mypy.modules import UNKNOWN, framework_of
+from nncheck.mypy.sites import FileIndex
+from nncheck.mypy.syntax import outcomes
+
+# These can be checked only in the function that holds them, or change its variables.
+_TIED_TO_FUNCTION = (
+    nodes.AssignmentExpr,
+    nodes.AwaitExpr,
+    nodes.LambdaExpr,
+    nodes.SuperExpr,
+    nodes.YieldExpr,
+    nodes.YieldFromExpr,
+)
+
+
+class Lookahead:
+    """Answers leave no trace in the checker. They are Any where only arriving there would tell."""
+
+    def __init__(self, checker: TypeChecker, index: FileIndex) -> None:
+        self.checker = checker
+        self.index = index
+        self._following: set[object] = set()
+
+    def type_of(self, value: Expression | None) -> Type:
+        if value is None:
+            return UNKNOWN
+        return UnionType.make_union([self._outcome_type(outcome) for outcome in outcomes(value)])
+
+    def assigned_type(self, variable: Expression) -> Type:
+        """The union of all that the file assigns to a variable."""
+        place = self.index.scope_at(variable.line).place(variable)
+        values = [site.value for site in self.index.bindings(place)]
+        if not values or place in self._following:
+            return UNKNOWN
+        self._following.add(place)
+        types = [self.type_of(value) for value in values]
+        self._following.remove(place)
+        return UnionType.make_union(types)
+
+    def item_types(self, iterable: Expression | None) -> list[Type]:
+        """What a loop over the value gives, item by item where they are written out."""
+        match iterable:
+            case nodes.ListExpr(items=items) | nodes.TupleExpr(items=items):
+                return [typ for item in items for typ in self._spread(item)]
+            case nodes.ListComprehension(generator=nodes.GeneratorExpr(left_expr=item)):
+                return [self.type_of(item)]
+            case nodes.GeneratorExpr(left_expr=item):
+                return [self.type_of(item)]
+        typ = self.type_of(iterable)
+        with self.aside() as errors:
+            _, item_type = self.checker.analyze_iterable_item_type_without_expression(
+                typ, nodes.Context()
+            )
+        return [UNKNOWN if errors.has_new_errors() else item_type]
+
+    def named_types(self, mapping: Expression | None) -> list[tuple[str | None, Type]] | None:
+        """The keys and value types of a mapping or of pairs, where they are written out."""
+        pairs: list[tuple[Expression | None, Expression | None]]
+        match mapping:
+            case nodes.DictExpr(items=items):
+                pairs = [(key, value if key else None) for key, value in items]
+            case nodes.ListExpr(items=items):
+                pairs = [_pair(item) for item in items]
+            case nodes.CallExpr(
+                callee=nodes.RefExpr(fullname="builtins.dict" | "collections.OrderedDict")
+            ):
+                if mapping.arg_kinds == [nodes.ARG_POS]:
+                    return self.named_types(mapping.args[0])
+                passed = zip(mapping.arg_names, mapping.args, strict=True)
+                return [(name, self.type_of(value if name else None)) for name, value in passed]
+            case _:
+                return None
+        return [
+            (key.value if isinstance(key, nodes.StrExpr) else None, self.type_of(value))
+            for key, value in pairs
+        ]
+
+    @contextmanager
+    def aside(self) -> Iterator[ErrorWatcher]:
+        """Check without reporting, narrowing, deferring or recording anything."""
+        checker = self.checker
+        saved = checker.binder, checker.pass_num
+        checker.binder, checker.pass_num = ConditionalTypeBinder(checker.options), checker.last_pass
+        try:
+            with (
+                checker.binder.top_frame_context(),
+                checker.local_type_map,
+                checker.msg.filter_errors(filter_deprecated=True) as errors,
+            ):
+                yield errors
+        finally:
+            checker.binder, checker.pass_num = saved
+            checker.expr_checker.expr_cache.clear()
+
+    def _spread(self, item: Expression) -> list[Type]:
+        if isinstance(item, nodes.StarExpr):
+            return self.item_types(item.expr)
+        return [self.type_of(item)]
+
+    def _outcome_type(self, value: Expression) -> Type:
+        if any(isinstance(part, _TIED_TO_FUNCTION) for part in get_subexpressions(value)):
+            return _constructed_class(value)
+        if self._is_waiting(value):
+            return self.assigned_type(value)
+        # mypy expects to meet `self.x` inside a function.
+        function = self.index.scope_at(value.line).function
+        with (
+            self.aside(),
+            self.checker.scope.push_function(function) if function else nullcontext(),
+        ):
+            return remove_instance_last_known_values(self.checker.get_expression_type(value))
+
+    def _is_waiting(self, value: Expression) -> bool:
+        """Whether this is a variable, or an attribute of `self`, that has no type yet."""
+        variable = None
+        match value:
+            case nodes.NameExpr():
+                variable = value.node
+            case nodes.MemberExpr(expr=nodes.NameExpr(node=nodes.Var(is_self=True))):
+                owner = self.index.scope_at(value.line).owner
+                symbol = owner.info.get(value.name) if owner and owner.info else None
+                variable = symbol.node if symbol else None
+        return isinstance(variable, nodes.Var) and (
+            not variable.is_ready or isinstance(variable.type, PartialType)
+        )
+
+
+def _pair(item: Expression) -> tuple[Expression | None, Expression | None]:
+    match item:
+        case nodes.TupleExpr(items=[key, value]) | nodes.ListExpr(items=[key, value]):
+            return key, value
+    return None, None
+
+
+def _constructed_class(value: Expression) -> Type:
+    match value:
+        case nodes.CallExpr(callee=nodes.RefExpr(node=nodes.TypeInfo() as info)):
+            if framework_of(info):
+                return fill_typevars_with_any(info)
+    return UNKNOWN

@@ -1,0 +1,61 @@
+"""What the plugin knows about one module beyond its class, kept in the module's type.
+
+Notes ride in `Instance.extra_attrs`. mypy caches them, the daemon notices when they change, and
+subtyping ignores them, so a note never makes an assignment fail. A note about every instance of
+a class is a symbol of that class. No name below is an identifier, so none meets a real attribute.
+"""
+
+from collections.abc import Mapping
+
+from mypy.checker import TypeChecker
+from mypy.erasetype import erase_typevars
+from mypy.nodes import MDEF, SymbolTableNode, TypeInfo, Var
+from mypy.server.trigger import make_trigger
+from mypy.types import ExtraAttrs, Instance, ProperType, Type, get_proper_type
+
+from nncheck.mypy.modules import UNKNOWN, instance_of
+
+LAYERS = "nncheck-layers"  # of a Sequential
+OPEN = "nncheck-open"  # present where the module has attributes of unknown names
+ORIGINAL = "nncheck-original"  # the module that was scripted
+
+
+def with_notes(instance: Instance, notes: Mapping[str, Type]) -> Instance:
+    """A copy with these notes alone. A note named after an attribute gives that its type."""
+    # mypy does not substitute type variables inside extra_attrs.
+    attrs = {name: erase_typevars(typ) for name, typ in notes.items()}
+    return Instance(instance.type, instance.args, extra_attrs=ExtraAttrs(attrs) if attrs else None)
+
+
+def notes_of(instance: Instance) -> dict[str, Type]:
+    return instance.extra_attrs.attrs if instance.extra_attrs else {}
+
+
+def note(instance: Instance, name: str) -> ProperType | None:
+    symbol = instance.type.get(name)
+    return get_proper_type(notes_of(instance).get(name) or (symbol.type if symbol else None))
+
+
+def declare(info: TypeInfo, name: str, typ: Type | None) -> Var:
+    """Give a class an attribute, as `self.name = ...` would. mypy waits for a missing type."""
+    variable = Var(name, typ)
+    variable.info = info
+    variable._fullname = f"{info.fullname}.{name}"
+    variable.set_line(info)
+    variable.is_inferred = True
+    variable.is_ready = typ is not None
+    info.names[name] = SymbolTableNode(MDEF, variable, implicit=True, plugin_generated=True)
+    return variable
+
+
+def declare_open(info: TypeInfo) -> None:
+    declare(info, OPEN, UNKNOWN)
+
+
+def depend_on_forward(checker: TypeChecker, module: Type) -> None:
+    """Check the current code again when this `forward` changes: mypy does not look into notes."""
+    if instance := instance_of(module):
+        checker.module_refs.update(base.module_name for base in instance.type.mro)
+        if checker.options.fine_grained_incremental:
+            trigger = make_trigger(f"{instance.type.fullname}.forward")
+            checker.tree.plugin_deps.setdefault(trigger, set()).add(checker.tscope.current_target())

@@ -1,0 +1,148 @@
+"""A Sequential remembers its layers, and a call passes the input's type through them.
+
+The layers are noted as a tuple. An item `tuple[A | B, ...]` in it stands for any number of such
+layers in any order, which is all that is known after a loop of `append` or a `*layers`.
+"""
+
+from collections.abc import Iterable
+
+from mypy import nodes
+from mypy.checker import TypeChecker
+from mypy.messages import format_type
+from mypy.nodes import CallExpr, Context, TempNode
+from mypy.plugin import MethodContext
+from mypy.subtypes import is_same_type
+from mypy.types import AnyType, Instance, TupleType, Type, UnionType, get_proper_type
+
+from nncheck.mypy import codes
+from nncheck.mypy.lookahead import Lookahead
+from nncheck.mypy.modules import (
+    UNKNOWN,
+    alternatives,
+    belongs_to,
+    checker_of,
+    framework_of,
+    instance_of,
+    without_none,
+)
+from nncheck.mypy.notes import LAYERS, OPEN, ORIGINAL, depend_on_forward, note, with_notes
+
+
+def layers_of(sequential: Instance) -> list[Type] | None:
+    layers = note(sequential, LAYERS)
+    return layers.items if isinstance(layers, TupleType) else None
+
+
+def layers_note(checker: TypeChecker, layers: list[Type]) -> Type:
+    return TupleType(layers, checker.named_generic_type("builtins.tuple", [UNKNOWN]))
+
+
+def any_number_of(checker: TypeChecker, layers: Iterable[Type]) -> list[Type]:
+    kinds = dict.fromkeys(alternatives(_repeated(layer) or layer for layer in layers))
+    repeated = checker.named_generic_type("builtins.tuple", [UnionType.make_union(list(kinds))])
+    return [repeated] if kinds else []
+
+
+def _repeated(layer: Type) -> Type | None:
+    instance = instance_of(layer)
+    return instance.args[0] if instance and instance.type.fullname == "builtins.tuple" else None
+
+
+def constructor_notes(ahead: Lookahead, call: CallExpr) -> dict[str, Type]:
+    """The notes for `Sequential(...)`, or for a subclass's `super().__init__(...)`."""
+    checker = ahead.checker
+    if call.arg_kinds == [nodes.ARG_POS] and (named := ahead.named_types(call.args[0])):
+        notes = {name or OPEN: layer for name, layer in named}
+        return notes | {LAYERS: layers_note(checker, [layer for _, layer in named])}
+    layers: list[Type] = []
+    for kind, value in zip(call.arg_kinds, call.args, strict=True):
+        if kind != nodes.ARG_STAR:
+            # mypy has its own error for a None, and a lookahead misses that one was ruled out.
+            layers.append(UnionType.make_union(without_none([ahead.type_of(value)]) or [UNKNOWN]))
+        else:
+            layers += any_number_of(checker, ahead.item_types(value))
+    if call.arg_kinds == [nodes.ARG_POS] and not all(map(is_module, alternatives(layers))):
+        return {}  # It may be a mapping of layers.
+    return {LAYERS: layers_note(checker, layers)}
+
+
+def is_module(typ: Type) -> bool:
+    instance = instance_of(typ)
+    return instance is not None and framework_of(instance.type) is not None
+
+
+def _layers_used_by(module: Type, method: str) -> list[Type] | None:
+    """The layers of a Sequential, scripted or not, unless a subclass has replaced the method."""
+    if not (instance := instance_of(module)):
+        return None
+    if method == "forward" and (original := note(instance, ORIGINAL)):
+        return _layers_used_by(original, method)
+    owner, framework = instance.type.get_containing_type_info(method), framework_of(instance.type)
+    return layers_of(instance) if owner and framework and belongs_to(framework, owner) else None
+
+
+def call_result(ctx: MethodContext) -> Type:
+    layers = _layers_used_by(ctx.type, "forward")
+    if layers is None or ctx.arg_kinds not in ([[nodes.ARG_POS]], [[nodes.ARG_NAMED]]):
+        return ctx.default_return_type
+    checker = checker_of(ctx.api)
+    value = ctx.arg_types[0][0]
+    for layer in layers:
+        if repeated := _repeated(layer):
+            outputs = (_output(checker, each, value) for each in alternatives([repeated]))
+            if not all(output and is_same_type(output, value) for output in outputs):
+                value = UNKNOWN
+        elif output := _output(checker, layer, value):
+            value = output
+        else:
+            name, given = (format_type(each, checker.options) for each in (layer, value))
+            message = f"Layer {name} of the Sequential cannot be called with {given} alone"
+            checker.fail(message, ctx.context, code=codes.SEQUENTIAL)
+            return UNKNOWN
+    return value
+
+
+def _output(checker: TypeChecker, layer: Type, value: Type) -> Type | None:
+    """What the layer makes of the value, or None if it does not accept it."""
+    for each in alternatives([layer]):
+        depend_on_forward(checker, each)
+    calls = checker.expr_checker
+    calls.type_context.append(None)  # What the caller expects says nothing about an inner layer.
+    with checker.msg.filter_errors() as errors:
+        result, _ = calls.check_call(layer, [TempNode(value)], [nodes.ARG_POS], Context())
+    calls.type_context.pop()
+    return None if errors.has_new_errors() else result
+
+
+def item(ctx: MethodContext) -> Type:
+    """`sequential[1]` is that layer, and `sequential[:2]` a Sequential of those."""
+    layers = _layers_used_by(ctx.type, "__getitem__")
+    result = instance_of(ctx.default_return_type)
+    if layers is None or result is None or len(ctx.args[0]) != 1:
+        return ctx.default_return_type
+    checker, index = checker_of(ctx.api), ctx.args[0][0]
+    is_exact = not any(map(_repeated, layers))
+    if isinstance(index, nodes.SliceExpr):
+        parts = (index.begin_index, index.end_index, index.stride)
+        start, stop, step = bounds = [_integer(part) for part in parts]
+        is_literal = bounds.count(None) == parts.count(None)
+        if is_exact and is_literal and step != 0:
+            chosen = layers[start:stop:step]
+        else:
+            chosen = any_number_of(checker, layers)
+        return with_notes(result, {LAYERS: layers_note(checker, chosen), OPEN: UNKNOWN})
+    number = _integer(index)
+    if is_exact and number is not None and -len(layers) <= number < len(layers):
+        layer = layers[number]
+        # A union of classes would raise errors about each attribute that only some of them have.
+        return layer if isinstance(get_proper_type(layer), Instance | AnyType) else result
+    return result
+
+
+def _integer(value: nodes.Expression | None) -> int | None:
+    match value:
+        case nodes.IntExpr():
+            return value.value
+        case nodes.UnaryExpr(op="-", expr=nodes.IntExpr(value=number)):
+            return -number
+    return None

@@ -1,0 +1,161 @@
+"""Walks over mypy's syntax tree. Its visitors cannot be subclassed once mypy is compiled."""
+
+from collections.abc import Iterator
+
+from mypy import nodes
+from mypy.nodes import Block, CallExpr, Context, Expression, FuncDef, Statement
+
+from nncheck.facts.names import FLUENT_METHODS
+
+# Identifies an expression even in the copies that mypy makes of a generic function.
+Position = tuple[int, int, int | None, int | None]
+
+
+def position(node: Context) -> Position:
+    return node.line, node.column, node.end_line, node.end_column
+
+
+def blocks_in(statement: Statement) -> list[Block]:
+    """The blocks of a compound statement that run in the scope around it."""
+    blocks: list[Block | None]
+    match statement:
+        case nodes.IfStmt():
+            blocks = [*statement.body, statement.else_body]
+        case nodes.ForStmt() | nodes.WhileStmt():
+            blocks = [statement.body, statement.else_body]
+        case nodes.WithStmt():
+            blocks = [statement.body]
+        case nodes.TryStmt():
+            blocks = [statement.body, *statement.handlers]
+            blocks += [statement.else_body, statement.finally_body]
+        case nodes.MatchStmt():
+            blocks = [*statement.bodies]
+        case _:
+            return []
+    return [block for block in blocks if block and not block.is_unreachable]
+
+
+def flatten(
+    body: list[Statement], around: tuple[Block, ...] = ()
+) -> Iterator[tuple[Statement, tuple[Block, ...]]]:
+    """Each statement of one scope, with the blocks around it."""
+    for statement in body:
+        yield statement, around
+        for block in blocks_in(statement):
+            yield from flatten(block.body, (*around, block))
+
+
+def functions_in(statement: Statement) -> list[FuncDef]:
+    match statement:
+        case FuncDef():
+            return [statement]
+        case nodes.Decorator():
+            return [statement.func]
+        case nodes.OverloadedFuncDef():
+            return [found for part in statement.unanalyzed_items for found in functions_in(part)]
+    return []
+
+
+def argument(call: CallExpr, index: int, *names: str) -> Expression | None:
+    """The argument passed at a position or under one of the names."""
+    if call.arg_kinds[: index + 1] == [nodes.ARG_POS] * (index + 1):
+        return call.args[index]
+    passed = zip(call.arg_names, call.args, strict=True)
+    return next((value for name, value in passed if name in names), None)
+
+
+def outcomes(value: Expression) -> list[Expression]:
+    """The expressions that may give the value: both sides of `a if c else b`, `a` of `a.cpu()`."""
+    match value:
+        case nodes.ConditionalExpr():
+            return outcomes(value.if_expr) + outcomes(value.else_expr)
+        case CallExpr(callee=nodes.MemberExpr(name=name, expr=CallExpr() as receiver)):
+            if name in FLUENT_METHODS:
+                return outcomes(receiver)
+    return [value]
+
+
+def calls_within(value: Expression) -> Iterator[CallExpr]:
+    """The calls whose results may be the value or end up inside it."""
+    for outcome in outcomes(value):
+        parts: list[Expression] = []
+        match outcome:
+            case CallExpr():
+                yield outcome
+                parts = outcome.args
+            case nodes.ListExpr() | nodes.TupleExpr() | nodes.SetExpr():
+                parts = outcome.items
+            case nodes.DictExpr():
+                parts = [item for _, item in outcome.items]
+            case nodes.OpExpr():
+                parts = [outcome.left, outcome.right]
+            case nodes.ListComprehension():
+                parts = [outcome.generator]
+            case nodes.GeneratorExpr():
+                parts = [outcome.left_expr]
+            case nodes.DictionaryComprehension():
+                parts = [outcome.value]
+        for part in parts:
+            yield from calls_within(part)
+
+
+def loop_assignments(
+    target: Expression, iterable: Expression
+) -> list[tuple[Expression, Expression | None]]:
+    """A loop as assignments: `for a, b in zip(xs, ys)` gives `a = xs[0]` and `b = ys[0]`."""
+    key: Expression = nodes.IntExpr(0)
+    match target, iterable:
+        case (
+            nodes.TupleExpr(items=[count, item]),
+            CallExpr(callee=nodes.NameExpr(name="enumerate"), args=[inner, *_]),
+        ):
+            return [(count, None), *loop_assignments(item, inner)]
+        case nodes.TupleExpr(items=items), CallExpr(callee=nodes.NameExpr(name="zip"), args=inners):
+            pairs = zip(items, inners, strict=False)
+            return [each for item, inner in pairs for each in loop_assignments(item, inner)]
+        case _, CallExpr(callee=nodes.NameExpr(name="reversed" | "list"), args=[inner]):
+            return loop_assignments(target, inner)
+        case (
+            nodes.TupleExpr(items=[_, item]),
+            CallExpr(callee=nodes.MemberExpr(name="items", expr=mapping)),
+        ) | (item, CallExpr(callee=nodes.MemberExpr(name="values", expr=mapping))):
+            target, iterable, key = item, mapping, nodes.StrExpr("")
+        case _, nodes.ListExpr(items=values) | nodes.TupleExpr(items=values):
+            return [(target, None if isinstance(each, nodes.StarExpr) else each) for each in values]
+    element = nodes.IndexExpr(iterable, key)
+    element.set_line(iterable)
+    return [(target, element)]
+
+
+def source_of_elements(value: Expression) -> Expression | None:
+    """The container in `container[1:][0]`, `list(container)` or `[*container]`."""
+    match value:
+        case (
+            nodes.IndexExpr(base=inner)
+            | CallExpr(callee=nodes.NameExpr(name="list"), args=[inner])
+            | nodes.ListExpr(items=[nodes.StarExpr(expr=inner)])
+        ):
+            return source_of_elements(inner) or inner
+    return None
+
+
+def conditions_at(function: FuncDef | None, line: int) -> Iterator[tuple[Expression, bool]]:
+    """The tests of the `if` statements around a line, and how each came out."""
+    for statement, _ in flatten(function.body.body if function else []):
+        if isinstance(statement, nodes.IfStmt) and statement.line < line:
+            for block, outcome in [(statement.body[0], True), (statement.else_body, False)]:
+                if block and block.body:
+                    first, last = block.body[0], block.body[-1]
+                    if first.line <= line <= (last.end_line or last.line):
+                        yield from _implied(statement.expr[0], outcome)
+
+
+def _implied(test: Expression, outcome: bool) -> Iterator[tuple[Expression, bool]]:
+    match test:
+        case nodes.UnaryExpr(op="not"):
+            yield from _implied(test.expr, not outcome)
+        case nodes.OpExpr() if test.op == ("and" if outcome else "or"):
+            yield from _implied(test.left, outcome)
+            yield from _implied(test.right, outcome)
+        case _:
+            yield test, outcome
