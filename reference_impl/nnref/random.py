@@ -25,7 +25,8 @@ def uniform(shape: Shape, dtype: DType, low: float = 0.0, high: float = 1.0) -> 
     if low > high:
         raise RuntimeError(f"the lower bound {low} is above the upper bound {high}")
     start, stop = dtype.type(low), dtype.type(high)
-    values: Array = (_fractions(math.prod(shape), dtype) * (stop - start) + start).astype(dtype)
+    fractions = _fractions(math.prod(shape), dtype).astype(np.float64)  # to round only once
+    values: Array = (fractions * (stop - start) + start).astype(dtype)
     values[values == stop] = start
     return values.reshape(shape)
 

@@ -66,7 +66,8 @@ def _check_memory(target: Tensor, others: Sequence[Tensor], value: Array) -> Non
         )
     if not _dtypes.can_cast(value.dtype, target.dtype):
         raise RuntimeError(f"a result of type {value.dtype} cannot be cast to {target.dtype}")
-    if _memory.repeats_elements(target._data):
+    is_constant = not any(value.strides) and not is_recorded(others)
+    if _memory.repeats_elements(target._data) and not is_constant:
         raise RuntimeError("several elements of the tensor are one location: clone it to write")
     if not target._data.flags.writeable:
         raise RuntimeError("the tensor's memory is read-only: clone it to write")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from nnref.autograd.grad_mode import modes, switched
 from nnref.autograd.graph import Edge, Gradients, Node
 
 X, Y, RESULT = 0, 1, -1
+
+_Target = TypeVar("_Target", bound=Tensor)
 
 
 class Operation:
@@ -54,6 +56,10 @@ class Operation:
 
     def __call__(self, *operands: Tensor) -> Tensor:
         return self.attach(self.compute(operands), *operands)
+
+    def in_place(self, target: _Target, *others: Tensor) -> _Target:
+        """Overwrite `target` with the result of this operation on it and `others`."""
+        return target._write(self, *others)
 
     def compute(self, operands: Sequence[Tensor]) -> Array:
         with np.errstate(all="ignore"):

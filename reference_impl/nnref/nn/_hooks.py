@@ -235,16 +235,16 @@ class _BackwardHooks:
                 grad_output = graph.replace_gradients(grad_output, result)
         if self.inputs_watched:
             self.grad_output = grad_output
-        elif any(grad is not None for grad in self._run((None,) * self.input_count, grad_output)):
-            raise RuntimeError("no input requires grad, so a backward hook cannot return one")
+            return grad_output
+        for hook in self.hooks:  # nothing will arrive at the inputs, so these run now
+            result = hook(self.module, (None,) * self.input_count, grad_output)
+            if result is not None and any(grad is not None for grad in result):
+                raise RuntimeError("no input requires grad, so a backward hook cannot return one")
         return grad_output
 
     def _at_inputs(self, grad_input: Gradients) -> Gradients:
         grad_output, self.grad_output = self.grad_output, None
-        return grad_input if grad_output is None else self._run(grad_input, grad_output)
-
-    def _run(self, grad_input: Gradients, grad_output: Gradients) -> Gradients:
-        for hook in self.hooks:
+        for hook in self.hooks if grad_output is not None else ():
             if (result := hook(self.module, grad_input, grad_output)) is not None:
                 grad_input = graph.replace_gradients(grad_input, result)
         return grad_input
@@ -258,11 +258,11 @@ class _Checkpoint(graph.Node):
     ) -> None:
         super().__init__("BackwardHookFunctionBackward", edges, len(edges))
         self._visit = visit
-        # An input that the module does not use is given a gradient of zeros.
+        # As in torch, an input tensor that no gradient reaches is shown one of zeros.
         self._zeros = {
             position: functools.partial(zeros, value.shape, dtype=value.dtype)
             for position, value in enumerate(like)
-            if edges[position] is not None
+            if isinstance(value, Tensor)
         }
 
     def backward(self, cotangents: Gradients, wanted: Sequence[bool]) -> Gradients:

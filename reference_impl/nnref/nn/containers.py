@@ -84,7 +84,7 @@ class _Sequence(Module, Generic[_Entry, Child]):
         self._put(next(name for name in names if name not in self._modules), module)
         return self
 
-    def extend(self, modules: Iterable[_Entry]) -> Self:
+    def _extend(self, modules: Iterable[_Entry]) -> Self:
         for module in list(modules):
             self.append(module)
         return self
@@ -131,6 +131,9 @@ class Sequential(_Sequence[Layer[Value], Module]):
         if isinstance(idx, slice):
             return type(self)(OrderedDict(list(zip(self._modules, self, strict=True))[idx]))
         return self._items()[position(idx, len(self))]
+
+    def extend(self, sequential: Iterable[Layer[Value]]) -> Self:
+        return self._extend(sequential)
 
     def insert(self, index: int, module: Layer[Value]) -> Self:
         if not isinstance(module, Module):
@@ -185,6 +188,9 @@ class ModuleList(_Sequence[Child, Child]):
         if isinstance(idx, slice):
             return type(self)(self._items()[idx])
         return cast(Child, self._modules[str(position(idx, len(self)))])
+
+    def extend(self, modules: Iterable[Child]) -> Self:
+        return self._extend(modules)
 
     def insert(self, index: int, module: Child) -> None:
         self._insert(index, module)

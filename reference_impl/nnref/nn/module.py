@@ -204,8 +204,10 @@ class Module(CallHooks):
 
     def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
         """Put `module` at a dotted path. With `strict`, one must be there already."""
-        if not target or not isinstance(module, Module):
-            raise ValueError(f"set_submodule takes a path and a Module, not {target!r}, {module!r}")
+        if not target:
+            raise ValueError("the path of a submodule cannot be empty")
+        if not isinstance(module, Module):
+            raise ValueError(f"a submodule must be a Module, not {type(module).__name__}")
         path, _, name = target.rpartition(".")
         parent = self.get_submodule(path)
         if strict or hasattr(parent, name):
@@ -337,7 +339,7 @@ class Module(CallHooks):
         if not self._modules and "\n" not in extra:
             return f"{self._get_name()}({extra})"
         body = "\n".join(filter(None, [extra, *self._child_lines()]))
-        return f"{self._get_name()}(\n{textwrap.indent(body, '  ', lambda _: True)}\n)"
+        return f"{self._get_name()}(\n{textwrap.indent(body, '  ')}\n)"
 
     # State
 

@@ -10,7 +10,6 @@ import numpy as np
 from nnref._dtypes import Array
 from nnref._indexing import Key
 from nnref._tensor import Tensor, wrap
-from nnref.autograd import in_place
 from nnref.autograd.graph import Gradients
 from nnref.autograd.operation import Call, Operation, X, Y
 from nnref.autograd.table.linear import Index, convert
@@ -189,10 +188,8 @@ class Put(Operation):
     def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
         if operand == Y:
             return Index(self.key)(cotangent)
-        kept = cotangent.clone()
-        in_place.write(self, kept, kept.new_zeros(()))
-        return kept
+        return self.in_place(cotangent.clone(), cotangent.new_zeros(()))
 
     def forward_in_place(self, target: Tensor, tangents: Gradients, call: Call) -> None:
         dy = tangents[Y]
-        in_place.write(self, target, target.new_zeros(()) if dy is None else dy)
+        self.in_place(target, target.new_zeros(()) if dy is None else dy)

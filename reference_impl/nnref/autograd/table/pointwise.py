@@ -113,9 +113,7 @@ class Sigmoid(Smooth):
 
 class Neg(Operation):
     def value(self, x: Array) -> Array:
-        if x.dtype.kind == "b":
-            raise NotImplementedError("booleans cannot be negated: use ~")
-        return np.negative(x)
+        return np.negative(_numbers(x))
 
     def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
         return -cotangent
@@ -131,7 +129,7 @@ class Abs(Operation):
     reads = ((X,),)
 
     def value(self, x: Array) -> Array:
-        return np.abs(x)
+        return np.abs(_numbers(x))
 
     def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
         return cotangent * self._direction(call.x)
@@ -166,9 +164,7 @@ class Relu(Operation):
     reads = ((RESULT,),)
 
     def value(self, x: Array) -> Array:
-        if x.dtype.kind == "b":
-            raise RuntimeError("relu does not take booleans")
-        return np.maximum(_real(x), 0)
+        return np.maximum(_real(_numbers(x)), 0)
 
     def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
         return cotangent.masked_fill(call.result <= 0, 0)
@@ -226,6 +222,12 @@ class Extreme(Operation):
     def _shares(self, call: Call) -> Tensor:
         ties = ((call.x == call.result) | call.x.isnan()).to(call.x.dtype)
         return ties / ties.sum(self.dims, keepdim=True)
+
+
+def _numbers(x: Array) -> Array:
+    if x.dtype.kind == "b":
+        raise NotImplementedError("this operation takes numbers, not booleans")
+    return x
 
 
 def _real(x: Array) -> Array:
