@@ -17,6 +17,11 @@ def extreme(choose: np.ufunc, x: Tensor, dim: Ints | None, keepdim: bool) -> Ten
     return result if keepdim else result.reshape(_shapes.without(x.shape, dims))
 
 
+def below_maximum(x: Tensor, dim: int) -> Tensor:
+    """`x` shifted so that its exponential cannot overflow, which a softmax does not notice."""
+    return x - x.detach().amax(dim, keepdim=True) if x.numel() else x
+
+
 def position(find: Callable[..., Array], x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
     if x.is_complex():
         raise RuntimeError("complex numbers have no order")
@@ -29,12 +34,8 @@ def position(find: Callable[..., Array], x: Tensor, dim: int | None, keepdim: bo
 def select(find: Callable[..., Array], x: Tensor, dim: int, keepdim: bool) -> Selection:
     """The first extreme along `dim`, which alone gets the derivative."""
     indices = position(find, x, dim, keepdim=True)
-    key = [indices if axis == x._axis(dim) else grid for axis, grid in enumerate(_grid(indices))]
-    values = x[tuple(key)]
+    grid = np.indices(indices.shape, sparse=True)
+    values = x[tuple(indices if axis == x._axis(dim) else grid[axis] for axis in range(x.ndim))]
     if keepdim:
         return Selection(values, indices)
     return Selection(values.squeeze(dim), indices.squeeze(dim))
-
-
-def _grid(like: Tensor) -> tuple[Array, ...]:
-    return np.indices(like.shape, sparse=True)

@@ -4,7 +4,7 @@ import itertools
 import math
 import operator
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -29,7 +29,9 @@ def unpack(sizes: Sequence[Ints]) -> Shape:
 
 
 def integer(name: str, value: object) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
+    if type(value) is int:  # the test against a protocol is slow
+        return value
+    if isinstance(value, bool) or not isinstance(value, SupportsIndex):
         raise TypeError(f"{name} takes integers, not {value!r}")
     return operator.index(value)
 

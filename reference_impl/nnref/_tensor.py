@@ -627,11 +627,11 @@ class Tensor:
         return wrap(self._data.any())
 
     def log_softmax(self, dim: int) -> Tensor:
-        shifted = self - self.detach().amax(dim, keepdim=True)
+        shifted = reductions.below_maximum(self, dim)
         return shifted - shifted.exp().sum(dim, keepdim=True).log()
 
     def softmax(self, dim: int) -> Tensor:
-        powers = (self - self.detach().amax(dim, keepdim=True)).exp()
+        powers = reductions.below_maximum(self, dim).exp()
         return powers / powers.sum(dim, keepdim=True)
 
     # These come last, because they hide the built-in types from the annotations below them.

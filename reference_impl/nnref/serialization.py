@@ -1,7 +1,9 @@
 """Storing a state dict as a NumPy `.npz` archive: one array a key, and no pickled code."""
 
 import os
+import shutil
 import zipfile
+import zlib
 from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,16 +21,22 @@ def save(obj: Mapping[str, object], f: File) -> None:
     """Write a mapping from names to tensors. If that fails, a file at that path is left whole."""
     if not isinstance(obj, Mapping):
         raise TypeError(f"save takes a state dict, not {type(obj).__name__}: pass its state_dict()")
-    if isinstance(f, str | os.PathLike):
-        path = Path(f).resolve()
-        draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-        try:
-            with draft.open("wb") as file:
-                save(obj, file)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+    if not isinstance(f, str | os.PathLike) or (Path(f).exists() and not Path(f).is_file()):
+        _write(obj, f)  # a stream or a device, which cannot be swapped for a new file
         return
+    path = Path(f).resolve()
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        draft.touch()
+        if path.exists():
+            shutil.copymode(path, draft)
+        _write(obj, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _write(obj: Mapping[str, object], f: File) -> None:
     # `np.savez` would take the keys "file" and "allow_pickle" for its own parameters.
     with zipfile.ZipFile(f, "w") as archive:
         for key, value in obj.items():
@@ -46,7 +54,7 @@ def load(f: File) -> OrderedDict[str, Tensor]:
             for name in archive.namelist():
                 with archive.open(name) as member:
                     state[name.removesuffix(".npy")] = tensor(np.lib.format.read_array(member))
-    except (zipfile.BadZipFile, ValueError, EOFError) as error:
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as error:
         raise ValueError(
             f"{f} is not an .npz archive of numeric arrays ({error}). For a torch checkpoint, "
             "load it with torch and write its tensors with numpy.savez"

@@ -152,6 +152,8 @@ def under(mode, function):
         "lib.autograd.grad(y.sum(), data.requires_grad_())",
         "lib.autograd.grad(y.sum(), data.requires_grad_(), allow_unused=True)",
         "[(y**3).sum().backward(create_graph=True), leaf.grad.sum().backward(), leaf.grad]",
+        "[w := lib.ones(2, 3, requires_grad=True), (y @ w.T).sum().backward(), w.grad.view(-1)]",
+        "[w := lib.ones(1, requires_grad=True), (y * w).sum().backward(), w.grad.add_(w)]",
         "setattr(leaf, 'grad', data[:2])",
     ],
 )

@@ -118,8 +118,9 @@ def test_random_calls(name, rank, seed=0, calls=60):
     for _ in range(calls):
         x = random_input(rng, rank, dtypes if name[0] != "F" else dtypes[:-3])
         options = FAMILIES[name](rng, x, rank)
-        # In 3d torch refuses some layouts, unless there is a batch.
-        layout = choose(rng, LAYOUTS[:2] if rank == 3 == x.ndim - 1 else LAYOUTS)
+        # On channels-last input in 3d, torch refuses some calls and misplaces infinite maxima.
+        is_fragile = rank == 3 and (x.ndim == 4 or x.dtype.kind != "f" or np.isinf(x).any())
+        layout = choose(rng, LAYOUTS[:2] if is_fragile else LAYOUTS)
         result = compare(name, rank, x, options, layout=layout, as_module=flip(rng))
         answered += not isinstance(result, Raised)
     assert answered > calls / 6
@@ -194,7 +195,9 @@ def test_a_window_in_the_padding_has_a_value_but_no_gradient_and_no_index():
         F.max_pool2d(x, (1, 2), 1, (0, 1), (1, 3), return_indices=True)
 
 
-def test_channels_last_stays_channels_last():
+def test_channels_last():
+    lowest = nnref.full((1, 2, 1, 2, 2), -np.inf).permute(0, 4, 1, 2, 3)
+    assert F.max_pool3d(lowest, 1, return_indices=True)[1][0, 0].flatten().tolist() == [0, 1, 2, 3]
     x = nnref.rand(2, 6, 6, 3).permute(0, 3, 1, 2)
     assert nn.AvgPool2d(2)(x).permute(0, 2, 3, 1).is_contiguous()
     assert nn.MaxPool2d(2)(x.contiguous().transpose(2, 3)).is_contiguous()

@@ -129,11 +129,13 @@ def test_any_name_dtype_and_layout_survives(tmp_path):
 
 def test_a_failed_save_leaves_the_old_file(tmp_path):
     path = tmp_path / "state.npz"
+    path.touch(0o600)
     nnref.save({"a": nnref.ones(1)}, path)
     with pytest.raises(TypeError, match="'note' must be an nnref Tensor"):
         nnref.save({"a": nnref.zeros(1), "note": "text"}, path)
     assert nnref.load(path)["a"].item() == 1
     assert list(tmp_path.iterdir()) == [path]
+    assert path.stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("kind", ["empty", "cut", "torch", "objects"])

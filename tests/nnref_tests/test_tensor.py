@@ -59,7 +59,8 @@ x[lib.tensor(1)]; x[lib.tensor([1]), None, 2]; x[x[0] > 0]; x @ x[0, 0]; x[0, :,
 x[0, 0] @ x[0].T; x @ x[0].T; x[0, 0] @ x[1, 1]; x @ x; x[0] @ x.transpose(1, 2)
 lib.cat([x, x[:1]]); lib.cat([x, x[:1]], 1); lib.cat([x, x.double()], -1); lib.cat([])
 lib.stack([x, x], -1); x.double(); x.long(); x.bool(); x.to("cpu", lib.float64); x.to(lib.ones(1))
-x.to(dtype=lib.int32); x.cpu(); x.double().softmax(1); x.double().log_softmax(-1)
+x.to(dtype=lib.int32); x.cpu(); x[:0].double().softmax(0)
+x.double().softmax(1); x.double().log_softmax(-1)
 (x > 0) & (x < 2) | ~(x >= 1) ^ (x <= 1); x + x[:, :2]
 """
 
@@ -129,7 +130,7 @@ def test_python_protocols(lib):
     numbers = float(x), int(x), bool(x), f"{x:.2f}", [4, 5][lib.tensor(1)], x.tolist()
     return (
         numbers,
-        x == None,
+        x == [2.5],
         x != "a",
         {x: 1}[x],
         np.float64(2) * x,

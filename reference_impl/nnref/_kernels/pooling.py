@@ -75,7 +75,7 @@ def spread(cotangent: Array, axes: Sequence[Windows], divisor: Array) -> Array:
     if cotangent.size == 0:
         return np.zeros_like(result)
     divisor = layout.per_plane(divisor).astype(_dtypes.accumulator(cotangent.dtype))
-    holders = list(enumerate([windows.transposed() for windows in axes], layout.first_axis))
+    holders = list(enumerate([windows.transposed for windows in axes], layout.first_axis))
     for block, out in layout.blocks(cotangent, result):
         shares = block / divisor
         for axis, windows in reversed(holders):  # the last axis is slowest: do it while it is small
@@ -108,6 +108,7 @@ def _winners(
     mirror = 2 * size + 1
     priority: Array = np.arange(size, 0, -1, dtype=np.min_scalar_type(mirror))
     priority = priority.reshape(plane + [1] * (-first_axis - len(axes)))
+    has_nan = False
     for axis, windows in enumerate(axes, first_axis):
         # Taking the candidates is the largest cost, so they are kept unless windows overlap a lot.
         kept = list(_taps_of(x, axis, windows)) if windows.overlap <= _MOST_OVERLAP else []
@@ -139,7 +140,7 @@ def _taps_of(
     for places, absent in windows.taps():
         # Only an empty window names a place outside the axis. Clipping is faster than checking too.
         part = x.take(places, axis, mode="clip")
-        if zero_absent and len(absent[0]):
+        if zero_absent and absent:
             key: Key = (..., *absent, *[slice(None)] * (-axis - 1))
             part[key] = 0
         yield part

@@ -11,15 +11,16 @@ from nnref._dtypes import Array
 
 # Fewer taps than this are faster one by one than reduced as a group.
 _SMALLEST_GROUP = 32
-# A table of up to this many places is kept for the next block of planes.
-_MOST_KEPT = 1_000_000
+# On a small input, laying out the windows would cost more than pooling, so they are cached.
+_MOST_WINDOWS_KEPT = 32
+_MOST_PLACES_KEPT = 100_000
 
 
 class Tap(NamedTuple):
     """A row for each window, with one place on the axis, or several if the windows are long."""
 
     places: Array
-    # The rows and columns where a window has run out, and only repeats its last place.
+    # The rows and columns, if any, where a window has run out and only repeats its last place.
     absent: tuple[Array, ...]
 
 
@@ -57,18 +58,22 @@ class Windows:
 
     @functools.cached_property
     def _kept_taps(self) -> list[Tap]:
-        return list(self._make_taps()) if self.overlap * self.length <= _MOST_KEPT else []
+        return list(self._make_taps()) if self.overlap * self.length <= _MOST_PLACES_KEPT else []
 
     def _make_taps(self) -> Iterator[Tap]:
         longest = max(1, int(self.sizes.max()))
         group = min(longest, self.length // self.count)
         group = group if group >= _SMALLEST_GROUP else 1
-        sizes = self.sizes[:, None]
+        starts, sizes, shortest = self.starts[:, None], self.sizes[:, None], self.sizes.min()
         for first in range(0, longest, group):
             taps = np.arange(first, min(first + group, longest))
-            places = self.starts[:, None] + np.minimum(taps, sizes - 1) * self.step
-            yield Tap(places, np.nonzero(taps >= sizes))
+            if taps[-1] < shortest:
+                yield Tap(starts + taps * self.step, ())
+            else:
+                places = starts + np.minimum(taps, sizes - 1) * self.step
+                yield Tap(places, np.nonzero(taps >= sizes))
 
+    @functools.cached_property
     def transposed(self) -> "Windows":
         """For each element, the run of windows that hold it. The step must be 1."""
         elements = np.arange(self.length)
@@ -92,6 +97,7 @@ def unpooled_length(count: int, kernel: int, stride: int, padding: int) -> int:
     return (count - 1) * stride + kernel - 2 * padding
 
 
+@functools.lru_cache(_MOST_WINDOWS_KEPT)
 def sliding(
     length: int, kernel: int, stride: int, padding: int, dilation: int, ceil_mode: bool
 ) -> Windows:
@@ -107,6 +113,7 @@ def padded_sizes(windows: Windows, kernel: int, stride: int, padding: int) -> Ar
     return np.minimum(kernel, windows.length + 2 * padding - np.arange(windows.count) * stride)
 
 
+@functools.lru_cache(_MOST_WINDOWS_KEPT)
 def adaptive(length: int, count: int) -> Windows:
     """`count` windows that cover the axis as evenly as whole elements can."""
     edges = np.arange(count + 1) * length

@@ -8,7 +8,7 @@ import numpy as np
 from nnref import _dtypes
 from nnref._tensor import Tensor
 from nnref.autograd import views
-from nnref.autograd.operation import laid_out_like
+from nnref.autograd.graph import laid_out_like
 
 __all__ = ["UnpackedDualTensor", "dual_level", "make_dual", "unpack_dual"]
 

@@ -8,7 +8,10 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from nnref._tensor import Tensor
+import numpy as np
+
+from nnref import _memory
+from nnref._tensor import Tensor, wrap
 from nnref.autograd.grad_mode import modes, switched
 
 Gradients: TypeAlias = tuple[Tensor | None, ...]
@@ -21,7 +24,7 @@ _clock = itertools.count()
 class Node:
     """A recorded step. `edges` lead to the history of each input, if it has one."""
 
-    # Whether what `backward` returns is new memory, unless it is a view of a cotangent.
+    # Whether what `backward` returns is new memory, unless it is a view or one of the cotangents.
     returns_new_memory = False
 
     def __init__(self, name: str, edges: Sequence[Edge | None], outputs: int = 1) -> None:
@@ -113,11 +116,18 @@ def propagate(
 def accumulate(tensor: Tensor, arrival: Arrival) -> None:
     """Add to `tensor.grad`, which must share memory with no other gradient."""
     if tensor.grad is None:
-        tensor.grad = arrival.cotangent if arrival.private else arrival.cotangent.clone()
+        tensor.grad = laid_out_like(tensor, arrival.cotangent, copy=not arrival.private)
     elif modes.reverse:
         tensor.grad = tensor.grad + arrival.cotangent
     else:
         tensor.grad.add_(arrival.cotangent)
+
+
+def laid_out_like(primal: Tensor, derivative: Tensor, *, copy: bool) -> Tensor:
+    """`derivative` in the layout of `primal`, so that any view of one can be made of the other."""
+    if not copy and _memory.same_layout(primal._data, derivative._data):
+        return derivative
+    return wrap(np.empty_like(primal._data)).copy_(derivative)
 
 
 def _schedule(roots: list[Node], targets: Sequence[Edge] | None) -> list[Node]:
@@ -155,7 +165,7 @@ def _step(node: Node, cotangents: Gradients, wanted: list[bool]) -> list[tuple[E
     incoming = [cotangent._counter for cotangent in cotangents if cotangent is not None]
     new = node.returns_new_memory and not node.hooks
     return [
-        (edge, Arrival(result, new and result._counter not in incoming))
+        (edge, Arrival(result, new and result._view is None and result._counter not in incoming))
         for edge, result, want in zip(node.edges, results, wanted, strict=True)
         if want and edge is not None and result is not None
     ]

@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from nnref import _dtypes, _memory
+from nnref import _dtypes
 from nnref._dtypes import Array
 from nnref._shapes import Shape
 from nnref._tensor import Tensor, wrap
 from nnref.autograd import views
 from nnref.autograd.grad_mode import modes, switched
-from nnref.autograd.graph import Edge, Gradients, Node
+from nnref.autograd.graph import Edge, Gradients, Node, laid_out_like
 
 X, Y, RESULT = 0, 1, -1
 
@@ -101,13 +101,6 @@ class Operation:
 
 def is_recorded(operands: Iterable[Tensor]) -> bool:
     return modes.reverse and any(operand.requires_grad for operand in operands)
-
-
-def laid_out_like(primal: Tensor, tangent: Tensor, *, copy: bool) -> Tensor:
-    """`tangent` in the layout of `primal`, so that each view of one is also a view of the other."""
-    if not copy and _memory.same_layout(primal._data, tangent._data):
-        return tangent
-    return wrap(np.empty_like(primal._data)).copy_(tangent)
 
 
 @dataclass

@@ -193,7 +193,7 @@ class ModuleList(_Sequence[Child, Child]):
         return self._extend(modules)
 
     def insert(self, index: int, module: Child) -> None:
-        self._insert(index, module)
+        self._insert(min(index, len(self)), module)
 
     @overload
     def pop(self, key: int) -> Child: ...

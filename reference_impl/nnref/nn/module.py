@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import builtins
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, overload
 
-import numpy as np
-
-from nnref import _dtypes
-from nnref._creation import zeros_like
-from nnref._dtypes import Device, DType
-from nnref._tensor import Tensor, target_dtype
+from nnref._tensor import Tensor
 from nnref.autograd import no_grad
 from nnref.nn import _state
+from nnref.nn._conversions import Conversions
 from nnref.nn._hooks import CallHooks, Hooks
 from nnref.nn._state import IncompatibleKeys, Metadata, State
 from nnref.nn.parameter import Buffer, Parameter
@@ -49,7 +44,7 @@ if TYPE_CHECKING:
         def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
-class Module(CallHooks):
+class Module(Conversions, CallHooks):
     """Holds parameters, buffers and child modules, and runs `forward` when it is called.
 
     Assigning a `Parameter`, a `Buffer` or a `Module` to an attribute registers it.
@@ -150,7 +145,7 @@ class Module(CallHooks):
         blank = Module()
         vars(self).update(vars(blank), **state)
 
-    def _check_member(self, table: str, name: str, value: object, kind: builtins.type) -> None:
+    def _check_member(self, table: str, name: str, value: object, kind: type) -> None:
         if table not in vars(self):
             raise AttributeError(f"cannot assign a {_TABLES[table]} before Module.__init__() call")
         if value is not None and not isinstance(value, kind):
@@ -475,8 +470,6 @@ class Module(CallHooks):
             if head not in (self._modules if dot else names):
                 unexpected_keys.append(key)
 
-    # Conversions
-
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Convert every tensor. Parameters keep their identity, so ties and references hold."""
         for child in self.children() if recurse else ():
@@ -489,73 +482,6 @@ class Module(CallHooks):
         for name, buffer in self._buffers.items():
             self._buffers[name] = None if buffer is None else fn(buffer)
         return self
-
-    # fmt: off
-    @overload
-    def to(self, target: DType | Tensor, /, *, non_blocking: bool = False) -> Self: ...
-    @overload
-    def to(self, device: Device | None = None, dtype: DType | None = None, *,
-           non_blocking: bool = False) -> Self: ...
-    # fmt: on
-    def to(self, *args: Any, **kwargs: Any) -> Self:  # the overloads say what these are
-        """Convert floating-point and complex state to a dtype. Integers are left alone."""
-        kwargs.pop("non_blocking", None)
-        dtype = target_dtype(args, **kwargs)
-        if dtype is None:
-            return self
-        if not _dtypes.is_differentiable(dtype):
-            raise TypeError(f"a module converts to floating-point or complex types, not {dtype}")
-        return self._apply(lambda t: t.to(dtype) if _dtypes.is_differentiable(t.dtype) else t)
-
-    def to_empty(self, *, device: Device | None, recurse: bool = True) -> Self:
-        """Give every tensor new memory, which is meant to be overwritten."""
-        return self._apply(lambda tensor: zeros_like(tensor, device=device), recurse)
-
-    def cpu(self) -> Self:
-        return self
-
-    def _to_float(self, dtype: DType) -> Self:
-        return self._apply(lambda t: t.to(dtype) if t.is_floating_point() else t)
-
-    def half(self) -> Self:
-        return self._to_float(_dtypes.float16)
-
-    def float(self) -> Self:
-        return self._to_float(_dtypes.float32)
-
-    def double(self) -> Self:
-        return self._to_float(_dtypes.float64)
-
-    def type(self, dst_type: DType | str) -> Self:
-        """Convert every tensor, integers too."""
-        return self._apply(lambda tensor: tensor.to(np.dtype(dst_type)))
-
-    # What NumPy cannot do
-
-    def cuda(self, device: Device | int | None = None) -> NoReturn:
-        _refuse("CUDA device")
-
-    def ipu(self, device: Device | int | None = None) -> NoReturn:
-        _refuse("IPU device")
-
-    def xpu(self, device: Device | int | None = None) -> NoReturn:
-        _refuse("XPU device")
-
-    def mtia(self, device: Device | int | None = None) -> NoReturn:
-        _refuse("MTIA device")
-
-    def bfloat16(self) -> NoReturn:
-        _refuse("bfloat16 type")
-
-    def share_memory(self) -> NoReturn:
-        _refuse("memory shared between processes")
-
-    def compile(self, *args: object, **kwargs: object) -> NoReturn:
-        _refuse("compiler")
-
-
-def _refuse(what: str) -> NoReturn:
-    raise NotImplementedError(f"nnref runs on NumPy, which has no {what}: use torch for this")
 
 
 def _join(prefix: str, name: str) -> str:

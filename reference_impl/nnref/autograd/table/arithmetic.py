@@ -117,7 +117,7 @@ class Pow(Operation):
         """Zero where the power is constant, although the formula gives NaN there."""
         if operand == X:
             return (y * x ** (y - 1)).masked_fill(y == 0, 0)
-        return (x**y * x.log()).masked_fill((x == 0) & wrap(y._data.real >= 0), 0)
+        return (x**y * x.log()).masked_fill((x == 0) & wrap(np.real(y._data) >= 0), 0)
 
 
 class MatMul(Operation):

@@ -52,7 +52,7 @@ def _indices(call: Call) -> list[Tensor]:
 
 def convert(x: Array, dtype: DType) -> Array:
     """A copy of `x` as `dtype`. A real type takes the real part."""
-    return (x if dtype.kind in "bc" else x.real).astype(dtype)
+    return (x if dtype.kind in "bc" else np.real(x)).astype(dtype)
 
 
 @dataclass

@@ -76,7 +76,8 @@ class Window(NamedTuple):
     ) -> Self:
         check_flag("ceil_mode", ceil_mode)
         kernel = per_axis("kernel_size", kernel_size, rank)
-        steps = kernel if stride in (None, [], ()) else per_axis("stride", stride, rank)
+        no_stride = stride is None or (isinstance(stride, Sequence) and not stride)
+        steps = kernel if no_stride else per_axis("stride", stride, rank)
         pads, gaps = per_axis("padding", padding, rank), per_axis("dilation", dilation, rank)
         check_at_least(1, kernel_size=kernel, stride=steps, dilation=gaps)
         check_at_least(0, padding=pads)

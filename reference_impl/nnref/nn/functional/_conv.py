@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from nnref._creation import full
+from nnref._dtypes import Array
 from nnref._kernels import patches, windows
 from nnref._shapes import Ints, Shape
 from nnref._tensor import Tensor, require_tensor
@@ -39,18 +40,18 @@ def pad(
     return input
 
 
-def _sources(mode: PadMode, length: int, before: int, after: int) -> list[int]:
+def _sources(mode: PadMode, length: int, before: int, after: int) -> Array:
     """Which element stands at each place of the padded axis."""
-    places = np.arange(-before, length + after)
+    places: Array = np.arange(-before, length + after)
     if mode == "replicate":
-        return list(places.clip(0, length - 1))
+        return places.clip(0, length - 1)
     if mode not in ("reflect", "circular"):
         raise NotImplementedError(f"there is no padding mode {mode!r}")
     if max(before, after) > length - (mode == "reflect"):
         raise RuntimeError(f"{mode} padding of {(before, after)} is too much for length {length}")
     if mode == "circular":
-        return list(places % length)
-    return list(length - 1 - abs(length - 1 - abs(places)))
+        return places % length
+    return length - 1 - abs(length - 1 - abs(places))
 
 
 def padding_pairs(padding: Padding, kernel: Shape, stride: Shape, dilation: Shape) -> list[int]:
