@@ -25,6 +25,8 @@ class Settings:
     ignore: tuple[str, ...] = ()
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    cache: bool = True
+    unsafe_fixes: bool = False
     format: str = "text"
     output: Path | None = None
     replay_timeout: int = 300

@@ -47,6 +47,11 @@ class AttributeProbe:
         except Exception as error:
             self._witness.stumbled(self._resolved.annotation.place, self._subject, error)
 
+    def plain_class(self, owner: object) -> type | None:
+        """The value's class, if the value is in `__dict__` and any of that class is as good."""
+        cls = type(getattr(owner, "__dict__", {}).get(self.name, _ABSENT))
+        return cls if cls in self._plain else None
+
     def finish(self) -> None:
         """Resolve what could not be resolved while the program ran, and judge again."""
         if self._resolved.is_whole:

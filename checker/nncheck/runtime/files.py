@@ -10,14 +10,14 @@ from types import CodeType, FunctionType
 from typing import TypeAlias
 
 from nncheck.runtime.journal import Place
-from nncheck.runtime.quiet import no_warnings
+from nncheck.runtime.quiet import no_collections, no_warnings
 from nncheck.runtime.scope import Globals, absolute, home_of, own_functions
 
 FunctionNode: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
 DefinitionNode: TypeAlias = FunctionNode | ast.ClassDef
 
-_FILES_KEPT = 16
-_BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
+_FILES_KEPT = 8
+BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
 
 class NoSource(Exception):
@@ -26,7 +26,7 @@ class NoSource(Exception):
 
 def statements(parent: ast.AST) -> Iterator[ast.stmt]:
     """The statements in the scope of `parent`, at any depth of blocks."""
-    for block in _BLOCKS:
+    for block in BLOCKS:
         for node in getattr(parent, block, ()):
             if isinstance(node, ast.stmt):
                 yield node
@@ -54,10 +54,9 @@ class SourceFile:
     path: str
     lines: list[str]
 
-    def parse(self) -> ast.Module:
-        """A new tree, which the caller may change."""
+    def _parse(self) -> ast.Module:
         text = "".join(self.lines)
-        with no_warnings():
+        with no_warnings(), no_collections():
             try:
                 return ast.parse(text, type_comments=True)
             except SyntaxError:  # prose that starts with "# type:" is no error to Python
@@ -66,8 +65,8 @@ class SourceFile:
     @cached_property
     def tree(self) -> ast.Module:
         try:
-            return self.parse()
-        except (SyntaxError, ValueError) as error:
+            return self._parse()
+        except (SyntaxError, ValueError, RecursionError) as error:
             raise NoSource("its file changed after it was loaded") from error
 
     @cached_property
@@ -76,6 +75,23 @@ class SourceFile:
         for name, node in definitions(self.tree):
             found.setdefault(name, []).append(node)
         return found
+
+    @cached_property
+    def imported(self) -> set[str]:
+        """The names that the top level imports."""
+        return {
+            alias.asname or alias.name.partition(".")[0]
+            for node in statements(self.tree)
+            if isinstance(node, ast.Import | ast.ImportFrom)
+            for alias in node.names
+            if alias.name != "*"
+        }
+
+    def ancestors(self, code: CodeType) -> Iterator[DefinitionNode]:
+        """The definitions around a function, innermost first."""
+        name = code.co_qualname
+        while name := name.rpartition(".")[0].removesuffix(".<locals>"):
+            yield next(outer for outer in self.named[name] if _spans(outer, code.co_firstlineno))
 
     def function_node(self, code: CodeType) -> FunctionNode:
         for node in self.named.get(code.co_qualname, ()):

@@ -6,7 +6,7 @@ from importlib.machinery import ModuleSpec
 from types import FunctionType, ModuleType
 
 from nncheck.facts.runtime import FRAMEWORKS
-from nncheck.runtime.taps import hub
+from nncheck.runtime.taps import Listener, hub
 
 
 class ImportWatcher:
@@ -50,13 +50,15 @@ class ImportWatcher:
         return spec
 
 
-def hide_from_dynamo(torch: ModuleType, *functions: Callable[..., object]) -> None:
-    """Have `torch.compile` skip spliced calls, and never compile `functions` or what they call."""
+def hide_from_dynamo(torch: ModuleType) -> None:
+    """Have `torch.compile` skip spliced calls, and never compile a listener or what it calls."""
     hub.muted = torch.compiler.is_dynamo_compiling
     frames = torch._C._dynamo.eval_frame
     skip = frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
-    for function in functions:
-        frames.set_code_exec_strategy(function.__code__, skip)
+    for listener in subclasses(Listener):
+        for method in map(vars(listener).get, ("enter", "pass_on")):
+            if method:
+                frames.set_code_exec_strategy(method.__code__, skip)
 
 
 def is_tracing() -> bool:

@@ -13,12 +13,12 @@ from nncheck.runtime.annotations.declared import declaration_of
 from nncheck.runtime.annotations.namespace import Namespace, enclosing_types
 from nncheck.runtime.attributes import AttributeProbe, Attributes
 from nncheck.runtime.files import NoSource, class_place
-from nncheck.runtime.frameworks import functions_behind, hide_from_dynamo, subclasses
+from nncheck.runtime.frameworks import functions_behind, subclasses
 from nncheck.runtime.journal import CLASSES, Journal, Place, Skip, Tally
 from nncheck.runtime.probe import Probe
 from nncheck.runtime.scope import Scope, absolute, home_of
-from nncheck.runtime.splice import is_generator
-from nncheck.runtime.taps import Listener, OnEntry, Several, Taps, original_code
+from nncheck.runtime.splice import all_code, is_generator
+from nncheck.runtime.taps import Listener, OnEntry, Taps, original_code
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness
 
 _WRITES_ANY_ATTRIBUTE = {"register_buffer", "register_parameter", "add_module", "setattr"}
@@ -48,7 +48,6 @@ class Observer:
     def watch_framework(self, framework: ModuleType) -> None:
         """Observe all module classes of torch or nnref that exist now or are defined later."""
         base = framework.nn.Module
-        self._prepare(framework)
         for cls in subclasses(base):
             self._scan(cls)
         self._watch_subclassing(base)
@@ -59,9 +58,8 @@ class Observer:
             for function in functions_behind(registrar):
                 self._tap(function, OnEntry(self._watch_hook_among))
 
-    def watch_instance(self, framework: ModuleType, module: Any) -> None:  # Any: a Module of it
+    def watch_instance(self, module: Any) -> None:  # Any: torch's or nnref's Module
         """Observe one module that is already built, with its submodules and hooks."""
-        self._prepare(framework)
         for each in module.modules():
             self._use(type(each))
             for attribute in self._attributes.of(type(each)):
@@ -79,11 +77,6 @@ class Observer:
                 probe.finish(crashed_frames)
         for attribute in self._attributes.all():
             attribute.finish()
-
-    def _prepare(self, framework: ModuleType) -> None:
-        if framework.__name__ == "torch":
-            kinds = (Probe, OnEntry, Several)
-            hide_from_dynamo(framework, *(f for kind in kinds for f in (kind.enter, kind.leave)))
 
     def _watch_subclassing(self, base: type) -> None:
         earlier = vars(base).get("__init_subclass__")
@@ -189,8 +182,9 @@ class Observer:
             return self._attributes.of(cls) if next(builders, owner) is owner else ()
         if code.co_name in ("__setattr__", "__getattr__", "__delattr__") or is_generator(code):
             return ()
-        every = not _WRITES_ANY_ATTRIBUTE.isdisjoint(code.co_names)
-        return self._attributes.of(cls, None if every else _names_in(code))
+        named = {name for each in all_code(code) for name in each.co_names}
+        every = not _WRITES_ANY_ATTRIBUTE.isdisjoint(named)
+        return self._attributes.of(cls, None if every else named)
 
     def _check_record(self, record: object) -> None:
         cls = type(record)
@@ -205,8 +199,3 @@ class Observer:
                     attribute.check(record)
             finally:
                 self._open_records.discard(id(record))
-
-
-def _names_in(code: CodeType) -> set[str]:
-    nested = (value for value in code.co_consts if isinstance(value, CodeType))
-    return set(code.co_names).union(*map(_names_in, nested))

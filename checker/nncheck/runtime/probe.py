@@ -1,9 +1,10 @@
 """Hold the calls of one function to its annotations.
 
-A call whose classes were all seen before costs a few dictionary lookups. Only a new signature is
-turned into types and judged.
+Only a new signature is turned into types and judged. A signature that its classes describe in full
+is then settled, and later calls cost one comparison on the way in and a few on the way out.
 """
 
+import sys
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,9 +18,11 @@ from nncheck.runtime.fingerprint import Detail, Fingerprint, Reader, type_of
 from nncheck.runtime.frameworks import is_tracing, parameter_defaults
 from nncheck.runtime.journal import METHODS, Place, Skip, Tally
 from nncheck.runtime.splice import is_generator
+from nncheck.runtime.taps import Listener
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness, detail_needed
 from nncheck.types import ANY
 
+_MOST_SETTLED = 8
 _NONE_DEFAULTED: frozenset[str] = frozenset()
 
 
@@ -27,14 +30,35 @@ _NONE_DEFAULTED: frozenset[str] = frozenset()
 class _Call:
     """All calls with one signature."""
 
+    classes: tuple[type, ...] | None
+    """The classes of the arguments, where those say all that the annotations ask."""
     arguments: Arguments
     caller: Place | None
     attributes: tuple[AttributeProbe, ...]
     results: set[Fingerprint] = field(default_factory=set)
-    plain_results: set[type] = field(default_factory=set)
 
 
-class Probe:
+@dataclass(slots=True)
+class _AttributeLink:
+    """`plain` is the class of a value in the receiver's `__dict__` that needs no further look."""
+
+    name: str
+    plain: type | None
+    probe: AttributeProbe
+    next: "_AttributeLink | None"
+
+
+@dataclass(slots=True)
+class _Exit:
+    """The classes of a receiver and a result that have been judged, and what is left to check."""
+
+    receiver: type
+    result: type
+    attributes: _AttributeLink | None
+    earlier: "_Exit | None"
+
+
+class Probe(Listener):
     def __init__(
         self,
         function: FunctionType,
@@ -53,29 +77,50 @@ class Probe:
         self._generator = is_generator(code)
         self._defaults = parameter_defaults(function) if declaration.overloads else {}
         self._calls: dict[Hashable, _Call] = {}
-        self._plain_calls: dict[tuple[type, ...], _Call] = {}
         # By frame. A call that raises leaves its entry, until a later frame has the same address.
         self._running: dict[int, _Call | None] = {}
         self._take = self._running.get if self._generator else self._running.pop
+        self._settled_exit: _Exit | None = None
+        self._exits: list[tuple[type, type]] = []
+        self._settled_calls: dict[type, _Call] = {}
+        self._settled: list[tuple[type, ...]] = []
+        self.settled: list[tuple[type, ...]] = []
 
     def enter(self, frame: FrameType, values: tuple[object, ...]) -> None:
+        self.settled.clear()  # a call that skipped this could be taken for one that raised
         try:
-            call = self._plain_calls.get(tuple(map(type, values)))
-            self._running[id(frame)] = call or self._admit(frame, values)
+            self._running[id(frame)] = self._admit(frame, values)
         except Exception as error:
             self._running[id(frame)] = None
             self._witness.stumbled(self._declaration.place, self._subject, error)
 
-    def leave(self, frame: FrameType, receiver: object, result: object) -> object:
-        if call := self._take(id(frame), None):
-            try:
-                if type(result) not in call.plain_results:
-                    self._conclude(frame, call, result)
+    def pass_on(self, receiver: object, result: object) -> object:
+        # This runs on every call. It follows links, which CPython does faster than `for` loops.
+        known = self._settled_exit
+        while known and not (type(receiver) is known.receiver and type(result) is known.result):
+            known = known.earlier
+        if known is None or self._running:
+            self.leave(sys._getframe(1), receiver, result)
+            return result
+        link = known.attributes
+        while link:
+            if link.plain is None or type(receiver.__dict__.get(link.name, self)) is not link.plain:
+                link.probe.check(receiver)
+            link = link.next
+        return result
+
+    def leave(self, frame: FrameType, receiver: object, result: object) -> None:
+        try:
+            # A call that was not entered has settled arguments, and which ones no longer matters.
+            call = self._take(id(frame), self._settled_calls.get(type(receiver)))
+            if call and self._conclude(frame, call, result):
                 for attribute in call.attributes:
                     attribute.check(receiver)
-            except Exception as error:
-                self._witness.stumbled(self._declaration.place, self._subject, error)
-        return result
+                self._settle(call, receiver, result)
+        except Exception as error:
+            self._witness.stumbled(self._declaration.place, self._subject, error)
+        if not self._running:
+            self.settled[:] = self._settled
 
     def tally(self, *, done: bool) -> None:
         if any(self._declaration.annotations()):
@@ -97,7 +142,7 @@ class Probe:
             for resolved in self._contract.annotations():
                 for record in unresolved(resolved, self._subject, self._namespace):
                     self._witness.journal.write(record)
-            for call in list(self._calls.values()):
+            for call in (*self._calls.values(), *self._settled_calls.values()):
                 for result in list(call.results):
                     self._judge(call, result, call.caller)
         for frame in crashed_frames:
@@ -136,14 +181,13 @@ class Probe:
             return None
         if len(self._calls) >= MOST_SIGNATURES:
             self._forget()
+        classes = tuple(map(type, values))
         call = self._calls[fingerprints, defaulted] = _Call(
+            classes if fingerprints == classes and not self._declaration.overloads else None,
             Arguments(tuple(map(type_of, fingerprints)), defaulted),
             self._witness.caller(frame),
             self._attributes_for(type(values[0])) if values else (),
         )
-        classes = tuple(map(type, values))
-        if fingerprints == classes and not self._defaults:
-            self._plain_calls[classes] = call
         return call
 
     def _defaulted(self, values: tuple[object, ...]) -> frozenset[str]:
@@ -153,21 +197,40 @@ class Probe:
             if parameter.name in self._defaults and value is self._defaults[parameter.name]
         )
 
-    def _conclude(self, frame: FrameType, call: _Call, result: object) -> None:
+    def _conclude(self, frame: FrameType, call: _Call, result: object) -> bool:
+        """Judge a result that is new for its call. False if it is only being traced."""
         fingerprint = self._read(self._readers[-1], result)
-        if fingerprint in call.results or is_tracing():
+        if fingerprint not in call.results:
+            if is_tracing():
+                return False
+            if len(call.results) >= MOST_SIGNATURES:
+                call.results.clear()
+            call.results.add(fingerprint)
+            self._judge(call, fingerprint, self._witness.caller(frame))
+        return True
+
+    def _settle(self, call: _Call, receiver: object, result: object) -> None:
+        if call.classes is None or self._generator:
             return
-        if len(call.results) >= MOST_SIGNATURES:
-            call.results.clear()
-            call.plain_results.clear()
-        call.results.add(fingerprint)
-        if fingerprint is type(result):
-            call.plain_results.add(type(result))
-        self._judge(call, fingerprint, self._witness.caller(frame))
+        if call.classes and call.classes not in self._settled:
+            if len(self._settled) == _MOST_SETTLED:
+                return
+            self._settled.append(call.classes)
+            unknown = _Call((), Arguments((ANY,) * len(call.classes)), None, call.attributes)
+            self._settled_calls.setdefault(type(receiver), unknown)
+        classes = (type(receiver), type(result))
+        room = len(self._exits) < _MOST_SETTLED and classes not in self._exits
+        if room and type(result) in call.results:
+            link = None
+            for probe in call.attributes:
+                link = _AttributeLink(probe.name, probe.plain_class(receiver), probe, link)
+            self._exits.append(classes)
+            self._settled_exit = _Exit(*classes, link, self._settled_exit)
 
     def _judge(self, call: _Call, result: Fingerprint | None, caller: Place | None) -> None:
         contract, arguments = self._contract, call.arguments
-        remark = f"called here, as `{contract.spell_call(arguments)}`"
+        known = any(each != ANY for each in arguments.types[1:])
+        remark = f"called here, as `{contract.spell_call(arguments)}`" if known else "called here"
         self._witness.accuse(contract.argument_faults(arguments, {}), call.caller, remark)
         seen = ANY if result is None else type_of(result)
         self._witness.accuse(contract.result_faults(arguments, seen), caller, remark)
@@ -179,4 +242,3 @@ class Probe:
             subject = f"some calls of `{self._subject}`"
             self._witness.journal.write(Skip(self._declaration.place, subject, reason))
         self._calls.clear()
-        self._plain_calls.clear()

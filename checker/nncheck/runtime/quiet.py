@@ -1,5 +1,6 @@
-"""Keep nncheck's own work out of the program's output."""
+"""Keep nncheck's own work from showing in the program."""
 
+import gc
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,18 @@ def no_warnings() -> Iterator[None]:
     finally:
         if ignore_all in filters:
             filters.remove(ignore_all)
+
+
+@contextmanager
+def no_collections() -> Iterator[None]:
+    """Building a syntax tree would set off collections that each go through all of torch."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def one_line(error: BaseException) -> str:

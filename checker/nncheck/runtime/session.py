@@ -8,7 +8,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
-from nncheck.runtime.frameworks import ImportWatcher
+from nncheck.runtime.frameworks import ImportWatcher, hide_from_dynamo
 from nncheck.runtime.journal import Failure, Journal
 from nncheck.runtime.observer import Observer
 from nncheck.runtime.plan import Plan
@@ -33,9 +33,8 @@ class Session:
         self._imports.start()
 
     def watch_instance(self, framework: ModuleType, module: Any) -> None:  # Any: a Module of it
-        if self._plan.targets:
-            self._start_recording(framework)
-        self._observer.watch_instance(framework, module)
+        self._start_recording(framework)
+        self._observer.watch_instance(module)
         if self._replayer:
             for each in module.modules():
                 self._replayer.expect(each)
@@ -85,6 +84,7 @@ class Session:
         if framework.__name__ == "torch":
             from nncheck.runtime.replay.replayer import Replayer
 
+            hide_from_dynamo(framework)
             self._replayer = Replayer(self._plan, self._scope, self._journal)
             self._replayer.start()
 

@@ -4,36 +4,43 @@ A wrapper would show: in tracebacks, to `warnings.warn(stacklevel=2)`, to code t
 caller's frame, and to TorchScript. Spliced code has the same frame, locals and line numbers:
 
     def forward(self, x):
-        if not __nncheck__.muted():
+        if not __nncheck__.muted() and (type(self), type(x)) not in __nncheck__.settled:
             __nncheck__.enter(__nncheck__.frame(), (self, x))
-        return f(x) if __nncheck__.muted() else __nncheck__.leave(__nncheck__.frame(), self, f(x))
+        return f(x) if __nncheck__.muted() else __nncheck__.leave(self, f(x))
 """
 
 import __future__
 
 import ast
+import copy
 from collections.abc import Iterator
-from functools import lru_cache
 from inspect import CO_ASYNC_GENERATOR, CO_GENERATOR
 from types import CodeType, FunctionType
-from typing import TypeAlias, TypeVar
+from typing import TypedDict, TypeVar
 
 from nncheck.runtime.files import (
+    BLOCKS,
+    DefinitionNode,
     FunctionNode,
     NoSource,
     SourceFile,
-    definitions,
     file_of,
-    first_line,
     statements,
 )
-from nncheck.runtime.quiet import no_warnings
+from nncheck.runtime.quiet import no_warnings, one_line
 
 HUB = "__nncheck__"
-_ENTER, _LEAVE = "@enter", "@leave"
+_ENTER, _LEAVE, _SETTLED = _PLACEHOLDERS = ("@enter", "@leave", "@settled")
 
-_Key: TypeAlias = tuple[str, int]
 _Node = TypeVar("_Node", bound=ast.AST)
+_LOAD = ast.Load()
+
+
+class _Position(TypedDict):
+    lineno: int
+    end_lineno: int
+    col_offset: int
+    end_col_offset: int
 
 
 def is_generator(code: CodeType) -> bool:
@@ -47,116 +54,134 @@ def parameter_nodes(node: FunctionNode) -> list[ast.arg]:
     return [parameter for parameter in every if parameter is not None]
 
 
-def spliced(function: FunctionType, code: CodeType, enter: str, leave: str) -> CodeType:
-    """`code`, the function's own, with calls to the hub's attributes `enter` and `leave`.
+def spliced(function: FunctionType, code: CodeType, names: tuple[str, str, str]) -> CodeType:
+    """`code`, the function's own, using the hub's `names` for `enter`, `leave` and `settled`.
 
     A generator calls `leave` for what it yields.
     """
-    rewritten_by_pytest = "@pytest_ar" in function.__globals__
-    flags = code.co_flags & __future__.annotations.compiler_flag
-    plain, changed = _compile_twice(file_of(function), flags, rewritten_by_pytest)
-    key = _key(code)
-    if plain.get(key) != code:
-        raise NoSource("its code is not that of its file: one of the two was changed")
-    nested = {_key(value): value for value in code.co_consts if _is_definition(value)}
-    template = changed[key]
-    return template.replace(
-        co_filename=code.co_filename,
-        co_names=tuple({_ENTER: enter, _LEAVE: leave}.get(n, n) for n in template.co_names),
-        co_consts=tuple(
-            nested.get(_key(value), _filed(value, code.co_filename))
-            if isinstance(value, CodeType)
-            else value
-            for value in template.co_consts
-        ),
-    )
+    file = file_of(function)
+    node = file.function_node(code)
+    try:
+        with no_warnings():
+            if "@pytest_ar" in code.co_names:
+                node = _as_pytest_has_it(node, file)
+            if _compiled(node, file, code) != code:
+                raise NoSource("its code is not that of its file: one of the two was changed")
+            template = _compiled(_splice(node, generator=is_generator(code)), file, code)
+    except (SyntaxError, RecursionError) as error:
+        raise NoSource(f"it cannot be compiled again ({one_line(error)})") from error
+    renamed = dict(zip(_PLACEHOLDERS, names, strict=True))
+    return template.replace(co_names=tuple(renamed.get(name, name) for name in template.co_names))
 
 
-def _key(code: CodeType) -> _Key:
-    return code.co_name, code.co_firstlineno
+def _as_pytest_has_it(node: FunctionNode, file: SourceFile) -> FunctionNode:
+    from _pytest.assertion.rewrite import rewrite_asserts
+
+    node = copy.deepcopy(node)
+    rewrite_asserts(ast.Module([node], []), "".join(file.lines).encode(), file.path)
+    return node
 
 
-def _is_definition(value: object) -> bool:
-    return isinstance(value, CodeType) and not value.co_name.startswith("<")
+def _compiled(node: FunctionNode, file: SourceFile, like: CodeType) -> CodeType:
+    """Compile a function inside just enough of its surroundings to get the same code."""
+    at = _Writer(node).at
+    free = [ast.Name(name, ast.Store(), **at) for name in like.co_freevars if name != "__class__"]
+    inner: ast.stmt = node
+    for outer in file.ancestors(like):
+        body = [inner]
+        if free and not isinstance(outer, ast.ClassDef):
+            body.insert(0, ast.Assign(list(free), ast.Constant(None, **at), **at))
+        inner = copy.copy(outer)
+        inner.body = body
+    # A call of an imported name's attribute is compiled differently from a method call.
+    imported = [ast.alias(name, **at) for name in file.imported & _names_in(like)]
+    prelude: list[ast.stmt] = [ast.Import(imported, **at)] if imported else []
+    flags = like.co_flags & __future__.annotations.compiler_flag
+    tree = ast.Module([*prelude, inner], [])
+    module = compile(tree, like.co_filename, "exec", flags, dont_inherit=True)
+    key = (like.co_name, like.co_firstlineno)
+    return next(code for code in all_code(module) if (code.co_name, code.co_firstlineno) == key)
 
 
-def _filed(code: CodeType, filename: str) -> CodeType:
-    return code.replace(co_filename=filename)
+def _names_in(code: CodeType) -> set[str]:
+    return {
+        n
+        for each in all_code(code)
+        for n in (*each.co_names, *each.co_varnames, *each.co_freevars, *each.co_cellvars)
+    }
 
 
-def _all_code(code: CodeType) -> Iterator[CodeType]:
+def all_code(code: CodeType) -> Iterator[CodeType]:
     yield code
     for value in code.co_consts:
         if isinstance(value, CodeType):
-            yield from _all_code(value)
+            yield from all_code(value)
 
 
-@lru_cache(maxsize=16)
-def _compile_twice(
-    file: SourceFile, flags: int, rewritten_by_pytest: bool
-) -> tuple[dict[_Key, CodeType], dict[_Key, CodeType]]:
-    """The code of each function of a file, plain and spliced.
-
-    A function's code depends on what surrounds it, so the whole file is compiled.
-    """
-
-    def compiled() -> dict[_Key, CodeType]:
-        module = compile(tree, file.path, "exec", flags, dont_inherit=True)
-        return {_key(code): code for code in _all_code(module)}
-
-    tree = file.parse()
-    with no_warnings():
-        if rewritten_by_pytest:
-            from _pytest.assertion.rewrite import rewrite_asserts
-
-            rewrite_asserts(tree, "".join(file.lines).encode(), file.path)
-        plain = compiled()
-        for _, node in list(definitions(tree)):
-            if not isinstance(node, ast.ClassDef):
-                code = plain.get((node.name, first_line(node)))
-                _splice(node, generator=code is not None and is_generator(code))
-        return plain, compiled()
-
-
-def _splice(node: FunctionNode, *, generator: bool) -> None:
+def _splice(node: FunctionNode, *, generator: bool) -> FunctionNode:
     names = [parameter.arg for parameter in parameter_nodes(node)]
-    body = list(statements(node))
-    deleted = {ast.unparse(t) for s in body if isinstance(s, ast.Delete) for t in s.targets}
-    receiver = next((name for name in names[:1] if name not in deleted), None)
+    deleted = (t for each in statements(node) if isinstance(each, ast.Delete) for t in each.targets)
+    receiver = next((name for name in names[:1] if name not in map(ast.unparse, deleted)), None)
 
-    if not generator:
-        node.body.append(_at(ast.Return(None), None))
-        body.append(node.body[-1])
-    for statement in body:
-        if not generator and isinstance(statement, ast.Return):
-            statement.value = _leaving(statement.value, receiver, statement)
-        elif isinstance(value := getattr(statement, "value", None), ast.Yield):
-            value.value = _leaving(value.value, receiver, statement)
+    def rewritten(original: _Node) -> _Node:
+        new = copy.copy(original)
+        if isinstance(new, ast.Return) and not generator:
+            new.value = _Writer(new).leaving(new.value, receiver)
+        elif isinstance(new, ast.Expr | ast.Assign) and isinstance(new.value, ast.Yield):
+            new.value = copy.copy(new.value)
+            new.value.value = _Writer(new).leaving(new.value.value, receiver)
+        elif original is node or not isinstance(new, DefinitionNode):
+            for block in BLOCKS:
+                if hasattr(new, block):
+                    setattr(new, block, [rewritten(each) for each in getattr(new, block)])
+        return new
 
+    changed = rewritten(node)
+    body = changed.body
+    if not generator and not isinstance(body[-1], ast.Return):
+        nowhere = _Writer(None)
+        body.append(ast.Return(nowhere.leaving(None, receiver), **nowhere.at))
     start = int(ast.get_docstring(node, clean=False) is not None)
-    values = ast.Tuple([ast.Name(name, ast.Load()) for name in names], ast.Load())
-    entering = ast.Expr(_hub_call(_ENTER, _hub_call("frame"), values))
-    guarded = ast.If(ast.UnaryOp(ast.Not(), _hub_call("muted")), [entering], [])
-    node.body.insert(start, _at(guarded, node.body[min(start, len(node.body) - 1)]))
+    body.insert(start, _Writer(body[min(start, len(body) - 1)]).entering(names))
+    return changed
 
 
-def _leaving(value: ast.expr | None, receiver: str | None, statement: ast.stmt) -> ast.expr:
-    owner = ast.Name(receiver, ast.Load()) if receiver else ast.Constant(None)
-    blank = ast.Constant(None)
-    call = _hub_call(_LEAVE, _hub_call("frame"), owner, blank)
-    choice = _at(ast.IfExp(_hub_call("muted"), blank, call), statement)
-    choice.body = call.args[-1] = value or blank
-    return choice
+class _Writer:
+    """Writes code at the start of a statement, or on no line, so that coverage is unchanged."""
 
+    def __init__(self, statement: ast.stmt | None) -> None:
+        line, column = (statement.lineno, statement.col_offset) if statement else (-1, -1)
+        self.at: _Position = {
+            "lineno": line,
+            "end_lineno": line,
+            "col_offset": column,
+            "end_col_offset": column,
+        }
 
-def _hub_call(name: str, *arguments: ast.expr) -> ast.Call:
-    return ast.Call(ast.Attribute(ast.Name(HUB, ast.Load()), name, ast.Load()), list(arguments), [])
+    def entering(self, names: list[str]) -> ast.stmt:
+        at = self.at
+        values = [self._name(name) for name in names]
+        classes = ast.Tuple([self._call("type", value) for value in values], _LOAD, **at)
+        unsettled = ast.Compare(classes, [ast.NotIn()], [self._attribute(_SETTLED)], **at)
+        audible = ast.UnaryOp(ast.Not(), self._call("muted"), **at)
+        call = self._call(_ENTER, self._call("frame"), ast.Tuple(values, _LOAD, **at))
+        wanted = ast.BoolOp(ast.And(), [audible, unsettled], **at)
+        return ast.If(wanted, [ast.Expr(call, **at)], [], **at)
 
+    def leaving(self, value: ast.expr | None, receiver: str | None) -> ast.expr:
+        nothing = ast.Constant(None, **self.at)
+        call = self._call(_LEAVE, self._name(receiver) if receiver else nothing, value or nothing)
+        return ast.IfExp(self._call("muted"), value or nothing, call, **self.at)
 
-def _at(new: _Node, statement: ast.stmt | None) -> _Node:
-    """Put new code at the start of a statement, or on no line, so that coverage is unchanged."""
-    line, column = (statement.lineno, statement.col_offset) if statement else (-1, -1)
-    position = {"lineno": line, "end_lineno": line, "col_offset": column, "end_col_offset": column}
-    for node in ast.walk(new):
-        vars(node).update(position)
-    return new
+    def _name(self, name: str) -> ast.expr:
+        return ast.Name(name, _LOAD, **self.at)
+
+    def _attribute(self, name: str) -> ast.expr:
+        return ast.Attribute(self._name(HUB), name, _LOAD, **self.at)
+
+    def _call(self, name: str, *arguments: ast.expr) -> ast.expr:
+        # The compiler drops the condition, and is left with an attribute load, which CPython
+        # caches. It would otherwise use a method load, which for these attributes it does not.
+        true = ast.Constant(True, **self.at)
+        callee = ast.IfExp(true, self._attribute(name), true, **self.at)
+        return ast.Call(callee, list(arguments), [], **self.at)

@@ -2,30 +2,39 @@
 
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
 from types import CodeType, FrameType, FunctionType, SimpleNamespace
-from typing import Protocol
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from nncheck.runtime.splice import HUB, spliced
 
 
-class Listener(Protocol):
+class Listener:
     """Is told of calls. It must not raise, and a call that raises has no `leave`."""
 
-    def enter(self, frame: FrameType, values: tuple[object, ...], /) -> None: ...
+    settled: Sequence[tuple[type, ...]] = ()
+    """Classes of arguments for which `enter` may be left out."""
 
-    def leave(self, frame: FrameType, receiver: object, result: object, /) -> object:
-        """Return `result`. `receiver` is the first parameter's value."""
+    def enter(self, frame: FrameType, values: tuple[Any, ...], /) -> None:
+        """`values` are the parameters', whose types only each listener knows."""
+
+    def leave(self, frame: FrameType, receiver: Any, result: object, /) -> None:
+        """`receiver` is the first parameter's value."""
+
+    def pass_on(self, receiver: object, result: object, /) -> object:
+        """What spliced code calls. A listener in a hurry can override it."""
+        self.leave(sys._getframe(1), receiver, result)
+        return result
 
 
 class _Hub:
-    """The one global name that spliced code uses. Each tap adds two attributes."""
+    """The one global name that spliced code uses. Each tap adds three attributes."""
 
     def __init__(self) -> None:
-        self.frame = sys._getframe
+        self.frame, self.type = sys._getframe, type
         self.muted: Callable[[], bool] = bool
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -43,8 +52,8 @@ class _Tap:
         self.original = function.__code__
         self.listeners: tuple[Listener, ...] = ()
         number = next(_numbers)
-        self._names = (f"enter{number}", f"leave{number}")
-        self.code = spliced(function, self.original, *self._names)
+        self._names = (f"enter{number}", f"leave{number}", f"settled{number}")
+        self.code = spliced(function, self.original, self._names)
         namespace = function.__globals__
         namespace[HUB] = hub
         _spliced_in[id(namespace)] = _spliced_in.get(id(namespace), 0) + 1
@@ -53,12 +62,13 @@ class _Tap:
 
     def set_listeners(self, listeners: tuple[Listener, ...]) -> None:
         self.listeners = listeners
-        target = listeners[0] if len(listeners) == 1 else Several(listeners)
-        setattr(hub, self._names[0], target.enter)
-        setattr(hub, self._names[1], target.leave)
+        target = listeners[0] if len(listeners) == 1 else _Several(listeners)
+        vars(hub).update(
+            zip(self._names, (target.enter, target.pass_on, target.settled), strict=True)
+        )
 
 
-class Several:
+class _Several(Listener):
     def __init__(self, listeners: tuple[Listener, ...]) -> None:
         self._listeners = listeners
 
@@ -66,13 +76,12 @@ class Several:
         for listener in self._listeners:
             listener.enter(frame, values)
 
-    def leave(self, frame: FrameType, receiver: object, result: object) -> object:
+    def leave(self, frame: FrameType, receiver: object, result: object) -> None:
         for listener in self._listeners:
             listener.leave(frame, receiver, result)
-        return result
 
 
-class OnEntry:
+class OnEntry(Listener):
     """A listener that wants only the start of each call."""
 
     def __init__(self, action: Callable[[FrameType, tuple[object, ...]], None]) -> None:
@@ -80,9 +89,6 @@ class OnEntry:
 
     def enter(self, frame: FrameType, values: tuple[object, ...]) -> None:
         self._action(frame, values)
-
-    def leave(self, frame: FrameType, receiver: object, result: object) -> object:
-        return result
 
 
 def _forget(names: tuple[str, ...], namespace: dict[str, object]) -> None:

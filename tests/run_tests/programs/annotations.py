@@ -184,7 +184,7 @@ class Forms(nn.Module):
         return (config,)
 
     def refuses(self, size: int) -> None:
-        raise TypeError(size)
+        range(size)
 
 
 forms = Forms()
@@ -194,8 +194,9 @@ for k in ("same", 0, Kind.A):
 forms.false("ab", {1: x}, None, int, 1, 1.0, "1", results, 1, 1.0, False, np.int64(1))
 forms.commented(x, 0.5), forms.each_commented(x, 0.5), forms.misspelt(x), forms.half_known(1)
 forms.for_checkers("max"), forms.for_checkers("median")
-with contextlib.suppress(TypeError):
-    forms.refuses("wrong on purpose")
+for size in (1, 1, "wrong on purpose") * 100:
+    with contextlib.suppress(TypeError):
+        forms.refuses(size)
 
 
 class Overloaded(nn.Module):

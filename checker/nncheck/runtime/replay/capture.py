@@ -18,6 +18,7 @@ from nncheck.runtime.quiet import one_line
 from nncheck.runtime.replay.jobs import Call
 from nncheck.runtime.replay.recorder import ByModule, Draft, Recorder, Recording, is_lazy
 from nncheck.runtime.scope import stack_from
+from nncheck.runtime.taps import Listener
 
 
 @dataclass(slots=True)
@@ -29,7 +30,7 @@ class _Running:
     lazy_call: Call | None = None
 
 
-class Capture:
+class Capture(Listener):
     """Listens to `Module._call_impl`, which sees the arguments before any hook does."""
 
     def __init__(self, recorder: Recorder, targets_of: Callable[[Module], tuple[str, ...]]) -> None:
@@ -64,7 +65,7 @@ class Capture:
         except Exception as error:
             self._recorder.skip(module, "a call", f"recording it failed ({one_line(error)})")
 
-    def leave(self, frame: FrameType, module: Any, result: object) -> object:  # Any: a Module
+    def leave(self, frame: FrameType, module: Any, result: object) -> None:  # Any: a Module
         if running := self._running.pop(id(frame), None):
             try:
                 draft = running.draft
@@ -78,7 +79,6 @@ class Capture:
                 self._recorder.returned(module)
             except Exception as error:
                 self._recorder.skip(module, "a call", f"recording it failed ({one_line(error)})")
-        return result
 
     def _is_covered(self, frame: FrameType) -> bool:
         return bool(self._running) and any(
@@ -87,14 +87,16 @@ class Capture:
         )
 
 
-class DirectCapture:
+class DirectCapture(Listener):
     """Listens to `forward` or an exported method, for calls that bypass `__call__`."""
 
     def __init__(self, capture: Capture, name: str, function: FunctionType) -> None:
         self._capture = capture
         self._name = name
         self._defaults = parameter_defaults(function)
-        self.leave = capture.leave
+
+    def leave(self, frame: FrameType, module: object, result: object) -> None:
+        self._capture.leave(frame, module, result)
 
     def enter(self, frame: FrameType, values: tuple[Any, ...]) -> None:  # Any: as the method's
         if not values or not isinstance(values[0], Module):
@@ -124,7 +126,7 @@ class DirectCapture:
         self._capture.begin(frame, values[0], self._name, (*leading, *extra), kwargs)
 
 
-class OwnScripting:
+class OwnScripting(Listener):
     """Listens to `torch.jit.script`: a module that the program scripts is held to TorchScript."""
 
     def __init__(self, recorder: Recorder, capture: Capture) -> None:
@@ -144,12 +146,11 @@ class OwnScripting:
             except Exception as error:
                 self._recorder.skip(module, "replay", f"recording failed ({one_line(error)})")
 
-    def leave(self, frame: FrameType, module: object, result: object) -> object:
+    def leave(self, frame: FrameType, module: object, result: object) -> None:
         if recording := self._running.get(id(frame)):
             self._capture.twins.put(result, recording)
             self.classes.add(type(module))
             self.publish([frame])
-        return result
 
     def publish(self, frames: Iterable[FrameType]) -> None:
         """Have these calls replayed. A failure that the program catches is the program's affair."""

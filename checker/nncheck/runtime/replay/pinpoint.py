@@ -41,7 +41,7 @@ class Search:
         return self._first_other_branch() if self.target.traces else self._first_other_value()
 
     def _first_other_value(self) -> Place | None:
-        """Rewrite the methods to report their variables, run both sides, and compare the reports."""
+        """Rewrite the methods to report their variables, run both sides, and compare."""
         job, target = self.job, self.target
         places: list[Place] = []
         reports: list[tuple[int, object]] = []

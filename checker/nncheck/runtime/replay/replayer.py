@@ -12,7 +12,7 @@ import torch
 from torch.nn import Module
 
 from nncheck.runtime.files import NoSource, class_place
-from nncheck.runtime.frameworks import functions_behind, hide_from_dynamo
+from nncheck.runtime.frameworks import functions_behind
 from nncheck.runtime.journal import Failure, Journal, Tally
 from nncheck.runtime.plan import Plan
 from nncheck.runtime.quiet import no_warnings
@@ -46,8 +46,6 @@ class Replayer:
                 reason = "replay needs `fork`, which this system lacks; on Windows, use WSL"
                 self._journal.write(Failure(reason))
             return
-        kinds = (Capture, DirectCapture, OwnScripting)
-        hide_from_dynamo(torch, Capture.leave, OwnScripting.leave, *(each.enter for each in kinds))
         self._taps.attach(vars(Module)["__init__"], OnEntry(self._on_build))
         for function in functions_behind(torch.jit.script):
             self._taps.attach(function, self._own_scripting)
