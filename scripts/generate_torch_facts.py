@@ -141,16 +141,18 @@ def describe(value):
     return describe_function(value) if callable(value) else "unknown"
 
 
+def base_arguments(cls):
+    if issubclass(cls, nn.RNNBase):
+        return {"input_size": 4, "hidden_size": 4}
+    needed = [p.name for p in constructor_parameters(cls) if p.default is p.empty]
+    base = {name: SAMPLE_ARGUMENTS.get(name, 4) for name in needed}
+    return base | EXTRA_ARGUMENTS.get(cls.__name__, {})
+
+
 def samples(cls):
     """Instances of a layer: plain, with each flag flipped, and with sizes as tuples."""
-    parameters = constructor_parameters(cls)
-    needed = [p.name for p in parameters if p.default is p.empty]
-    base = {name: SAMPLE_ARGUMENTS.get(name, 4) for name in needed}
-    base |= EXTRA_ARGUMENTS.get(cls.__name__, {})
-    if issubclass(cls, nn.RNNBase):
-        base = {"input_size": 4, "hidden_size": 4}
     variants = {"": {}}
-    for item in parameters:
+    for item in constructor_parameters(cls):
         if isinstance(item.default, bool):
             variants[item.name] = {item.name: not item.default}
         elif item.name in SIZES:
@@ -161,7 +163,7 @@ def samples(cls):
         if "Conv" in cls.__name__ and name.endswith("2") and rank(cls) != 2:
             continue
         try:
-            yield name, cls(**base | changes)
+            yield name, cls(**base_arguments(cls) | changes)
         except Exception:
             continue
 
@@ -173,6 +175,12 @@ def rank(cls):
 def constructor_parameters(cls):
     listed = list(inspect.signature(cls.__init__).parameters.values())[1:]
     return [item for item in listed if item.kind is item.POSITIONAL_OR_KEYWORD]
+
+
+def needs_float(cls):
+    """The parameters with which a layer scripts when they are floats, and not when they are ints."""
+    floats = [p.name for p in constructor_parameters(cls) if isinstance(p.default, float)]
+    return [name for name in floats if not method_schemas(cls(**base_arguments(cls) | {name: 1}))]
 
 
 def method_schemas(layer):
@@ -215,6 +223,7 @@ def describe_layer(cls, name_of):
     if "" in built:
         entry["attributes"] = attribute_types(built.values())
         entry["methods"] = method_schemas(built[""])
+        entry["floats"] = needs_float(cls) if entry["methods"] else []
         if "return_indices" in built:
             entry["with_indices"] = method_schemas(built["return_indices"])
     return entry

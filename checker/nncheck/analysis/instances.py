@@ -41,10 +41,11 @@ class Builder:
                 arguments = _flipped(interpreter, cls) if is_flipped else Arguments()
                 if is_flipped and not arguments.named:
                     return
-                made = Object(cls, arguments, Site(cls.parent, cls.node), interpreter.construct)
+                made = interpreter.new(cls, arguments, Site(cls.parent, cls.node))
                 made.build()
+                was_guessed = interpreter.guesses > 0
                 yield made
-                if not interpreter.guesses:
+                if not was_guessed:
                     break
 
     def general(self, cls: Class, observer: Observer | None = None) -> Object:
@@ -58,7 +59,7 @@ class Builder:
             default = _default(interpreter, function, parameter)
             if is_callable(default) or isinstance(default, External):
                 arguments.named[parameter.name] = default
-        made = Object(cls, arguments, Site(cls.parent, cls.node), interpreter.construct)
+        made = interpreter.new(cls, arguments, Site(cls.parent, cls.node))
         attributes, changing = made.state.attributes, assigned_later(cls)
         for name, value in attributes.items():
             is_open = name in changing or None in options(value)

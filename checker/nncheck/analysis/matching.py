@@ -26,6 +26,8 @@ from nncheck.types import (
 
 EMPTY_LIST = Instance(LIST, (Instance("typing.Never"),))
 """A `[]` that is not yet stored anywhere. It passes for any list."""
+ANY_TUPLE, ANY_LIST = Instance(TUPLE), Instance(LIST)
+"""A bare `tuple` or `list`: it can be passed on, and not looked into."""
 NUMBERS = frozenset({INT, FLOAT, COMPLEX, NUMBER})
 
 
@@ -70,6 +72,8 @@ def fits(actual: Type, expected: Type) -> bool:
             and expected.fallback.name in (TUPLE, actual.fallback.name)
             and all(map(fits, actual.items, expected.items))
         )
+    if isinstance(actual, TupleType) and expected == ANY_TUPLE:
+        return True
     if expected == TOP or (expected == NUMBER and actual in NUMBERS):
         return True
     return (
@@ -98,9 +102,9 @@ def converted(actual: Type, expected: Type, *, numbers: bool = True) -> Type:
                 return actual
             pairs = zip(actual.items, expected.items, strict=True)
             return TupleType(tuple(converted(*pair, numbers=numbers) for pair in pairs))
-    if numbers and actual in (TENSOR, NUMBER) and expected in NUMBERS:
-        return expected
-    if numbers and (actual, expected) in ((STR, DEVICE), (BOOL, NUMBER)):
+    if numbers and actual in (TENSOR, NUMBER, BOOL) and expected in NUMBERS:
+        return actual if actual == BOOL and expected == COMPLEX else expected
+    if numbers and (actual, expected) == (STR, DEVICE):
         return expected
     return stored(actual)
 

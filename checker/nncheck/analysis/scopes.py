@@ -210,6 +210,12 @@ class Module(Scope):
         return any(isinstance(i, tree.Import) and i.module == "__future__" for i in imports)
 
     @cached_property
+    def uses_torch(self) -> bool:
+        imports = [item for item in self.statements if isinstance(item, tree.Import)]
+        names = [item.module or alias.name for item in imports for alias in item.names]
+        return any(name.partition(".")[0] == "torch" for name in names)
+
+    @cached_property
     def rebound(self) -> frozenset[str]:
         """The names that a function declares `global`."""
         if "global " not in self.file.text:

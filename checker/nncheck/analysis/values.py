@@ -107,6 +107,8 @@ class Object:
     arguments: Arguments
     site: Site
     construct: Callable[["Object"], None]
+    guess: bool | None = None
+    """How conditions that are not known are settled as it is built."""
     built: State | None = None
 
     def build(self) -> State:

@@ -6,12 +6,12 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from nncheck.cli import run
+from nncheck.cli import check, explain, run
 from nncheck.commands.settings import UsageError
 from nncheck.findings.text import printable
 
 # Each adds its parser, with a `handler` that imports what it needs only when it is called.
-_COMMANDS = (run,)
+_COMMANDS = (run, check, explain)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -54,6 +54,8 @@ class Layer:
     """
 
     parameters: tuple[str, ...]
+    float_parameters: tuple[str, ...]
+    """With an int for one of these, the layer does not script."""
     constants: frozenset[str]
     attributes: dict[str, Type]
     methods: dict[str, tuple[Schema, ...]]
@@ -130,6 +132,7 @@ def layer(name: str) -> Layer | None:
 
     return Layer(
         parameters=tuple(entry["parameters"]),
+        float_parameters=tuple(entry.get("floats", ())),
         constants=frozenset(entry["constants"]),
         attributes={key: parse_type(text) for key, text in entry.get("attributes", {}).items()},
         methods=methods("methods"),

@@ -26,9 +26,9 @@ VARIABLE = "?"
 """The start of the name of a type variable."""
 
 _TOKEN = re.compile(
-    r"""=(?:"[^"]*"|\[[^]]*\]|[^,)]*)|\([a-z*][a-z|]?!?(?: -> [^)]*)?\)|\[\d*\]|[\w.]+|\S"""
+    r"""=(?:"[^"]*"|\[[^]]*\]|[^,)]*)|\([a-z*](?:\|[a-z])?!?(?: -> [^)]*)?\)|\[\d*\]|[\w.]+|\S"""
 )
-_MARK = re.compile(r"\(([a-z*][a-z|]?)(!?)(?: -> (.*))?\)")
+_MARK = re.compile(r"\(([a-z*](?:\|[a-z])?)(!?)(?: -> (.*))?\)")
 _PLAIN: dict[str, Type] = {
     "Tensor": TENSOR, "float": FLOAT, "complex": COMPLEX, "str": STR, "Scalar": NUMBER,
     "NoneType": NONE, "Device": DEVICE, "Generator": GENERATOR, "Any": TOP, "Unknown": ANY,

@@ -61,6 +61,10 @@ class SourceFile:
     def line_starts(self) -> list[int]:
         return [0, *(match.end() for match in _LINE_END.finditer(self.text))]
 
+    @property
+    def lines(self) -> list[str]:
+        return _LINE_END.split(self.text)
+
     def position(self, offset: int) -> tuple[int, int]:
         """The line and column of an offset, both from 1."""
         line = bisect_right(self.line_starts, offset)

@@ -47,6 +47,9 @@ _TRANSPARENT = ("builtins.", "torch.", "abc.", "typing.", "functools.lru_cache",
 class Observer:
     """Is told what the interpreter sees."""
 
+    follows_every_call = False
+    """Otherwise a call is skipped if it can change no value."""
+
     def returned(self, site: Site, value: Value) -> None: ...
     def annotated(self, site: Site, value: Value) -> None: ...
     def attribute_set(self, site: Site, owner: Object, name: str, value: Value) -> None: ...
@@ -256,7 +259,7 @@ class Interpreter:
     def _call_external(self, callee: External, given: Arguments, site: Site) -> Value:
         owner = callee.name.rpartition(".")[0]
         if library.layer(callee.name):
-            return self._new(callee, given, site)
+            return self.new(callee, given, site)
         if library.layer(owner) and isinstance(receiver := given.get(0, "self"), Object):
             rest = Arguments(given.positional[1:], given.named, given.exact)
             return torch_calls.module_method(self, receiver, callee.name, rest, site)
@@ -283,7 +286,10 @@ class Interpreter:
             return promised
         mutable = (Object, Items, Table)
         values = (*given.positional, *given.named.values())
-        if not is_used and not any(isinstance(value, mutable) for value in values):
+        is_wanted = is_used or (
+            self.observer.follows_every_call and callee.module is site.scope.module
+        )
+        if not is_wanted and not any(isinstance(value, mutable) for value in values):
             return ANY
         if self.guess is None and callee.name != "__init__" and not self.is_building:
             if not is_used:
@@ -345,16 +351,16 @@ class Interpreter:
             return declared(cls.parent, tree.Name(0, 0, cls.name))
         if cls.member("__new__") is not None or (cls.node.keywords and not cls.is_module):
             return ANY
-        made = self._new(cls, given, site)
+        made = self.new(cls, given, site)
         if isinstance(constructor := cls.member("__init__"), Function):
             own = Arguments([made, *given.positional], given.named, given.exact)
             self.observer.called(site, constructor, own)
         return made
 
-    def _new(self, cls: Class | External, given: Arguments, site: Site) -> Object:
-        return Object(cls, given, site, self.construct)
+    def new(self, cls: Class | External, given: Arguments, site: Site) -> Object:
+        return Object(cls, given, site, self._construct, self.guess)
 
-    def construct(self, made: Object) -> None:
+    def _construct(self, made: Object) -> None:
         """Follow a constructor. It has a budget of its own, wherever its object is first used."""
         if len(self._calls) > 3 * _DEEPEST_CALLS:
             made.state.exact = False

@@ -1,0 +1,99 @@
+"""Whether a value that is partly known is sure to contradict an annotation."""
+
+from dataclasses import replace
+
+from nncheck.analysis.annotations import CALLABLE, container
+from nncheck.analysis.eager.operations import is_constant
+from nncheck.analysis.values import Items, OneOf, Value, options, type_of
+from nncheck.facts.script_types import DEVICE, LIST, TUPLE
+from nncheck.types import (
+    ANY,
+    NEVER,
+    STR,
+    AnyType,
+    Instance,
+    LiteralType,
+    TupleType,
+    Type,
+    alternatives,
+    as_instance,
+    inherits,
+    literal,
+    union,
+)
+
+
+def contradicting(value: Value, promised: Type, *, tuple_is_list: bool) -> Type | None:
+    """The type of those of a value's possibilities that the annotation does not allow.
+
+    With `tuple_is_list`, a tuple passes for a list, as TorchScript code has to have it.
+    """
+    if promised is ANY:
+        return None
+    wrong = [o for o in options(value) if not _may_fit(o, promised, tuple_is_list)]
+    return union(map(type_of, wrong)) if wrong else None
+
+
+def _may_fit(value: Value, promised: Type, tuple_is_list: bool) -> bool:
+    if isinstance(value, OneOf):
+        return all(_may_fit(option, promised, tuple_is_list) for option in value.values)
+    for choice in alternatives(promised):
+        if isinstance(choice, LiteralType) and is_constant(value):
+            fits = literal(value) == choice
+        elif isinstance(choice, TupleType) and isinstance(value, Items) and value.exact:
+            pairs = zip(value.values, choice.items, strict=False)
+            fits = value.kind == "tuple" and len(value.values) == len(choice.items)
+            fits = fits and all(_may_fit(*pair, tuple_is_list) for pair in pairs)
+        else:
+            fits = _overlap(type_of(value), choice, tuple_is_list)
+        if fits:
+            return True
+    return False
+
+
+def _overlap(actual: Type, promised: Type, tuple_is_list: bool) -> bool:
+    """Whether some value may be of both types."""
+    if NEVER in (actual, promised):
+        return True
+    return any(
+        _overlap_one(one, other, tuple_is_list)
+        for one in alternatives(actual)
+        for other in alternatives(promised)
+    )
+
+
+def _overlap_one(actual: Type, promised: Type, tuple_is_list: bool) -> bool:
+    if isinstance(actual, AnyType) or isinstance(promised, AnyType):
+        return True
+    if isinstance(actual, TupleType) and isinstance(promised, TupleType):
+        pairs = zip(actual.items, promised.items, strict=False)
+        is_same_length = len(actual.items) == len(promised.items)
+        return is_same_length and all(_overlap(*pair, tuple_is_list) for pair in pairs)
+    one, other = _instance(actual), _instance(promised)
+    if other.name in (CALLABLE, "builtins.type") or one.name in (CALLABLE, "builtins.type"):
+        return not any(
+            side.name.startswith("builtins.") and side.name != "builtins.type"
+            for side in (one, other)
+        )
+    if one.name == TUPLE and other.name == LIST and tuple_is_list:
+        other = replace(one, arguments=other.arguments)
+    is_narrower = not other.name.startswith("builtins.") and one.name in other.ancestors
+    is_sequence = one.name.startswith("collections.abc.") or other.name.startswith(
+        "collections.abc."
+    )
+    if is_sequence and not (one.name.startswith("builtins.") and one != STR):
+        return True  # which classes count as sequences is an open matter
+    if (one, other) == (STR, DEVICE):
+        return tuple_is_list
+    if not inherits(one, other) and not is_narrower:
+        return False
+    return all(
+        _overlap(*pair, tuple_is_list) for pair in zip(one.arguments, other.arguments, strict=False)
+    )
+
+
+def _instance(type_: Type) -> Instance:
+    if isinstance(type_, TupleType) and type_.fallback.name == TUPLE:
+        return container(TUPLE, union(type_.items))
+    assert isinstance(type_, Instance | TupleType | LiteralType)
+    return as_instance(type_)

@@ -1,0 +1,128 @@
+"""Find what a file holds to TorchScript, and compile it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from nncheck.analysis.eager.frame import Frame
+from nncheck.analysis.eager.interpreter import Observer
+from nncheck.analysis.instances import Builder
+from nncheck.analysis.scopes import Class, Function, Module, Scope
+from nncheck.analysis.script.compiler import Compiler, reachable
+from nncheck.analysis.script.model import Compiled, Fault
+from nncheck.analysis.values import Arguments, Closure, Object, Site, Value
+from nncheck.facts.script_limits import ENTRY_POINTS, SCRIPTING
+from nncheck.source import tree
+
+_MENTION = re.compile(r"\bscript\b|script_if_tracing|script_method|\bexport\b|ScriptModule")
+
+
+@dataclass
+class Root:
+    """Something that is scripted. If it `is_evident`, the code itself scripts this very thing."""
+
+    site: Site
+    compiled: Compiled
+    is_evident: bool
+
+    @cached_property
+    def reached(self) -> dict[Compiled, list[Site]]:
+        """All that is compiled with it, each with the places through which it is reached."""
+        return dict(reachable(self.compiled))
+
+    @cached_property
+    def faulty_sites(self) -> set[Site]:
+        return {fault.site for record in self.reached for fault in record.faults}
+
+
+class _ScriptCalls(Observer):
+    follows_every_call = True
+
+    def __init__(self) -> None:
+        self.seen: list[tuple[Site, Value]] = []
+
+    def scripted(self, site: Site, value: Value) -> None:
+        self.seen.append((site, value))
+
+
+def find_roots(
+    module: Module, builder: Builder, compiler: Compiler, script_all: bool
+) -> list[Root]:
+    text = module.file.text
+    is_mentioned = "jit" in text and bool(_MENTION.search(text))
+    roots = []
+    runners: list[Scope] = [module] if "__main__" in text or is_mentioned else []
+    for definition in module.definitions() if is_mentioned or script_all else ():
+        site = Site(definition.parent, definition.node)
+        if not definition.decorators.keys().isdisjoint(SCRIPTING):
+            roots += [Root(site, part, True) for part in _compile(compiler, definition)]
+        elif isinstance(definition, Class):
+            if definition.is_module and (script_all or _is_meant_for_scripting(definition)):
+                variants = builder.variants(definition)
+                roots += [Root(site, compiler.instance(made), False) for made in variants]
+        elif is_mentioned and any(_script_calls(definition)):
+            runners.append(definition)
+        elif script_all and _builds_module(definition):
+            made = builder.interpreter(True).run(definition, definition.node, Arguments(), {})
+            if isinstance(made, Object) and made.is_module:
+                roots.append(Root(site, compiler.instance(made), False))
+    for scope in runners:
+        for guess in (True, False):
+            for site, value in _scripted_values(scope, builder, guess):
+                roots += [Root(site, part, True) for part in _compile(compiler, value)]
+    return roots
+
+
+def is_certain(fault: Fault, root: Root, roots: list[Root]) -> bool:
+    """Whether a `torch.jit.script` in the code fails with this fault, whatever had to be guessed."""
+    return root.is_evident and all(
+        fault.site in r.faulty_sites for r in roots if r.site == root.site
+    )
+
+
+def _compile(compiler: Compiler, value: Value) -> list[Compiled]:
+    if isinstance(value, Closure) and isinstance(value.node, tree.FunctionDef):
+        value = value.scope.define(value.node)
+    if isinstance(value, Object):
+        if value.is_module:
+            return [compiler.instance(value)]
+        value = value.cls
+    if isinstance(value, Class) and not value.is_module:
+        return [compiler.module(compiler.script_class(value))]
+    is_function = isinstance(value, Function) and not value.has_receiver
+    return compiler.versions(value, None) if is_function and isinstance(value, Function) else []
+
+
+def _is_meant_for_scripting(cls: Class) -> bool:
+    marks = {name for method in cls.functions for name in method.decorators}
+    return not marks.isdisjoint(ENTRY_POINTS)
+
+
+def _script_calls(function: Function) -> Iterator[tree.Call]:
+    for node in tree.walk(*function.body, skip=(tree.FunctionDef, tree.ClassDef)):
+        if isinstance(node, tree.Call) and "script" in (tree.dotted(node.func) or ""):
+            yield node
+
+
+def _builds_module(function: Function) -> bool:
+    """Whether it is a factory: its arguments to a module's constructor tell how that is built."""
+    for statement in function.statements if function.owner is None else ():
+        if isinstance(statement, tree.Assign | tree.Return) and isinstance(
+            statement.value, tree.Call
+        ):
+            name = tree.dotted(statement.value.func) or ""
+            cls = function.lookup(name) if name.lstrip("_")[:1].isupper() else None
+            if isinstance(cls, Class) and cls.is_module:
+                return True
+    return False
+
+
+def _scripted_values(scope: Scope, builder: Builder, guess: bool) -> list[tuple[Site, Value]]:
+    calls = _ScriptCalls()
+    interpreter = builder.interpreter(guess, calls)
+    if isinstance(scope, Function):
+        interpreter.run(scope, scope.node, Arguments(), {})
+    else:
+        Frame(interpreter, scope, {"__name__": "__main__"}).run(scope.body)
+    return list(calls.seen)

@@ -1,0 +1,168 @@
+"""Annotations and default values, as the compiler takes them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from nncheck.analysis.annotations import BROADCAST, NOT_A_TYPE, class_of, is_enum, written
+from nncheck.analysis.matching import ANY_LIST, ANY_TUPLE, fits, is_optional, without_none
+from nncheck.analysis.scopes import Class, Scope, Variable
+from nncheck.analysis.values import Items, Table, Value, type_of
+from nncheck.facts.script_types import (
+    DEVICE,
+    DICT,
+    DICT_KEYS,
+    DTYPE,
+    GENERATOR,
+    LIST,
+    NUMBER,
+    TOP,
+    TUPLE,
+    held,
+    list_of,
+)
+from nncheck.source import tree
+from nncheck.types import (
+    ANY,
+    BOOL,
+    COMPLEX,
+    FLOAT,
+    INT,
+    NONE,
+    STR,
+    TENSOR,
+    Instance,
+    LiteralType,
+    TupleType,
+    Type,
+    UnionType,
+    alternatives,
+    spell,
+    union,
+)
+
+_PLAIN = {type_.name: type_ for type_ in (BOOL, INT, FLOAT, COMPLEX, STR, NONE, TENSOR)}
+_PLAIN |= {type_.name: type_ for type_ in (TOP, DEVICE, GENERATOR)}
+_PLAIN |= {DTYPE.name: INT, "torch.qscheme": INT, "torch.nn.Parameter": TENSOR}
+_REJECTED_MODULES = ("builtins.", "typing.", "collections.", "numpy.", "pathlib.", "numbers.")
+_REJECTED = ("torch.Size", "torch.layout", "torch.memory_format", "torch.nn.Module")
+
+
+class UnsupportedType(Exception):
+    """The argument says what in an annotation is no TorchScript type."""
+
+
+def annotation_type(
+    scope: Scope,
+    node: tree.Expr,
+    use_class: Callable[[Class], object],
+    *,
+    of_attribute: bool = False,
+) -> Type:
+    """Raises UnsupportedType. `use_class` is told each class that has to be compiled."""
+    for part in tree.walk(node, skip=(tree.Attribute,)):
+        if isinstance(part, tree.Name) and _is_type_variable(scope, part):
+            raise UnsupportedType(f"the type variable `{part.id}`")
+        if isinstance(part, tree.Subscript) and (tree.dotted(part.value) or "").endswith("Literal"):
+            raise UnsupportedType("`Literal`")
+    if isinstance(node, tree.Name) and scope.external_name(node) in ("typing.List", "typing.Tuple"):
+        raise UnsupportedType(f"`{node.id}` without the types of its items")
+    return script_type(written(scope, node), use_class, of_attribute)
+
+
+def script_type(type_: Type, use_class: Callable[[Class], object], of_attribute: bool) -> Type:
+    def inner(part: Type) -> Type:
+        return script_type(part, use_class, of_attribute)
+
+    match type_:
+        case UnionType(items):
+            return (
+                NUMBER
+                if items == {INT, FLOAT, COMPLEX}
+                else union(map(inner, sorted(items, key=spell)))
+            )
+        case TupleType(items, fallback):
+            return TupleType(tuple(map(inner, items)), fallback)
+        case LiteralType():
+            raise UnsupportedType("`Literal`")
+        case Instance(name, arguments):
+            if name in _PLAIN or TENSOR.name in type_.ancestors:
+                return _PLAIN.get(name, TENSOR)
+            if name in (LIST, BROADCAST) and arguments:
+                return list_of(inner(arguments[0]))
+            if name == DICT and len(arguments) == 2:
+                key, value = map(inner, arguments)
+                if key is not ANY and key not in DICT_KEYS:
+                    raise UnsupportedType(f"a dict with keys of type `{spell(key)}`")
+                return Instance(DICT, (key, value))
+            if name in (LIST, TUPLE) and not arguments and not of_attribute:
+                return ANY_LIST if name == LIST else ANY_TUPLE
+            return _class_type(type_, use_class, of_attribute)
+    return ANY
+
+
+def _class_type(type_: Instance, use_class: Callable[[Class], object], of_attribute: bool) -> Type:
+    cls = class_of(type_)
+    if type_ == NOT_A_TYPE:
+        raise UnsupportedType("something that is not a type")
+    if cls is not None and "torch.jit.interface" in cls.decorators:
+        return ANY
+    # Whether a layer's class passes in a signature depends on what was scripted before.
+    is_layer = "torch.nn.Module" in type_.ancestors
+    if type_.name in _REJECTED or (is_layer and of_attribute):
+        raise UnsupportedType(f"`{spell(type_)}`")
+    if cls is None and type_.name.startswith(_REJECTED_MODULES):
+        shown = type_ if type_.name == TUPLE else replace(type_, arguments=())
+        raise UnsupportedType(f"`{spell(shown)}`")
+    if cls is None or is_layer:
+        return ANY
+    if not is_enum(cls):
+        use_class(cls)
+    return type_
+
+
+def _is_type_variable(scope: Scope, name: tree.Name) -> bool:
+    symbol = scope.lookup(name.id)
+    if not isinstance(symbol, Variable) or not isinstance(symbol.value, tree.Call):
+        return False
+    return symbol.scope.external_name(symbol.value.func) == "typing.TypeVar"
+
+
+def is_mutable(value: Value) -> bool:
+    if isinstance(value, Items):
+        return value.kind == "list" or any(map(is_mutable, value.values))
+    return isinstance(value, Table)
+
+
+def can_hold(type_: Type, value: Value) -> bool:
+    """Whether a Python value, such as a default, can be converted to a type."""
+    actual = type_of(value)
+    if ANY in (actual, type_) or type_ == TOP or isinstance(actual, UnionType):
+        return True
+    if isinstance(type_, UnionType):
+        if is_optional(type_) and len(type_.items) == 2:
+            return actual == NONE or can_hold(without_none(type_), value)
+        return actual not in (INT, FLOAT, STR, NONE) or any(fits(actual, t) for t in type_.items)
+    if isinstance(value, Items):
+        if isinstance(type_, TupleType):
+            is_same_length = len(type_.items) == len(value.values)
+            return not value.exact or (
+                is_same_length and all(map(can_hold, type_.items, value.values))
+            )
+        item = held(type_, LIST)
+        return (
+            all(can_hold(item[0], part) for part in value.values) if item else type_ not in _SCALARS
+        )
+    if actual in _ACCEPTED_BY:
+        return not alternatives(type_).isdisjoint(_ACCEPTED_BY[actual])
+    return True
+
+
+_SCALARS = (INT, FLOAT, STR, TENSOR, NUMBER, BOOL)
+_ACCEPTED_BY: dict[Type, tuple[Type, ...]] = {
+    NONE: (NONE, BOOL),
+    BOOL: (BOOL, INT, FLOAT, COMPLEX, NUMBER),
+    INT: (BOOL, INT, FLOAT, COMPLEX, NUMBER),
+    FLOAT: (BOOL, FLOAT, COMPLEX, NUMBER),
+    STR: (STR, DEVICE),
+    DTYPE: (INT,),
+}

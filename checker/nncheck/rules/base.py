@@ -1,0 +1,82 @@
+"""What a rule is given, and what it gives."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
+
+from nncheck.analysis.instances import Builder
+from nncheck.analysis.project import Project
+from nncheck.analysis.scopes import Class, Function, Module
+from nncheck.analysis.script.compiler import Compiler
+from nncheck.analysis.script.roots import Root, find_roots
+from nncheck.analysis.values import Site
+from nncheck.findings import Severity
+from nncheck.rules.outcome import Clearing, Fix
+from nncheck.source import tree
+
+_Shared = TypeVar("_Shared")
+
+
+class Analysis:
+    """What the files of one run share."""
+
+    def __init__(self, project: Project, *, script_all: bool) -> None:
+        self.project = project
+        self.script_all = script_all
+        self.builder = Builder()
+        self.compiler = Compiler(self.builder)
+        self._shared: dict[object, Any] = {}  # Any: each value is what its key returns
+
+    def shared(self, make: Callable[["Analysis"], _Shared]) -> _Shared:
+        """What `make` returns, made once a run. For a further analysis that keeps results."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        made: _Shared = self._shared[make]
+        return made
+
+
+@dataclass
+class Unit:
+    """One file to check.
+
+    A rule may report in any file that it reaches from this one. Its findings are cached until a
+    file changes that was looked up through this one, so they must not depend on anything else,
+    such as which files were checked before.
+    """
+
+    analysis: Analysis
+    module: Module
+
+    @cached_property
+    def definitions(self) -> list[Class | Function]:
+        return list(self.module.definitions())
+
+    @cached_property
+    def module_classes(self) -> list[Class]:
+        return [item for item in self.definitions if isinstance(item, Class) and item.is_module]
+
+    @cached_property
+    def scripted(self) -> list[Root]:
+        """What this file holds to TorchScript."""
+        analysis = self.analysis
+        return find_roots(self.module, analysis.builder, analysis.compiler, analysis.script_all)
+
+
+@dataclass(slots=True)
+class Detection:
+    """A finding, at nodes. The last three fields are those of `Located`."""
+
+    site: Site
+    code: str
+    message: str
+    hint: str
+    severity: Severity = "error"
+    notes: Sequence[tuple[Site, str]] = field(default_factory=list)
+    fix: Fix | None = None
+    statement: tree.Node | None = None
+    clearing: Clearing = "never"
+    covers: Site | None = None
+
+
+Rule: TypeAlias = Callable[[Unit], Iterable[Detection]]

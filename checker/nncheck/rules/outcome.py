@@ -1,0 +1,87 @@
+"""What checking one file yields, in the form in which it is cached and merged.
+
+This module stays light: a run that finds everything in the cache imports no analysis.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+from nncheck.findings import Finding, Note, Span
+
+Clearing = Literal["never", "by a typed pass", "by any pass"]
+
+
+class Fix(NamedTuple):
+    """Edits of one file, each `(start, end, text)`, and the `(module, name)` imports they need."""
+
+    path: str
+    edits: list[tuple[int, int, str]]
+    imports: list[tuple[str, str | None]]
+    is_safe: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Located:
+    """A finding with absolute paths, and what decides how it stands among the others.
+
+    `statement` is the offset of the statement at fault. If another instance compiles that, as
+    `clearing` demands, the fault depends on the build, and is a warning. `covers` is the path and
+    offset of an annotation that needs no finding of its own beside this one.
+    """
+
+    finding: Finding
+    fix: Fix | None = None
+    statement: int = -1
+    clearing: Clearing = "never"
+    covers: str = ""
+
+
+@dataclass(slots=True)
+class Outcome:
+    """`typed` and `untyped` hold, for each path, the offsets of the statements that compiled."""
+
+    found: list[Located] = field(default_factory=list)
+    typed: dict[str, list[int]] = field(default_factory=dict)
+    untyped: dict[str, list[int]] = field(default_factory=dict)
+    error: str | None = None
+    held: int = 0
+    """How many classes and functions of the file were held to TorchScript."""
+
+    @staticmethod
+    def from_json(data: dict[str, Any]) -> "Outcome":
+        return replace(Outcome(**data), found=[_located(**item) for item in data["found"]])
+
+
+def merge(outcomes: Iterable[Outcome]) -> list[Located]:
+    """The findings of a project: one for each place and code, with its final severity."""
+    typed: dict[str, set[int]] = {}
+    untyped: dict[str, set[int]] = {}
+    found = []
+    for outcome in outcomes:
+        found += outcome.found
+        for whole, part in ((typed, outcome.typed), (untyped, outcome.untyped)):
+            for path, offsets in part.items():
+                whole.setdefault(path, set()).update(offsets)
+
+    def graded(item: Located) -> Located:
+        tables = {"never": [], "by a typed pass": [typed], "by any pass": [typed, untyped]}
+        if not any(
+            item.statement in t.get(item.finding.span.path, ()) for t in tables[item.clearing]
+        ):
+            return item
+        fix = item.fix and item.fix._replace(is_safe=False)  # it might break the builds that pass
+        return replace(item, finding=replace(item.finding, severity="warning"), fix=fix)
+
+    covered = {item.covers for item in found if item.finding.code.startswith("script-")}
+    merged: dict[tuple[Span, str], Located] = {}
+    for item in sorted(map(graded, found), key=lambda item: (item.finding.severity, item.finding)):
+        if not (item.finding.code.startswith("annotation-") and item.covers in covered):
+            merged.setdefault((item.finding.span, item.finding.code), item)
+    return list(merged.values())
+
+
+def _located(finding: dict[str, Any], fix: list[Any] | None, **rest: Any) -> Located:
+    notes = tuple(Note(Span(**note["span"]), note["message"]) for note in finding["notes"])
+    whole = replace(Finding(**finding), span=Span(**finding["span"]), notes=notes)
+    return Located(whole, Fix(*fix) if fix else None, **rest)

@@ -1,0 +1,64 @@
+"""The rules, and how to run them on a file."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from nncheck.analysis.values import Site
+from nncheck.findings import Finding, Note, Span
+from nncheck.rules import annotations, script_differences, script_faults
+from nncheck.rules.base import Analysis, Detection, Rule, Unit
+from nncheck.rules.outcome import Located, Outcome
+from nncheck.source import tree
+
+RULES: dict[str, tuple[Rule, ...]] = {
+    "annotation": (annotations.check,),
+    "script": (script_faults.check, script_differences.check),
+}
+"""By family. A family of which no code is wanted is not run."""
+
+
+def check_file(analysis: Analysis, path: Path, families: Collection[str]) -> Outcome:
+    """Raises SourceError."""
+    unit = Unit(analysis, analysis.project.module(path))
+    rules = [rule for family, listed in RULES.items() if family in families for rule in listed]
+    found = {repr(item): item for rule in rules for item in map(_locate, rule(unit))}
+    outcome = Outcome(list(found.values()))
+    if "script" in families:
+        _note_passes(unit, outcome)
+    return outcome
+
+
+def _note_passes(unit: Unit, outcome: Outcome) -> None:
+    outcome.held = len({root.site for root in unit.scripted})
+    for record in {record for root in unit.scripted for record in root.reached}:
+        for (scope, node), is_typed in record.passed.items():
+            table = outcome.typed if is_typed else outcome.untyped
+            table.setdefault(str(scope.module.path), []).append(node.start)
+    for table in (outcome.typed, outcome.untyped):
+        table.update({path: sorted(set(offsets)) for path, offsets in table.items()})
+
+
+def _locate(detection: Detection) -> Located:
+    scope, node = detection.site
+    is_own_name = isinstance(node, tree.FunctionDef | tree.ClassDef) and node in scope.statements
+    symbol = (
+        scope.define(node)
+        if is_own_name and isinstance(node, tree.FunctionDef | tree.ClassDef)
+        else scope
+    )
+    notes = tuple(Note(_span(site), message) for site, message in detection.notes)
+    texts = detection.code, detection.message, detection.hint, symbol.qualname
+    finding = Finding(_span(detection.site), *texts, detection.severity, notes)
+    covers = detection.covers
+    return Located(
+        finding,
+        detection.fix,
+        detection.statement.start if detection.statement else -1,
+        detection.clearing,
+        f"{covers.scope.module.path}:{covers.node.start}" if covers else "",
+    )
+
+
+def _span(site: Site) -> Span:
+    file = site.scope.module.file
+    return Span(str(file.path), *file.position(site.node.start), *file.position(site.node.end))

@@ -1,0 +1,111 @@
+"""Report what the compiler would reject, each fault under the code of its cause."""
+
+from collections.abc import Callable, Iterator
+
+from nncheck.analysis.script.model import Compiled, Fault, Kind
+from nncheck.analysis.script.roots import Root, is_certain
+from nncheck.analysis.values import Site
+from nncheck.rules import (
+    script_annotation,
+    script_attribute,
+    script_constant,
+    script_empty_container,
+    script_number,
+    script_optional,
+    script_parameter,
+    script_return,
+)
+from nncheck.rules.base import Detection, Unit
+from nncheck.rules.diagnosis import Case, Diagnosis
+
+# The first that explains a fault gives it its code.
+_CAUSES: tuple[Callable[[Case], Diagnosis | None], ...] = (
+    script_parameter.explain,
+    script_empty_container.explain,
+    script_constant.explain,
+    script_optional.explain,
+    script_number.explain,
+    script_return.explain,
+    script_annotation.explain,
+    script_attribute.explain,
+)
+_HINTS: dict[Kind, str] = {
+    "annotation": "Use a type that TorchScript has; `nncheck explain script-annotation` lists them.",
+    "argument": "TorchScript knows fewer forms of a call than Python; convert the argument or use another form.",
+    "attribute": "Set it in `__init__` of every instance, to a value that has a TorchScript type.",
+    "condition": "Say what is meant, such as `is not None` or `len(...) > 0`.",
+    "constant": "Write a literal, or declare the attribute `Final`.",
+    "global": "Pass it as an argument or a default, or make it an attribute of the module.",
+    "hook": "Write `def hook(module, inputs: tuple[...], output: ...)` with the types of `forward`.",
+    "index": "Loop over modules and not over their indices; index other values by what their type allows.",
+    "layer": "Call the function of `torch.nn.functional` instead, or pass a float.",
+    "parameter": "Give it an annotation that its default fits.",
+    "python-call": "Use torch's own operators, or move the call under `if not torch.jit.is_scripting():`.",
+    "return": "Return one type on every path, and annotate the function with it.",
+    "super": "Move the shared code into a method of another name, and call that on `self`.",
+    "syntax": "Rewrite it, or move it to a function marked `@torch.jit.unused`; an `is_scripting()` guard does not hide it.",
+    "undefined": "Assign it before the `if` or the loop.",
+    "unpack": "Pass the list itself, index it, or make it a tuple of known length.",
+    "variable-type": "Use another name for the other type, or annotate the first assignment.",
+    "variadic": "Name each parameter, or take a `list[...]`.",
+}
+
+
+def check(unit: Unit) -> Iterator[Detection]:
+    seen: set[tuple[Compiled, bool]] = set()
+    for root in unit.scripted:
+        for record, trail in root.reached.items():
+            if record.faults and (root.is_evident or (record, False) not in seen):
+                seen.add((record, root.is_evident))
+                yield from _report(unit, root, record, trail)
+
+
+def _report(unit: Unit, root: Root, record: Compiled, trail: list[Site]) -> Iterator[Detection]:
+    project, culprits = unit.analysis.project, set()
+    for fault in record.faults:
+        case = Case(fault, record, unit.analysis.compiler)
+        diagnosis = next(filter(None, (explain(case) for explain in _CAUSES)), None) or Diagnosis(
+            fault.kind
+        )
+        if diagnosis.culprit in culprits:
+            continue
+        culprits |= {diagnosis.culprit} - {None}
+        detection = _detection(fault, diagnosis)
+        if fault.statement is not None and not is_certain(fault, root, unit.scripted):
+            detection.clearing = "by any pass" if fault.is_about_absence else "by a typed pass"
+        if project.is_installed(fault.site.scope.module):
+            own = [
+                site for site in (root.site, *trail) if not project.is_installed(site.scope.module)
+            ]
+            if not own:
+                continue
+            where = f"{fault.site.scope.module.name}.{fault.site.scope.qualname}"
+            message = f"this leads to `{where}`, where {detection.message}"
+            hint = "Use something else, or keep it out of TorchScript with `@torch.jit.unused`."
+            severity = "warning" if fault.is_about_absence else detection.severity
+            notes = [(fault.site, "the fault is here")]
+            yield Detection(own[-1], detection.code, message, hint, severity, notes)
+            return
+        yield detection
+
+
+def _detection(fault: Fault, diagnosis: Diagnosis) -> Detection:
+    detection = Detection(
+        fault.site,
+        f"script-{diagnosis.name}",
+        fault.message + diagnosis.cause,
+        diagnosis.hint or _HINTS[fault.kind],
+        "warning" if fault.is_doubtful else "error",
+        statement=fault.statement,
+        fix=diagnosis.fix,
+    )
+    origin = diagnosis.culprit or fault.declaration
+    if origin is not None:
+        detection.covers = Site(
+            origin.scope, getattr(origin.node, "annotation", None) or origin.node
+        )
+        if origin != fault.site:
+            detection.notes = [(origin, "its type comes from here")]
+    if fault.is_doubtful and detection.fix:
+        detection.fix = detection.fix._replace(is_safe=False)
+    return detection

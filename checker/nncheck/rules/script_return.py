@@ -1,0 +1,25 @@
+"""script-return: a function's results do not fit its annotation, or each other."""
+
+from functools import reduce
+
+from nncheck.analysis.matching import stored, unified
+from nncheck.rules import fixes
+from nncheck.rules.diagnosis import Case, Diagnosis
+from nncheck.source import tree
+from nncheck.types import ANY, NONE, Type
+
+
+def explain(case: Case) -> Diagnosis | None:
+    fault, function = case.fault, case.function
+    if fault.kind != "return" or function is None or function.node.returns is None:
+        return None
+    # A `return` that was pruned has no type here, and Python may get to it.
+    returns = [item for item in function.statements if isinstance(item, tree.Return)]
+    types = [stored(case.record.types.get(r.value, ANY)) if r.value else NONE for r in returns]
+    common = reduce(_either, types) if types and fault.subject is not None else ANY
+    fix = fixes.set_annotation(function, function.node.returns, common, is_safe=True)
+    return Diagnosis("return", fix=fix, culprit=fault.declaration)
+
+
+def _either(one: Type, other: Type) -> Type:
+    return unified(one, other) or ANY
