@@ -58,8 +58,9 @@ def undeclared(name: str, indexes: FileIndexes, ctx: AttributeContext) -> Type:
             not owner or owner in class_named(checker, framework.module).type.mro
         )
         if matches or not is_base:
+            receiver = format_type(UnionType.make_union(modules), checker.options)
             hint = f"; maybe {pretty_seq(matches, 'or')}?" if matches else ""
-            message = f'{format_type(ctx.type, checker.options)} has no attribute "{name}"{hint}'
+            message = f'{receiver} has no attribute "{name}"{hint}'
             checker.fail(message, access, code=codes.ATTRIBUTE)
     return UNKNOWN
 

@@ -16,7 +16,7 @@ from mypy.server.trigger import make_trigger
 from mypy.typeops import make_simplified_union
 from mypy.types import CallableType, Instance, NoneType, Type, TypeVarType
 
-from nncheck.facts.names import Framework
+from nncheck.facts.names import NNREF, Framework
 from nncheck.mypy import notes
 from nncheck.mypy.bodies import restore_bodies
 from nncheck.mypy.contents import is_refined, settle
@@ -28,38 +28,24 @@ from nncheck.mypy.modules import (
     framework_of,
     instance_of,
 )
-from nncheck.mypy.overrides import allow_new_forward
+from nncheck.mypy.overrides import CALL_METHODS, allow_new_forward
 from nncheck.mypy.reading import FileIndexes
 from nncheck.mypy.registered import registered_type
 from nncheck.mypy.sequential import constructor_notes
 from nncheck.mypy.sites import REGISTRATIONS, Action, FileIndex, Site
+from nncheck.mypy.syntax import flatten, functions_in, names_bound
 
 FILL_IN = "nncheck.mypy.fill_in_types"
-
-
-def align_with_torch(ctx: ClassDefContext) -> None:
-    """nnref is typed to be strict without a plugin. With one, it can be as lenient as the stubs."""
-    definition = ctx.cls
-    if definition.type_vars:
-        # A container that `append` has given an element type must still pass as a bare one.
-        element = copy_type(definition.type_vars[0])
-        assert isinstance(element, TypeVarType)
-        element.variance = nodes.COVARIANT
-        definition.type_vars = [element]
-    else:
-        text = ctx.api.named_type("builtins.str")
-        name = nodes.Argument(Var("name", text), text, None, nodes.ARG_POS)
-        add_method_to_class(ctx.api, definition, "__getattr__", [name], UNKNOWN)
 
 
 def declare_names(indexes: FileIndexes, ctx: ClassDefContext) -> None:
     api, definition, info = ctx.api, ctx.cls, ctx.cls.info
     assert isinstance(api, SemanticAnalyzer)
     tree, framework = api.cur_mod_node, framework_of(info)
-    if not framework:
-        return
-    allow_new_forward(api, definition)
-    if tree.is_stub:
+    if info.fullname in (NNREF.module, NNREF.module_list, NNREF.module_dict):
+        _align_with_torch(ctx)
+    allow_new_forward(api)
+    if not framework or tree.is_stub or info.fullname == framework.module:
         return
     is_silenced = api.options.ignore_errors or tree.path in api.errors.ignored_files
     if is_silenced and not api.options.preserve_asts and not indexes.has(tree):
@@ -80,7 +66,24 @@ def declare_names(indexes: FileIndexes, ctx: ClassDefContext) -> None:
             node.set_line(definition)
         definition.defs.body.insert(0, statement)
     if api.options.fine_grained_incremental:
-        _tell_daemon(api, index, definition)
+        links = [("forward", ".__call__"), (notes.LAYERS, ".__call__"), (notes.OPEN, "")]
+        for cause, effect in links:
+            triggers = f"{info.fullname}.{cause}", info.fullname + effect
+            api.add_plugin_dependency(*map(make_trigger, triggers))
+
+
+def _align_with_torch(ctx: ClassDefContext) -> None:
+    """nnref is typed to be strict without a plugin. With one, it can be as lenient as the stubs."""
+    if ctx.cls.type_vars:
+        # A container that `append` has given an element type must still pass as a bare one.
+        element = copy_type(ctx.cls.type_vars[0])
+        assert isinstance(element, TypeVarType)
+        element.variance = nodes.COVARIANT
+        ctx.cls.type_vars = [element]
+    else:
+        text = ctx.api.named_type("builtins.str")
+        name = nodes.Argument(Var("name", text), text, None, nodes.ARG_POS)
+        add_method_to_class(ctx.api, ctx.cls, "__getattr__", [name], UNKNOWN)
 
 
 def _is_fill_in_call(statement: nodes.Statement) -> bool:
@@ -93,7 +96,11 @@ def _is_fill_in_call(statement: nodes.Statement) -> bool:
 def _needs_declaring(info: TypeInfo, framework: Framework, name: str, sites: list[Site]) -> bool:
     actions = {site.action for site in sites}
     known = info.get(name)
-    if not name.isidentifier() or Action.DECLARE in actions:
+    if (
+        not name.isidentifier()
+        or Action.DECLARE in actions
+        or name in names_bound(info.defn.defs.body)
+    ):
         return False
     if not actions & REGISTRATIONS:
         # mypy finds `self.name = ...` by itself, but not `module.name = ...` in a helper.
@@ -111,16 +118,17 @@ def _is_on_self(site: Site) -> bool:
     return False
 
 
-def _tell_daemon(api: SemanticAnalyzer, index: FileIndex, definition: ClassDef) -> None:
-    name = definition.info.fullname
-    for cause, effect in [("forward", ".__call__"), (notes.LAYERS, ".__call__"), (notes.OPEN, "")]:
-        api.add_plugin_dependency(make_trigger(f"{name}.{cause}"), make_trigger(name + effect))
-    # A function that shapes an attribute must be checked again together with the class.
+def _tie_to_class(index: FileIndex, definition: ClassDef) -> None:
+    """Have the daemon analyse the whole class again with any method that the plugin looks into."""
     attributes = index.attributes((definition,))
     places = [(definition,), *((definition, attribute) for attribute in attributes)]
-    for site in index.changes(*places) + [site for each in attributes.values() for site in each]:
-        if site.scope.function:
-            site.scope.function.def_or_infer_vars = True
+    sites = index.changes(*places) + [site for each in attributes.values() for site in each]
+    involved = {site.scope.function for site in sites}
+    for member, _ in flatten(definition.defs.body):
+        for method in functions_in(member):
+            # The override filter is dropped between runs, and comes back with the class hook.
+            if method in involved or method.name in CALL_METHODS:
+                method.def_or_infer_vars = True
 
 
 def fill_in_types(indexes: FileIndexes, ctx: FunctionContext) -> Type:
@@ -129,6 +137,8 @@ def fill_in_types(indexes: FileIndexes, ctx: FunctionContext) -> Type:
     if not info or not (framework := framework_of(info)):
         return ctx.default_return_type
     ahead = Lookahead(checker, indexes.of(checker.tree))
+    if checker.options.fine_grained_incremental:
+        _tie_to_class(ahead.index, info.defn)
     for name, sites in ahead.index.attributes((info.defn,)).items():
         symbol = info.names.get(name)
         inherited = _inherited(info, name)

@@ -14,15 +14,10 @@ from mypy.semanal import SemanticAnalyzer
 from nncheck.mypy.modules import framework_of
 from nncheck.mypy.syntax import flatten, functions_in
 
-_CALL_METHODS = ("forward", "__call__")
+CALL_METHODS = ("forward", "__call__")
 
 
-def allow_new_forward(api: SemanticAnalyzer, definition: ClassDef) -> None:
-    # The daemon drops the filter between runs. This brings the class hook back with each check.
-    if api.options.fine_grained_incremental:
-        for member in _call_methods(definition):
-            for function in functions_in(member):
-                function.def_or_infer_vars = True
+def allow_new_forward(api: SemanticAnalyzer) -> None:
     if not any(watcher._filter is _is_about_forward for watcher in api.errors.get_watchers()):
         api.errors._watchers.insert(0, ErrorWatcher(api.errors, filter_errors=_is_about_forward))
 
@@ -31,7 +26,7 @@ def _call_methods(definition: ClassDef) -> list[Statement]:
     return [
         member
         for member, _ in flatten(definition.defs.body)
-        if any(function.name in _CALL_METHODS for function in functions_in(member))
+        if any(function.name in CALL_METHODS for function in functions_in(member))
     ]
 
 

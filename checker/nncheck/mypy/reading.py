@@ -13,6 +13,7 @@ from nncheck.mypy.syntax import (
     flatten,
     functions_in,
     loop_assignments,
+    names_bound,
     position,
     source_of_elements,
 )
@@ -45,9 +46,7 @@ class _Reader:
         self.index.scopes.append(scope)
         functions = [found for statement, _ in statements for found in functions_in(statement)]
         if function := scope.function:
-            bound = [name for statement, _ in statements for name in _assigned_names(statement)]
-            bound += [inner.name for inner in functions]
-            scope.names.update((name, (function, name)) for name in bound)
+            scope.names.update((name, (function, name)) for name in names_bound(body))
         self._callees.update(((function, inner.name), inner) for inner in functions)
         for statement, blocks in statements:
             if isinstance(statement, ClassDef):
@@ -174,16 +173,6 @@ class _Reader:
             self.index.destinations[position(call)] = place, site
         if action == Action.ASSIGN and (container := source_of_elements(value)):
             self.index.takers[position(container)] = place
-
-
-def _assigned_names(statement: Statement) -> list[str]:
-    targets: list[Expression] = []
-    if isinstance(statement, nodes.AssignmentStmt):
-        targets = statement.lvalues
-    elif isinstance(statement, nodes.ForStmt):
-        targets = [statement.index]
-    parts = [part for each in targets for part in getattr(each, "items", [each])]
-    return [part.name for part in parts if isinstance(part, nodes.NameExpr)]
 
 
 def _is_static(member: Statement) -> bool:

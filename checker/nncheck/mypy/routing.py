@@ -34,7 +34,6 @@ _SOURCE_DIGEST = hashlib.sha256(
 
 _MODULES = frozenset(framework.module for framework in names.FRAMEWORKS)
 _PACKAGES = frozenset(framework.package for framework in names.FRAMEWORKS)
-_NNREF_CLASSES = (names.NNREF.module, names.NNREF.module_list, names.NNREF.module_dict)
 _REFINEMENTS: dict[str, constructors.Refinement] = {
     names.SCRIPT: constructors.scripted,
     **dict.fromkeys(names.POOLS_WITH_INDICES, constructors.pool),
@@ -78,9 +77,7 @@ class ModulePlugin(Plugin):
     def get_customize_class_mro_hook(
         self, fullname: str
     ) -> Callable[[ClassDefContext], None] | None:
-        return classes.align_with_torch if fullname in _NNREF_CLASSES else None
-
-    def get_base_class_hook(self, fullname: str) -> Callable[[ClassDefContext], None] | None:
+        # This hook comes before the class body is analysed, and the base-class hook after it.
         if self._module_class(fullname):
             return partial(classes.declare_names, self._indexes)
         return None

@@ -56,6 +56,22 @@ def functions_in(statement: Statement) -> list[FuncDef]:
     return []
 
 
+def names_bound(body: list[Statement]) -> set[str]:
+    """The names that a scope assigns, loops with or defines functions under."""
+    names: set[str] = set()
+    for statement, _ in flatten(body):
+        targets: list[Expression] = []
+        if isinstance(statement, nodes.AssignmentStmt):
+            targets = statement.lvalues
+        elif isinstance(statement, nodes.ForStmt):
+            targets = [statement.index]
+        for target in targets:
+            parts = target.items if isinstance(target, nodes.TupleExpr) else [target]
+            names.update(part.name for part in parts if isinstance(part, nodes.NameExpr))
+        names.update(function.name for function in functions_in(statement))
+    return names
+
+
 def argument(call: CallExpr, index: int, *names: str) -> Expression | None:
     """The argument passed at a position or under one of the names."""
     if call.arg_kinds[: index + 1] == [nodes.ARG_POS] * (index + 1):

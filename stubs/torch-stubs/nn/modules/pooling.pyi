@@ -376,19 +376,19 @@ class AdaptiveMaxPool1d(_AdaptiveMaxPoolNd, Generic[_Output_co]):
     @overload
     def __init__(
         self: AdaptiveMaxPool1d[Tensor],
-        output_size: _OutputSizes,
+        output_size: _Sizes,
         return_indices: Literal[False] = False,
     ) -> None: ...
     @overload
     def __init__(
         self: AdaptiveMaxPool1d[_WithIndices],
-        output_size: _OutputSizes,
+        output_size: _Sizes,
         return_indices: Literal[True] = ...,
     ) -> None: ...
     @overload
     def __init__(
         self: AdaptiveMaxPool1d[Tensor | _WithIndices],
-        output_size: _OutputSizes,
+        output_size: _Sizes,
         return_indices: bool = ...,
     ) -> None: ...
     def forward(self, input: Tensor) -> _Output_co: ...
@@ -444,6 +444,7 @@ class _AdaptiveAvgPoolNd(Module):
 
 class AdaptiveAvgPool1d(_AdaptiveAvgPoolNd):
     output_size: _size_1_t
+    def __init__(self, output_size: _Sizes) -> None: ...
     def forward(self, input: Tensor) -> Tensor: ...
 
 class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd):
