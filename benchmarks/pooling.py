@@ -35,7 +35,7 @@ class Case(NamedTuple):
 
     def __str__(self) -> str:
         arguments = ", ".join(map(str, self.arguments))
-        return f"{self.layer}({arguments})" + " with indices" * self.indices
+        return f"`{self.layer}({arguments})`" + " with indices" * self.indices
 
 
 CASES = [
@@ -50,6 +50,7 @@ CASES = [
     Case("AdaptiveAvgPool2d", (1,), 1.0),
     Case("AdaptiveMaxPool2d", (7,), 1.0),
     Case("AdaptiveMaxPool2d", (13,), 1.0),
+    Case("AdaptiveMaxPool2d", (1,), 1.0),
     Case("AdaptiveMaxPool2d", (7,), 1.0, indices=True),
 ]
 
@@ -122,7 +123,7 @@ def main() -> int:
         miss = ours / theirs > target or scratch > 1
         missed |= miss
         print(
-            f"| `{case}` | {make.__name__} | {theirs * 1e3:.1f} | {ours / theirs:.2f} "
+            f"| {case} | {make.__name__} | {theirs * 1e3:.1f} | {ours / theirs:.2f} "
             f"| {target}{' MISSED' * miss} | {ours_last / theirs_last:.1f} | {scratch:.2f} |"
         )
     return int(missed)

@@ -1,5 +1,7 @@
 """torch's Module, pooling and autodiff, on NumPy and strictly typed."""
 
+from numpy import dtype
+
 from nnref import autograd, nn, random, utils
 from nnref._creation import (
     arange,
@@ -18,7 +20,6 @@ from nnref._creation import (
     zeros,
     zeros_like,
 )
-from nnref._dtypes import DType as dtype
 from nnref._dtypes import bool_ as bool
 from nnref._dtypes import (
     complex64,

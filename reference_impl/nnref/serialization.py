@@ -25,7 +25,7 @@ def save(obj: Mapping[str, object], f: File) -> None:
         _write(obj, f)  # a stream or a device, which cannot be swapped for a new file
         return
     path = Path(f).resolve()
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    draft = path.parent.resolve(strict=True) / f".{path.name}.{os.getpid()}.tmp"
     try:
         draft.touch()
         if path.exists():

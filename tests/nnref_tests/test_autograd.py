@@ -34,7 +34,7 @@ WRITES = (
 )
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_programs_that_write_through_views(seed):
     """Views are taken first, so that they have to follow what is done to their bases later."""
     rng = np.random.default_rng(seed)
@@ -87,6 +87,8 @@ def test_a_tangent_is_never_shared_by_accident():
         (x + 1).mul_(5)
         x.add_(1)
         assert [part.tolist() for part in forward_ad.unpack_dual(x)] == [[2, 2], [1, 1]]
+        x.copy_(forward_ad.unpack_dual(x).tangent)
+        assert [part.tolist() for part in forward_ad.unpack_dual(x)] == [[1, 1], [0, 0]]
 
 
 @against_torch

@@ -1,4 +1,4 @@
-"""Whole planes: summing them, and reading and writing them by flat indices that lie inside."""
+"""Whole planes: reducing them, and reading and writing them by flat indices that lie inside."""
 
 import math
 
@@ -22,6 +22,16 @@ def total(x: Array, dims: Shape) -> Array:
             sums: Array = rows @ np.ones(rows.shape[1], wide)
             return sums.reshape(x.shape[:-rank] + (1,) * rank)
     return np.asarray(x.sum(dims, wide, keepdims=True))
+
+
+def maximum(x: Array, rank: int) -> tuple[Array, Array]:
+    """The largest element of each plane, and its flat index."""
+    rows, shape = _rows(x, rank), x.shape[:-rank] + (1,) * rank
+    indices = rows.argmax(1)
+    values = rows[np.arange(len(rows)), indices]
+    spoiled = np.isnan(values)  # NumPy finds the first NaN, and the last must win
+    indices[spoiled] = rows.shape[1] - 1 - rows[spoiled, ::-1].argmax(1)
+    return values.reshape(shape), indices.reshape(shape)
 
 
 def gather(x: Array, indices: Array, rank: int) -> Array:

@@ -19,6 +19,7 @@ from nnref._indexing import Key
 from nnref._kernels.windows import Windows
 
 _BLOCK_ELEMENTS = 620_000
+# Taking taps is the largest cost, so those needed twice are kept, up to this many blocks of them.
 _MOST_OVERLAP = 3
 
 
@@ -110,7 +111,6 @@ def _winners(
     priority = priority.reshape(plane + [1] * (-first_axis - len(axes)))
     has_nan = False
     for axis, windows in enumerate(axes, first_axis):
-        # Taking the candidates is the largest cost, so they are kept unless windows overlap a lot.
         kept = list(_taps_of(x, axis, windows)) if windows.overlap <= _MOST_OVERLAP else []
         best = _fold(np.maximum, kept or _taps_of(x, axis, windows), axis)
         if axis == first_axis and (has_nan := np.isnan(best.max())):
@@ -124,10 +124,7 @@ def _winners(
         x, priority = best, _fold(np.maximum, claims, axis)
         if picks:
             pick = picks[axis - first_axis]
-            x, priority = (
-                np.take_along_axis(x, pick, axis),
-                np.take_along_axis(priority, pick, axis),
-            )
+            x, priority = (np.take_along_axis(array, pick, axis) for array in (x, priority))
     if has_nan:
         priority = np.where(priority > size, mirror - priority, priority)
     return x, size - priority

@@ -10,7 +10,7 @@ import numpy as np
 from nnref._dtypes import Array
 
 # Fewer taps than this are faster one by one than reduced as a group.
-_SMALLEST_GROUP = 32
+_SMALLEST_GROUP = 128
 # On a small input, laying out the windows would cost more than pooling, so they are cached.
 _MOST_WINDOWS_KEPT = 32
 _MOST_PLACES_KEPT = 100_000

@@ -35,6 +35,7 @@ def write(operation: Operation, target: Tensor, *others: Tensor) -> None:
         needs_old = X in positions_read(operation, operands)
         node = OperationNode(operation, (target.clone(), *others) if needs_old else operands)
     if differentiable and views.Level.is_open:
+        value = np.require(value, requirements="O")  # a copy's source could be the tangent itself
         _update_tangent(operation, operands)
 
     with np.errstate(all="ignore"):

@@ -12,6 +12,7 @@ from typing import (
     Generic,
     Protocol,
     Self,
+    SupportsIndex,
     TypeVar,
     cast,
     overload,
@@ -41,7 +42,7 @@ class Layer(Protocol[Value]):
     def forward(self, input: Value, /) -> Value: ...
 
 
-def position(index: int, length: int) -> int:
+def position(index: SupportsIndex, length: int) -> int:
     if not -length <= operator.index(index) < length:
         raise IndexError(f"index {index} is out of range for {length} items")
     return operator.index(index) % length
@@ -54,9 +55,8 @@ class _Sequence(Module, Generic[_Entry, Child]):
     """
 
     def _items(self) -> list[Child]:
-        return cast(
-            list[Child], list(self._modules.values())
-        )  # the methods below admit nothing else
+        # The methods below admit nothing else.
+        return cast(list[Child], list(self._modules.values()))
 
     def _put(self, name: str, module: object) -> None:
         self.add_module(name, cast(Module, module))  # which checks that it is one
@@ -70,10 +70,10 @@ class _Sequence(Module, Generic[_Entry, Child]):
     def __iter__(self) -> Iterator[Child]:
         return iter(self._items())
 
-    def __setitem__(self, idx: int, module: _Entry) -> None:
+    def __setitem__(self, idx: SupportsIndex, module: _Entry) -> None:
         self._put(list(self._modules)[position(idx, len(self))], module)
 
-    def __delitem__(self, idx: int | slice) -> None:
+    def __delitem__(self, idx: SupportsIndex | slice) -> None:
         modules = self._items()
         del modules[idx if isinstance(idx, slice) else position(idx, len(self))]
         self._renumber(modules)
@@ -124,10 +124,10 @@ class Sequential(_Sequence[Layer[Value], Module]):
         return input
 
     @overload
-    def __getitem__(self, idx: int) -> Module: ...
+    def __getitem__(self, idx: SupportsIndex) -> Module: ...
     @overload
     def __getitem__(self, idx: slice) -> Self: ...
-    def __getitem__(self, idx: int | slice) -> Module | Self:
+    def __getitem__(self, idx: SupportsIndex | slice) -> Module | Self:
         if isinstance(idx, slice):
             return type(self)(OrderedDict(list(zip(self._modules, self, strict=True))[idx]))
         return self._items()[position(idx, len(self))]
@@ -141,7 +141,7 @@ class Sequential(_Sequence[Layer[Value], Module]):
         self._insert(index, module)
         return self
 
-    def pop(self, key: int | slice) -> Module:
+    def pop(self, key: SupportsIndex | slice) -> Module:
         removed = self[key]
         del self[key]
         return removed
@@ -181,10 +181,10 @@ class ModuleList(_Sequence[Child, Child]):
         self.extend(() if modules is None else modules)
 
     @overload
-    def __getitem__(self, idx: int) -> Child: ...
+    def __getitem__(self, idx: SupportsIndex) -> Child: ...
     @overload
     def __getitem__(self, idx: slice) -> Self: ...
-    def __getitem__(self, idx: int | slice) -> Child | Self:
+    def __getitem__(self, idx: SupportsIndex | slice) -> Child | Self:
         if isinstance(idx, slice):
             return type(self)(self._items()[idx])
         return cast(Child, self._modules[str(position(idx, len(self)))])
@@ -196,10 +196,10 @@ class ModuleList(_Sequence[Child, Child]):
         self._insert(min(index, len(self)), module)
 
     @overload
-    def pop(self, key: int) -> Child: ...
+    def pop(self, key: SupportsIndex) -> Child: ...
     @overload
     def pop(self, key: slice) -> Self: ...
-    def pop(self, key: int | slice) -> Child | Self:
+    def pop(self, key: SupportsIndex | slice) -> Child | Self:
         removed = self[key]
         del self[key]
         return removed

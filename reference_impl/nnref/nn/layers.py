@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from nnref._creation import empty
 from nnref._dtypes import Device, DType
-from nnref._tensor import Tensor
+from nnref._tensor import Tensor, require_tensor
 from nnref.autograd import no_grad
 from nnref.nn import functional as F
 from nnref.nn.functional._layers import check_probability
@@ -82,7 +82,7 @@ class Flatten(Module):
         self.end_dim = end_dim
 
     def forward(self, input: Tensor) -> Tensor:
-        return input.flatten(self.start_dim, self.end_dim)
+        return require_tensor("input", input).flatten(self.start_dim, self.end_dim)
 
 
 class ReLU(Module):

@@ -87,7 +87,7 @@ class Module(Conversions, CallHooks):
             super(CallHooks, self).__init__(*args, **kwargs)
 
     if TYPE_CHECKING:
-        __call__: _LikeForward
+        __call__ = _LikeForward()
     else:
         # Type checkers do not see the attribute methods, so a misspelt name is an error to them.
 

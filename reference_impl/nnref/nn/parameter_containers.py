@@ -1,14 +1,15 @@
 """Modules that hold parameters, by position or by name.
 
 A tensor that is put in becomes a `Parameter`. As in torch, any other value is kept as it is; the
-annotations admit tensors only, so that what comes out is known to be a `Parameter`.
+annotations admit tensors only, so that what comes out is known to be a `Parameter`. The one gap is
+`setdefault` and `fromkeys` with no default, which store None.
 """
 
 from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, KeysView, Mapping
-from typing import NoReturn, Self, TypeAlias, overload
+from typing import NoReturn, Self, SupportsIndex, TypeAlias, overload
 
 from nnref._tensor import Tensor
 from nnref.nn.containers import position
@@ -48,15 +49,15 @@ class ParameterList(_Holder):
         self.extend(() if values is None else values)
 
     @overload
-    def __getitem__(self, idx: int) -> Parameter: ...
+    def __getitem__(self, idx: SupportsIndex) -> Parameter: ...
     @overload
     def __getitem__(self, idx: slice) -> Self: ...
-    def __getitem__(self, idx: int | slice) -> Parameter | Self:
+    def __getitem__(self, idx: SupportsIndex | slice) -> Parameter | Self:
         if isinstance(idx, slice):
             return type(self)(list(self)[idx])
         return self._get(str(position(idx, len(self))))
 
-    def __setitem__(self, idx: int, param: Tensor) -> None:
+    def __setitem__(self, idx: SupportsIndex, param: Tensor) -> None:
         self._put(str(position(idx, len(self))), param)
 
     def __len__(self) -> int:

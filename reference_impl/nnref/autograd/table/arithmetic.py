@@ -161,7 +161,7 @@ class Copy(Operation):
     """`y`, in the shape and dtype of `x`. It runs only in place."""
 
     def value(self, x: Array, y: Array) -> Array:
-        return np.broadcast_arrays(x, convert(y, x.dtype))[Y]
+        return np.broadcast_to(y if y.dtype == x.dtype else convert(y, x.dtype), x.shape)
 
     def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
         return cotangent.new_zeros(cotangent.shape) if operand == X else cotangent

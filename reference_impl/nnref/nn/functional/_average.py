@@ -53,16 +53,16 @@ def _lp_pool(
     stride: Ints | None,
     ceil_mode: bool,
 ) -> Tensor:
+    require_tensor("input", input)
     if rank > 1 and isinstance(kernel_size, Sequence) and len(kernel_size) != rank:
         raise ValueError(f"kernel_size takes one integer or {rank}, not {kernel_size}")
     if math.isinf(norm_type):
         max_pool = (max_pool1d, max_pool2d, max_pool3d)[rank - 1]
-        size = require_tensor("input", input).abs()
+        size = input.abs()
         if norm_type > 0:
             return max_pool(size, kernel_size, stride, 0, 1, ceil_mode)
         return -max_pool(-size, kernel_size, stride, 0, 1, ceil_mode)
-    powers = require_tensor("input", input) ** norm_type
-    mean = _avg_pool(rank, powers, kernel_size, stride, 0, ceil_mode, True, None)
+    mean = _avg_pool(rank, input**norm_type, kernel_size, stride, 0, ceil_mode, True, None)
     if norm_type == 0:
         raise ZeroDivisionError("norm_type must not be 0")
     if rank == 1:

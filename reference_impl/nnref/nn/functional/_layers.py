@@ -10,11 +10,12 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    require_tensor("input", input)
     return input.relu_() if inplace else input.relu()
 
 
 def sigmoid(input: Tensor) -> Tensor:
-    return input.sigmoid()
+    return require_tensor("input", input).sigmoid()
 
 
 def softmax(input: Tensor, dim: int) -> Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 
 from nnref import _dtypes
 from nnref._dtypes import Array
-from nnref._kernels import pooling
+from nnref._kernels import planes, pooling
 from nnref._kernels.windows import Windows
 from nnref._shapes import Ints
 from nnref._tensor import Tensor, require_tensor, wrap
@@ -30,8 +30,12 @@ def pool_maxima(
             f"a window lies wholly in the padding of {input._summary()}, so its maximum has no "
             "index: lower the padding or the dilation"
         )
-    if return_indices or picks or is_recorded([input]) or views.tangent(input) is not None:
-        values, indices = pooling.maximum_with_indices(input._data, axes, picks)
+    is_global = not picks and all(axis.count == 1 and axis.are_tiles for axis in axes)
+    if return_indices or picks or is_global or _is_differentiated(input):
+        if is_global:
+            values, indices = planes.maximum(input._data, len(axes))
+        else:
+            values, indices = pooling.maximum_with_indices(input._data, axes, picks)
         winners = wrap(indices)
         output = table.Gather(len(axes)).attach(values, input, winners)
         if return_indices:
@@ -43,6 +47,10 @@ def pool_maxima(
     empty = functools.reduce(np.logical_or.outer, [axis.sizes == 0 for axis in axes])
     lowest = -math.inf if input.is_floating_point() else np.iinfo(input.dtype).min
     return output.masked_fill(wrap(empty), lowest)
+
+
+def _is_differentiated(input: Tensor) -> bool:
+    return is_recorded([input]) or views.tangent(input) is not None
 
 
 def _max_pool(
