@@ -30,3 +30,7 @@ def about(report, symbol):
 
 def unchecked(report):
     return {item["subject"]: item["reason"] for item in report["unchecked"]}
+
+
+def line(name, number):
+    return (PROGRAMS / name).read_text(encoding="utf-8").splitlines()[number - 1]

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from nncheck.cli.options import Commands, add_report_options
-from nncheck.commands.output import deliver
+from nncheck.commands.output import deliver, print_diff
 from nncheck.commands.settings import Settings, load_settings
 from nncheck.findings.text import TextWriter
 
@@ -43,26 +43,26 @@ def add_parser(commands: Commands) -> None:
 
 def _handle(options: argparse.Namespace) -> int:
     from nncheck.commands import check, fix
+    from nncheck.commands.gate import Command, Sight, gate, require_baseline
 
     settings = load_settings(vars(options))
     if options.diff:
         return _print_diff(options.paths, settings)
+    require_baseline(settings, update=options.update_baseline)
     checked = (fix.fix if options.fix else check.check)(options.paths, settings)
+    sight = Sight(Command.of("check", settings), files=checked.files)
+    gate(checked.report, settings, sight, update=options.update_baseline)
+    checked.fixes = {f: checked.fixes[f] for f in checked.report.findings if f in checked.fixes}
     fix.mention_fixes(checked)
     return deliver(checked.report, settings)
 
 
 def _print_diff(paths: list[Path], settings: Settings) -> int:
-    """The patch has each file's own encoding and line ends, so that it applies."""
     from nncheck.commands.fix import plan_fixes
-    from nncheck.source.editing import unified_diff
 
     plan = plan_fixes(paths, settings)
-    sys.stdout.flush()
     for old, new in plan.changes:
-        sys.stdout.buffer.write(
-            unified_diff(old, new.text).encode(old.encoding.removesuffix("-sig"))
-        )
+        print_diff(old, new.text)
     report = plan.rest.report
     report.remarks.append(f"files to change: {len(plan.changes)}; what would then remain follows")
     print(*TextWriter(colour=False).ending(report), sep="\n", file=sys.stderr)

@@ -3,15 +3,16 @@
 import argparse
 import io
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from nncheck.cli import check, explain, run
+from nncheck.cli import annotate, check, explain, run
 from nncheck.commands.settings import UsageError
 from nncheck.findings.text import printable
 
 # Each adds its parser, with a `handler` that imports what it needs only when it is called.
-_COMMANDS = (run, check, explain)
+_COMMANDS = (run, check, annotate, explain)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -33,4 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"nncheck: error: {printable(str(error))}", file=sys.stderr)
     except KeyboardInterrupt:
         print("nncheck: interrupted", file=sys.stderr)
+    except Exception:  # Python's own exit code would be 1, which here means findings
+        traceback.print_exc()
+        print("nncheck: error: this is a fault in nncheck", file=sys.stderr)
     return 2

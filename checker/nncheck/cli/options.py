@@ -28,5 +28,11 @@ def add_report_options(parser: argparse.ArgumentParser) -> None:
             metavar="CODES",
             help=f"{effect} these codes or families, separated by commas",
         )
+    parser.add_argument(
+        "--baseline", metavar="FILE", help="report only what is new, or broken, against this file"
+    )
+    parser.add_argument(
+        "--update-baseline", action="store_true", help="record what this run sees in the baseline"
+    )
     parser.add_argument("--format", choices=FORMATS, help="the form of the report (default: text)")
     parser.add_argument("--output", metavar="FILE", help="write the report to this file")

@@ -65,4 +65,4 @@ def _handle(options: argparse.Namespace) -> int:
     from nncheck.commands.run import run
 
     settings = load_settings(vars(options))
-    return deliver(run(program_of(options), settings), settings)
+    return deliver(run(program_of(options), settings, update=options.update_baseline), settings)

@@ -17,7 +17,7 @@ _PROGRESS_SECONDS = 3
 
 
 @contextmanager
-def planned(settings: Settings) -> Iterator[Plan]:
+def planned(settings: Settings, *, records_calls: bool = False) -> Iterator[Plan]:
     """A plan with a journal of its own, which is removed afterwards."""
     wanted = {"script": settings.script, "export": settings.export}
     targets = tuple(name for name, asked in wanted.items() if asked)
@@ -32,6 +32,7 @@ def planned(settings: Settings) -> Iterator[Plan]:
             targets,
             settings.replay_timeout,
             settings.replay_megabytes,
+            records_calls or settings.baseline is not None,
         )
 
 

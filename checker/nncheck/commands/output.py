@@ -6,6 +6,8 @@ import sys
 from nncheck.commands.settings import Settings, UsageError
 from nncheck.findings import Report, render
 from nncheck.findings.text import TextWriter
+from nncheck.source.editing import unified_diff
+from nncheck.source.file import SourceFile
 
 
 def deliver(report: Report, settings: Settings) -> int:
@@ -26,3 +28,9 @@ def write_output(report: Report, settings: Settings) -> None:
             settings.output.write_text(render(report, settings.format), encoding="utf-8")
         except OSError as error:
             raise UsageError(f"cannot write {settings.output}: {error.strerror}") from error
+
+
+def print_diff(file: SourceFile, text: str) -> None:
+    """The patch has the file's own encoding and line ends, so that it applies."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(unified_diff(file, text).encode(file.encoding.removesuffix("-sig")))

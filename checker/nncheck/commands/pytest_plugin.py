@@ -25,6 +25,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
             metavar=metavar,
             help=text,
         )
+    group.addoption("--nncheck-baseline", metavar="FILE", help="report only what is new or broken")
+    group.addoption(
+        "--nncheck-update-baseline", action="store_true", help="record this run in the baseline"
+    )
     group.addoption("--nncheck-format", metavar="FORMAT", help="the form of the report")
     group.addoption("--nncheck-output", metavar="FILE", help="write the report to this file")
 

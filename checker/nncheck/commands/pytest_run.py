@@ -8,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from nncheck.commands.gate import Command, gate, require_baseline
 from nncheck.commands.observation import planned, progress_shown
 from nncheck.commands.output import write_output
 from nncheck.commands.settings import UsageError, load_settings
@@ -23,10 +24,12 @@ class ObservedTests:
     def __init__(self, config: pytest.Config, flags: Mapping[str, object]) -> None:
         self._config = config
         self._report: Report | None = None
+        self._update = bool(flags["update_baseline"])
         cleanup = ExitStack()
         config.add_cleanup(cleanup.close)
         try:
             self._settings = load_settings(flags)
+            require_baseline(self._settings, update=self._update)
             self._plan = cleanup.enter_context(planned(self._settings))
         except UsageError as error:
             raise pytest.UsageError(f"nncheck: {error}") from error
@@ -54,8 +57,14 @@ class ObservedTests:
         if hasattr(self._config, "workeroutput"):
             self._config.workeroutput["nncheck"] = self._journal.contents()
             return
-        self._report = verdict(self._plan, self._settings)
+        outcome = verdict(self._plan, self._settings)
+        self._report = outcome.report
+        sight = outcome.sight(
+            self._command(),
+            complete=session.exitstatus == pytest.ExitCode.OK and not self._depends_on_last_run(),
+        )
         try:
+            gate(self._report, self._settings, sight, update=self._update)
             write_output(self._report, self._settings)
         except UsageError as error:
             self._report.errors.append(str(error))
@@ -67,6 +76,17 @@ class ObservedTests:
             terminalreporter.section("nncheck")
             form = "text" if self._settings.output else self._settings.format
             terminalreporter.write(render(self._report, form, colour=terminalreporter.hasmarkup))
+
+    def _command(self) -> Command:
+        """The session, told from a partial one by what selects its tests."""
+        config = self._config
+        named = config.args if config.args_source is pytest.Config.ArgsSource.ARGS else []
+        filters = ("keyword", "markexpr", "deselect", "ignore", "ignore_glob")
+        chosen = [f"{name}={value}" for name in filters if (value := config.getoption(name, None))]
+        return Command.of("pytest", self._settings, [*named, *chosen])
+
+    def _depends_on_last_run(self) -> bool:
+        return any(self._config.getoption(name, False) for name in ("lf", "stepwise"))
 
     def _show(self, text: str) -> None:
         if hasattr(self._config, "workeroutput"):

@@ -6,36 +6,60 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from nncheck import runtime
+from nncheck.commands.gate import Command, gate, require_baseline
 from nncheck.commands.observation import planned, progress_shown
 from nncheck.commands.settings import Settings, UsageError
-from nncheck.commands.verdict import verdict
-from nncheck.findings import Report
+from nncheck.commands.verdict import Verdict, verdict
+from nncheck.findings import Report, shown_path
 from nncheck.runtime.plan import Plan
 
 _STARTUP = Path(runtime.__file__).with_name("startup")
 
 
-def run(program: list[str], settings: Settings) -> Report:
-    """`program` is what follows `python` on a command line."""
+def run(program: list[str], settings: Settings, *, update: bool = False) -> Report:
+    """`program` is what follows `python` on a command line. `update` is for the baseline."""
+    require_baseline(settings, update=update)
     with planned(settings) as plan:
-        failure = execute(program, plan)
-        report = verdict(plan, settings)
+        outcome = observe(program, plan, settings)
+    if program[0] == "-m":
+        command = Command.of(f"run -m {program[1]}", settings, program[2:])
+    else:
+        command = Command.of(
+            f"run {Path(program[0]).name}",
+            settings,
+            [*Path(shown_path(program[0])).parts[:-1], *program[1:]],
+        )
+    gate(outcome.report, settings, outcome.sight(command), update=update)
+    return outcome.report
+
+
+def observe(program: list[str], plan: Plan, settings: Settings, **options: Any) -> Verdict:
+    """Run the program to its end. Any: `options` are those of `subprocess.Popen`."""
+    failure = _execute(program, plan, options)
+    outcome = verdict(plan, settings)
     if failure:
-        report.errors.insert(0, failure)
-    return report
+        outcome.report.errors.insert(0, failure)
+    return outcome
 
 
-def execute(program: list[str], plan: Plan) -> str | None:
+def _execute(program: list[str], plan: Plan, options: dict[str, Any]) -> str | None:
     """Run the program under observation. If it fails, say how."""
     if program[0] != "-m" and not Path(program[0]).exists():
         raise UsageError(f"there is no script {program[0]!r}; to run a module, put -m before it")
     paths = os.pathsep.join(filter(None, (str(_STARTUP), os.environ.get("PYTHONPATH"))))
     environment = os.environ | {"PYTHONPATH": paths, "NNCHECK_PLAN": plan.as_text()}
+    if plan.drafts:  # pytest's own loader would go past the drafts
+        environment["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} --assert=plain"
+        if str(Path(program[0]).resolve()) in plan.drafts:
+            program = ["-c", "import nncheck.runtime.overlay as o; o.run_script()", *program]
     with (
         progress_shown(plan, partial(print, file=sys.stderr, flush=True)),
-        subprocess.Popen([sys.executable, *program], env=environment, close_fds=False) as process,
+        subprocess.Popen(
+            [sys.executable, *program], env=environment, close_fds=False, **options
+        ) as process,
     ):
         # The terminal sends Ctrl-C to the program too. Outlive it, to report and to clean up.
         handlers = {

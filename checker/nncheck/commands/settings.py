@@ -29,6 +29,7 @@ class Settings:
     unsafe_fixes: bool = False
     format: str = "text"
     output: Path | None = None
+    baseline: Path | None = None
     replay_timeout: int = 300
     replay_megabytes: int = 2048
 

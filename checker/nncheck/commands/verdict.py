@@ -1,10 +1,11 @@
 """Merge what the observed processes recorded into one report."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from nncheck.commands.gate import Command, Sight
 from nncheck.commands.settings import Settings
 from nncheck.findings import Finding, Note, Report, Span, Unchecked, shown_path
 from nncheck.findings.text import counted
@@ -16,32 +17,44 @@ from nncheck.runtime.journal import (
     Fault,
     Journal,
     Place,
+    Record,
     Skip,
     Tally,
 )
 from nncheck.runtime.plan import Plan
+from nncheck.source.locate import Locator
 
 _TARGET_TITLES = {"script": "TorchScript", "export": "torch.export"}
 
 
-def verdict(plan: Plan, settings: Settings) -> Report:
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """`implied` holds the findings that were folded into one of the report's."""
+
+    report: Report
+    records: set[Record]
+    implied: list[Finding]
+
+    def sight(self, command: Command, *, complete: bool = True) -> Sight:
+        whole = complete and not self.report.errors
+        return Sight(command, whole, records=self.records, implied=self.implied)
+
+
+def verdict(plan: Plan, settings: Settings) -> Verdict:
     records = set(Journal(Path(plan.journal)).read())
     skips = [record for record in records if isinstance(record, Skip)]
     tallies = [record for record in records if isinstance(record, Tally)]
     report = Report(errors=sorted(each.reason for each in records if isinstance(each, Failure)))
-    report.findings = _findings([each for each in records if isinstance(each, Fault)], settings)
+    faults = (each for each in records if isinstance(each, Fault))
+    report.findings, implied = _findings(faults, settings)
     _count(report, tallies, skips, plan)
     report.unchecked = sorted(
         {Unchecked(shown_path(s.place.path), s.place.line, s.subject, s.reason) for s in skips}
     )
-    return report
+    return Verdict(report, records, implied)
 
 
-def _findings(faults: list[Fault], settings: Settings) -> list[Finding]:
-    if not faults:
-        return []
-    from nncheck.source.locate import Locator  # libcst is slow to load, and a clean run needs none
-
+def _findings(faults: Iterable[Fault], settings: Settings) -> tuple[list[Finding], list[Finding]]:
     locator = cache(Locator)
 
     def located(fault: Fault) -> Finding:
@@ -60,15 +73,19 @@ def _findings(faults: list[Fault], settings: Settings) -> list[Finding]:
         )
 
     wanted = [fault for fault in faults if settings.selection.wants(fault.code)]
-    return settings.selection.apply(map(located, _each_once(wanted)))
+    shown, folded = (settings.selection.apply(map(located, part)) for part in _each_once(wanted))
+    return shown, folded
 
 
 def _line_span(place: Place) -> Span:
     return Span(shown_path(place.path), place.line, 1, place.line, 1)
 
 
-def _each_once(faults: Iterable[Fault]) -> list[Fault]:
-    """One fault for each place and code, and one for a false annotation and what it breaks."""
+def _each_once(faults: Iterable[Fault]) -> tuple[list[Fault], set[Fault]]:
+    """One fault for each place and code, and one for a false annotation and what it breaks.
+
+    The faults that are folded away come second.
+    """
     first: dict[tuple[Place, str], Fault] = {}
     for fault in sorted(faults):
         first.setdefault((fault.place, fault.code), fault)
@@ -84,7 +101,7 @@ def _each_once(faults: Iterable[Fault]) -> list[Fault]:
                 )
             else:
                 explained.add(fault)
-    return [fault for fault in first.values() if fault not in explained]
+    return [fault for fault in first.values() if fault not in explained], explained
 
 
 def _count(report: Report, tallies: list[Tally], skips: list[Skip], plan: Plan) -> None:

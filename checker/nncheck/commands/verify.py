@@ -5,6 +5,7 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
+from nncheck.commands.gate import Command, gate
 from nncheck.commands.observation import planned
 from nncheck.commands.settings import load_settings
 from nncheck.commands.verdict import verdict
@@ -59,7 +60,9 @@ class Verifier:
                 session.finish(replay=False)
                 raise
             session.finish()
-            report = verdict(plan, settings)
+            outcome = verdict(plan, settings)
+        report = outcome.report
+        gate(report, settings, outcome.sight(Command("verify"), complete=False), update=False)
         if report.exit_code:
             raise VerificationError(report)
         for item in report.unchecked:

@@ -54,7 +54,9 @@ STAND_INS = SYMBOLIC_VALUES | {
 }
 """Classes whose instances take the place of a value of another type, by design."""
 
-ARRAYS = frozenset({"torch.Tensor", "numpy.ndarray", "nnref._tensor.Tensor"})
+TENSORS = frozenset({"torch.Tensor", "nnref._tensor.Tensor"})
+
+ARRAYS = TENSORS | {"numpy.ndarray"}
 """Classes with a `dtype` and a `shape`."""
 
 _DTYPES = ("BFloat16", "Bool", "Byte", "Char", "Double", "Float", "Half", "Int", "Long", "Short")

@@ -3,17 +3,20 @@
 import json
 from dataclasses import asdict
 
+from nncheck.findings.ci import github_lines, sarif_log
 from nncheck.findings.finding import Finding, Report
 from nncheck.findings.text import TextWriter
 
-FORMATS = ("text", "concise", "json")
+FORMATS = ("text", "concise", "json", "github", "sarif")
 
 
 def render(report: Report, form: str, *, colour: bool = False) -> str:
-    if form == "json":
-        return json.dumps(_as_json(report), indent=2) + "\n"
+    if form in ("json", "sarif"):
+        return (
+            json.dumps(_as_json(report) if form == "json" else sarif_log(report), indent=2) + "\n"
+        )
     writer = TextWriter(colour)
-    lines = writer.concise(report) if form == "concise" else writer.full(report)
+    lines = {"text": writer.full, "concise": writer.concise, "github": github_lines}[form](report)
     return "".join(f"{line}\n" for line in lines)
 
 

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from nncheck.facts.runtime import ARRAYS, STAND_INS
+from nncheck.runtime.frameworks import unnoticed
 from nncheck.types import (
     ANY,
     ArrayType,
@@ -200,12 +201,13 @@ def is_one_of(cls: type, names: Collection[str]) -> bool:
 
 def _array(value: Any) -> Fingerprint:  # Any: an instance of one of ARRAYS
     try:
-        shape = tuple(value.shape)
+        with unnoticed():
+            dtype, shape = value.dtype, tuple(value.shape)
     except (RuntimeError, ValueError):  # a nested or an uninitialised tensor has none
         return type(value)
     if not {*map(type, shape)} <= {int}:
         return type(value)
-    return _Kind.ARRAY, type(value), (value.dtype, shape)
+    return _Kind.ARRAY, type(value), (dtype, shape)
 
 
 def type_of(fingerprint: Any) -> Type:  # Any: the contents' form follows from the kind

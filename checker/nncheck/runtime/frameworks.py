@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from importlib.machinery import ModuleSpec
 from types import FunctionType, ModuleType
 
@@ -65,6 +66,14 @@ def is_tracing() -> bool:
     """Whether values are being traced, so that even a size may come as a tensor."""
     torch = sys.modules.get("torch")
     return torch is not None and bool(torch.compiler.is_compiling() or torch.jit.is_tracing())
+
+
+@contextmanager
+def unnoticed() -> Iterator[None]:
+    """Keep nncheck's own use of tensors from the program's tensor subclasses and modes."""
+    torch = sys.modules.get("torch")
+    with torch._C.DisableTorchFunction() if torch else nullcontext():
+        yield
 
 
 def subclasses(base: type) -> list[type]:

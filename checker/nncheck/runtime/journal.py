@@ -12,7 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from nncheck.types import Type
+
 CLASSES, METHODS, ATTRIBUTES = "module class", "annotated method", "annotated attribute"
+OVERLAID = "file loaded from its draft"
 """The kinds of tally. The name of each replay target is one too."""
 
 Part: TypeAlias = Literal["statement", "definition", "parameter", "result", "attribute"]
@@ -69,7 +72,59 @@ class Failure:
     reason: str
 
 
-Record: TypeAlias = Fault | Skip | Tally | Failure
+@dataclass(frozen=True, order=True, slots=True)
+class ModuleName:
+    """A module's class, and the values of its public boolean attributes."""
+
+    place: Place
+    symbol: str
+    flags: tuple[tuple[str, bool], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """Something that a module was seen to do.
+
+    For the aspect "writes", `value` is an argument, or empty for none. For "schema" it is the
+    scripted signature. For the name of a target it is "yes" or "no": whether the module converts,
+    and then behaves as it does eagerly.
+    """
+
+    module: ModuleName
+    aspect: str
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """The type of a value, and whether the annotation that it met allows it."""
+
+    type: Type
+    fits: bool
+
+
+@dataclass(frozen=True, slots=True)
+class SeenCall:
+    """A call that returned at `line`. A parameter has its name, its value and its default."""
+
+    function: Place
+    name: str
+    module: ModuleName | None
+    parameters: tuple[tuple[str, Seen, Seen | None], ...]
+    result: Seen
+    line: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class SeenAttribute:
+    """What a buffer held, in an instance of the class at `owner`."""
+
+    owner: Place
+    name: str
+    value: Seen
+
+
+Record: TypeAlias = Fault | Skip | Tally | Failure | Fact | SeenCall | SeenAttribute
 
 
 class Journal:

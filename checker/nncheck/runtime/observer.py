@@ -12,14 +12,16 @@ from nncheck.facts.runtime import GLOBAL_HOOK_REGISTRARS, HOOK_REGISTRARS, HOOK_
 from nncheck.runtime.annotations.declared import declaration_of
 from nncheck.runtime.annotations.namespace import Namespace, enclosing_types
 from nncheck.runtime.attributes import AttributeProbe, Attributes
+from nncheck.runtime.call_log import CallLog
 from nncheck.runtime.files import NoSource, class_place
-from nncheck.runtime.frameworks import functions_behind, subclasses
+from nncheck.runtime.frameworks import functions_behind, parameter_defaults, subclasses
 from nncheck.runtime.journal import CLASSES, Journal, Place, Skip, Tally
 from nncheck.runtime.probe import Probe
 from nncheck.runtime.scope import Scope, absolute, home_of
 from nncheck.runtime.splice import all_code, is_generator
 from nncheck.runtime.taps import Listener, OnEntry, Taps, original_code
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness
+from nncheck.runtime.writes import WATCHED_CALLS, WriteWatch
 
 _WRITES_ANY_ATTRIBUTE = {"register_buffer", "register_parameter", "add_module", "setattr"}
 
@@ -28,12 +30,17 @@ class Observer:
     """`on_method` is told of each method in scope, so that others can listen to it too."""
 
     def __init__(
-        self, scope: Scope, journal: Journal, on_method: Callable[[str, FunctionType], None]
+        self,
+        scope: Scope,
+        journal: Journal,
+        on_method: Callable[[str, FunctionType], None],
+        *,
+        records_calls: bool,
     ) -> None:
         self._scope = scope
         self._journal = journal
         self._on_method = on_method
-        self._witness = Witness(scope, journal, self._check_record)
+        self._witness = Witness(scope, journal, self._check_record, records_calls=records_calls)
         self._local_types: dict[type, dict[str, object]] = {}
         self._attributes = Attributes(self._witness, self._local_types)
         self._taps = Taps()
@@ -44,6 +51,8 @@ class Observer:
         self._in_use: WeakSet[type] = WeakSet()
         self._record_probes: dict[type, tuple[AttributeProbe, ...]] = {}
         self._open_records: set[int] = set()
+        self._write_watches: dict[type, list[tuple[FunctionType, WriteWatch]]] = {}
+        self._blamed_writes: dict[int, int] = {}
 
     def watch_framework(self, framework: ModuleType) -> None:
         """Observe all module classes of torch or nnref that exist now or are defined later."""
@@ -51,7 +60,8 @@ class Observer:
         for cls in subclasses(base):
             self._scan(cls)
         self._watch_subclassing(base)
-        self._tap(base.__init__, OnEntry(lambda _, values: self._use(type(values[0]))))
+        for change in (base.__init__, base.train):
+            self._tap(change, OnEntry(lambda _, values: self._renew(type(values[0]))))
         beside = vars(sys.modules[base.__init__.__module__])
         registrars = [vars(base).get(name) for name in HOOK_REGISTRARS]
         for registrar in (*registrars, *map(beside.get, GLOBAL_HOOK_REGISTRARS)):
@@ -61,7 +71,7 @@ class Observer:
     def watch_instance(self, module: Any) -> None:  # Any: torch's or nnref's Module
         """Observe one module that is already built, with its submodules and hooks."""
         for each in module.modules():
-            self._use(type(each))
+            self._renew(type(each))
             for attribute in self._attributes.of(type(each)):
                 attribute.check(each)
             for table in HOOK_TABLES:
@@ -93,6 +103,15 @@ class Observer:
             self._undo.callback(delattr, base, "__init_subclass__")
         else:
             self._undo.callback(setattr, base, "__init_subclass__", earlier)
+
+    def _renew(self, cls: type) -> None:
+        """An instance is new or in another mode, and might write what others did not."""
+        self._use(cls)
+        for base in cls.__mro__:
+            for function, watch in self._write_watches.get(base, ()):
+                resting, watch.calls_left = watch.calls_left <= 0, WATCHED_CALLS
+                if resting:
+                    self._tap(function, watch)
 
     def _use(self, cls: type) -> None:
         """Note that a class has an instance. It may have gained methods since it was defined."""
@@ -157,6 +176,14 @@ class Observer:
         probe = Probe(function, code, declaration, namespace, self._witness, attributes_for)
         self._probes.setdefault(owner, []).append(probe)
         self._tap(function, probe)
+        if owner and self._witness.records_calls and not is_generator(code):
+            self._tap(function, CallLog(probe, parameter_defaults(function), self._witness))
+        if owner and code.co_name == "forward":
+            rest = partial(self._taps.detach, function)
+            subject = name.rpartition("<locals>.")[2]
+            watch = WriteWatch(declaration, subject, self._witness, self._blamed_writes, rest)
+            self._write_watches.setdefault(owner, []).append((function, watch))
+            self._tap(function, watch)
         return probe
 
     def _tap(self, function: FunctionType, listener: Listener) -> None:

@@ -1,7 +1,7 @@
 """What an observed process is to do, in a form that can be handed to another process."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,6 +13,10 @@ class Plan:
     targets: tuple[str, ...]
     seconds: int
     megabytes: int
+    records_calls: bool = False
+    """Whether to record what a baseline and `annotate` need, which costs time on every call."""
+    drafts: dict[str, str] = field(default_factory=dict)
+    """For each file to be run with other contents, the file that has them."""
 
     def as_text(self) -> str:
         return json.dumps(asdict(self))

@@ -136,10 +136,10 @@ class Probe(Listener):
         """
         if not self._calls:
             return
-        if not all(each.is_whole for each in self._contract.annotations()):
+        if not all(each.is_whole for each in self.contract.annotations()):
             self._namespace.may_import = True
-            del self._contract
-            for resolved in self._contract.annotations():
+            del self.contract
+            for resolved in self.contract.annotations():
                 for record in unresolved(resolved, self._subject, self._namespace):
                     self._witness.journal.write(record)
             for call in (*self._calls.values(), *self._settled_calls.values()):
@@ -151,7 +151,7 @@ class Probe(Listener):
                 self._judge(crashed, None, None)
 
     @cached_property
-    def _contract(self) -> Contract:
+    def contract(self) -> Contract:
         return Contract(
             self._subject, self._declaration, self._namespace, generator=self._generator
         )
@@ -159,7 +159,7 @@ class Probe(Listener):
     @cached_property
     def _readers(self) -> list[Reader | None]:
         """One for each parameter and one for the result; None where the class is enough."""
-        contract, reader = self._contract, self._witness.reader
+        contract, reader = self.contract, self._witness.reader
         if contract.overloads:
             shared = reader(detail_needed(contract.annotations()) | Detail(keys=True))
             return [shared] * (len(contract.parameters) + 1)
@@ -228,7 +228,7 @@ class Probe(Listener):
             self._settled_exit = _Exit(*classes, link, self._settled_exit)
 
     def _judge(self, call: _Call, result: Fingerprint | None, caller: Place | None) -> None:
-        contract, arguments = self._contract, call.arguments
+        contract, arguments = self.contract, call.arguments
         known = any(each != ANY for each in arguments.types[1:])
         remark = f"called here, as `{contract.spell_call(arguments)}`" if known else "called here"
         self._witness.accuse(contract.argument_faults(arguments, {}), call.caller, remark)
@@ -237,7 +237,7 @@ class Probe(Listener):
         self.tally(done=True)
 
     def _forget(self) -> None:
-        if any(each.missing_names for each in self._contract.annotations()):
+        if any(each.missing_names for each in self.contract.annotations()):
             reason = "it had too many distinct calls to keep until its annotations were resolved"
             subject = f"some calls of `{self._subject}`"
             self._witness.journal.write(Skip(self._declaration.place, subject, reason))

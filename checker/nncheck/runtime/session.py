@@ -8,6 +8,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
+from nncheck.runtime import overlay
 from nncheck.runtime.frameworks import ImportWatcher, hide_from_dynamo
 from nncheck.runtime.journal import Failure, Journal
 from nncheck.runtime.observer import Observer
@@ -24,12 +25,16 @@ class Session:
         self._plan = plan
         self._scope = Scope(Path(plan.folder), plan.packages)
         self._journal = Journal(Path(plan.journal))
-        self._observer = Observer(self._scope, self._journal, self._on_method)
+        self._observer = Observer(
+            self._scope, self._journal, self._on_method, records_calls=plan.records_calls
+        )
         self._imports = ImportWatcher(self._on_framework)
         self._replayer: Replayer | None = None
         self._finished = False
 
     def watch_program(self) -> None:
+        if self._plan.drafts:
+            overlay.install(self._plan.drafts, self._journal)
         self._imports.start()
 
     def watch_instance(self, framework: ModuleType, module: Any) -> None:  # Any: a Module of it

@@ -34,6 +34,7 @@ _ENTER, _LEAVE, _SETTLED = _PLACEHOLDERS = ("@enter", "@leave", "@settled")
 
 _Node = TypeVar("_Node", bound=ast.AST)
 _LOAD = ast.Load()
+_PYTEST_IMPORTS = {"@pytest_ar", "@py_builtins"}
 
 
 class _Position(TypedDict):
@@ -63,7 +64,7 @@ def spliced(function: FunctionType, code: CodeType, names: tuple[str, str, str])
     node = file.function_node(code)
     try:
         with no_warnings():
-            if "@pytest_ar" in code.co_names:
+            if not _PYTEST_IMPORTS.isdisjoint(_names_in(code)):
                 node = _as_pytest_has_it(node, file)
             if _compiled(node, file, code) != code:
                 raise NoSource("its code is not that of its file: one of the two was changed")
@@ -94,7 +95,9 @@ def _compiled(node: FunctionNode, file: SourceFile, like: CodeType) -> CodeType:
         inner = copy.copy(outer)
         inner.body = body
     # A call of an imported name's attribute is compiled differently from a method call.
-    imported = [ast.alias(name, **at) for name in file.imported & _names_in(like)]
+    imported = [
+        ast.alias(name, **at) for name in (file.imported | _PYTEST_IMPORTS) & _names_in(like)
+    ]
     prelude: list[ast.stmt] = [ast.Import(imported, **at)] if imported else []
     flags = like.co_flags & __future__.annotations.compiler_flag
     tree = ast.Module([*prelude, inner], [])

@@ -121,12 +121,17 @@ class Taps:
         function.__code__ = tap.code
         self._attached.setdefault(function, []).append(listener)
 
-    def detach_all(self) -> None:
-        for function, listeners in list(self._attached.items()):
+    def detach(self, function: FunctionType, listener: Listener) -> None:
+        if listener in self._attached.get(function, ()):
+            self._attached[function].remove(listener)
             tap = _taps[function]
-            tap.set_listeners(tuple(other for other in tap.listeners if other not in listeners))
+            tap.set_listeners(tuple(other for other in tap.listeners if other is not listener))
             if not tap.listeners:
                 del _taps[function]
                 if function.__code__ is tap.code:
                     function.__code__ = tap.original
-        self._attached.clear()
+
+    def detach_all(self) -> None:
+        for function, listeners in list(self._attached.items()):
+            for listener in list(listeners):
+                self.detach(function, listener)

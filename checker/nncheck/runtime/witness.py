@@ -32,7 +32,15 @@ def detail_needed(resolved: Iterable[Resolved]) -> Detail:
 
 
 class Witness:
-    def __init__(self, scope: Scope, journal: Journal, on_record: Callable[[object], None]) -> None:
+    def __init__(
+        self,
+        scope: Scope,
+        journal: Journal,
+        on_record: Callable[[object], None],
+        *,
+        records_calls: bool,
+    ) -> None:
+        self.records_calls = records_calls
         self.scope = scope
         self.journal = journal
         self._on_record = on_record

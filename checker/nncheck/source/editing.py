@@ -107,20 +107,25 @@ def apply_edits(file: SourceFile, edits: Iterable[Edit]) -> str:
 
 def write(file: SourceFile, text: str) -> None:
     """Replace the file at one stroke, in its encoding. Raises SourceError if it has changed."""
-    target = file.path.resolve()
     try:
-        data = text.encode(file.encoding)
-        if not os.access(target, os.W_OK):
-            raise SourceError("it is read-only")
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nncheck-") as folder:
-            draft = Path(folder, "draft")
-            draft.write_bytes(data)
-            shutil.copymode(target, draft)
-            if target.read_bytes() != file.data:
-                raise SourceError("it has changed since it was read")
-            draft.replace(target)
+        replace_file(file.path, text.encode(file.encoding), file.data)
     except (OSError, UnicodeError) as error:
         raise SourceError(str(error)) from error
+
+
+def replace_file(path: Path, data: bytes, old: bytes | None) -> None:
+    """Replace a file that still holds `old`, or with None create one. Raises OSError."""
+    target = path.resolve()
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nncheck-") as folder:
+        draft = Path(folder, "draft")
+        draft.write_bytes(data)
+        if old is not None:
+            if not os.access(target, os.W_OK):
+                raise OSError("it is read-only")
+            shutil.copymode(target, draft)
+        if (target.read_bytes() if target.exists() else None) != old:
+            raise OSError("it has changed since it was read")
+        draft.replace(target)
 
 
 def unified_diff(file: SourceFile, text: str) -> str:

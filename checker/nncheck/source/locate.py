@@ -1,96 +1,113 @@
-"""Find the annotation, the definition or the statement that a run-time finding is about."""
+"""Find the annotation, the definition or the statement at a line that a running program gave."""
 
 import linecache
 import re
 from collections.abc import Iterator
-from typing import TypeAlias
-
-import libcst as cst
-from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
+from dataclasses import dataclass
+from pathlib import Path
 
 from nncheck.findings import Span, shown_path
+from nncheck.source import tree
+from nncheck.source.file import SourceError, SourceFile
+from nncheck.source.parsing import parse
+from nncheck.source.store import with_room
 
-_Definition: TypeAlias = cst.FunctionDef | cst.ClassDef
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """A function or a class. Its lines include its decorators."""
+
+    node: tree.FunctionDef | tree.ClassDef
+    parent: "Definition | None"
+    first_line: int
+    last_line: int
+
+    @property
+    def symbol(self) -> str:
+        return f"{self.parent.symbol}.{self.node.name}" if self.parent else self.node.name
+
+
+class Outline:
+    """The definitions of a file, outermost first. Raises SourceError."""
+
+    def __init__(self, path: Path) -> None:
+        self.file = SourceFile(path)
+        self.body = with_room(lambda: parse(self.file.text))
+        self.definitions = list(self._definitions(self.body, None))
+
+    def line_of(self, node: tree.Node) -> int:
+        return self.file.position(node.start)[0]
+
+    def around(self, line: int) -> Definition | None:
+        """The innermost definition that holds a line."""
+        holding = [each for each in self.definitions if each.first_line <= line <= each.last_line]
+        return holding[-1] if holding else None
+
+    def attribute(self, line: int, name: str) -> tree.AnnAssign | None:
+        definition = self.around(line)
+        for node in tree.walk(*definition.node.body) if definition else ():
+            if isinstance(node, tree.AnnAssign):
+                declared = (tree.dotted(node.target) or "").rpartition(".")[2]
+                if (self.line_of(node), declared) == (line, name):
+                    return node
+        return None
+
+    def _definitions(
+        self, body: list[tree.Stmt], parent: Definition | None
+    ) -> Iterator[Definition]:
+        for node in tree.walk(*body, skip=(tree.Expr, tree.FunctionDef, tree.ClassDef)):
+            if isinstance(node, tree.FunctionDef | tree.ClassDef):
+                first = min(map(self.line_of, (node, *node.decorators)))
+                last = self.file.position(max(each.end for each in tree.walk(node.body[-1])))[0]
+                definition = Definition(node, parent, first, last)
+                yield definition
+                yield from self._definitions(node.body, definition)
 
 
 class Locator:
-    """Positions in one file. Where it cannot be parsed any more, each is a whole line."""
+    """Spans and symbols in one file. If it cannot be parsed, each span is a whole line.
+
+    A `part` is "definition", "parameter", "result", "attribute" or "statement", and `name` says
+    which parameter or attribute.
+    """
 
     def __init__(self, path: str) -> None:
+        self._path = path
+        self._outline: Outline | None = None
         linecache.checkcache(path)
-        self._lines = linecache.getlines(path)
-        self._shown = shown_path(path)
-        self._ranges: dict[cst.CSTNode, CodeRange] = {}
         try:
-            module = cst.parse_module("".join(self._lines))
-            wrapper = MetadataWrapper(module, unsafe_skip_copy=True)
-            self._ranges = dict(wrapper.resolve(PositionProvider))
-        except (cst.ParserSyntaxError, RecursionError):
-            pass
-        found = (node for node in self._ranges if isinstance(node, _Definition))
-        self._definitions = sorted(found, key=self._first_line)
+            self._outline = Outline(Path(path))
+        except SourceError:
+            return
 
     def symbol(self, line: int, part: str, name: str) -> str:
-        """The qualified name of the definition around a line; for an attribute, of its class."""
-        around = list(self._around(line))
-        if part == "attribute":
-            while around and not isinstance(around[-1], cst.ClassDef):
-                around.pop()
-            return ".".join([*(node.name.value for node in around), name])
-        return ".".join(node.name.value for node in around)
+        definition = self._outline.around(line) if self._outline else None
+        if part != "attribute":
+            return definition.symbol if definition else ""
+        while definition and not isinstance(definition.node, tree.ClassDef):
+            definition = definition.parent
+        return f"{definition.symbol}.{name}" if definition else name
 
     def span(self, line: int, part: str, name: str) -> Span:
-        """`part` is "definition", "parameter", "result", "attribute" or "statement"."""
-        innermost = next(reversed(list(self._around(line))), None)
-        node: cst.CSTNode | None = None
-        if part == "attribute":
-            node = self._attribute(line, name)
-        elif part == "definition" and innermost:
-            node = innermost.name
-        elif part != "statement" and isinstance(innermost, cst.FunctionDef):
-            annotated = _parameter(innermost, name) if part == "parameter" else innermost
-            annotation = annotated.annotation if isinstance(annotated, cst.Param) else None
-            annotation = innermost.returns if part == "result" else annotation
-            if annotation is None:
-                return self._type_comment(self._ranges[annotated.name].start.line)
-            node = annotation.annotation
-        if node is None:
-            return self._whole_line(line)
-        start, end = self._ranges[node].start, self._ranges[node].end
-        return Span(self._shown, start.line, start.column + 1, end.line, end.column + 1)
-
-    def _first_line(self, node: _Definition) -> int:
-        return min(self._ranges[part].start.line for part in (node, *node.decorators))
-
-    def _around(self, line: int) -> Iterator[_Definition]:
-        for node in self._definitions:
-            if self._first_line(node) <= line <= self._ranges[node].end.line:
-                yield node
-
-    def _attribute(self, line: int, name: str) -> cst.CSTNode | None:
-        for node, where in self._ranges.items():
-            if isinstance(node, cst.AnnAssign) and where.start.line == line:
-                target = node.target.attr if isinstance(node.target, cst.Attribute) else node.target
-                if isinstance(target, cst.Name) and target.value == name:
-                    return node.annotation.annotation
-        return None
-
-    def _type_comment(self, line: int) -> Span:
-        for number, text in enumerate(self._lines[line - 1 :], line):
-            if match := re.search(r"#\s*type:(?!\s*ignore)[^#\n]*[^#\s]", text):
-                return Span(self._shown, number, match.start() + 1, number, match.end() + 1)
-        return self._whole_line(line)
-
-    def _whole_line(self, line: int) -> Span:
-        text = "".join(self._lines[line - 1 : line])
-        code = re.sub(r"\s+#[^'\"]*$", "", text).rstrip()
-        return Span(self._shown, line, len(code) - len(code.lstrip()) + 1, line, len(code) + 1)
+        if self._outline and (node := _node_at(self._outline, line, part, name)):
+            return self._outline.file.span(node.start, node.end)
+        code = re.sub(r"\s+#[^'\"]*$", "", linecache.getline(self._path, line)).rstrip()
+        indent = len(code) - len(code.lstrip())
+        return Span(shown_path(self._path), line, indent + 1, line, len(code) + 1)
 
 
-def _parameter(function: cst.FunctionDef, name: str) -> cst.Param | cst.FunctionDef:
-    given = function.params
-    every = (*given.posonly_params, *given.params, given.star_arg, *given.kwonly_params)
-    for parameter in (*every, given.star_kwarg):
-        if isinstance(parameter, cst.Param) and parameter.name.value == name:
-            return parameter
-    return function
+def _node_at(outline: Outline, line: int, part: str, name: str) -> tree.Node | None:
+    definition = outline.around(line)
+    match part, definition and definition.node:
+        case "attribute", _:
+            declaration = outline.attribute(line, name)
+            return declaration.annotation if declaration else None
+        case "definition", tree.Node() as node:
+            return node
+        case "result", tree.FunctionDef() as function:
+            return function.returns or function.type_comment or function
+        case "parameter", tree.FunctionDef() as function:
+            for parameter in function.parameters:
+                if parameter.name == name:
+                    return parameter.annotation or parameter
+    return None

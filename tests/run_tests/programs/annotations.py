@@ -417,3 +417,41 @@ class Größe(nn.Module):
 
 
 Größe()("1"), Größe().silenced("1"), Größe().other_code("1")
+
+
+class Writes(nn.Module):
+    def __init__(self, write=False, inplace=False):
+        super().__init__()
+        self.write, self.inplace = write, inplace
+
+    def forward(self, parts):
+        if self.write or self.inplace:
+            parts[0][0].add_(1)  # expect: alias-input-write
+        return parts[0].clone().add_(1)
+
+
+class PassesOn(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.child = Writes(write=True)
+
+    def forward(self, x):
+        return self.child([x])
+
+
+class SaysSo(nn.Module):
+    def forward(self, x, inplace=False):
+        return x.relu_() if inplace else x.relu()
+
+
+class WritesThroughLayer(nn.Module):
+    def forward(self, x):  # expect: alias-input-write
+        return SaysSo()(x, inplace=True)
+
+
+innocent = Writes()
+for _ in range(100):
+    innocent([x])
+PassesOn()(x.clone()), WritesThroughLayer()(x.clone())
+with torch.inference_mode():
+    innocent([x.clone()])

@@ -18,7 +18,7 @@ class Sound(nn.Module):
 
     def forward(self, x: Tensor, scale: float = 1.0) -> Tensor:
         self.calls += 1
-        return self.layers(x.mul_(scale))
+        return self.layers(x.mul_(scale))  # expect: alias-input-write
 
 
 sound = Sound()

@@ -122,7 +122,10 @@ def _overloads_before(node: FunctionNode, namesakes: Iterable[ast.stmt]) -> list
             break
         if isinstance(sibling, FunctionNode):
             names = (ast.unparse(each).rpartition(".")[2] for each in sibling.decorator_list)
-            found = [*found, sibling] if any(n in _OVERLOAD_DECORATORS for n in names) else []
+            # A body of `...` alone declares, for type checkers, the function that follows.
+            declares = ast.unparse(sibling.body[-1]) == "..." and len(sibling.body) == 1
+            overloads = any(name in _OVERLOAD_DECORATORS for name in names)
+            found = [*found, sibling] if overloads or declares else []
     return found
 
 

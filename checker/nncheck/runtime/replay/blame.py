@@ -1,6 +1,5 @@
 """Find the user's line behind an error of torch's."""
 
-import ast
 import re
 import traceback
 from collections.abc import Iterator
@@ -19,6 +18,7 @@ from nncheck.runtime.replay import messages
 from nncheck.runtime.replay.jobs import Job
 from nncheck.runtime.scope import Scope, absolute
 from nncheck.runtime.splice import parameter_nodes
+from nncheck.runtime.writes import first_write
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,24 +144,6 @@ def writer_of(target: str, cls: type, scope: Scope) -> Place | None:
         if name != "__init__":
             with suppress(NoSource):
                 path, node = definition(function)
-                if lines := [each.lineno for each in _written(node) if _is_within(each, target)]:
-                    return Place(path, min(lines))
+                if line := first_write(node, target):
+                    return Place(path, line)
     return None
-
-
-_MUTATORS = re.compile(r"append|extend|insert|pop|update|clear|remove|setdefault|\w+[^_]_")
-
-
-def _written(function: FunctionNode) -> Iterator[ast.expr]:
-    for node in ast.walk(function):
-        match node:
-            case ast.AugAssign():
-                yield node.target
-            case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
-                yield node
-            case ast.Call(ast.Attribute(receiver, method)) if _MUTATORS.fullmatch(method):
-                yield receiver
-
-
-def _is_within(written: ast.expr, target: str) -> bool:
-    return re.match(rf"{re.escape(target)}\b", ast.unparse(written)) is not None

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from torch.nn import Module
 
-from nncheck.runtime.journal import Fault, Journal, Place, Skip, Tally
+from nncheck.runtime.journal import Fact, Fault, Journal, Place, Skip, Tally
 from nncheck.runtime.plan import Plan
 from nncheck.runtime.replay.capture import Capture
 from nncheck.runtime.replay.isolation import Announce, Lost, isolated
@@ -61,8 +61,13 @@ class Examiner:
                 Outcome(not_checked="it cannot be exported apart from its parent"),
                 None,
             )
-        for place, name in outcome.covered | ({(job.place, job.subject)} if fault else set()):
-            self.journal.write(Tally(self.target.name, place, name, done=True))
+        failed = {Fact(job.name, self.target.name, "no")} if fault and job.name else set()
+        for fact in outcome.facts | failed:
+            self.journal.write(fact)
+            if fact.aspect == self.target.name:
+                self.journal.write(
+                    Tally(fact.aspect, fact.module.place, fact.module.symbol, done=True)
+                )
         if outcome.not_checked:
             subject = f"`{job.subject}` under {self.target.title}"
             self.journal.write(Skip(job.place, subject, outcome.not_checked))

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from nncheck.runtime.journal import Place
+from nncheck.runtime.journal import ModuleName, Place
 from nncheck.runtime.replay import copies
 
 
@@ -31,6 +31,8 @@ class Job:
 
     folder: Path
     subject: str
+    name: ModuleName | None
+    """None where the module's class is not the user's."""
     place: Place
     caller: Place | None
     sites: dict[str, Place]

@@ -96,7 +96,12 @@ class Lockstep:
         try:
             actual = self._run_twin(step, lambda module: self._gradients(module, index))
         except Exception as error:
-            return Parting(step, "gradient", error=error)
+            # Export copies each updated buffer over itself, which spoils a backward pass. That is
+            # no fault for a program that asks for none.
+            call = self.call(index)
+            given = tree_leaves((call.args, call.kwargs))
+            wanted = any(isinstance(each, Tensor) and each.requires_grad for each in given)
+            return Parting(step, "gradient", error=error) if wanted else None
         assert isinstance(expected, dict) and isinstance(actual, dict)
         for name, gradients in expected.items():
             if found := difference(gradients, actual[name], f"{name}.grad"):

@@ -13,6 +13,7 @@ import torch
 from torch.nn import Module
 
 from nncheck.runtime.files import class_place
+from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Journal, Place, Skip
 from nncheck.runtime.quiet import one_line
 from nncheck.runtime.replay import copies
@@ -149,7 +150,15 @@ class Recorder:
     ) -> Recording | None:
         sites = {path: at for path, each in module.named_modules() if (at := self.sites.get(each))}
         caller = self.scope.caller(frame.f_back)
-        job = Job(folder, type(module).__name__, self._place_of(module), caller, sites, targets)
+        job = Job(
+            folder,
+            type(module).__name__,
+            identify(module, self.scope),
+            self._place_of(module),
+            caller,
+            sites,
+            targets,
+        )
         try:
             folder.mkdir(parents=True)
         except FileExistsError:

@@ -1,6 +1,7 @@
 """What a module can be turned into. A further target is one more class here."""
 
 import importlib
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -72,6 +73,10 @@ class Target(ABC):
         """Whether a submodule has been checked once its parent has."""
         return not self.traces or was_called or type(submodule).forward is Module.forward
 
+    def schema(self, converted: Any, path: str) -> str | None:
+        """The signature that a submodule's `forward` was given, if the target gives it one."""
+        return None
+
     def only_at_the_top(self, fault: Fault) -> bool:
         """Whether a fault is in what a module takes or gives, and harmless inside a parent."""
         return False
@@ -137,6 +142,12 @@ class Script(Target):
 
     def state(self, runnable: Module, eager: Module) -> Iterator[tuple[str, object]]:
         return _fetch(runnable, (path for path, _ in eager_state(eager)))
+
+    def schema(self, converted: Any, path: str) -> str | None:
+        for _, schema in _fetch(converted, iter([f"{path}.forward.schema".lstrip(".")])):
+            text = re.sub(r"^forward\(\S+ \w+(?:, )?", "(", str(schema))
+            return re.sub(r"__torch__\.(?:\w+\.)*", "", text)
+        return None
 
     def turns_ints_to_floats(self, runnable: Module, call: Call) -> bool:
         method = getattr(runnable, "forward" if call.method == "__call__" else call.method)

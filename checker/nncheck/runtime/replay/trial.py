@@ -7,8 +7,8 @@ from typing import Any
 from torch.nn import Module
 
 from nncheck.facts.remedies import LAYER_REMEDY
-from nncheck.runtime.files import class_place
-from nncheck.runtime.journal import Fault, Place
+from nncheck.runtime.identity import identify
+from nncheck.runtime.journal import Fact, Fault, Place
 from nncheck.runtime.quiet import one_line
 from nncheck.runtime.replay import messages
 from nncheck.runtime.replay.blame import blame, entry_place, writer_of
@@ -28,14 +28,14 @@ class Outcome:
     """What a trial found.
 
     `culprit` is the path of the submodule that did not compile. `unplaced` has the calls that lead
-    to a difference whose line is still to be found. `covered` has the classes that were checked.
+    to a difference whose line is still to be found.
     """
 
     fault: Fault | None = None
     not_checked: str | None = None
     culprit: str = ""
     unplaced: list[int] = field(default_factory=list)
-    covered: set[tuple[Place, str]] = field(default_factory=set)
+    facts: set[Fact] = field(default_factory=set)
 
 
 @dataclass
@@ -48,6 +48,7 @@ class Trial:
     announce: Announce
     converted_children: Collection[str] = ()
     """Submodules known to differ. They are converted on the eager side too, to see past them."""
+    _schemas: set[Fact] = field(default_factory=set)
 
     def run(self) -> Outcome:
         self.announce(EAGER)
@@ -64,14 +65,14 @@ class Trial:
                 why = one_line(failure.__cause__)
                 return Outcome(not_checked=f"its copy fails to run eagerly on the CPU ({why})")
             if outcome:
-                return outcome
-        classes = {
-            type(each)
+                return replace(outcome, facts=self._schemas)
+        names = {
+            identify(each, self.scope)
             for path, each in self.job.module().named_modules()
             if not path or self.target.covers(each, was_called=type(each) in called)
         }
-        own = filter(self.scope.has_class, classes)
-        return Outcome(covered={(class_place(cls), cls.__name__) for cls in own})
+        sound = {Fact(name, self.target.name, "yes") for name in names if name}
+        return Outcome(facts=sound | self._schemas)
 
     def compile_only(self) -> Outcome | None:
         converted = self._convert([])
@@ -98,6 +99,7 @@ class Trial:
         converted = self._convert(indices)
         if isinstance(converted, Outcome):
             return converted
+        self._schemas |= self._schemas_of(converted)
         saved, save_error = self.job.folder / "converted", None
         try:
             self.announce("saving")
@@ -126,6 +128,14 @@ class Trial:
             place = entry_place(eager, "forward", self.job, self.scope)
             return Outcome(Fault(place, f"{self.target.name}-save", message, hint))
         return None
+
+    def _schemas_of(self, converted: object) -> set[Fact]:
+        return {
+            Fact(name, "schema", schema)
+            for path, each in self.job.module().named_modules()
+            if (name := identify(each, self.scope))
+            and (schema := self.target.schema(converted, path))
+        }
 
     def _eager(self) -> Module:
         self.announce(EAGER)

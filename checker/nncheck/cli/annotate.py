@@ -1,0 +1,33 @@
+"""The arguments of `nncheck annotate`."""
+
+import argparse
+
+from nncheck.cli.options import Commands
+from nncheck.cli.run import add_program_options, program_of
+from nncheck.commands.settings import load_settings
+
+
+def add_parser(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "annotate",
+        help="write the types that a program shows into its source, without breaking scripting",
+        description="Run a program, and write the types of its modules' calls into the source. "
+        "The program then runs again on the edits, and only those that do no harm are kept.",
+        usage="%(prog)s [options] (SCRIPT | -m MODULE) [ARGUMENT ...]",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--diff", action="store_true", help="print the edits, and change nothing")
+    parser.add_argument(
+        "--script",
+        action="store_true",
+        default=None,
+        help="replay the edits under TorchScript (the default wherever torch is used)",
+    )
+    add_program_options(parser)
+    parser.set_defaults(handler=_handle)
+
+
+def _handle(options: argparse.Namespace) -> int:
+    from nncheck.commands.annotate import annotate
+
+    return annotate(program_of(options), load_settings(vars(options)), diff=options.diff)

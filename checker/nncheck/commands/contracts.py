@@ -1,0 +1,93 @@
+"""Modules' contracts: as a run observed them, and against those that were recorded."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from nncheck.findings.baseline import Contract
+from nncheck.runtime.journal import Fact, ModuleName, Record, SeenCall
+from nncheck.types import spell, widen
+
+_TARGET_VERBS = {"script": "scripts", "export": "exports"}
+
+
+@dataclass(frozen=True, slots=True)
+class Breach:
+    code: str
+    message: str
+    hint: str
+
+
+def observed_contracts(
+    records: Iterable[Record], stored_path: Callable[[str], str], by: str
+) -> dict[Contract, ModuleName]:
+    """Classes of one name in one file share a contract, since a baseline holds no lines."""
+    holds: dict[tuple[str, str, tuple[tuple[str, bool], ...]], dict[str, set[str]]] = {}
+    modules: dict[object, ModuleName] = {}
+    for fact in sorted(_facts(records), key=lambda fact: fact.module):
+        key = (stored_path(fact.module.place.path), fact.module.symbol, fact.module.flags)
+        modules.setdefault(key, fact.module)
+        holds.setdefault(key, {}).setdefault(fact.aspect, set()).update(filter(None, [fact.value]))
+    return {
+        Contract(
+            *key, tuple(sorted((k, tuple(sorted(v))) for k, v in aspects.items())), by
+        ): modules[key]
+        for key, aspects in holds.items()
+    }
+
+
+def _facts(records: Iterable[Record]) -> Iterator[Fact]:
+    for record in records:
+        if isinstance(record, Fact):
+            yield record
+        elif isinstance(record, SeenCall) and record.module and record.name == "forward":
+            given = (f"{name}: {spell(seen.type)}" for name, seen, _ in record.parameters[1:])
+            result = spell(widen(record.result.type))
+            yield Fact(record.module, f"forward({', '.join(given)})", result)
+
+
+def allowed(contract: Contract, recorded: Iterable[Contract]) -> dict[str, set[str]]:
+    """What the recorded contracts of the same class and flags hold, together.
+
+    A class may have gained or lost a flag. If none has the same flags, those that agree count.
+    """
+    same = [old for old in recorded if (old.path, old.symbol) == (contract.path, contract.symbol)]
+    flags = dict(contract.flags)
+    exact = [old for old in same if dict(old.flags) == flags]
+    agreeing = (old for old in same if all(flags.get(name, was) == was for name, was in old.flags))
+    together: dict[str, set[str]] = {}
+    for old in exact or agreeing:
+        for aspect, values in old.holds:
+            together.setdefault(aspect, set()).update(values)
+    return together
+
+
+def breaches(contract: Contract, recorded: Iterable[Contract]) -> Iterator[Breach]:
+    held, title = allowed(contract, recorded), f"`{contract.title}`"
+    for aspect, values in contract.holds:
+        new = set(values) - held.get(aspect, set(values))
+        before, after = (_listed(each) for each in (held.get(aspect, ()), new))
+        if aspect in _TARGET_VERBS:
+            if "no" in new:
+                yield Breach(
+                    f"baseline-{aspect}",
+                    f"{title} no longer {_TARGET_VERBS[aspect]}. Before: it converted, and matched "
+                    "eager. After: it does not",
+                    f"The `{aspect}-` findings give the cause.",
+                )
+        elif new and aspect == "schema":
+            message = f"The scripted schema of {title} changed. Before: {before}. After: {after}"
+            yield Breach("baseline-schema", message, "Scripted callers may no longer compile.")
+        elif new and aspect == "writes":
+            message = (
+                f"{title} writes to more arguments. Before: {before}. After: {_listed(values)}"
+            )
+            yield Breach("baseline-write", message, "Callers may still need those tensors.")
+        elif new:
+            message = (
+                f"The result of `{aspect}` on {title} changed. Before: {before}. After: {after}"
+            )
+            yield Breach("baseline-call", message, "Callers may rely on the old type.")
+
+
+def _listed(values: Iterable[str]) -> str:
+    return " or ".join(f"`{value}`" for value in sorted(values)) or "none"

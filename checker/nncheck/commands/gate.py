@@ -1,0 +1,222 @@
+"""Hold a report against a baseline, or update the baseline from it."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import takewhile
+from pathlib import Path
+
+from nncheck.commands.contracts import allowed, breaches, observed_contracts
+from nncheck.commands.settings import Settings, UsageError
+from nncheck.findings import Finding, Report, shown_path
+from nncheck.findings.baseline import Baseline, BaselineError, Contract, Known
+from nncheck.findings.text import counted
+from nncheck.runtime.journal import Record
+from nncheck.source.editing import replace_file
+from nncheck.source.locate import Locator
+
+_INSTALLED = "<installed>/"
+_ACCEPT = "If the change is meant, accept it with --update-baseline."
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """What a run looked at, so that a later one can tell whether it has looked at all of that.
+
+    The program's arguments count only as a digest: they may hold secrets.
+    """
+
+    name: str
+    flags: frozenset[str] = frozenset()
+    digest: str = ""
+
+    @classmethod
+    def of(cls, name: str, settings: Settings, arguments: Sequence[str] = ()) -> "Command":
+        flags = {"--script"} if settings.script else set()
+        if name != "check":
+            flags |= {"--export"} if settings.export else set()
+            flags |= {f"--include={package}" for package in settings.include}
+            arguments = [*Path.cwd().relative_to(settings.root).parts, *arguments]
+        text = "\0".join(arguments).replace(str(settings.root), ".")
+        digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8] if arguments else ""
+        return cls(name, frozenset(flags), digest)
+
+    @classmethod
+    def from_text(cls, text: str) -> "Command":
+        head, _, digest = text.partition(" #")
+        name, *flags = re.split(r" (?=--)", head)
+        return cls(name, frozenset(flags), digest)
+
+    def __str__(self) -> str:
+        return " ".join([self.name, *sorted(self.flags)]) + f" #{self.digest}" * bool(self.digest)
+
+    def covers(self, other: "Command") -> bool:
+        whole_suite = self.name == "pytest" and not self.digest
+        same_program = self.name == other.name and (whole_suite or self.digest == other.digest)
+        return same_program and other.flags <= self.flags
+
+
+@dataclass(frozen=True, slots=True)
+class Sight:
+    """What one command saw.
+
+    It is `complete` if nothing cut it short. `files` are those that `check` judged. `implied`
+    findings were folded into others, and another command may report them alone.
+    """
+
+    command: Command
+    complete: bool = True
+    files: Collection[str] | None = None
+    records: Collection[Record] = ()
+    implied: Sequence[Finding] = field(default_factory=tuple)
+
+
+def require_baseline(settings: Settings, *, update: bool) -> None:
+    """Refuse a bad baseline before a long run, not after it."""
+    if settings.baseline is not None:
+        _read(settings.baseline, may_be_missing=update)
+    elif update:
+        raise UsageError("--update-baseline needs --baseline FILE, or the `baseline` setting")
+
+
+def gate(report: Report, settings: Settings, sight: Sight, *, update: bool) -> None:
+    """Leave in the report only what the baseline does not allow."""
+    if settings.baseline is None:
+        return
+    data, baseline = _read(settings.baseline, may_be_missing=update)
+    comparison = _Comparison(baseline, settings, sight, report.findings)
+    if update:
+        changed = comparison.updated()
+        try:
+            replace_file(settings.baseline, changed.as_text().encode(errors="replace"), data)
+        except OSError as error:
+            raise UsageError(f"cannot write {shown_path(settings.baseline)}: {error}") from error
+        report.findings = []
+        held = f"{counted(len(changed.findings), 'finding')} and "
+        held += counted(len(changed.contracts), "contract")
+        report.remarks.append(f"{shown_path(settings.baseline)} now holds {held}")
+        return
+    new = [finding for finding in report.findings if finding in comparison.new]
+    if known := len(report.findings) - len(new):
+        report.remarks.append(f"the baseline allows {counted(known, 'known finding')}")
+    report.findings = settings.selection.apply([*new, *comparison.broken()])
+    report.remarks += [
+        f"mended, so --update-baseline removes it: {entry.path}: {entry.code} in {entry.symbol}"
+        for entry in comparison.mended
+    ]
+
+
+def _read(path: Path, *, may_be_missing: bool) -> tuple[bytes | None, Baseline]:
+    if not path.exists():
+        if may_be_missing:
+            return None, Baseline()
+        raise UsageError(f"there is no {shown_path(path)}; create it with --update-baseline")
+    try:
+        data = path.read_bytes()
+        return data, Baseline.from_bytes(data)
+    except (OSError, BaselineError) as error:
+        raise UsageError(f"cannot use the baseline {shown_path(path)}: {error}") from error
+
+
+class _Comparison:
+    def __init__(
+        self, baseline: Baseline, settings: Settings, sight: Sight, findings: Iterable[Finding]
+    ) -> None:
+        self._baseline = baseline
+        self._settings = settings
+        self._sight = sight
+        self._stored_path: Callable[[str], str] = cache(self._portable_path)
+        self._files = None if sight.files is None else set(map(self._stored_path, sight.files))
+        self._contracts = observed_contracts(sight.records, self._stored_path, str(sight.command))
+        self._recorded: dict[tuple[str, str], list[Contract]] = {}
+        for contract in baseline.contracts:
+            self._recorded.setdefault((contract.path, contract.symbol), []).append(contract)
+
+        self.new = {finding: self._entry(finding) for finding in (*findings, *sight.implied)}
+        unmatched = list(baseline.findings)
+        for key in (_exactly, _in_gist):
+            waiting: dict[object, list[Known]] = {}
+            for entry in unmatched:
+                waiting.setdefault(key(entry), []).append(entry)
+            for finding, entry in list(self.new.items()):
+                if candidates := waiting.get(key(entry)):
+                    candidates.pop()
+                    del self.new[finding]
+            unmatched = [entry for entries in waiting.values() for entry in entries]
+        wanted = (entry for entry in unmatched if settings.selection.wants(entry.code))
+        self.mended = sorted(filter(self._has_seen, wanted))
+
+    def broken(self) -> list[Finding]:
+        locator = cache(Locator)
+        found = []
+        for contract, module in self._contracts.items():
+            recorded = self._recorded.get((contract.path, contract.symbol), ())
+            for breach in breaches(contract, recorded):
+                span = locator(module.place.path).span(module.place.line, "definition", "")
+                hint = f"{breach.hint} {_ACCEPT}"
+                found.append(Finding(span, breach.code, breach.message, hint, contract.symbol))
+        return found
+
+    def updated(self) -> Baseline:
+        findings = list(self._baseline.findings)
+        for entry in self.mended:
+            findings.remove(entry)
+        others = [contract for contract in self._baseline.contracts if not self._has_seen(contract)]
+        news = [contract for contract in self._contracts if _adds_to(contract, others)]
+        return Baseline([*findings, *self.new.values()], [*others, *news])
+
+    def _has_seen(self, entry: Known | Contract) -> bool:
+        """Whether this run would have found the entry again, were it still true."""
+        if (
+            not entry.path.startswith(_INSTALLED)
+            and not (self._settings.root / entry.path).exists()
+        ):
+            return True
+        in_reach = self._files is None or entry.path in self._files
+        covered = self._sight.command.covers(Command.from_text(entry.by))
+        return self._sight.complete and in_reach and covered
+
+    def _entry(self, finding: Finding) -> Known:
+        path, by = self._stored_path(finding.span.path), str(self._sight.command)
+        return Known(path, finding.symbol, finding.code, finding.message, by)
+
+    def _portable_path(self, shown: str) -> str:
+        """From the project's root; for a file of an installed package, from that package."""
+        path = Path(os.path.normpath(Path(shown).absolute()))
+        if path.is_relative_to(self._settings.root):
+            relative = path.relative_to(self._settings.root)
+            if "site-packages" not in relative.parts:
+                return relative.as_posix()
+        packages = list(takewhile(lambda folder: (folder / "__init__.py").exists(), path.parents))
+        return _INSTALLED + Path(*path.parts[-len(packages) - 1 :]).as_posix()
+
+
+def _is_static(entry: Known) -> bool:
+    return Command.from_text(entry.by).name == "check"
+
+
+def _exactly(entry: Known) -> object:
+    return entry.path, entry.symbol, entry.code, entry.message, _is_static(entry)
+
+
+def _in_gist(entry: Known) -> object:
+    """At run time the wording follows the values that were seen, which a partial run changes."""
+    if _is_static(entry):
+        return _exactly(entry)
+    replayed = entry.code.startswith(("script-", "export-"))
+    return (
+        entry.path,
+        entry.symbol,
+        entry.code,
+        "" if replayed else entry.message.split(", but ")[0],
+    )
+
+
+def _adds_to(contract: Contract, others: list[Contract]) -> bool:
+    held = allowed(contract, (other for other in others if other.flags == contract.flags))
+    return any(
+        aspect not in held or not held[aspect] >= set(seen) for aspect, seen in contract.holds
+    )

@@ -1,0 +1,102 @@
+"""The baseline file: known findings, and the contracts of modules. docs/ci.md gives the format."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+VERSION = 1
+
+
+class BaselineError(Exception):
+    """The text is not a baseline that this release can read."""
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Known:
+    """A finding without its line. `by` is the command that recorded it."""
+
+    path: str
+    symbol: str
+    code: str
+    message: str
+    by: str
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Contract:
+    """What the modules of one class with these flags were seen to do.
+
+    `holds` has, for each aspect, all values that were seen. An aspect is a call, with the types of
+    its results; "script" or "export", with "yes" or "no"; "schema"; or "writes".
+    """
+
+    path: str
+    symbol: str
+    flags: tuple[tuple[str, bool], ...]
+    holds: tuple[tuple[str, tuple[str, ...]], ...]
+    by: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.symbol}({', '.join(f'{name}={value}' for name, value in self.flags)})"
+
+
+@dataclass(slots=True)
+class Baseline:
+    findings: list[Known] = field(default_factory=list)
+    contracts: list[Contract] = field(default_factory=list)
+
+    def as_text(self) -> str:
+        findings = [
+            {name: getattr(known, name) for name in known.__match_args__}
+            for known in sorted(self.findings)
+        ]
+        contracts = [
+            {
+                "path": c.path,
+                "symbol": c.symbol,
+                "flags": dict(c.flags),
+                "holds": dict(c.holds),
+                "by": c.by,
+            }
+            for c in sorted(self.contracts)
+        ]
+        whole = {"version": VERSION, "findings": findings, "contracts": contracts}
+        return json.dumps(whole, indent=2, ensure_ascii=False) + "\n"
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Baseline":
+        try:
+            whole = _expect(dict, json.loads(data))
+            if (version := _expect(int, whole["version"])) > VERSION:
+                raise BaselineError(f"it has format {version}, from a newer nncheck; upgrade")
+            if version != VERSION or whole.keys() != {"version", "findings", "contracts"}:
+                raise ValueError("it has other keys or another version than a baseline")
+            findings = [
+                Known(**{name: _expect(str, text) for name, text in _expect(dict, each).items()})
+                for each in _expect(list, whole["findings"])
+            ]
+            return cls(findings, [_contract(**each) for each in _expect(list, whole["contracts"])])
+        except KeyError as error:
+            raise BaselineError(f"it is damaged: {error} is missing") from error
+        except (ValueError, TypeError, RecursionError) as error:
+            raise BaselineError(f"it is damaged: {error}") from error
+
+
+def _contract(path: object, symbol: object, flags: object, holds: object, by: object) -> Contract:
+    return Contract(
+        _expect(str, path),
+        _expect(str, symbol),
+        tuple((name, _expect(bool, value)) for name, value in _expect(dict, flags).items()),
+        tuple(
+            (aspect, tuple(_expect(str, value) for value in _expect(list, values)))
+            for aspect, values in _expect(dict, holds).items()
+        ),
+        _expect(str, by),
+    )
+
+
+def _expect(kind: type, value: object) -> Any:  # Any: a value of that kind
+    if type(value) is not kind:
+        raise TypeError(f"expected {kind.__name__}, found {type(value).__name__}")
+    return value

@@ -1,0 +1,111 @@
+"""Reports for CI: GitHub's workflow commands, and SARIF 2.1.0."""
+
+from collections.abc import Iterator
+from importlib.metadata import version
+from urllib.parse import quote
+
+from nncheck.findings.finding import Finding, Report, Span
+from nncheck.findings.pages import page
+from nncheck.findings.text import closing_line, located, printable
+
+
+def github_lines(report: Report) -> Iterator[str]:
+    for finding in report.findings:
+        span = finding.span
+        where: dict[str, object] = {"file": span.path, "line": span.line, "endLine": span.end_line}
+        if span.line == span.end_line:  # GitHub takes columns only within one line
+            where |= {"col": span.column, "endColumn": span.end_column}
+        # The log shows only the message, so that repeats the place.
+        lines = [f"{located(span.path, span.line, span.column)}: {finding.message}"]
+        lines += [f"{located(n.span.path, n.span.line)}: {n.message}" for n in finding.notes]
+        yield _command(finding.severity, {"title": finding.code, **where}, *lines, finding.hint)
+    for item in report.unchecked:
+        about = {"title": "not checked", "file": item.path, "line": item.line}
+        yield _command("notice", about, f"{item.subject}: {item.reason}")
+    yield from (_command("notice", {"title": "nncheck"}, remark) for remark in report.remarks)
+    yield from (_command("error", {"title": "nncheck"}, error) for error in report.errors)
+    yield closing_line(report)
+
+
+def _command(name: str, properties: dict[str, object], *lines: str) -> str:
+    listed = ",".join(
+        f"{key}={_data(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        for key, value in properties.items()
+    )
+    return f"::{name} {listed}::{'%0A'.join(_data(line) for line in lines if line)}"
+
+
+def _data(text: str) -> str:
+    return printable(text).replace("%", "%25")
+
+
+def sarif_log(report: Report) -> dict[str, object]:
+    codes = sorted({finding.code for finding in report.findings})
+    notifications: list[dict[str, object]] = [
+        {"level": "error", "message": _message(error)} for error in report.errors
+    ]
+    notifications += [
+        {
+            "level": "warning",
+            "message": _message(f"Not checked: {item.subject}: {item.reason}"),
+            "locations": [_location(Span(item.path, item.line, 1, item.line, 1))],
+        }
+        for item in report.unchecked
+    ]
+    driver = {"name": "nncheck", "version": version("nncheck"), "rules": list(map(_rule, codes))}
+    invocation = {
+        "executionSuccessful": not report.errors,
+        "toolExecutionNotifications": notifications,
+    }
+    run = {
+        "tool": {"driver": driver},
+        "invocations": [invocation],
+        "columnKind": "unicodeCodePoints",
+        "results": [_result(finding, codes.index(finding.code)) for finding in report.findings],
+    }
+    return {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [run],
+    }
+
+
+def _rule(code: str) -> dict[str, object]:
+    text = page(code)
+    summary = _message(" ".join(text.split("\n\n")[1].split()))
+    return {
+        "id": code,
+        "shortDescription": summary,
+        "fullDescription": summary,
+        "help": {**summary, "markdown": _message(text)["text"]},
+    }
+
+
+def _result(finding: Finding, rule: int) -> dict[str, object]:
+    location = _location(finding.span)
+    if finding.symbol:
+        location["logicalLocations"] = [{"fullyQualifiedName": finding.symbol}]
+    return {
+        "ruleId": finding.code,
+        "ruleIndex": rule,
+        "level": finding.severity,
+        "message": _message(f"{finding.message.rstrip('.')}. {finding.hint}".strip()),
+        "locations": [location],
+        "relatedLocations": [
+            {"id": number, **_location(note.span), "message": _message(note.message)}
+            for number, note in enumerate(finding.notes)
+        ],
+    }
+
+
+def _location(span: Span) -> dict[str, object]:
+    region = {"startLine": span.line, "endLine": span.end_line}
+    if (span.line, span.column) != (span.end_line, span.end_column):
+        region |= {"startColumn": span.column, "endColumn": span.end_column}
+    uri = quote(span.path, errors="surrogateescape")
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
+
+
+def _message(text: str) -> dict[str, str]:
+    """SARIF reads braces as placeholders, and `[text](target)` as a link."""
+    return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "\\](")}

@@ -1,0 +1,112 @@
+"""Record the types of calls and buffers, for a baseline's contracts and for `annotate`."""
+
+from dataclasses import replace
+from types import FrameType
+
+from nncheck.runtime.files import class_place
+from nncheck.runtime.fingerprint import Detail, Fingerprint, type_of
+from nncheck.runtime.frameworks import is_tracing
+from nncheck.runtime.identity import identify
+from nncheck.runtime.journal import Seen, SeenAttribute, SeenCall
+from nncheck.runtime.probe import Probe
+from nncheck.runtime.taps import Listener
+from nncheck.runtime.witness import MOST_SIGNATURES, Witness
+from nncheck.types import ANY, Instance, LiteralType, TupleType, Type, UnionType, is_subtype, union
+
+
+class CallLog(Listener):
+    def __init__(self, probe: Probe, defaults: dict[str, object], witness: Witness) -> None:
+        self._probe = probe
+        self._defaults = defaults
+        self._witness = witness
+        self._reader = witness.reader(Detail(literals=frozenset({bool})))
+        self._running: dict[int, tuple[Fingerprint, ...]] = {}
+        self._logged: set[object] = set()
+
+    def enter(self, frame: FrameType, values: tuple[object, ...]) -> None:
+        self._running.pop(id(frame), None)
+        try:
+            if not is_tracing():
+                self._running[id(frame)] = tuple(map(self._read, values))
+        except Exception as error:
+            self._stumbled(error)
+
+    def leave(self, frame: FrameType, receiver: object, result: object) -> None:
+        try:
+            if (arguments := self._running.pop(id(frame), None)) is not None:
+                self._log(frame, receiver, arguments, self._read(result))
+        except Exception as error:
+            self._stumbled(error)
+
+    def _stumbled(self, error: Exception) -> None:
+        contract = self._probe.contract
+        self._witness.stumbled(contract.declaration.place, contract.subject, error)
+
+    def _read(self, value: object) -> Fingerprint:
+        return self._reader.read(value, lambda: None)  # the probe names values that are cut short
+
+    def _log(
+        self,
+        frame: FrameType,
+        receiver: object,
+        arguments: tuple[Fingerprint, ...],
+        result: Fingerprint,
+    ) -> None:
+        module = identify(receiver, self._witness.scope)
+        buffers = getattr(receiver, "__dict__", {}).get("_buffers", {}) if module else {}
+        held = tuple((name, type(value)) for name, value in buffers.items())
+        key = (module, arguments, result, frame.f_lineno, held)
+        if key in self._logged or len(self._logged) >= MOST_SIGNATURES:
+            return
+        self._logged.add(key)
+        contract = self._probe.contract
+        parameters = []
+        for parameter, resolved, fingerprint in zip(
+            contract.declaration.parameters, contract.parameters, arguments, strict=True
+        ):
+            declared = resolved.type if resolved else ANY
+            default = None
+            if parameter.name in self._defaults:
+                default = _seen(self._read(self._defaults[parameter.name]), declared)
+            parameters.append((parameter.name, _seen(fingerprint, declared), default))
+        place = contract.declaration.place
+        returned = _seen(result, contract.result_type)
+        write = self._witness.journal.write
+        write(
+            SeenCall(
+                place, frame.f_code.co_name, module, tuple(parameters), returned, frame.f_lineno
+            )
+        )
+        for base in filter(self._witness.scope.has_class, type(receiver).__mro__) if held else ():
+            for name, cls in held:
+                write(
+                    SeenAttribute(class_place(base), name, Seen(portable(type_of(cls)), fits=True))
+                )
+
+
+def _seen(fingerprint: Fingerprint, declared: Type) -> Seen:
+    seen = type_of(fingerprint)
+    return Seen(portable(seen), is_subtype(seen, declared))
+
+
+def portable(type_: Type) -> Type:
+    """The type without the program's own classes, which another process cannot load."""
+    match type_:
+        case Instance(name, arguments):
+            live = type_.live if name in _BUILT_IN else None
+            return replace(type_, arguments=tuple(map(portable, arguments)), live=live)
+        case TupleType(items, fallback):
+            bare = portable(fallback)
+            assert isinstance(bare, Instance)
+            return TupleType(tuple(map(portable, items)), bare)
+        case UnionType(items):
+            return union(map(portable, items))
+        case LiteralType(bool()):
+            return type_
+    return ANY
+
+
+_BUILT_IN = {
+    f"builtins.{name}"
+    for name in ("NoneType", "bool", "complex", "dict", "float", "int", "list", "str", "tuple")
+}

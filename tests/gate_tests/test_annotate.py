@@ -1,0 +1,209 @@
+"""`nncheck annotate`."""
+
+import textwrap
+
+import pytest
+
+from tests.gate_tests import pooling
+
+ALL_LAYERS = """
+import torch, pooling as p
+
+for rank in (1, 2, 3):
+    x, layer = torch.ones(1, 1, *[4] * rank), lambda name: getattr(p, f"{name}{rank}d")
+    for size in (2, (2,) * rank):
+        for flag in (False, True):
+            values = layer("MaxPool")(size, return_indices=flag)(x)
+            layer("AdaptiveMaxPool")(size, return_indices=flag)(x)
+        layer("MaxUnpool")(size)(*values, output_size=list(x.shape))
+        layer("AvgPool")(size)(x), layer("AdaptiveAvgPool")(size)(x)
+    layer("LPPool")(2, 2)(x), layer("LPPool")(1.5, 2)(x)
+    for flag in (False, True) if rank > 1 else ():
+        layer("FractionalMaxPool")(2, output_ratio=0.5, return_indices=flag)(x)
+"""
+TYPED_USE = """
+from typing import assert_type
+from torch import Tensor
+import pooling as p
+
+def use(x: Tensor) -> None:
+    assert_type(p.MaxPool2d(2)(x), Tensor)
+    assert_type(p.MaxPool2d(2, return_indices=True)(x), tuple[Tensor, Tensor])
+    assert_type(p.AdaptiveMaxPool1d(2)(x), Tensor)
+    assert_type(p.AdaptiveMaxPool1d(2, True)(x), tuple[Tensor, Tensor])
+"""
+
+
+def annotated(project, source, *, name="model.py"):
+    path = project.write(name, source)
+    done = project.nncheck("annotate", name)
+    assert done.returncode == 0, done.stderr
+    return path.read_text(), done.stderr
+
+
+def test_restores_torch_s_own_pooling(project):
+    project.write("use.py", ALL_LAYERS)
+    path = project.write("pooling.py", pooling.stripped())
+    done = project.nncheck("annotate", "--script", "use.py")
+    assert done.returncode == 0, done.stderr
+    assert "not kept" not in done.stderr
+    assert "output_ratio: float | None" in path.read_text()
+    assert "norm_type: float," in path.read_text()
+
+    project.write("typed_use.py", TYPED_USE)
+    checked = project.python("-m", "mypy", "--follow-imports=silent", "typed_use.py")
+    assert checked.returncode == 0, checked.stdout
+    findings = project.report("run", "--script", "use.py")["findings"]
+    assert {finding["symbol"] for finding in findings} == {f"MaxUnpool{n}d.forward" for n in "123"}
+
+
+def test_writes_and_corrects_as_the_file_spells(project):
+    before = """
+        from typing import List, Optional, Tuple
+
+        import nnref
+        from nnref import nn
+
+
+        class Net(nn.Module):
+            offset: nnref.Tensor
+
+            def __init__(self, ratio: int, act=nn.ReLU, sizes: Tuple[int] = (1,), **extra):
+                super().__init__()
+                self.register_buffer("offset", None)
+                self.register_buffer("mean", nnref.ones(1) if ratio else None)
+
+            def forward(self, x, mask=None, *, unknown=None) -> List[nnref.Tensor]:  # stays
+                return x, mask is None
+
+            def pick(self, x, both=False):
+                return (x, x) if both else x
+
+            def unseen(self, x, pair=False):
+                return (x, x) if pair else x
+
+            def again(self, other):
+                return self
+
+
+        x = nnref.ones(1)
+        net = Net(1)
+        Net(0.5, sizes=(1, 2), more=1)
+        net(x), net(x, x), net.pick(x), net.pick(x, True), net.unseen(x), net.again([Net(1)])
+    """
+    after = """
+        from typing import Callable, List, Literal, Optional, Tuple, Union, overload
+
+        import nnref
+        from nnref import nn
+
+
+        class Net(nn.Module):
+            offset: Optional[nnref.Tensor]
+
+            mean: Optional[nnref.Tensor]
+
+            def __init__(self, ratio: float, act: Callable[..., nn.Module] = nn.ReLU, sizes: Tuple[int, ...] = (1,), **extra) -> None:
+                super().__init__()
+                self.register_buffer("offset", None)
+                self.register_buffer("mean", nnref.ones(1) if ratio else None)
+
+            def forward(self, x: nnref.Tensor, mask: Optional[nnref.Tensor] = None, *, unknown=None) -> Tuple[nnref.Tensor, bool]:  # stays
+                return x, mask is None
+
+            @overload
+            def pick(self, x: nnref.Tensor, both: Literal[False] = ...) -> nnref.Tensor: ...
+            @overload
+            def pick(
+                self,
+                x: nnref.Tensor,
+                both: Literal[True],
+            ) -> Tuple[nnref.Tensor, nnref.Tensor]: ...
+            @overload
+            def pick(
+                self,
+                x: nnref.Tensor,
+                both: bool = ...,
+            ) -> Union[Tuple[nnref.Tensor, nnref.Tensor], nnref.Tensor]: ...
+            def pick(self, x: nnref.Tensor, both: bool = False) -> Union[Tuple[nnref.Tensor, nnref.Tensor], nnref.Tensor]:
+                return (x, x) if both else x
+
+            def unseen(self, x: nnref.Tensor, pair: bool = False):
+                return (x, x) if pair else x
+
+            def again(self, other: List[nn.Module]) -> nn.Module:
+                return self
+    """  # noqa: E501
+    text, said = annotated(project, before)
+    assert text.startswith(textwrap.dedent(after).lstrip("\n"))
+    assert "`Net.unseen`: its result was not annotated: it can return a tuple" in said
+    assert annotated(project, text)[0] == text
+
+
+def test_hides_from_torchscript_what_would_hurt_it(project):
+    text, said = annotated(
+        project,
+        '''
+        import torch
+
+
+        class Masked(torch.nn.Module):
+            def forward(self, x, mask=None):
+                """A docstring
+                of two lines."""
+                label = """two
+        lines"""
+                return x * len(label) if self.training else x * mask
+
+
+        class Scaled(torch.nn.Module):
+            def forward(self, x, scale):
+                return x * scale
+
+
+        x = torch.ones(2)
+        Masked()(x), Masked().eval()(x, x), Scaled()(x, 0.5)
+        assert Masked()(x)[0] == 9
+        ''',
+    )
+    assert "`Masked.forward`: hidden from TorchScript" in said
+    assert "    else:\n\n        def forward(self, x, mask=None):\n" in text
+    assert "mask: torch.Tensor | None = ...," in text
+    assert "    def forward(self, x: torch.Tensor, scale: float) -> torch.Tensor:\n" in text
+    assert project.python("model.py").returncode == 0
+
+
+def test_drops_an_edit_that_breaks_the_program(project):
+    source = """\
+from nnref import nn
+
+
+class Strict(nn.Module):
+    def forward(self, x):
+        return x
+
+
+Strict()(1)
+assert not Strict.forward.__annotations__
+"""
+    text, said = annotated(project, source)
+    assert text == source
+    assert "`Strict.forward`: not kept: with it, the program failed" in said
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "latin-1"])
+def test_keeps_encoding_and_line_ends_and_diff_changes_nothing(project, encoding):
+    lines = ["# coding: latin-1" if encoding == "latin-1" else "", "from nnref import nn"]
+    lines += ["class Größe(nn.Module):", "\tdef forward(self, größe):", "\t\treturn größe", ""]
+    data = "\r\n".join(lines).encode(encoding)
+    (project.root / "model.py").write_bytes(data)
+    project.write("test_model.py", "import model\ndef test_it(): model.Größe()(1)")
+
+    done = project.nncheck("annotate", "--diff", "-m", "pytest", errors="replace")
+    assert done.returncode == 1
+    assert done.stdout.startswith("--- model.py")
+    assert (project.root / "model.py").read_bytes() == data
+
+    assert project.nncheck("annotate", "-m", "pytest").returncode == 0
+    expected = "\r\n".join(lines).replace("größe):", "größe: int) -> int:").encode(encoding)
+    assert (project.root / "model.py").read_bytes() == expected

@@ -1,0 +1,183 @@
+"""`--baseline` and `--update-baseline`. Most of these use nnref, which loads faster than torch."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.gate_tests import pooling
+
+GATE = ("--baseline", "baseline.json")
+UPDATE = (*GATE, "--update-baseline")
+
+MODEL = """\
+from nnref import nn
+
+
+class Halve(nn.Module):
+    def forward(self, size: int) -> int:
+        return size / 2
+
+
+class Name(nn.Module):
+    def forward(self, name: str):
+        return name
+"""
+TESTS = """\
+from model import Halve, Name
+
+def test_halve(): Halve()(1)
+def test_none(): Name()(None)
+def test_number(): Name()(1)
+"""
+STATIC = """\
+from torch import Tensor, nn
+
+
+class Both(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x, x
+"""
+
+
+def codes(report):
+    return sorted(finding["code"] for finding in report["findings"])
+
+
+def stored(project):
+    return json.loads((project.root / "baseline.json").read_text())
+
+
+def pytest_run(project, *arguments):
+    return project.python("-m", "pytest", "--nncheck-baseline", "baseline.json", *arguments)
+
+
+def test_torch_s_own_pooling_under_a_scripted_parent(project):
+    project.write(
+        "use.py",
+        """
+        import torch, pooling
+
+        class Parent(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.pool = pooling.MaxPool2d(2)
+                self.peaks = pooling.MaxPool2d(1, return_indices=True)
+
+            def forward(self, x):
+                return self.peaks(self.pool(x).relu())[0]
+
+        Parent()(torch.ones(1, 1, 4, 4))
+        """,
+    )
+    project.write("pooling.py", pooling.source())
+    assert project.report("run", "--script", *UPDATE, "use.py")["exit"] == 0
+
+    project.write("pooling.py", "# moved\n" * 7 + pooling.source())
+    assert project.report("run", "--script", *GATE, "use.py")["exit"] == 0
+
+    def messages(annotation):
+        project.write("pooling.py", pooling.with_result(annotation))
+        report = project.report("run", "--script", *GATE, "use.py")
+        assert report["exit"] == 1
+        return "\n".join(finding["message"] for finding in report["findings"])
+
+    said = messages("Tensor")
+    assert "return_indices=True, training=True)` no longer scripts" in said
+    assert "`Parent(training=True)` no longer scripts" in said
+    said = messages("Tensor | tuple[Tensor, Tensor]")
+    assert "Before: `(Tensor input) -> Tensor`. After: `(Tensor input) -> Union(" in said
+    assert "`Parent(training=True)` no longer scripts" in said
+
+
+def test_only_new_findings_fail_and_mended_ones_are_removable(project):
+    project.write("first.py", STATIC)
+    project.write("second.py", STATIC)
+    assert project.report("check", *UPDATE)["exit"] == 0
+    project.write("first.py", "import os\n\n" + STATIC)
+    assert project.report("check", *GATE)["exit"] == 0
+
+    project.write("first.py", STATIC.replace("Both", "Other"))
+    report = project.report("check", *GATE)
+    assert [finding["symbol"] for finding in report["findings"]] == ["Other.forward"]
+    assert "removes it: first.py: annotation-return in Both.forward" in report["stderr"]
+
+    project.write("first.py", "")
+    project.write("second.py", "")
+    project.report("check", *UPDATE, "first.py")
+    assert [entry["path"] for entry in stored(project)["findings"]] == ["second.py"]
+
+
+def test_a_partial_run_neither_fails_on_nor_erases_the_rest(project):
+    project.write("model.py", MODEL)
+    project.write("test_model.py", TESTS)
+    project.write("static.py", STATIC)
+    project.report("check", *UPDATE, "static.py")
+    assert pytest_run(project, "--nncheck-update-baseline").returncode == 0
+    whole = stored(project)
+    assert sorted(entry["by"] for entry in whole["findings"]) == ["check", "pytest", "pytest"]
+
+    done = pytest_run(project, "-k", "number")
+    assert done.returncode == 0
+    assert "mended" not in done.stdout
+    pytest_run(project, "-k", "number", "--nncheck-update-baseline")
+    project.report("check", *UPDATE, "static.py")
+    assert stored(project) == whole
+
+    project.write("model.py", MODEL.replace("size / 2", "size // 2"))
+    done = pytest_run(project)
+    assert done.returncode == 1
+    assert "removes it: model.py: annotation-return in Halve.forward" in done.stdout
+    assert "Before: `float`. After: `int`" in done.stdout
+
+
+def test_the_file_is_the_same_wherever_the_project_is(project, tmp_path_factory):
+    project.write("model.py", MODEL + "Halve()(1), Name()(None)")
+    other = type(project)(tmp_path_factory.mktemp("elsewhere"))
+    shutil.copy(project.root / "model.py", other.root)
+    for each in (project, other):
+        each.report("run", *UPDATE, "model.py", "--token", "secret", str(each.root))
+    text = (project.root / "baseline.json").read_text()
+    assert text == (other.root / "baseline.json").read_text()
+    assert "secret" not in text
+
+
+def test_a_baseline_of_format_1_opens_whole(project):
+    """`stored/` pins the released formats. Never regenerate it."""
+    project.write("model.py", MODEL + "Halve()(1), Name()(None)")
+    shutil.copy(
+        Path(__file__).with_name("stored") / "baseline-1.json", project.root / "baseline.json"
+    )
+    before = stored(project)
+    assert project.report("run", *GATE, "model.py")["exit"] == 0
+    project.report("run", *UPDATE, "model.py")
+    assert stored(project) == before
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("", "damaged"),
+        ("<<<<<<< HEAD\n{}", "damaged"),
+        ("[" * 100_000, "damaged"),
+        ('{"version": 1, "findings": [{"path": 3}], "contracts": []}', "damaged"),
+        ('{"version": 1, "findings": []}', "damaged"),
+        ('{"version": 2}', "from a newer nncheck"),
+    ],
+    ids=["empty", "conflict", "deep", "entry", "key", "newer"],
+)
+def test_a_bad_file_is_refused_and_left(project, text, complaint):
+    project.write("model.py", "print('ran')")
+    (project.root / "baseline.json").write_text(text)
+    done = project.nncheck("run", *UPDATE, "model.py")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert complaint in done.stderr
+    assert (project.root / "baseline.json").read_text() == text
+
+
+def test_a_missing_file_is_no_empty_baseline(project):
+    project.write("static.py", STATIC)
+    done = project.nncheck("check", *GATE)
+    assert done.returncode == 2
+    assert "create it with --update-baseline" in done.stderr

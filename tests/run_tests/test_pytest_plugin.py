@@ -1,0 +1,68 @@
+"""`pytest --nncheck`."""
+
+import json
+
+import pytest
+
+TESTS = """
+import pytest
+from nnref import nn
+
+
+class Halve(nn.Module):
+    def forward(self, size: int) -> int:
+        assert size, "rewritten by pytest"
+        return size / 2 if size % 2 else size // 2
+
+
+@pytest.mark.parametrize("size", [2, 3, 4, 5])
+def test_halve(size):
+    assert Halve()(size) * 2 == size
+
+
+def test_refuses():
+    with pytest.raises(AssertionError, match="assert None"):
+        Halve()(None)
+"""
+
+
+@pytest.mark.parametrize("workers", [(), ("-n", "2")], ids=["alone", "xdist"])
+def test_findings_fail_a_passing_session(project, workers):
+    project.write("test_model.py", TESTS)
+    output = ("--nncheck-format", "json", "--nncheck-output", "report.json")
+    done = project.python("-m", "pytest", "--nncheck", *output, *workers)
+    assert done.returncode == 1, done.stdout
+    assert "5 passed" in done.stdout
+    assert "1 finding. Checked 1 module class, 1 of 1 annotated method." in done.stdout
+    (finding,) = json.loads((project.root / "report.json").read_text())["findings"]
+    assert (finding["code"], finding["line"]) == ("annotation-return", 6)
+
+
+def test_exit_codes(project):
+    project.write("test_model.py", TESTS + "\ndef test_nothing(): pass")
+    assert project.python("-m", "pytest").returncode == 0
+    assert project.python("-m", "pytest", "--nncheck", "-k", "2").returncode == 0
+    assert project.python("-m", "pytest", "--nncheck", "-k", "nothing").returncode == 2
+
+
+def test_replays_what_conftest_builds_and_workers_call(project):
+    project.write(
+        "conftest.py",
+        """
+        import pytest, torch
+
+        class Count(torch.nn.Module):
+            def forward(self, x):
+                return x / (x.size(0) or 1)
+
+        MODEL = Count()
+
+        @pytest.fixture
+        def data():
+            items = [torch.ones(3)]
+            return torch.utils.data.DataLoader(items, None, num_workers=1, collate_fn=MODEL)
+        """,
+    )
+    project.write("test_data.py", "def test_data(data): assert len(list(data)) == 1")
+    done = project.python("-m", "pytest", "--nncheck-script", "--nncheck-format", "concise")
+    assert "conftest.py:5:9: error[script-mismatch]" in done.stdout

@@ -1,0 +1,96 @@
+"""`--script` and `--export` hold converted modules to eager ones."""
+
+import inspect
+import re
+
+import pytest
+import torch
+
+from tests.run_tests import marks
+
+
+@pytest.fixture(scope="module")
+def scripted(shared_project):
+    marks.install(shared_project, "scripted.py")
+    return shared_project.report("run", "--script", "scripted.py")
+
+
+def test_script_reports_the_marked_lines_and_no_others(scripted):
+    assert marks.found(scripted) == marks.expected(marks.PROGRAMS / "scripted.py")
+
+
+def test_a_false_annotation_that_stops_compilation_is_one_finding(scripted):
+    message = marks.about(scripted, "PassesNone.forward")["message"]
+    assert message.endswith(
+        "`mask` of `Masked.forward` is annotated `Tensor`, but it received `None`"
+    )
+
+
+def test_names_what_it_could_not_replay(scripted):
+    reasons = marks.unchecked(scripted)
+    assert "cannot be copied" in reasons.pop("replay of `Locked`")
+    assert "two eager runs" in reasons.pop("`Unrepeatable` under TorchScript")
+    assert reasons == {"`NeverCalled` under TorchScript": "no call of it was replayed"}
+
+
+def test_export_reports_the_marked_lines_and_no_others(project):
+    path = marks.install(project, "exported.py")
+    assert marks.found(project.report("run", "--export", path.name)) == marks.expected(path)
+
+
+def test_a_crash_is_a_finding_and_the_rest_go_on(project):
+    path = marks.install(project, "crashing.py")
+    report = project.report("run", "--script", "--replay-megabytes", "1", path.name)
+    assert marks.found(report) == marks.expected(path)
+    assert "SIGABRT" in marks.about(report, "Aborts")["message"]
+    assert "larger than 1 MB" in marks.unchecked(report)["replay of `Large`"]
+
+
+def test_without_the_flag_only_what_the_program_scripts_is_held(project):
+    project.write(
+        "model.py",
+        """
+        import torch
+        from torch import nn
+
+        class Shipped(nn.Module):
+            def forward(self, x):
+                return x / (x.size(0) or 1)
+
+        class EagerOnly(nn.Module):
+            def forward(self, *parts):
+                return parts
+
+        torch.jit.script(nn.Sequential(Shipped()))(torch.ones(3))
+        EagerOnly()(1)
+        try:
+            torch.jit.script(EagerOnly())
+        except Exception:
+            pass
+        """,
+    )
+    assert marks.found(project.report("run", "model.py")) == [(6, "script-mismatch")]
+
+
+def test_torch_s_own_max_pool_with_a_false_result(project):
+    source = inspect.getsource(torch.nn.modules.pooling).replace("from .", "from torch.nn.modules.")
+    project.write(
+        "use.py",
+        """
+        import torch, pooling
+
+        for flag in (False, True):
+            pooling.MaxPool2d(2, return_indices=flag)(torch.ones(1, 1, 4, 4))
+        """,
+    )
+    project.write("pooling.py", source)
+    assert project.report("run", "--script", "use.py")["exit"] == 0
+
+    signature = r"(class MaxPool2d.*?def forward\(self, input: Tensor\)):"
+    project.write("pooling.py", re.sub(signature, r"\1 -> Tensor:", source, count=1, flags=re.S))
+    for flags, code in (((), "annotation-return"), (("--script",), "script-compile")):
+        (finding,) = project.report("run", *flags, "use.py")["findings"]
+        assert (finding["code"], finding["symbol"]) == (code, "MaxPool2d.forward")
+        assert (
+            "is annotated `Tensor`, but it returned `tuple[Tensor, Tensor]`" in finding["message"]
+        )

@@ -1,0 +1,96 @@
+"""The observed program does not notice."""
+
+import pytest
+
+from tests.run_tests import marks
+
+
+def test_output_is_the_same(project):
+    marks.install(project, "unfelt.py")
+    plain = project.python("unfelt.py", "--script", "-m")
+    assert plain.stderr.endswith("ZeroDivisionError: integer division or modulo by zero\n")
+    report = project.report("run", "--script", "unfelt.py", "--script", "-m")
+    assert report["stdout"] == plain.stdout
+    assert report["stderr"].startswith(plain.stderr)
+    # Only the class that uses `print` and `warnings` is at fault, and only for TorchScript.
+    assert {(each["code"], each["symbol"]) for each in report["findings"]} <= {
+        ("script-compile", "Noisy.forward"),
+        ("script-compile", "Breaks.forward"),
+    }
+    assert "Checked 4 module classes" in report["stderr"]
+
+
+def test_runs_a_module_with_its_arguments_and_its_input(project):
+    project.write("tool/__init__.py", "")
+    project.write(
+        "tool/__main__.py",
+        """
+        import os, sys
+        here, loaded = sys.path[0] == os.getcwd(), "torch" in sys.modules
+        print(sys.argv[1:], __spec__.name, here, input(), loaded)
+        """,
+    )
+    done = project.nncheck("run", "-m", "tool", "--format", "x", "--", "y", input="typed")
+    assert done.stdout.startswith("['--format', 'x', '--', 'y'] tool.__main__ True typed False\n")
+
+
+def test_another_sitecustomize_still_runs(project, monkeypatch):
+    project.write("site/sitecustomize.py", "marker = 7")
+    project.write("main.py", "import sitecustomize; print(sitecustomize.marker)")
+    monkeypatch.setenv("PYTHONPATH", str(project.root / "site"))
+    assert project.nncheck("run", "main.py").stdout.startswith("7\n")
+
+
+def test_memory_does_not_grow_with_calls(project):
+    project.write(
+        "loop.py",
+        """
+        import contextlib, gc, tracemalloc
+        from typing import Literal
+        import nnref
+        from nnref import nn
+
+        class Steps(nn.Module):
+            def forward(self, step: int | Literal["end"], items: list[nnref.Tensor]) -> int:
+                return 1 // (step % 5)
+
+        def loop(steps):
+            for step in steps:
+                def hook(module, inputs: tuple, output: int) -> None: ...
+                with contextlib.suppress(ZeroDivisionError), model.register_forward_hook(hook):
+                    model(step, [nnref.ones(2)])
+            gc.collect()
+            return tracemalloc.get_traced_memory()[0]
+
+        model = Steps()
+        tracemalloc.start()
+        before = loop(range(1024))
+        print(loop(range(1024, 3072)) - before)
+        """,
+    )
+    report = project.report("run", "loop.py")
+    assert report["exit"] == 0
+    assert int(report["stdout"]) < 50_000
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_workers_are_observed_even_when_killed(project, method):
+    project.write(
+        "workers.py",
+        f"""
+        import multiprocessing
+        from nnref import nn
+
+        class Transform(nn.Module):
+            def forward(self, item: int) -> int:
+                return item / 2
+
+        def work(item):
+            return Transform()(item)
+
+        if __name__ == "__main__":
+            with multiprocessing.get_context("{method}").Pool(1) as pool:
+                pool.map(work, [1, 2])
+        """,
+    )
+    assert marks.found(project.report("run", "workers.py")) == [(5, "annotation-return")]
