@@ -53,8 +53,9 @@ def test_restores_torch_s_own_pooling(project):
     project.write("typed_use.py", TYPED_USE)
     checked = project.python("-m", "mypy", "--follow-imports=silent", "typed_use.py")
     assert checked.returncode == 0, checked.stdout
-    findings = project.report("run", "--script", "use.py")["findings"]
-    assert {finding["symbol"] for finding in findings} == {f"MaxUnpool{n}d.forward" for n in "123"}
+    report = project.report("run", "--script", "use.py")
+    assert (report["exit"], report["unchecked"]) == (0, [])
+    assert "20 classes under TorchScript" in report["stderr"]
 
 
 def test_writes_and_corrects_as_the_file_spells(project):
