@@ -6,6 +6,7 @@ Run it after a change of the pinned torch, and review the difference.
 import importlib
 import inspect
 import json
+import math
 import os
 import re
 import types
@@ -179,8 +180,9 @@ def constructor_parameters(cls):
 
 def needs_float(cls):
     """The parameters with which a layer scripts when they are floats, and not when they are ints."""
-    floats = [p.name for p in constructor_parameters(cls) if isinstance(p.default, float)]
-    return [name for name in floats if not method_schemas(cls(**base_arguments(cls) | {name: 1}))]
+    floats = [item for item in constructor_parameters(cls) if isinstance(item.default, float)]
+    changed = {p.name: base_arguments(cls) | {p.name: math.ceil(p.default)} for p in floats}
+    return [name for name, arguments in changed.items() if not method_schemas(cls(**arguments))]
 
 
 def method_schemas(layer):

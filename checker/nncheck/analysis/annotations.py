@@ -109,7 +109,12 @@ def written(scope: Scope, node: tree.Expr, depth: int = 0) -> Type:
 
 def declared(scope: Scope, node: tree.Expr | None) -> Type:
     """The type that an annotation promises to Python code."""
-    return ANY if node is None else _as_python(written(scope, node))
+    if node is None:
+        return ANY
+    known = scope.module.declared_types
+    if node not in known:
+        known[node] = _as_python(written(scope, node))
+    return known[node]
 
 
 def record_fields(cls: Class) -> dict[str, tuple[Class, tree.AnnAssign]]:

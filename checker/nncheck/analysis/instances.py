@@ -1,6 +1,7 @@
 """Instances of a module class: what its attributes and submodules are after `__init__`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from nncheck.analysis.annotations import declared
 from nncheck.analysis.eager.frame import Frame
@@ -14,30 +15,40 @@ from nncheck.analysis.values import (
     either,
     is_callable,
     options,
+    type_of,
     widened,
 )
 from nncheck.source import tree
-from nncheck.types import ANY, NONE, alternatives
+from nncheck.types import ANY, NONE, Type, alternatives
 
 
 class Builder:
     """Builds instances for one run of the analysis."""
 
     def __init__(self) -> None:
-        self._constants: dict[Variable, Value] = {}
+        self.constants: dict[Variable, Value] = {}
+        self._variants: dict[Class, list[Object]] = {}
+        self._summaries: dict[Class, Object | None] = {}
+        self._results: dict[object, Type] = {}
 
     def interpreter(self, guess: bool | None, observer: Observer | None = None) -> Interpreter:
-        return Interpreter(self._constants, guess, observer)
+        return Interpreter(self, guess, observer)
 
-    def variants(self, cls: Class) -> Iterator[Object]:
+    def variants(self, cls: Class) -> list[Object]:
         """A few instances that could be built, and that differ as much as they can.
 
         The first has the default arguments. Another has each flag flipped, and a value for each
         None. Each is built once more if a condition had to be guessed, with the other guess.
         """
+        if cls not in self._variants:
+            self._variants[cls] = list(self._build_variants(cls))
+        return self._variants[cls]
+
+    def _build_variants(self, cls: Class) -> Iterator[Object]:
         for is_flipped in (False, True):
             for guess in (True, False):
                 interpreter = self.interpreter(guess)
+                interpreter.is_coarse = True
                 arguments = _flipped(interpreter, cls) if is_flipped else Arguments()
                 if is_flipped and not arguments.named:
                     return
@@ -65,6 +76,35 @@ class Builder:
             is_open = name in changing or None in options(value)
             attributes[name] = ANY if is_open else either(map(widened, options(value)))
         return made
+
+    def summarise(self, made: Object) -> None:
+        """Give an object the attributes that any instance of its class has."""
+        assert isinstance(made.cls, Class)
+        made.state.exact = False
+        if general := self._summary(made.cls):
+            for name, value in general.state.attributes.items():
+                made.state.attributes[name] = value if isinstance(value, Object) else type_of(value)
+
+    def result_of(self, method: Function, cls: Class, given: Arguments) -> Type:
+        """What a method without an annotation may return, on any instance of a class."""
+        positional = [type_of(value) for value in given.positional[1:]]
+        named = {name: type_of(value) for name, value in given.named.items()}
+        key = method, cls, given.exact, *positional, *named.items()
+        if key not in self._results:
+            self._results[key] = ANY
+            if general := self._summary(cls):
+                receiver = replace(general, built=replace(general.state))
+                receiver.state.attributes = dict(general.state.attributes)
+                arguments = Arguments([receiver, *positional], {**named}, given.exact)
+                result = self.interpreter(None).run(method, method.node, arguments, {})
+                self._results[key] = type_of(result)
+        return self._results[key]
+
+    def _summary(self, cls: Class) -> Object | None:
+        if cls not in self._summaries:
+            self._summaries[cls] = None  # for a class that holds itself
+            self._summaries[cls] = self.general(cls)
+        return self._summaries[cls]
 
 
 def assigned_later(cls: Class) -> dict[str, list[Function]]:

@@ -220,10 +220,11 @@ class _Match:
             return True
         self._bind(argument.type, actual)
         expected = self._filled(argument.type)
-        return fits(converted(actual, expected, numbers=self._numbers), expected)
+        numbers = self._numbers and not _is_variable(argument.type)
+        return fits(converted(actual, expected, numbers=numbers), expected)
 
     def _bind(self, formal: Type, actual: Type) -> None:
-        if isinstance(formal, UnionType):
+        if is_optional(formal):
             self._bind(without_none(formal), without_none(actual))
         elif isinstance(formal, TupleType) and isinstance(actual, TupleType):
             for pair in zip(formal.items, actual.items, strict=False):

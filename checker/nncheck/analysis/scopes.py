@@ -6,7 +6,7 @@ Everything is worked out when it is first asked for. None stands for a name that
 import builtins
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
@@ -14,6 +14,7 @@ from nncheck.facts import library
 from nncheck.source import tree
 from nncheck.source.file import SourceFile
 from nncheck.source.store import Sources
+from nncheck.types import Type
 
 _DEFINITIONS = (tree.FunctionDef, tree.ClassDef)
 
@@ -34,6 +35,7 @@ class External:
     name: str
 
     @staticmethod
+    @cache
     def named(name: str) -> "External":
         return External(library.public_name(name))
 
@@ -68,6 +70,7 @@ class Scope:
         self.name = name
         self.body = body
         self._symbols: dict[str, Symbol | None] = {}
+        self._visible: dict[str, Symbol | None] = {}
         self._definitions: dict[tree.Node, Class | Function] = {}
 
     def __repr__(self) -> str:
@@ -143,6 +146,11 @@ class Scope:
 
     def lookup(self, name: str) -> "Symbol | None":
         """What a name stands for in code directly in this scope."""
+        if name not in self._visible:
+            self._visible[name] = self._look_outwards(name)
+        return self._visible[name]
+
+    def _look_outwards(self, name: str) -> "Symbol | None":
         scope: Scope | None = self
         while scope is not None:
             if name in scope.bindings and (scope is self or not isinstance(scope, Class)):
@@ -199,6 +207,7 @@ class Module(Scope):
         self.project = project
         self.path = path
         self.folder = folder
+        self.declared_types: dict[tree.Expr, Type] = {}
 
     @property
     def file(self) -> SourceFile:
@@ -327,6 +336,7 @@ class Class(Definition):
         super().__init__(parent, node.name, node.body)
         self.node = node
         self._order: list[Class | External | None] | None = None
+        self._members: dict[tuple[str, Class | None], Symbol | None] = {}
 
     @property
     def mro(self) -> "list[Class | External | None]":
@@ -352,6 +362,11 @@ class Class(Definition):
 
     def member(self, name: str, after: "Class | None" = None) -> "Symbol | None":
         """A member of the class or an ancestor; with `after`, as `super()` finds it there."""
+        if (name, after) not in self._members:
+            self._members[name, after] = self._inherit(name, after)
+        return self._members[name, after]
+
+    def _inherit(self, name: str, after: "Class | None") -> "Symbol | None":
         for base in self.mro[self.mro.index(after) + 1 if after in self.mro and after else 0 :]:
             if isinstance(base, Class):
                 if name in base.bindings:

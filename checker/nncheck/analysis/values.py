@@ -107,8 +107,10 @@ class Object:
     arguments: Arguments
     site: Site
     construct: Callable[["Object"], None]
-    guess: bool | None = None
-    """How conditions that are not known are settled as it is built."""
+    manner: object = None
+    """Objects that are built in the same manner from the same arguments are alike."""
+    is_summary: bool = False
+    """Whether it stands for any instance of its class, whatever its arguments."""
     built: State | None = None
 
     def build(self) -> State:
@@ -192,6 +194,9 @@ def options(value: Value) -> list[Value]:
 
 def either(values: Iterable[Value]) -> Value:
     """The value that is one of these."""
+    values = list(values)
+    if len(values) == 1:
+        return values[0]
     distinct = {fingerprint(option): option for value in values for option in options(value)}
     if len(distinct) == 1:
         return next(iter(distinct.values()))
@@ -202,7 +207,9 @@ def fingerprint(value: Value, depth: int = 0) -> object:
     """Equal for values that cannot be told apart."""
     if type(value) in CONSTANT_TYPES:
         return type(value), value
-    if depth > 6:
+    if isinstance(value, Object) and value.is_summary:
+        return Object, value.cls
+    if depth > 6 or not isinstance(value, Items | Table | Partial | Object):
         return value
     match value:
         case Items():

@@ -28,7 +28,10 @@ if TYPE_CHECKING:
 _RESULTS = {
     "builtins.int": INT, "builtins.float": FLOAT, "builtins.str": STR, "builtins.repr": STR,
     "builtins.any": BOOL, "builtins.all": BOOL, "builtins.set": container("builtins.set"),
-    "numpy.array": Instance("numpy.ndarray"),
+    **{
+        f"numpy.{name}": Instance("numpy.ndarray")
+        for name in ("array", "asarray", "zeros", "ones", "arange", "linspace", "eye")
+    },
 }  # fmt: skip
 _STRING_METHODS = ("lower", "upper", "strip", "replace", "startswith", "endswith")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from nncheck.analysis.annotations import (
     CALLABLE,
@@ -35,9 +36,23 @@ from nncheck.analysis.values import (
     widened,
 )
 from nncheck.facts import library
+from nncheck.facts.script_limits import HOOKING_WRAPPERS
 from nncheck.facts.script_types import held
 from nncheck.source import tree
-from nncheck.types import ANY, BOOL, TENSOR, Instance, LiteralType, Type, alternatives, spell
+from nncheck.types import (
+    ANY,
+    BOOL,
+    NONE,
+    TENSOR,
+    Instance,
+    LiteralType,
+    Type,
+    UnionType,
+    spell,
+)
+
+if TYPE_CHECKING:
+    from nncheck.analysis.instances import Builder
 
 _MOST_STEPS = 4000
 _DEEPEST_CALLS = 10
@@ -60,18 +75,17 @@ class Observer:
 class Interpreter:
     """With a `guess`, each condition that is not known is settled by it, so there is one path and
     each object is one that could be built. Without, all paths are followed and their values joined.
-
-    `constants` keeps the values of global variables, and may be shared between interpreters.
     """
 
-    def __init__(
-        self, constants: dict[Variable, Value], guess: bool | None, observer: Observer | None = None
-    ) -> None:
+    def __init__(self, builder: "Builder", guess: bool | None, observer: Observer | None) -> None:
         self.guess = guess
         self.observer = observer or Observer()
+        self.is_coarse = False
+        """Whether to forget the sizes that go to constructors, so that more objects are alike."""
         self.guesses = self.steps = self.forks = self.repeats = 0
-        self._constants = constants
+        self._builder = builder
         self._calls: list[tree.Node] = []
+        self._building = 0
 
     @property
     def is_exhausted(self) -> bool:
@@ -95,9 +109,9 @@ class Interpreter:
         """A value of a declared type. With one path, it takes one alternative of a union."""
         if self.guess is None:
             return type_
-        choices = sorted(alternatives(type_), key=lambda item: (spell(item) == "None", spell(item)))
-        choices = [item for item in choices if spell(item) != "None"] or choices
-        choice = choices[-last] if choices else ANY
+        choice = type_
+        if isinstance(type_, UnionType):
+            choice = (sorted(type_.items - {NONE}, key=spell) or [ANY])[-last]
         if isinstance(choice, LiteralType):
             return choice.fallback
         return bool(self.decide()) if choice == BOOL else choice
@@ -105,10 +119,11 @@ class Interpreter:
     def value_of(self, symbol: Symbol | None) -> Value:
         if not isinstance(symbol, Variable):
             return symbol or ANY
-        if symbol not in self._constants:
-            self._constants[symbol] = ANY
-            self._constants[symbol] = Interpreter(self._constants, None)._evaluate_once(symbol)
-        return self._constants[symbol]
+        constants = self._builder.constants
+        if symbol not in constants:
+            constants[symbol] = ANY
+            constants[symbol] = self._builder.interpreter(None)._evaluate_once(symbol)
+        return constants[symbol]
 
     def _evaluate_once(self, variable: Variable) -> Value:
         scope, values = variable.scope, []
@@ -157,7 +172,7 @@ class Interpreter:
         is_known = isinstance(owner.cls, Class)
         if is_known or any(library.has_member(base, name) for base in owner.torch_classes):
             member = owner.cls.member(name)
-        if not isinstance(member, External):
+        if not isinstance(member, External) and not (name == "forward" and owner.is_summary):
             if name in owner.state.attributes:
                 value = owner.state.attributes[name]
                 return value.value if isinstance(value, Wrapped) else value
@@ -266,6 +281,11 @@ class Interpreter:
         if callee.name == "torch.jit.script":
             self.observer.scripted(site, given.get(0, "obj"))
             return given.get(0, "obj")
+        if callee.name.startswith("torch.nn.utils.") and callee.name.endswith("_norm"):
+            if isinstance(wrapped := given.get(0, "module"), Object):
+                operations.disturb(wrapped)
+                wrapped.state.hooks += [(True, callee, site)] * (callee.name in HOOKING_WRAPPERS)
+            return wrapped
         if owner.startswith(("torch", "math")):
             return torch_calls.function(callee.name, given)
         return builtin_calls.function(self, callee.name, given, site)
@@ -274,34 +294,33 @@ class Interpreter:
         self, callee: Function, given: Arguments, site: Site, is_used: bool
     ) -> Value:
         self.observer.called(site, callee, given)
-        promised = declared(callee.parent, callee.node.returns)
-        if callee.is_generator or (callee.overloads and self.guess is None):
+        if callee.is_generator:
             return ANY
-        is_plain = all(name.startswith(_TRANSPARENT) for name in callee.decorators)
-        is_building = any(isinstance(value, Object) for value in given.positional[:1])
-        if self.guess is None and not (is_building and not is_used):
-            if callee.node.returns is not None or not is_plain:
-                return promised if is_plain else ANY
-        elif not is_building and promised == TENSOR:
-            return promised
-        mutable = (Object, Items, Table)
-        values = (*given.positional, *given.named.values())
-        is_wanted = is_used or (
-            self.observer.follows_every_call and callee.module is site.scope.module
-        )
-        if not is_wanted and not any(isinstance(value, mutable) for value in values):
-            return ANY
-        if self.guess is None and callee.name != "__init__" and not self.is_building:
-            if not is_used:
+        if not is_used:
+            values = (*given.positional, *given.named.values())
+            is_wanted = self.observer.follows_every_call and callee.module is site.scope.module
+            if not is_wanted and not any(isinstance(v, Object | Items | Table) for v in values):
                 return ANY
-            with self.unobserved():
-                return self.run(callee, callee.node, given, {})
+        promised = declared(callee.parent, callee.node.returns)
+        receiver = given.get(0, "self")
+        if self.guess is None and not (self._building and not is_used):
+            return self._result(callee, promised, given) if is_used else ANY
+        if promised == TENSOR and not isinstance(receiver, Object):
+            return promised
         result = self.run(callee, callee.node, given, {})
         return self.sample(promised) if result is ANY else result
 
-    @property
-    def is_building(self) -> bool:
-        return any(getattr(node, "name", "") == "__init__" for node in self._calls)
+    def _result(self, callee: Function, promised: Type, given: Arguments) -> Value:
+        """On all paths at once, an annotation is believed: it is checked where it stands."""
+        if callee.overloads or not all(name.startswith(_TRANSPARENT) for name in callee.decorators):
+            return ANY
+        if callee.node.returns is not None:
+            return promised
+        receiver = given.get(0, "self")
+        if isinstance(receiver, Object) and isinstance(receiver.cls, Class) and receiver.is_summary:
+            return self._builder.result_of(callee, receiver.cls, given)
+        with self.unobserved():
+            return self.run(callee, callee.node, given, {})
 
     def run(
         self,
@@ -351,14 +370,16 @@ class Interpreter:
             return declared(cls.parent, tree.Name(0, 0, cls.name))
         if cls.member("__new__") is not None or (cls.node.keywords and not cls.is_module):
             return ANY
-        made = self.new(cls, given, site)
+        made = self.new(cls, _coarse(given) if self.is_coarse else given, site)
+        if self.guess is None and cls.is_module:
+            made.construct, made.is_summary = self._builder.summarise, True
         if isinstance(constructor := cls.member("__init__"), Function):
             own = Arguments([made, *given.positional], given.named, given.exact)
             self.observer.called(site, constructor, own)
         return made
 
     def new(self, cls: Class | External, given: Arguments, site: Site) -> Object:
-        return Object(cls, given, site, self._construct, self.guess)
+        return Object(cls, given, site, self._construct, (self.guess, self.is_coarse))
 
     def _construct(self, made: Object) -> None:
         """Follow a constructor. It has a budget of its own, wherever its object is first used."""
@@ -367,6 +388,7 @@ class Interpreter:
             return
         outer = self.steps, self.forks, self.repeats
         self.steps = self.forks = self.repeats = 0
+        self._building += 1
         constructor = made.cls.member("__init__")
         own = Arguments(
             [made, *made.arguments.positional], made.arguments.named, made.arguments.exact
@@ -379,6 +401,7 @@ class Interpreter:
             self._fill_record(made, made.cls)
         made.state.exact &= not self.is_exhausted
         self.steps, self.forks, self.repeats = outer
+        self._building -= 1
 
     def _fill_record(self, made: Object, cls: Class) -> None:
         made.state.exact = False
@@ -389,6 +412,17 @@ class Interpreter:
             value = made.arguments.get(position, name, default)
             promised = self.sample(declared(base, field.annotation))
             made.state.attributes[name] = promised if value is ANY else value
+
+
+def _coarse(given: Arguments) -> Arguments:
+    def blur(value: Value) -> Value:
+        if isinstance(value, Items):
+            return Items(value.kind, [blur(item) for item in value.values], value.exact)
+        is_size = type(value) is int and value > 2
+        return widened(value) if is_size or (type(value) is float and value) else value
+
+    named = {name: blur(value) for name, value in given.named.items()}
+    return Arguments([blur(value) for value in given.positional], named, given.exact)
 
 
 def _shared(value: Value, depth: int = 0) -> Value:

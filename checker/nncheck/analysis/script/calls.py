@@ -155,6 +155,8 @@ def _call_external(emitter: "Emitter", name: str, node: tree.Call) -> Sugared:
         return builtins.RESULTS.get(name, result)
     if kind == "function" and library.signatures(name) and name not in CONTEXT_MANAGERS:
         return _call_builtin(emitter, Builtin(name, library.signatures(name)), given)
+    if name.startswith("torch.") and name.endswith("Tensor") and name != TENSOR.name:
+        return ANY  # such as `FloatTensor`, which compiles to a call into Python
     top = name.partition(".")[0]
     is_python = kind in ("function", "python") or top == "numpy" or top in sys.stdlib_module_names
     if (

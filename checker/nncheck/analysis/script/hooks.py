@@ -3,10 +3,11 @@
 from typing import TYPE_CHECKING
 
 from nncheck.analysis.matching import fits
-from nncheck.analysis.scopes import Function
+from nncheck.analysis.scopes import External, Function
 from nncheck.analysis.script.model import Compiled, Fault, ModuleType
 from nncheck.analysis.values import Closure, Partial, Site
 from nncheck.facts.operators import Schema
+from nncheck.facts.script_limits import HOOKING_WRAPPERS
 from nncheck.source import tree
 from nncheck.types import ANY, NONE, TupleType, Type, spell
 
@@ -21,7 +22,10 @@ def check(compiler: "Compiler", module: ModuleType, record: Compiled) -> None:
         if isinstance(hook, Closure) and isinstance(hook.node, tree.FunctionDef):
             hook = hook.scope.define(hook.node)
         if not isinstance(hook, Function):
-            if isinstance(hook, Closure | Partial):
+            if isinstance(hook, External) and hook.name in HOOKING_WRAPPERS:
+                message = f"`{hook.name}` adds a hook that cannot be scripted"
+                record.faults.append(Fault("layer", site, message))
+            elif isinstance(hook, Closure | Partial):
                 record.faults.append(
                     Fault("hook", site, "a hook must be a plain function to be scripted")
                 )

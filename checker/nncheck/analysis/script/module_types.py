@@ -57,7 +57,7 @@ class ModuleTypes:
         if isinstance(made.cls, Class) and made.cls.member("__prepare_scriptable__"):
             return UNKNOWN_MODULE
         key = (
-            made.guess,
+            made.manner,
             fingerprint(made),
             made.site if isinstance(made.cls, External) else None,
         )

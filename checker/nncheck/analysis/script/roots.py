@@ -64,7 +64,9 @@ def find_roots(
         elif is_mentioned and any(_script_calls(definition)):
             runners.append(definition)
         elif script_all and _builds_module(definition):
-            made = builder.interpreter(True).run(definition, definition.node, Arguments(), {})
+            interpreter = builder.interpreter(True)
+            interpreter.is_coarse = True
+            made = interpreter.run(definition, definition.node, Arguments(), {})
             if isinstance(made, Object) and made.is_module:
                 roots.append(Root(site, compiler.instance(made), False))
     for scope in runners:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from nncheck.analysis.annotations import class_of
-from nncheck.analysis.matching import fits, passes, stored
+from nncheck.analysis.matching import converted, fits, passes, stored
 from nncheck.analysis.script.model import Const, ModuleType, Sugared, Unrolled
 from nncheck.facts import library
 from nncheck.facts.script_types import DICT, LIST, MODULE, NUMBER, held, optional
@@ -52,7 +52,9 @@ def write(emitter: "Emitter", node: tree.Subscript, value: Type, source: tree.No
         return
     before = len(emitter.record.faults)
     read(emitter, node, owner, None)
-    is_fitting = passes(value, parts[-1]) if parts else type_ != TENSOR or passes(value, NUMBER)
+    is_fitting = type_ != TENSOR or passes(value, NUMBER)
+    if parts:
+        is_fitting = fits(converted(value, parts[-1], numbers=False), parts[-1])
     if not is_fitting and len(emitter.record.faults) == before:
         expected = parts[-1] if parts else TENSOR
         message = f"`{emitter.text(node.value)}` holds `{spell(expected)}`, so it cannot take `{spell(stored(value))}`"
