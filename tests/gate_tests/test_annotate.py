@@ -83,14 +83,15 @@ def test_writes_and_corrects_as_the_file_spells(project):
             def unseen(self, x, pair=False):
                 return (x, x) if pair else x
 
-            def again(self, other):
-                return self
+            def again(self, other: Optional[int]):
+                return nn.Sequential(self)
 
 
         x = nnref.ones(1)
         net = Net(1)
         Net(0.5, sizes=(1, 2), more=1)
         net(x), net(x, x), net.pick(x), net.pick(x, True), net.unseen(x), net.again([Net(1)])
+        net.again(1)
     """
     after = """
         from typing import Callable, List, Literal, Optional, Tuple, Union, overload
@@ -132,8 +133,8 @@ def test_writes_and_corrects_as_the_file_spells(project):
             def unseen(self, x: nnref.Tensor, pair: bool = False):
                 return (x, x) if pair else x
 
-            def again(self, other: List[nn.Module]) -> nn.Module:
-                return self
+            def again(self, other: Optional[Union[int, List[nn.Module]]]) -> nn.Sequential:
+                return nn.Sequential(self)
     """  # noqa: E501
     text, said = annotated(project, before)
     assert text.startswith(textwrap.dedent(after).lstrip("\n"))

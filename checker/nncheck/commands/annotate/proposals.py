@@ -163,11 +163,23 @@ class Proposer:
         if function.returns is None and (doubt := _doubt(body, returns, seen)):
             self.remarks.append((change.definition, f"its result was not annotated: {doubt}"))
             return
-        change.result = self._wanted(results, function.returns)
+        change.result = self._built(returns, results) or self._wanted(results, function.returns)
         if change.result and len({widen(each.type) for each in results}) > 1:
             change.switch = self._call_switch(seen) or self._constructor_switch(change, seen, calls)
             if change.switch:
                 change.result = Wanted(union([change.switch.when_true, change.switch.when_false]))
+
+    def _built(self, returns: list[tree.Return], results: list[Seen]) -> Wanted | None:
+        """The class itself, rather than a base, where every `return` builds an instance of it."""
+        built = {
+            tree.dotted(each.value.func) if isinstance(each.value, tree.Call) else None
+            for each in returns
+        }
+        match list(built), list({each.type for each in results}):
+            case [str(callee)], [Instance(name=name, arguments=()) as seen]:
+                if callee.endswith(name.rpartition(".")[2]) and self.speller.can_name(name):
+                    return Wanted(seen)
+        return None
 
     def _split(self, flags: Iterable[tuple[bool | None, SeenCall]]) -> tuple[Type, Type] | None:
         """The results with a flag on and off, if the flag alone tells them apart."""

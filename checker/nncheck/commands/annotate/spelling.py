@@ -3,7 +3,7 @@
 import builtins
 import re
 
-from nncheck.commands.annotate.generalise import CALLABLE, MODULES
+from nncheck.commands.annotate.generalise import CALLABLE
 from nncheck.facts.runtime import TENSORS
 from nncheck.source import tree
 from nncheck.source.locate import Outline
@@ -17,7 +17,6 @@ _PUBLIC_NAMES = {
     "torch._C.Generator": "torch.Generator",
     "numpy.ndarray": "numpy.ndarray",
     **{name: f"{name.partition('.')[0]}.Tensor" for name in TENSORS},
-    **{name: f"{name.partition('.')[0]}.nn.Module" for name in MODULES},
 }
 _OLD_GENERICS = {"list": "List", "dict": "Dict", "tuple": "Tuple", "set": "Set"}
 
@@ -58,7 +57,9 @@ class Speller:
         module, _, name = qualified.rpartition(".")
         if module == "builtins":
             return name == "NoneType" or hasattr(builtins, name)
-        return qualified in _PUBLIC_NAMES or ("<locals>" not in qualified and name in self._classes)
+        return bool(_public_name(qualified)) or (
+            "<locals>" not in qualified and name in self._classes
+        )
 
     def annotation(self, type_: Type, line: int) -> str:
         """The type as an annotation at a line: quoted, if it names a class that comes later."""
@@ -122,8 +123,8 @@ class Speller:
             old = self._old_generics or "typing.Callable" in self._imported
             name = self.name("typing.Callable" if old else CALLABLE)
             return f"{name}[..., {self.spell(instance.arguments[0])}]"
-        if instance.name in _PUBLIC_NAMES:
-            return self.name(_PUBLIC_NAMES[instance.name])
+        if public := _public_name(instance.name):
+            return self.name(public)
         module, _, name = instance.name.rpartition(".")
         if module != "builtins" or not instance.arguments:
             return name
@@ -152,6 +153,11 @@ class Speller:
                 self._classes.add(name)
             case tree.FunctionDef(name=name) | tree.Assign(targets=[tree.Name(id=name)]):
                 self._lines[name] = line
+
+
+def _public_name(qualified: str) -> str | None:
+    layer = re.fullmatch(r"(torch|nnref)\.nn\.(?:modules\.)?\w+\.([A-Z]\w*)", qualified)
+    return f"{layer[1]}.nn.{layer[2]}" if layer else _PUBLIC_NAMES.get(qualified)
 
 
 def is_unknown(type_: Type) -> bool:

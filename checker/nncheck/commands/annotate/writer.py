@@ -8,9 +8,10 @@ from nncheck.commands.annotate.spelling import Speller, Unspellable
 from nncheck.source import editing, tree
 from nncheck.source.editing import Edit
 from nncheck.source.locate import Definition, Outline
-from nncheck.types import NONE, Type, alternatives, union
+from nncheck.types import Type, alternatives, union
 
 _WIDEST_LINE = 88
+_UNIONS = ("Union", "Optional")
 _METHOD_KINDS = ("staticmethod", "classmethod")
 
 
@@ -73,13 +74,27 @@ class Writer:
     def _text_of(self, wanted: Wanted, written: tree.Expr | None, where: Definition) -> str:
         if not (wanted.extends and written):
             return self._speller.annotation(wanted.type, where.first_line)
-        quoted = isinstance(written, tree.Quoted)
-        options = [self._source(written).strip("'\"") if quoted else self._source(written)]
-        options += sorted(map(self._speller.spell, alternatives(wanted.type) - {NONE}))
-        text = self._speller.either(options, optional=NONE in alternatives(wanted.type))
-        if quoted:
+        options = list(self._options(written))
+        options += sorted(map(self._speller.spell, alternatives(wanted.type)))
+        others = [each for each in options if each != "None"]
+        text = self._speller.either(others, optional="None" in options) if others else "None"
+        if any(isinstance(each, tree.Quoted) for each in tree.walk(written)):
             return repr(text) if '"' in text else f'"{text}"'
         return self._speller.quoted_if_early(text, where.first_line)
+
+    def _options(self, annotation: tree.Expr) -> Iterator[str]:
+        """The members of a union, as they are written."""
+        match annotation:
+            case tree.Quoted():
+                yield self._source(annotation).strip("'\"")
+            case tree.BinOp(left=left, op="|", right=right):
+                yield from (*self._options(left), *self._options(right))
+            case tree.Subscript(value=head, index=index) if self._source(head).endswith(_UNIONS):
+                for item in index.items if isinstance(index, tree.Tuple) else [index]:
+                    yield from self._options(item)
+                yield from ["None"] * self._source(head).endswith("Optional")
+            case _:
+                yield self._source(annotation)
 
     def _declaration(
         self, definition: Definition, result: str | None, replaced: Mapping[str, tuple[str, bool]]

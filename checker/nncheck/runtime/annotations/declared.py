@@ -62,7 +62,7 @@ def declaration_of(function: FunctionType, code: CodeType) -> Declaration:
     node = file.function_node(code)
     overloads = [
         _declaration(file.path, sibling, {})
-        for sibling in _overloads_before(node, file.named[code.co_qualname])
+        for sibling in _overloads_before(node, statements(next(file.ancestors(code), file.tree)))
     ]
     own = _declaration(file.path, node, _evaluated(function))
     return Declaration(own.place, own.parameters, own.result, tuple(overloads))
@@ -115,12 +115,12 @@ def _evaluated(owner: FunctionType | type) -> Mapping[str, object]:
         return {}
 
 
-def _overloads_before(node: FunctionNode, namesakes: Iterable[ast.stmt]) -> list[FunctionNode]:
+def _overloads_before(node: FunctionNode, siblings: Iterable[ast.stmt]) -> list[FunctionNode]:
     found: list[FunctionNode] = []
-    for sibling in namesakes:
+    for sibling in siblings:
         if sibling is node:
             break
-        if isinstance(sibling, FunctionNode):
+        if isinstance(sibling, FunctionNode) and sibling.name == node.name:
             names = (ast.unparse(each).rpartition(".")[2] for each in sibling.decorator_list)
             # A body of `...` alone declares, for type checkers, the function that follows.
             declares = ast.unparse(sibling.body[-1]) == "..." and len(sibling.body) == 1

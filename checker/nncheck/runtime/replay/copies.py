@@ -34,11 +34,17 @@ def keep(value: object) -> None:
 
 
 def store(value: object, path: Path, scope: Scope, megabytes: int) -> None:
-    sizes: dict[int, int] = {}
+    counted: set[int] = set()
+    room = megabytes * MEGABYTE
 
     class Pickler(pickle.Pickler):
         def reducer_override(self, part: Any) -> Any:  # Any: as pickle's protocol has it
-            _count(part, sizes, megabytes)
+            nonlocal room
+            address, size = _memory_of(part)
+            room -= 0 if address in counted else size
+            counted.add(address)
+            if room < 0:
+                raise TooLarge(f"it is larger than {megabytes} MB, the `replay-megabytes` setting")
             return _reduce(part, scope)
 
     try:
@@ -55,17 +61,14 @@ def load(path: Path) -> Any:  # Any: whatever was stored
     return torch.load(path, map_location="cpu", weights_only=False, mmap=mapped)
 
 
-def _count(part: object, sizes: dict[int, int], megabytes: int) -> None:
-    if type(part) in (torch.Tensor, torch.nn.Parameter):
-        assert isinstance(part, torch.Tensor)
-        if part.layout is torch.strided and not part.is_nested:
-            sizes[part.untyped_storage().data_ptr()] = part.untyped_storage().nbytes()
+def _memory_of(part: object) -> tuple[int, int]:
+    """Where the data of a tensor or an array is, which views share, and how many bytes it has."""
+    if isinstance(part, torch.Tensor) and type(part) in (torch.Tensor, torch.nn.Parameter):
+        if part.layout is torch.strided and not part.is_nested and not part.is_meta:
+            return part.untyped_storage().data_ptr(), part.untyped_storage().nbytes()
     elif type(part).__module__ == "numpy":
-        sizes[id(part)] = getattr(part, "nbytes", 0)
-    else:
-        return
-    if sum(sizes.values()) > megabytes * MEGABYTE:
-        raise TooLarge(f"it is larger than {megabytes} MB, the `replay-megabytes` setting")
+        return id(part), getattr(part, "nbytes", 0)
+    return 0, 0
 
 
 def _reduce(part: object, scope: Scope) -> object:
