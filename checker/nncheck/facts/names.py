@@ -10,6 +10,7 @@ class Framework(NamedTuple):
     module: str
     tensor: str
     parameter: str
+    identity: str
     sequential: str
     module_list: str
     module_dict: str
@@ -22,6 +23,7 @@ TORCH = Framework(
     module="torch.nn.modules.module.Module",
     tensor="torch._tensor.Tensor",
     parameter="torch.nn.parameter.Parameter",
+    identity="torch.nn.modules.linear.Identity",
     sequential="torch.nn.modules.container.Sequential",
     module_list="torch.nn.modules.container.ModuleList",
     module_dict="torch.nn.modules.container.ModuleDict",
@@ -33,6 +35,7 @@ NNREF = Framework(
     module="nnref.nn.module.Module",
     tensor="nnref._tensor.Tensor",
     parameter="nnref.nn.parameter.Parameter",
+    identity="nnref.nn.layers.Identity",
     sequential="nnref.nn.containers.Sequential",
     module_list="nnref.nn.containers.ModuleList",
     module_dict="nnref.nn.containers.ModuleDict",

@@ -9,7 +9,7 @@ from mypy.types import FunctionLike, Instance, NoneType, Overloaded, Type
 
 from nncheck.facts import names
 from nncheck.mypy.contents import holding, plain, settle
-from nncheck.mypy.lookahead import Lookahead
+from nncheck.mypy.lookahead import MOST_ASSIGNMENTS, Lookahead
 from nncheck.mypy.modules import (
     alternatives,
     checker_of,
@@ -23,9 +23,6 @@ from nncheck.mypy.reading import FileIndexes
 from nncheck.mypy.sequential import constructor_notes, is_module
 from nncheck.mypy.sites import BINDINGS
 from nncheck.mypy.syntax import outcomes, position
-
-# Each assignment looks at all the others, so past this many a variable gets the bare class.
-_MOST_ASSIGNMENTS = 16
 
 Refinement = Callable[[FunctionContext, CallExpr, Lookahead, Instance], Instance]
 
@@ -50,7 +47,7 @@ def construct(refine: Refinement, indexes: FileIndexes, ctx: FunctionContext) ->
         # mypy types a list by its first item, so no item may promise more than a later one keeps.
         is_alone = len(bindings) + len(index.changes(*places)) == 1
         return settle(ahead, own, [], []) if is_alone else plain(own)
-    if len(bindings) > _MOST_ASSIGNMENTS:
+    if len(bindings) > MOST_ASSIGNMENTS:
         return plain(own)
     values = [
         value for each in bindings for value in (outcomes(each.value) if each.value else [None])

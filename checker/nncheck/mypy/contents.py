@@ -7,7 +7,7 @@ from mypy.maptype import map_instance_to_supertype
 from mypy.messages import format_type
 from mypy.nodes import Expression
 from mypy.plugin import MethodContext
-from mypy.types import AnyType, Instance, Type, UninhabitedType
+from mypy.types import AnyType, Instance, ProperType, Type, UninhabitedType
 
 from nncheck.facts.names import Framework
 from nncheck.mypy import codes
@@ -84,22 +84,20 @@ def value_types(ahead: Lookahead, mapping: Expression | None) -> list[Type]:
 def settle(ahead: Lookahead, own: Instance, others: list[Type], places: list[Place]) -> Instance:
     """The type that covers `own`, the `others` stored at the places, and every change to them."""
     framework = framework_of(own.type)
-    stored = [instance_of(each) for each in without_none([own, *others])]
-    versions = [each for each in stored if each and each.type is own.type]
+    stored = without_none([own, *others])
+    changes, attributes = ahead.index.changes(*places), ahead.index.attributes(*places)
+    if framework and own.type.has_base(framework.sequential):
+        if _elements_change(ahead, places):
+            return plain(own)
+        return _settle_sequential(ahead, own, stored, changes, attributes)
+    versions = [each for each in stored if isinstance(each, Instance) and each.type is own.type]
     if not framework or len(versions) < len(stored):
         return plain(own)
-    changes = ahead.index.changes(*places)
-    attributes = ahead.index.attributes(*places)
-    if own.type.has_base(framework.sequential):
-        return _settle_sequential(ahead, versions, changes, attributes, places)
     if is_collection(framework, own):
         elements = [each.args[0] for each in versions] + _added(ahead, changes, attributes)
         collection = holding(own, _allow_for_changes(ahead, elements, places))
-        return (
-            plain(own)
-            if isinstance(alternatives(collection.args)[0], UninhabitedType)
-            else collection
-        )
+        is_empty = isinstance(alternatives(collection.args)[0], UninhabitedType)
+        return plain(own) if is_empty else collection
     shared = common(versions) or own
     notes = {name: typ for name, typ in notes_of(shared).items() if not attributes.get(name)}
     return with_notes(shared, notes)
@@ -107,24 +105,27 @@ def settle(ahead: Lookahead, own: Instance, others: list[Type], places: list[Pla
 
 def _settle_sequential(
     ahead: Lookahead,
-    versions: list[Instance],
+    own: Instance,
+    stored: list[ProperType],
     changes: list[Site],
     attributes: dict[str, list[Site]],
-    places: list[Place],
 ) -> Instance:
-    own, checker = versions[0], ahead.checker
-    layer_lists = [layers for each in versions if (layers := layers_of(each)) is not None]
-    if len(layer_lists) < len(versions) or _elements_change(ahead, places):
+    checker, layers = ahead.checker, layers_of(own)
+    if layers is None:
         return plain(own)
     actions = {site.action for site in changes} - {Action.INITIALIZE}
     children = _added(ahead, [], attributes)
     added = _added(ahead, changes, {}) + children
-    is_one = all(each == own for each in versions)
-    if is_one and not children and actions <= {Action.APPEND, Action.EXTEND}:
-        notes, layers = notes_of(own), layer_lists[0] + any_number_of(checker, added)
+    if set(stored) == {own} and not children and actions <= {Action.APPEND, Action.EXTEND}:
+        notes, layers = notes_of(own), layers + any_number_of(checker, added)
     else:
-        notes = {OPEN: UNKNOWN}
-        layers = any_number_of(checker, [*(each for one in layer_lists for each in one), *added])
+        # Whatever else is stored here acts as one layer, unless it is a Sequential of known ones.
+        for each in stored:
+            inner = (
+                layers_of(each) if isinstance(each, Instance) and each.type is own.type else None
+            )
+            added += [each] if inner is None else inner
+        notes, layers = {OPEN: UNKNOWN}, any_number_of(checker, added)
     return with_notes(plain(own), notes | {LAYERS: layers_note(checker, layers)})
 
 

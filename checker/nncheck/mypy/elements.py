@@ -10,7 +10,7 @@ from mypy.types import AnyType, Type
 
 from nncheck.mypy import sequential
 from nncheck.mypy.contents import is_refined, plain
-from nncheck.mypy.lookahead import Lookahead
+from nncheck.mypy.lookahead import MOST_ASSIGNMENTS, Lookahead
 from nncheck.mypy.modules import alternatives, checker_of, class_named, framework_of, instance_of
 from nncheck.mypy.reading import FileIndexes
 from nncheck.mypy.sites import Action
@@ -29,8 +29,8 @@ def feeds_mixed_variable(ahead: Lookahead, container: nodes.Context) -> bool:
     ):
         return True
     bindings = index.bindings(variable)
-    if len(bindings) == 1:
-        return False
+    if not 1 < len(bindings) <= MOST_ASSIGNMENTS:
+        return len(bindings) > 1
     with index.settle(variable):
         types = alternatives(ahead.type_of(site.value) for site in bindings)
     return len({each for each in types if not isinstance(each, AnyType)}) > 1

@@ -17,6 +17,10 @@ from nncheck.mypy.modules import UNKNOWN, framework_of
 from nncheck.mypy.sites import FileIndex
 from nncheck.mypy.syntax import outcomes
 
+# One lookahead may start others, so these bound the work. Past them a type is unknown.
+MOST_ASSIGNMENTS = 16
+_DEEPEST = 5
+
 # These can be checked only in the function that holds them, or change its variables.
 _TIED_TO_FUNCTION = (
     nodes.AssignmentExpr,
@@ -34,22 +38,24 @@ class Lookahead:
     def __init__(self, checker: TypeChecker, index: FileIndex) -> None:
         self.checker = checker
         self.index = index
-        self._following: set[object] = set()
 
     def type_of(self, value: Expression | None) -> Type:
-        if value is None:
+        if value is None or self.index.lookahead_depth >= _DEEPEST:
             return UNKNOWN
-        return UnionType.make_union([self._outcome_type(outcome) for outcome in outcomes(value)])
+        self.index.lookahead_depth += 1
+        types = [self._outcome_type(outcome) for outcome in outcomes(value)]
+        self.index.lookahead_depth -= 1
+        return UnionType.make_union(types)
 
     def assigned_type(self, variable: Expression) -> Type:
         """The union of all that the file assigns to a variable."""
         place = self.index.scope_at(variable.line).place(variable)
-        values = [site.value for site in self.index.bindings(place)]
-        if not values or place in self._following:
+        bindings = self.index.bindings(place)
+        if not 0 < len(bindings) <= MOST_ASSIGNMENTS or place in self.index.following:
             return UNKNOWN
-        self._following.add(place)
-        types = [self.type_of(value) for value in values]
-        self._following.remove(place)
+        self.index.following.add(place)
+        types = [self.type_of(site.value) for site in bindings]
+        self.index.following.remove(place)
         return UnionType.make_union(types)
 
     def item_types(self, iterable: Expression | None) -> list[Type]:

@@ -105,6 +105,10 @@ class _Reader:
                     self._read_assignment(one_target, None, site)
             case nodes.IndexExpr(base=container), _:
                 self._add(site.scope.place(container), site, Action.INSERT, value)
+            case _, nodes.IndexExpr(base=whole, index=nodes.SliceExpr()) if site.scope.place(
+                whole
+            ) == site.scope.place(target):
+                self._add(site.scope.place(target), site, Action.REMOVE)
             case _:
                 self._add(site.scope.place(target), site, site.action, value)
 

@@ -54,6 +54,7 @@ _METHOD_HOOKS: dict[str, Callable[[MethodContext], Type]] = {
     **dict.fromkeys(["append", "extend", "insert"], constructors.changed_container),
     **dict.fromkeys(REGISTER_METHODS, registered.narrow_after_registering),
 }
+_IDENTITY_CALLS = frozenset(f"{each.identity}.__call__" for each in names.FRAMEWORKS)
 _CALLS_WITHOUT_FORWARD = frozenset(
     f"{container}.__call__"
     for each in names.FRAMEWORKS
@@ -99,6 +100,8 @@ class ModulePlugin(Plugin):
     def get_method_hook(self, fullname: str) -> Callable[[MethodContext], Type] | None:
         if fullname in _CALLS_WITHOUT_FORWARD:
             return not_callable
+        if fullname in _IDENTITY_CALLS:
+            return sequential.call_on_union
         owner, _, method = fullname.rpartition(".")
         hook = _METHOD_HOOKS.get(method)
         if method in ("__getitem__", "__iter__"):

@@ -23,6 +23,7 @@ from nncheck.mypy.modules import (
     checker_of,
     framework_of,
     instance_of,
+    signatures,
     without_none,
 )
 from nncheck.mypy.notes import LAYERS, OPEN, ORIGINAL, depend_on_forward, note, with_notes
@@ -89,7 +90,10 @@ def call_result(ctx: MethodContext) -> Type:
     value = ctx.arg_types[0][0]
     for layer in layers:
         if repeated := _repeated(layer):
-            outputs = (_output(checker, each, value) for each in alternatives([repeated]))
+            kinds = alternatives([repeated])
+            if isinstance(get_proper_type(value), AnyType):
+                value = _required_input(kinds)
+            outputs = (_output(checker, each, value) for each in kinds)
             if not all(output and is_same_type(output, value) for output in outputs):
                 value = UNKNOWN
         elif output := _output(checker, layer, value):
@@ -100,6 +104,27 @@ def call_result(ctx: MethodContext) -> Type:
             checker.fail(message, ctx.context, code=codes.SEQUENTIAL)
             return UNKNOWN
     return value
+
+
+def _required_input(layers: Iterable[Type]) -> Type:
+    """What an untyped value has to be, if all the layers that care ask for the same."""
+    required: set[Type] = set()
+    for layer in layers:
+        match signatures(layer, "forward"):
+            case [forward] if forward.arg_types:
+                required.update([] if forward.variables else forward.arg_types[:1])
+            case _:
+                return UNKNOWN
+    return required.pop() if len(required) == 1 else UNKNOWN
+
+
+def call_on_union(ctx: MethodContext) -> Type:
+    """For a `Linear | Identity`, an untyped input must suit the Linear, and Identity returns it."""
+    checker, call = checker_of(ctx.api), ctx.context
+    is_untyped = isinstance(get_proper_type(ctx.default_return_type), AnyType)
+    if is_untyped and isinstance(call, CallExpr) and checker.has_type(call.callee):
+        return _required_input(without_none([checker.lookup_type(call.callee)]))
+    return ctx.default_return_type
 
 
 def _output(checker: TypeChecker, layer: Type, value: Type) -> Type | None:

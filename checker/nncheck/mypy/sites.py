@@ -86,7 +86,10 @@ class FileIndex:
         self.destinations: dict[Position, tuple[Place, Site]] = {}
         # For a container, the variable that takes elements from it.
         self.takers: dict[Position, Place] = {}
+        # What lookaheads into this file are in the middle of.
         self.settling: set[Place] = set()
+        self.following: set[Place] = set()
+        self.lookahead_depth = 0
         self._sites: dict[Place, list[Site]] = defaultdict(list)
         self._aliases: dict[Place, list[Place]] = defaultdict(list)
         self._attributes: dict[Place, dict[str, None]] = defaultdict(dict)

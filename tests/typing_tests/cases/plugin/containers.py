@@ -159,6 +159,16 @@ class Awkward(Filled):
         assert_type(last, Block)
 
 
+class Cyclic(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.add_module("body", nn.Sequential(nn.ReLU()))
+        self.add_module("alias", self.body)
+
+    def wrap(self) -> None:
+        self.body = nn.Sequential(self.body, nn.ReLU())
+
+
 GLOBAL = nn.ModuleList()
 GLOBAL.append(Block())
 assert_type(GLOBAL[0], Block)

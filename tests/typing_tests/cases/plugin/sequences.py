@@ -48,6 +48,13 @@ def unknown(x: Tensor, layers: list[nn.Module], counts: list[Count], make: Any, 
         assert_type(each(x), Any)
 
 
+def untyped_input(x: Any, blocks: list[nn.Linear], either: nn.Linear | nn.Identity) -> None:
+    assert_type(nn.Sequential(*blocks)(x), Tensor)
+    assert_type(either(x), Tensor)
+    assert_type(nn.Identity()(x), Any)
+    assert_type(nn.Sequential()(x), Any)
+
+
 def mistakes(x: Tensor) -> None:
     nn.Sequential(nn.LSTM(2, 2), nn.ReLU())(x)  # error: nn-sequential
     nn.Sequential(nn.MSELoss())(x)  # error: nn-sequential
@@ -70,6 +77,9 @@ class Changed(nn.Module):
         self.swapped[0] = Count()
         self.shortcut = nn.Sequential()
         self.differs = nn.Sequential(nn.ReLU())
+        self.pruned = nn.Sequential(nn.ReLU(), nn.Tanh())
+        self.pruned = self.pruned[:1]
+        self.skipped = nn.Sequential(nn.ReLU()) if flag else nn.Identity()
         self.optional = None
         if flag:
             self.shortcut = nn.Sequential(nn.Conv2d(1, 1, 1), nn.BatchNorm2d(1))
@@ -81,6 +91,8 @@ class Changed(nn.Module):
         assert_type(self.named(x), Tensor)
         assert_type(self.named.act, nn.ReLU)
         assert_type(self.shortcut(x), Tensor)
+        assert_type(self.pruned(x), Tensor)
+        assert_type(self.skipped(x), Tensor)
         assert_type(self.ended(x), Any)
         assert_type(self.cut(x), Any)
         assert_type(self.swapped(x), Any)
