@@ -3,9 +3,10 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from nncheck.commands.effects import Aliases, Effects, aliases
     from nncheck.commands.verify import VerificationError, Verifier, verify
 
-__all__ = ["VerificationError", "Verifier", "verify"]
+__all__ = ["Aliases", "Effects", "VerificationError", "Verifier", "aliases", "verify"]
 
 if not TYPE_CHECKING:
 
@@ -13,6 +14,7 @@ if not TYPE_CHECKING:
         # mypy imports this package on every run, so nothing is loaded until it is used.
         if name not in __all__:
             raise AttributeError(f"module 'nncheck' has no attribute {name!r}")
-        import nncheck.commands.verify
+        from importlib import import_module
 
-        return getattr(nncheck.commands.verify, name)
+        home = "verify" if name.lower().startswith("verif") else "effects"
+        return getattr(import_module(f"nncheck.commands.{home}"), name)

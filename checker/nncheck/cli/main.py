@@ -7,12 +7,12 @@ import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from nncheck.cli import annotate, check, explain, run
+from nncheck.cli import annotate, check, effects, explain, run
 from nncheck.commands.settings import UsageError
 from nncheck.findings.text import printable
 
 # Each adds its parser, with a `handler` that imports what it needs only when it is called.
-_COMMANDS = (run, check, annotate, explain)
+_COMMANDS = (run, check, annotate, effects, explain)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from nncheck.analysis.values import Site
 from nncheck.findings import Finding, Note, Span
-from nncheck.rules import annotations, script_differences, script_faults
+from nncheck.rules import alias_faults, annotations, script_differences, script_faults
 from nncheck.rules.base import Analysis, Detection, Rule, Unit
 from nncheck.rules.outcome import Located, Outcome
 from nncheck.source import tree
 
 RULES: dict[str, tuple[Rule, ...]] = {
+    "alias": (alias_faults.check,),
     "annotation": (annotations.check,),
     "script": (script_faults.check, script_differences.check),
 }

@@ -1,0 +1,1 @@
+"""Which values of a function share memory, and which are written. See docs/aliases.md."""

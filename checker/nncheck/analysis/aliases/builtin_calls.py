@@ -1,0 +1,127 @@
+"""Calls of Python's builtins and standard library, and of torch's functions that call others."""
+
+from typing import TYPE_CHECKING
+
+from nncheck.analysis.aliases import containers, torch_calls
+from nncheck.analysis.aliases.arguments import Given
+from nncheck.analysis.aliases.containers import Elements
+from nncheck.analysis.aliases.model import Certainty, Value, is_plain, join
+from nncheck.analysis.aliases.tracker import is_tensor
+from nncheck.analysis.eager import builtin_calls as eager
+from nncheck.analysis.eager import operations
+from nncheck.analysis.values import Arguments, Items, Partial, widened
+from nncheck.source import tree
+from nncheck.types import ANY, BOOL, INT
+
+if TYPE_CHECKING:
+    from nncheck.analysis.aliases.expressions import Evaluator
+
+_KEEP_NOTHING = (
+    *(f"builtins.{name}" for name in "int float bool str repr print round any all id type".split()),  # noqa: SIM905
+    *("math.", "warnings.", "logging.", "torch.is_tensor", "torch.jit.is_", "torch.onnx.is_"),
+    *("torch.Size", "torch.device", "torch.finfo", "torch.iinfo", "torch.save", "torch._check"),
+)
+
+
+def function(frame: "Evaluator", name: str, given: Given) -> Value | None:
+    """The result of a call, or None if nothing is known of the function."""
+    node, site = given.node, frame.site(given.node)
+    match name.removeprefix("builtins."), given.positional:
+        case "isinstance" | "torch.jit.isinstance", [value, classes]:
+            return Value(_flag(operations.is_instance(value.known, classes.known)))
+        case "len", [value]:
+            items = containers.elements(frame, value)
+            return Value(len(items.values) if items.exact else INT)
+        case "hasattr" | "callable" | "issubclass", _:
+            return Value(BOOL)
+        case "range", _:
+            return Value(Items("list", [INT], exact=False))
+        case (
+            "list" | "tuple" | "set" | "iter" | "sorted" | "reversed" | "collections.deque",
+            values,
+        ):
+            items = containers.elements(frame, values[0]) if values else Elements([])
+            is_ordered = name.endswith(("list", "tuple", "reversed"))
+            listed = items.values[:: -1 if name.endswith("reversed") else 1]
+            shape = "tuple" if name.endswith("tuple") else "list"
+            return containers.sequence(
+                frame, node, shape, Elements(listed, items.exact and is_ordered)
+            )
+        case "enumerate", [source, *_]:
+            items = containers.elements(frame, source)
+            is_counted = items.exact and len(given.values) == 1
+            numbers = [Value(n if is_counted else INT) for n in range(len(items.values))]
+            return _zipped(frame, node, [Elements(numbers, items.exact), items])
+        case "zip", sources if given.rest is None:
+            return _zipped(frame, node, [containers.elements(frame, s) for s in sources])
+        case "dict" | "collections.OrderedDict", _:
+            made = frame.box(node, "dict", {})
+            containers.method(frame, made, "update", given)
+            return made
+        case "next" | "min" | "max", [first, *others]:
+            among = len(others) > 0 and not name.endswith("next")
+            items = Elements([first]) if among else containers.elements(frame, first)
+            chosen = join([*items.values, *others]).at_most(Certainty.POSSIBLE)
+            return chosen.known_as(widened(chosen.known))
+        case "sum" | "abs", [first, *others] if not any(map(containers.is_sequence, others)):
+            items = containers.elements(frame, first) if name.endswith("sum") else Elements([first])
+            if not any(value.refs for value in (*items.values, *others)):
+                return Value()
+            total = torch_calls.operator(frame, node, "+", *items.values, *others)
+            return join((total, *(other.at_most(Certainty.POSSIBLE) for other in others)))
+        case "typing.cast" | "torch.jit.annotate", [_, value]:
+            return value
+        case "torch.jit.script" | "torch.compile" | "torch.jit._unwrap_optional", [value, *_]:
+            return value
+        case "copy.copy", [value]:
+            return containers.copy(frame, value, node)
+        case "copy.deepcopy", [value]:
+            frame.read([value], node)
+            return frame.fresh(node, value.known if is_tensor(value) else ANY, is_blank=True)
+        case "getattr", [owner, Value(known=str(attribute)), *default]:
+            found = frame.attribute(
+                owner, tree.Attribute(node.start, node.end, tree.Expr(0, 0), attribute)
+            )
+            return join((found, *default))
+        case "setattr", [owner, Value(known=str(attribute)), value]:
+            frame.store(owner, f".{attribute}", value)
+            return Value(None)
+        case "functools.partial", [callee, *rest] if not any(v.refs for v in given.values):
+            known = given.known
+            return Value(
+                Partial(callee.known, Arguments([v.known for v in rest], known.named, known.exact))
+            )
+        case "torch.utils.checkpoint.checkpoint", [callee, *rest]:
+            inner = given.with_positional(*rest)
+            inner.named = {k: v for k, v in given.named.items() if k != "use_reentrant"}
+            return frame.call(callee, inner)
+        case "torch.autograd.backward" | "torch.autograd.grad", [outputs, *_]:
+            frame.run_backward(outputs)
+            return frame.unknown(node)
+    is_library = name.startswith(("torch.", "numpy."))
+    if name in _KEEP_NOTHING or name.startswith(_KEEP_NOTHING[11:]):
+        if name in ("builtins.int", "builtins.float", "builtins.bool"):
+            frame.read(given.values, node)
+        return Value(widened(eager.function(frame.analysis.eager, name, given.known, site)))
+    if all(not value.refs and is_plain(value.known) for value in given.values):
+        return frame.fresh(node, ANY) if is_library else frame.unknown(node)
+    return None
+
+
+def _flag(answer: bool | None) -> bool | None:
+    return BOOL if answer is None else answer
+
+
+def _zipped(frame: "Evaluator", node: tree.Node, sources: list[Elements]) -> Value:
+    exact = all(source.exact for source in sources)
+    counts = [len(source.values) for source in sources if source.exact]
+    rows = []
+    for row in range(min(counts, default=int(all(source.values for source in sources)))):
+        columns = [s.values[row] if s.exact else _some(s) for s in sources]
+        rows.append(frame.box((node, row), "tuple", dict(enumerate(columns))))
+    return containers.sequence(frame, node, "list", Elements(rows, exact))
+
+
+def _some(source: Elements) -> Value:
+    value = join(source.values)
+    return value.at_most(Certainty.POSSIBLE) if len(value.refs) > 1 else value

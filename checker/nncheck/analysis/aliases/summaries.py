@@ -1,0 +1,264 @@
+"""Summarise functions, each once for each kind of arguments, and recursive ones to a fixed point."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from nncheck.analysis.aliases.frame import Frame
+from nncheck.analysis.aliases.model import (
+    Certainty,
+    Gradient,
+    Known,
+    Memory,
+    Ref,
+    Value,
+    is_plain,
+    shape_of,
+)
+from nncheck.analysis.aliases.tracker import Summary
+from nncheck.analysis.annotations import declared
+from nncheck.analysis.eager import operations
+from nncheck.analysis.instances import Builder, assigned_later
+from nncheck.analysis.scopes import Class, Function, Scope, Symbol, Variable
+from nncheck.analysis.values import (
+    Arguments,
+    Closure,
+    Items,
+    Object,
+    Partial,
+    Site,
+    Super,
+    Table,
+    fingerprint,
+    widened,
+)
+from nncheck.facts.aliasing import WITHOUT_GRADIENTS
+from nncheck.source import tree
+from nncheck.source.file import SourceError
+from nncheck.types import ANY
+
+MOST_STATEMENTS = 200_000
+"""How many are followed for one function, with all that it calls."""
+_DEEPEST_CALLS = 40
+_MOST_RECURSIONS = 8
+
+
+@dataclass(slots=True)
+class _Call:
+    """A summary in the making. `guess` is what recursive calls get meanwhile."""
+
+    guess: Summary
+    is_recursive: bool = False
+    dependents: list[object] = field(default_factory=list)
+
+
+class Analysis:
+    """Unless it `is_exhaustive`, it looks only for what is shown, and skips what is merely possible."""
+
+    def __init__(self, builder: Builder, *, is_exhaustive: bool) -> None:
+        self.is_exhaustive = is_exhaustive
+        self.builder = builder
+        self.eager = builder.interpreter(None)
+        self._summaries: dict[object, Summary] = {}
+        self._calls: dict[object, _Call] = {}
+        self._subject, self._steps = "", 0
+        self._globals: dict[Variable, Value] = {}
+        self._representatives: dict[object, Object] = {}
+        self._changing: dict[Class, dict[str, list[Function]]] = {}
+        self._closures: dict[tree.Node, Closure] = {}
+
+    def entry(self, function: Function, receiver: Known = ANY) -> Summary:
+        """What a function does for any arguments that its annotations allow. Raises SourceError."""
+        context = {}
+        parameters = function.node.parameters
+        for position, parameter in enumerate(parameters, -function.has_receiver):
+            known = receiver if position < 0 else _expected(function, parameter)
+            is_input = function.name == "forward" and position == 0
+            context[parameter.name] = Value(known, _SOME, Gradient(is_input))
+        self.begin(function)
+        return self.summarise(function, function.node, context, is_tracked=True)
+
+    def begin(self, subject: Scope) -> None:
+        """Start counting steps, and drop what a refusal has left unfinished."""
+        self._subject, self._steps = subject.qualname, 0
+        while self._calls:
+            self._forget(self._calls.popitem()[1])
+
+    def step(self) -> None:
+        self._steps += 1
+        if self._steps > MOST_STATEMENTS:
+            raise SourceError(
+                f"`{self._subject}` takes more than {MOST_STATEMENTS:,} steps to follow"
+            )
+
+    def summarise(
+        self,
+        scope: Scope,
+        node: tree.FunctionDef | tree.Lambda,
+        context: dict[str, Value],
+        is_tracked: bool,
+    ) -> Summary:
+        """`context` says what each parameter is, its gradient, and whether it has any memory."""
+        kinds = ((n, fingerprint(v.known), bool(v.refs), v.gradient) for n, v in context.items())
+        key = (node, is_tracked, *kinds)
+        if key in self._summaries:
+            return self._summaries[key]
+        if key in self._calls:
+            self._calls[key].is_recursive = True
+            return self._calls[key].guess
+        parameters = _parameters(scope, node, context)
+        if len(self._calls) >= _DEEPEST_CALLS:
+            return _anything(scope, parameters)
+        if isinstance(scope, Function) and scope.node is node:
+            is_tracked &= scope.decorators.keys().isdisjoint(WITHOUT_GRADIENTS)
+        call = self._calls[key] = _Call(Summary(scope, parameters))
+        for _ in range(_MOST_RECURSIONS):
+            summary = Summary(scope, parameters)
+            Frame(self, summary, is_tracked).run(node)
+            if not call.is_recursive or _outline(summary) == _outline(call.guess):
+                break
+            call.guess = summary
+            self._forget(call)
+        else:
+            summary = _anything(scope, parameters)
+        del self._calls[key]
+        self._summaries[key] = summary
+        for outer in self._calls.values():
+            if outer.is_recursive:
+                outer.dependents.append(key)
+        return summary
+
+    def _forget(self, call: _Call) -> None:
+        """Drop the summaries that may rest on a guess."""
+        while call.dependents:
+            self._summaries.pop(call.dependents.pop(), None)
+
+    def representative(self, made: Object) -> Object:
+        """One object for all that are built alike, so that they share their summaries."""
+        if made not in self._representatives:
+            own = self.eager.new(made.cls, made.arguments, made.site) if made.is_summary else made
+            key = (fingerprint(own), own.manner) if isinstance(own.cls, Class) else own
+            self._representatives[made] = self._representatives.setdefault(key, own)
+        return self._representatives[made]
+
+    def closure(
+        self, scope: Scope, node: tree.Lambda | tree.FunctionDef, names: Iterable[str]
+    ) -> Closure:
+        """One for each definition, so that its calls share summaries."""
+        own = {parameter.name for parameter in node.parameters}
+        outer = (name for name in sorted(names) if name not in own and _is_variable(scope, name))
+        return self._closures.setdefault(node, Closure(scope, node, dict.fromkeys(outer, ANY)))
+
+    def symbol(self, symbol: Symbol | None) -> Value:
+        """The value of a name that is not local."""
+        if not isinstance(symbol, Variable):
+            return Value(symbol) if symbol else _UNRESOLVED
+        if symbol not in self._globals:
+            known = _changeable(self.eager.value_of(symbol))
+            refs = () if is_plain(known) else (Ref(Memory("global", shape_of(known), symbol.name)),)
+            self._globals[symbol] = Value(known, refs)
+        return self._globals[symbol]
+
+    def member(self, owner: Known, name: str, site: Site) -> Known:
+        """What an attribute is at any time after the constructor. A property stays a method."""
+        made = owner.receiver if isinstance(owner, Super) else owner
+        self.eager.steps = 0
+        if isinstance(made, Object) and isinstance(cls := made.cls, Class):
+            found = cls.member(name, owner.after if isinstance(owner, Super) else None)
+            if isinstance(found, Function) and found.is_property:
+                return Partial(found, Arguments([made]), is_method=True)
+            if cls not in self._changing:
+                self._changing[cls] = assigned_later(cls)
+            if name in self._changing[cls]:
+                known = self.eager.attribute(owner, name, site)
+                return (
+                    known
+                    if operations.is_tensor(known) or isinstance(known, Object)
+                    else ANY
+                    if known is None or not is_plain(known)
+                    else widened(known)
+                )
+        known = self.eager.attribute(owner, name, site)
+        return _changeable(known)
+
+
+_UNRESOLVED = Value(
+    ANY, (Ref(Memory("global", "data", "<unknown>", is_many=True), Certainty.POSSIBLE),)
+)
+_SOME = (Ref(Memory("unknown", "data")),)
+
+
+def _is_variable(scope: Scope | None, name: str) -> bool:
+    while isinstance(scope, Function) and name not in scope.bindings:
+        scope = scope.parent
+    return isinstance(scope, Function)
+
+
+def _changeable(known: Known) -> Known:
+    """A list or dict that outlives a call may have gained items."""
+    if isinstance(known, Items) and known.kind == "list":
+        return (
+            known
+            if known.values and is_plain(known)
+            else Items("list", known.values or [ANY], exact=False)
+        )
+    return Table(known.entries, exact=False) if isinstance(known, Table) else known
+
+
+def _expected(function: Function, parameter: tree.Parameter) -> Known:
+    known: Known = declared(function.parent, parameter.annotation)
+    if parameter.kind in ("*", "**"):
+        return Items("tuple", [known], exact=False) if parameter.kind == "*" else Table({}, False)
+    default = parameter.default
+    if known is ANY and isinstance(default, tree.Constant) and default.value is not None:
+        return widened(default.value)
+    return known
+
+
+def _parameters(
+    scope: Scope, node: tree.FunctionDef | tree.Lambda, context: dict[str, Value]
+) -> dict[str, Value]:
+    annotations = {p.name: p.annotation for p in node.parameters if p.kind not in ("*", "**")}
+    parameters = {}
+    for name, given in context.items():
+        known = given.known
+        if known is ANY:
+            known = declared(scope.parent or scope, annotations.get(name))
+        parameters[name] = Value(known)
+        if given.refs and not (is_plain(known) and shape_of(known) != "list"):
+            memory = Memory("argument", shape_of(known), name)
+            history = frozenset([memory] if given.gradient else [])
+            parameters[name] = Value(known, (Ref(memory),), given.gradient, history)
+    return parameters
+
+
+def _anything(scope: Scope, parameters: dict[str, Value]) -> Summary:
+    """The summary of a function that is not followed."""
+    result = Value(ANY, (Ref(Memory("unknown", "data")),))
+    escaped = {ref.memory for value in parameters.values() for ref in value.refs}
+    return Summary(scope, parameters, result, escaped=escaped, calls_unknown=True)
+
+
+def _outline(summary: Summary) -> object:
+    """Equal for summaries that tell a caller the same."""
+
+    def outline(value: Value, depth: int) -> object:
+        found = set()
+        for ref in value.refs:
+            memory = ref.memory
+            contents = summary.state.heap.get(memory, {}) if depth < 4 else {}
+            held = frozenset((key, outline(item, depth + 1)) for key, item in contents.items())
+            found.add((memory.name, memory.origin, memory in summary.escaped, held))
+        return fingerprint(value.known), frozenset(found)
+
+    outside = [Value(ANY, (Ref(m),)) for m in summary.state.heap if m.name]
+    return (
+        summary.result and outline(summary.result, 0),
+        {outline(value, 0) for value in outside},
+        {
+            written.target.memory.name
+            for written in summary.writes
+            if written.target.memory.origin != "made"
+        },
+        {memory.name for memory in summary.escaped},
+        summary.calls_unknown,
+    )

@@ -1,0 +1,139 @@
+"""Follow all that a file defines, for what it shows: modules as they can be built, and hooks."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from nncheck.analysis.aliases.arguments import Given
+from nncheck.analysis.aliases.binding import declares_writing
+from nncheck.analysis.aliases.frame import Frame
+from nncheck.analysis.aliases.model import Gradient, Known, Memory, Ref, Value
+from nncheck.analysis.aliases.summaries import Analysis
+from nncheck.analysis.aliases.suspects import Suspects
+from nncheck.analysis.aliases.tracker import Summary
+from nncheck.analysis.eager.frame import Frame as EagerFrame
+from nncheck.analysis.instances import Builder
+from nncheck.analysis.scopes import Class, Function, Module, Scope
+from nncheck.analysis.values import Items, Site
+from nncheck.source import tree
+from nncheck.types import ANY, TENSOR
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """One way into the code. A method has one for each of its class's `instances`."""
+
+    kind: Literal["forward", "function", "hook"]
+    summary: Summary
+    site: Site
+    instances: int = 1
+
+
+class Survey:
+    """What the files of one run share."""
+
+    def __init__(self, builder: Builder) -> None:
+        self._analysis = Analysis(builder, is_exhaustive=False)
+        self._suspects = Suspects(self._writes_argument)
+
+    def runs(self, module: Module) -> list[Run]:
+        """Raises SourceError."""
+        definitions = list(module.definitions())
+        classes = [item for item in definitions if isinstance(item, Class) and item.is_module]
+        runs = [
+            run for cls in filter(self._suspects.has_class, classes) for run in self._forward(cls)
+        ]
+        # What a `forward` calls has been seen in its context, which may be `no_grad`, for one.
+        seen = {callee.scope for run in runs for callee in run.summary.with_callees()}
+        for function in definitions:
+            if isinstance(function, Function) and function not in seen and self._is_entry(function):
+                summary = self._analysis.entry(function, self._receiver(function))
+                runs.append(Run("function", summary, Site(function, function.node)))
+        if "register_forward_hook" in module.file.text:
+            for scope in (module, *definitions):
+                runs += _hooks(self._analysis, scope, self._receiver)
+        return runs
+
+    def _is_entry(self, function: Function) -> bool:
+        owner = function.owner
+        is_torch_code = function.module.uses_torch or (owner is not None and owner.is_module)
+        return (
+            is_torch_code and function.name != "__init__" and self._suspects.has_function(function)
+        )
+
+    def _forward(self, cls: Class) -> list[Run]:
+        forward = cls.member("forward")
+        if not isinstance(forward, Function):
+            return []
+        first, *others = self._analysis.builder.variants(cls)
+        instances = [first, *others[-1:]]
+        site = Site(cls.parent, cls.node)
+        return [
+            Run("forward", self._analysis.entry(forward, made), site, len(instances))
+            for made in instances
+        ]
+
+    def _receiver(self, scope: Scope) -> Known:
+        if not (isinstance(scope, Function) and scope.owner and scope.has_receiver):
+            return ANY
+        return next(iter(self._analysis.builder.variants(scope.owner)))
+
+    def _writes_argument(self, definition: Class | Function) -> bool:
+        if isinstance(definition, Function):
+            summaries = [self._analysis.entry(definition, self._receiver(definition))]
+        elif isinstance(definition.member("forward"), Function):
+            # With its flag flipped, a layer writes only for those who ask it to, in their text.
+            first, *others = (run.summary for run in self._forward(definition))
+            summaries = [first, *(other for other in others if not declares_writing(other, ""))]
+        else:
+            return True  # such as a `Sequential` that starts with an in-place layer
+        return any(
+            target.memory.origin == "argument"
+            and target.memory.shape == "data"
+            and target.certainty
+            and write.certainty
+            and not is_direct
+            for summary in summaries
+            for write, target, _, is_direct in summary.writes
+        )
+
+
+def _hooks(analysis: Analysis, scope: Scope, receiver: Callable[[Scope], Known]) -> Iterator[Run]:
+    """Call each forward hook that a scope registers. Its inputs are the parameter `args`."""
+    for node in tree.walk(*scope.body, skip=(tree.FunctionDef, tree.ClassDef)):
+        match node:
+            case tree.Call(func=tree.Attribute(attr="register_forward_hook")):
+                named = [keyword.value for keyword in node.keywords if keyword.name == "hook"]
+                for source in (node.args or named)[:1]:
+                    summary = _call_hook(
+                        analysis, scope, node, _hook(analysis, scope, source, receiver(scope))
+                    )
+                    yield Run("hook", summary, Site(scope, node))
+
+
+def _hook(analysis: Analysis, scope: Scope, source: tree.Expr, receiver: Known) -> Known:
+    variables: dict[str, Known] = {}
+    if isinstance(scope, Function) and scope.has_receiver and scope.node.parameters:
+        variables[scope.node.parameters[0].name] = receiver
+    frame = EagerFrame(analysis.builder.interpreter(True), scope, variables)
+    for name in tree.walk(source):  # such as `hook = make_hook(0)`
+        value = (
+            getattr(scope.lookup(name.id), "value", None) if isinstance(name, tree.Name) else None
+        )
+        if value is not None:
+            variables[name.id] = frame.evaluate(value)
+    return frame.evaluate(source)
+
+
+def _call_hook(analysis: Analysis, scope: Scope, node: tree.Call, hook: Known) -> Summary:
+    memory, known = Memory("argument", "tuple", "args"), Items("tuple", [TENSOR], exact=False)
+    inputs = Value(known, (Ref(memory),), Gradient.IF_INPUT_HAS, frozenset([memory]))
+    summary = Summary(scope, {"args": inputs})
+    analysis.begin(scope)
+    frame = Frame(analysis, summary, is_tracked=True)
+    keywords = [
+        frame.unknown(keyword) for keyword in node.keywords if keyword.name == "with_kwargs"
+    ]
+    given = Given(node, [frame.unknown(node), inputs, *keywords, frame.unknown(scope)])
+    summary.result = frame.call(frame.unknown(hook, hook), given)
+    return summary

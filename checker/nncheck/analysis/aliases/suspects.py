@@ -1,0 +1,129 @@
+"""Tell from their text which definitions may come to a write, so that the rest cost nothing."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+from nncheck.analysis.scopes import Class, Function, Module, Scope, Symbol, Variable
+from nncheck.source import tree
+
+_WRITE = re.compile(
+    r"""[-+*/&|^%]= | (?<!["'])\]\ *=(?!=) | (?<!init)\.\w*[^\W_]_\( | ,\s*out\ *= | inplace""",
+    re.VERBOSE,
+)
+_FLAG = re.compile(
+    r"inplace\W*(?:bool\W*)?True|(?:elu6?|silu|swish|mish|hard\w+|threshold|dropout\w*)\([^()]*True",
+    re.IGNORECASE,
+)
+_MAY_BE_SET = re.compile(r"inplace *= *(?!False)")
+_KEYED_STORE = re.compile(r"\[\w+\] *= *(?=[a-z])|\b\w+ *[-+]= *1\n")
+_CALLED = re.compile(r"\bself\.(\w+)\(")
+_NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*")
+_OF_SELF = re.compile(r"\b(?:self|super\([^()]*\))\.(\w+)")
+_LAYER_ARGUMENT = re.compile(r"(?<![\w.])([A-Z]\w*)\((?:[^()]*[,=])?\s*nn\.")
+
+
+class Suspects:
+    """`writes_argument` gives the full analysis' answer for a class or a function."""
+
+    def __init__(self, writes_argument: Callable[[Class | Function], bool]) -> None:
+        self._writes_argument = writes_argument
+        self._classes: dict[Class, bool] = {}
+        self._writers: dict[tuple[Symbol, bool], bool] = {}
+
+    def has_class(self, cls: Class) -> bool:
+        """Whether its `forward` may come to a write."""
+        if cls not in self._classes:
+            self._classes[cls] = False  # for a class that names itself
+            self._classes[cls] = any(map(self._runs_writer, _reached(cls, "forward"))) or any(
+                map(self._builds_writer, _reached(cls, "__init__"))
+            )
+        return self._classes[cls]
+
+    def has_function(self, function: Function) -> bool:
+        """Whether another function may. Far more of these handle no tensor, so it asks for more."""
+        owner, text = function.owner, _text(function)
+        parameters = function.node.parameters[function.has_receiver :]
+        is_untyped = any(item.annotation is None and item.default is None for item in parameters)
+        if not (is_untyped or "Tensor" in text or "torch." in text):
+            return False
+        for each in _reached(owner, function.name) if owner else [function]:
+            code = _KEYED_STORE.sub("", _text(each))
+            if _WRITE.search(code) or self._mentions(each.parent, code, is_built=False):
+                return True
+        calls_layer = owner and any(owner.member(name) is None for name in _CALLED.findall(text))
+        return bool(
+            owner and calls_layer and any(map(self._builds_writer, _reached(owner, "__init__")))
+        )
+
+    def _runs_writer(self, function: Function) -> bool:
+        text = _text(function)
+        return bool(_WRITE.search(text)) or self._mentions(function.parent, text, is_built=False)
+
+    def _builds_writer(self, function: Function) -> bool:
+        """Whether it sets a flag, names a class that writes, or gives layers to one that may."""
+        text = _text(function)
+        given = map(function.parent.lookup, _LAYER_ARGUMENT.findall(text))
+        return (
+            bool(_MAY_BE_SET.search(text))
+            or self._mentions(function.parent, text, is_built=True)
+            or any(isinstance(cls, Class) and self.has_class(cls) for cls in given)
+        )
+
+    def _mentions(self, scope: Scope, text: str, is_built: bool) -> bool:
+        return ("True" in text and bool(_FLAG.search(text))) or any(
+            self._is_writer(symbol, is_built) for symbol in _mentioned(scope, text)
+        )
+
+    def _is_writer(self, symbol: Symbol, is_built: bool) -> bool:
+        """Whether it gives a layer that writes its input, or else writes an argument itself."""
+        if (key := (symbol, is_built)) not in self._writers:
+            self._writers[key] = False
+            match symbol:
+                case Class() if symbol.is_module:
+                    self._writers[key] = self.has_class(symbol) and self._writes_argument(symbol)
+                case Function() if is_built:
+                    self._writers[key] = self._mentions(symbol.parent, _text(symbol), is_built)
+                case Function():
+                    self._writers[key] = self._runs_writer(symbol) and self._writes_argument(symbol)
+                case Variable(scope=scope, statements=statements):
+                    texts = (scope.module.file.text[item.start : item.end] for item in statements)
+                    self._writers[key] = any(self._mentions(scope, t, is_built) for t in texts)
+        return self._writers[key]
+
+
+def _reached(cls: Class, name: str) -> list[Function]:
+    """The methods of that name, and all that they mention on `self`."""
+    bases = [base for base in cls.mro if isinstance(base, Class)]
+    names, found = [name], []
+    for each in names:
+        for method in (f for base in bases for f in base.functions_by_name.get(each, ())):
+            found.append(method)
+            names += [n for n in dict.fromkeys(_OF_SELF.findall(_text(method))) if n not in names]
+    return found
+
+
+@lru_cache(maxsize=256)
+def _text(function: Function) -> str:
+    """Its parameters and body, without the docstring."""
+    source, node = function.module.file.text, function.node
+    match function.statements:
+        case [tree.ExprStmt(value=tree.Constant()), *body] | [*body]:
+            code = source[body[0].start : max(item.end for item in body)] if body else ""
+    return f"{source[node.end : node.closing]}\n{code}"
+
+
+def _mentioned(scope: Scope, text: str) -> Iterator[Symbol]:
+    bindings = scope.module.bindings
+    for dotted in dict.fromkeys(_NAME.findall(text)):
+        first, *rest = dotted.split(".")
+        if first in bindings or "*" in bindings or first in scope.bindings:
+            symbol = scope.lookup(first)
+            while (
+                rest
+                and isinstance(symbol, Module | Class)
+                and (inner := symbol.member(rest.pop(0)))
+            ):
+                symbol = inner
+            if isinstance(symbol, Class | Function | Variable):
+                yield symbol

@@ -1,0 +1,158 @@
+"""`nncheck effects`, and the same analysis for Python programs."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from os import PathLike
+from pathlib import Path
+
+from nncheck.analysis.aliases.queries import Aliases, Effects
+from nncheck.analysis.aliases.summaries import Analysis
+from nncheck.analysis.instances import Builder
+from nncheck.analysis.project import Project
+from nncheck.analysis.scopes import Class, Function, Module
+from nncheck.analysis.values import Value
+from nncheck.commands import discovery
+from nncheck.commands.settings import Settings, UsageError, load_settings
+from nncheck.findings import shown_path
+from nncheck.findings.text import located, printable
+from nncheck.source.cache import Cache
+from nncheck.source.file import SourceError
+from nncheck.source.store import Sources, with_room
+from nncheck.types import ANY
+
+__all__ = ["Aliases", "Effects", "aliases", "effects"]
+
+_LABELS = {
+    "writes": "writes",
+    "may_write": "may write",
+    "returns": "result aliases",
+    "may_return": "result may alias",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    path: str
+    line: int
+    symbol: str
+    effects: Effects
+
+
+@dataclass(slots=True)
+class Listing:
+    """Each of `errors` is a reason why a file or a function is missing."""
+
+    entries: list[Entry] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+    def as_json(self) -> str:
+        functions = [asdict(entry) for entry in self.entries]
+        flat = [{**item, **item.pop("effects")} for item in map(dict, functions)]
+        listed = [{key: value for key, value in item.items() if key != "effects"} for item in flat]
+        return (
+            json.dumps({"version": 1, "functions": listed, "errors": self.errors}, indent=2) + "\n"
+        )
+
+    def as_text(self) -> str:
+        lines = []
+        for entry in self.entries:
+            lines.append(f"{located(entry.path, entry.line)}: {printable(entry.symbol)}")
+            groups = [
+                (_LABELS[key], names) for key, names in asdict(entry.effects).items() if names
+            ]
+            lines += [f"  {label}: {printable(', '.join(names))}" for label, names in groups]
+            lines += ["  writes nothing, and its result aliases nothing"] * (not groups)
+        return "".join(f"{line}\n" for line in lines)
+
+
+class _Reader:
+    """Summarises the functions of some files."""
+
+    def __init__(self, files: Sequence[Path], settings: Settings, cache: Cache) -> None:
+        sources = Sources(cache)
+        sources.prepare(files)
+        self.project = Project(sources, *discovery.import_folders(settings.root, files))
+        self._builder = Builder()
+        self._analysis = Analysis(self._builder, is_exhaustive=True)
+        self._instances: dict[Class, Value] = {}
+
+    def aliases(
+        self, function: Function, cls: Class | None, distinct_arguments: bool = False
+    ) -> Aliases:
+        if cls is not None and cls not in self._instances:
+            self._instances[cls] = self._builder.general(cls)
+        receiver = (
+            ANY
+            if cls is None
+            else cls
+            if "builtins.classmethod" in function.decorators
+            else self._instances[cls]
+        )
+        return Aliases(
+            self._analysis.entry(function, receiver), distinct_arguments=distinct_arguments
+        )
+
+
+def aliases(path: str | PathLike[str], name: str, *, distinct_arguments: bool = False) -> Aliases:
+    """Analyse a function or method of a file, such as "Block.forward", without running it.
+
+    With `distinct_arguments`, callers are trusted not to pass tensors that share memory with each
+    other or with the module. Raises ValueError if the file or the function cannot be analysed.
+    """
+    file = Path(path).resolve()
+
+    def analyse() -> Aliases:
+        reader = _Reader([file], load_settings({}), Cache(None))
+        found = _functions(reader.project.module(file), inherited=True)
+        if name not in found:
+            raise ValueError(f"{path} defines no function {name!r}; it has: {', '.join(found)}")
+        return reader.aliases(*found[name], distinct_arguments)
+
+    try:
+        return with_room(analyse)
+    except (SourceError, UsageError) as error:
+        raise ValueError(f"cannot analyse {path}: {error}") from error
+
+
+def effects(paths: Sequence[Path], settings: Settings) -> Listing:
+    """The effects of each function and method in some files and folders."""
+    listing = Listing()
+    paths = [path.resolve() for path in paths]
+    files = discovery.find_files(paths, settings, listing.errors)
+    if not files and not listing.errors:
+        raise UsageError(f"no Python files under {', '.join(map(shown_path, paths))}")
+
+    def fill() -> None:
+        reader = _Reader(
+            files, settings, Cache(settings.root / ".nncheck_cache" if settings.cache else None)
+        )
+        for file in files:
+            try:
+                module = reader.project.module(file)
+                for symbol, (function, cls) in _functions(module, inherited=False).items():
+                    line = module.file.position(function.node.start)[0]
+                    entry = Entry(
+                        shown_path(file), line, symbol, reader.aliases(function, cls).effects
+                    )
+                    listing.entries.append(entry)
+            except SourceError as error:
+                listing.errors.append(f"cannot analyse {shown_path(file)}: {error}")
+
+    with_room(fill)
+    return listing
+
+
+def _functions(module: Module, inherited: bool) -> dict[str, tuple[Function, Class | None]]:
+    """Those that can be called from outside, constructors aside, each with its class."""
+    found: dict[str, tuple[Function, Class | None]] = {}
+    for item in module.definitions():
+        if isinstance(item, Function):
+            if not isinstance(item.parent, Function) and item.name != "__init__":
+                found[item.qualname] = item, item.owner
+        elif inherited:
+            bases = [base for base in reversed(item.mro) if isinstance(base, Class)]
+            found |= {
+                f"{item.qualname}.{f.name}": (f, item) for base in bases for f in base.functions
+            }
+    return found

@@ -1,0 +1,21 @@
+"""alias-backward-write: a tensor that backward needs is written."""
+
+from collections.abc import Iterator
+
+from nncheck.analysis.aliases.model import NOTHING, Gradient, Spoiled
+from nncheck.analysis.aliases.survey import Run
+from nncheck.rules.alias_base import Hazard, quoted
+
+_HINT = "Make a new tensor instead of writing in place, or write to a clone."
+
+
+def find(run: Run) -> Iterator[Hazard]:
+    summary = run.summary
+    results = summary.state.reachable(summary.result or NOTHING)
+    met = {item for value in results for item in value.history if isinstance(item, Spoiled)}
+    for saved, write, target in {*met, *summary.spoiled}:
+        outcome = "gradients are silently wrong" if target.passes("data") else "backward fails"
+        message = f"this writes a tensor that {quoted(saved.site)} keeps for backward, so {outcome}"
+        notes = [(saved.site, f"backward reads the tensor for this `{saved.operation}`")]
+        is_sure = saved.gradient is Gradient.LEARNED and run.kind == "forward"
+        yield Hazard("alias-backward-write", write, target, message, _HINT, notes, is_sure)

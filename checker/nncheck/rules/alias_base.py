@@ -1,0 +1,62 @@
+"""What the `alias-*` rules give, and how they tell the story of a write."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from nncheck.analysis.aliases.model import Certainty, Ref, Write
+from nncheck.analysis.aliases.tracker import Summary, Written
+from nncheck.analysis.values import Site
+
+Notes: TypeAlias = Sequence[tuple[Site, str]]
+
+_LONGEST_QUOTE = 60
+_LINKS = {
+    "name": "makes no copy",
+    "view": "shares memory with its source",
+    "transposed": "is a view",
+    "part": "is a part of its source, not a copy",
+    "piece": "gives several views of one tensor",
+    "detach": "shares memory with its source",
+    "data": "shares memory with its source",
+    "layout": "makes no copy where the layout allows it",
+    "cast": "makes no copy where type and device already fit",
+    "eval": "makes no copy in eval mode",
+    "result": "hands it on without a copy",
+    "kept": "keeps the tensor itself, not a copy",
+    "repeated": "repeats one tensor",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Hazard:
+    """A `write` to `target` that does harm. `notes` say where the harm shows."""
+
+    code: str
+    write: Write
+    target: Ref
+    message: str
+    hint: str
+    notes: Notes = ()
+    is_sure: bool = True
+
+
+def quoted(site: Site) -> str:
+    """The code at a site, on one line and in backticks."""
+    text = " ".join(site.scope.module.file.text[site.node.start : site.node.end].split())
+    return f"`{text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + '...'}`"
+
+
+def chain(*refs: Ref) -> Notes:
+    """How some values came to share their memory."""
+    steps = dict.fromkeys(step for ref in refs for step in ref.chain)
+    return [(step.site, f"{quoted(step.site)} {_LINKS[step.how]}") for step in steps]
+
+
+def shown_writes(summaries: Iterable[Summary]) -> Iterator[tuple[Summary, Written]]:
+    """The writes to tensors that do not rest on the wildcard set."""
+    for summary in summaries:
+        for written in summary.writes:
+            certainty = min(written.write.certainty, written.target.certainty)
+            if certainty > Certainty.POSSIBLE and written.target.memory.shape == "data":
+                yield summary, written

@@ -1,0 +1,88 @@
+"""Run the `alias-*` rules, and report each harmful write once, where it can be mended."""
+
+from collections.abc import Iterator
+
+from nncheck.analysis.aliases.model import Certainty, Write
+from nncheck.analysis.aliases.survey import Run, Survey
+from nncheck.analysis.values import Site
+from nncheck.rules import (
+    alias_backward_write,
+    alias_buffer_write,
+    alias_hook_write,
+    alias_input_write,
+    alias_split_write,
+    alias_stale_read,
+)
+from nncheck.rules.alias_base import Hazard, Notes, chain, quoted
+from nncheck.rules.base import Analysis, Detection, Unit
+
+# Where several apply to one write, the first names the harm best.
+_RULES = (
+    alias_hook_write,
+    alias_split_write,
+    alias_buffer_write,
+    alias_stale_read,
+    alias_backward_write,
+    alias_input_write,
+)
+
+
+def check(unit: Unit) -> Iterator[Detection]:
+    runs = unit.analysis.shared(_survey).runs(unit.module)
+    reported: set[Site] = set()
+    for rule in _RULES:
+        found: dict[Site, list[tuple[Run, Hazard]]] = {}
+        for run in runs:
+            for hazard in rule.find(run):
+                if (blamed := _blamed(unit, hazard.write)) and blamed.site not in reported:
+                    found.setdefault(blamed.site, []).append((run, hazard))
+        reported.update(found)
+        for site, cases in found.items():
+            yield _detection(site, cases)
+
+
+def _survey(analysis: Analysis) -> Survey:
+    return Survey(analysis.builder)
+
+
+def _blamed(unit: Unit, write: Write) -> Write | None:
+    """The innermost write that is the project's own, outside any callee that declares it."""
+    blamed = None
+    for step in write.trail:
+        if not unit.analysis.project.is_installed(step.site.scope.module):
+            blamed = step
+        if step.is_declared:
+            break
+    return blamed
+
+
+def _detection(site: Site, cases: list[tuple[Run, Hazard]]) -> Detection:
+    hazard = min((hazard for _, hazard in cases), key=_order)
+    sure: dict[Site, set[int]] = {}
+    for run, case in cases:
+        if case.is_sure and case.write.certainty == case.target.certainty == Certainty.SURE:
+            sure.setdefault(run.site, set()).add(id(run))
+    is_certain = any(len(sure.get(run.site, ())) == run.instances for run, _ in cases)
+    notes = list(dict.fromkeys([*chain(hazard.target), *_trail(hazard.write, site), *hazard.notes]))
+    severity = "error" if is_certain else "warning"
+    return Detection(site, hazard.code, hazard.message, hazard.hint, severity, notes)
+
+
+def _order(hazard: Hazard) -> tuple[object, ...]:
+    """The shortest story first, and the same one on every run."""
+    places = [site.node.start for site, _ in (*chain(hazard.target), *hazard.notes)]
+    return len(hazard.write.trail), len(places), hazard.message, places
+
+
+def _trail(write: Write, blamed: Site) -> Notes:
+    """The calls that lead to the write, and the layer that does it."""
+    *calls, last = write.trail
+    notes = [
+        (call.site, f"{quoted(call.site)} passes it on as `{call.parameter}`") for call in calls
+    ]
+    notes = [
+        note
+        for note in [*notes, (last.site, f"{quoted(last.site)} writes it")]
+        if note[0] != blamed
+    ]
+    return [*notes, *([(last.layer, f"{quoted(last.layer)} works in place")] if last.layer else [])]

@@ -1,0 +1,29 @@
+"""alias-input-write: a `forward` writes its caller's tensor, and does not say so."""
+
+from collections.abc import Iterator
+
+from nncheck.analysis.aliases.binding import declares_writing
+from nncheck.analysis.aliases.survey import Run
+from nncheck.rules.alias_base import Hazard, shown_writes
+
+_HINT = (
+    "Write to a clone, or use the operator that gives a new tensor. If callers expect the write, "
+    "say so with an `inplace` flag."
+)
+
+
+def find(run: Run) -> Iterator[Hazard]:
+    if run.kind != "forward":
+        return
+    for summary, (write, target, _, _) in shown_writes([run.summary]):
+        forward, name = summary.scope, target.memory.root.name
+        is_argument = target.memory.origin == "argument" and name != next(iter(summary.parameters))
+        if not is_argument or declares_writing(summary, name):
+            continue
+        for outer in write.trail:  # a submodule that does it is at fault, whoever calls it
+            if outer.inner is None or outer.is_declared:
+                break
+            if outer.inner.site.scope.name == "forward":
+                forward, name = outer.inner.site.scope, outer.parameter
+        message = f"`{forward.qualname}` writes to its caller's tensor `{name}`"
+        yield Hazard("alias-input-write", write, target, message, _HINT)

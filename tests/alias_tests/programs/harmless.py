@@ -1,0 +1,304 @@
+"""In-place code that is right, and only looks like the harmful kind."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class Layers(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.one = nn.Linear(4, 4)
+        self.two = nn.Linear(4, 4)
+        self.norm = nn.BatchNorm1d(4)
+        self.relu = nn.ReLU(inplace=True)
+        self.drop = nn.Dropout(0.5)
+        self.register_buffer("table", torch.randn(4, 4))
+        self.register_buffer("mean", torch.zeros(4))
+        self.register_buffer("cache", torch.zeros(8, 4))
+
+
+class Residual(Layers):
+    def forward(self, x):
+        identity = x
+        out = self.relu(self.norm(self.one(x)))
+        out = self.norm(self.two(out))
+        out += identity
+        return self.relu(out)
+
+
+class Copies(Layers):
+    def forward(self, x: Tensor) -> Tensor:
+        masked, picked = x[x > 0], x[[0, 1]]
+        masked += 1
+        picked.zero_()
+        turned = x.t().contiguous()
+        turned *= 2
+        merged = x.permute(1, 0).reshape(-1)
+        merged -= 1
+        cast = x.to(torch.float32, copy=True).add_(1)
+        tiled = x.repeat(1, 1).mul_(2)
+        return x + turned + cast + tiled + masked.sum() + picked.sum() + merged.sum()
+
+
+class CastOfAMask(Layers):
+    def forward(self, x):
+        keep = x > 0
+        weights = keep.float()
+        weights *= 2
+        return torch.where(keep, weights, x)
+
+
+class Numbers(nn.Module):
+    def forward(self, x, step=0, scale: float = 1.0):
+        before, rows = step, x.shape[0]
+        step += 1
+        scale *= 2
+        rows -= 1
+        total = 0
+        for row in x:
+            total += row
+        return total * (step + before + scale + rows)
+
+
+class FillsThroughViews(Layers):
+    def forward(self, x):
+        out = torch.zeros(4, 8)
+        left, right = out[:, :4], out[:, 4:]
+        left.copy_(x.detach())
+        right.copy_(left * 2)
+        out.view(-1)[0] = 1
+        return out
+
+
+class NormalisesAColumn(Layers):
+    def forward(self, x):
+        boxes = x.detach() * 2
+        column = boxes[:, 0]
+        column -= column.min()
+        column /= column.max()
+        return boxes
+
+
+class DisjointHalves(Layers):
+    def forward(self, x):
+        h = self.one(x)
+        low, high = h[:, :2], h[:, 2:]
+        low *= 2
+        return torch.cat([low, high], 1)
+
+
+def _clip(t: Tensor) -> None:
+    t.clamp_(-1, 1)
+
+
+def _shift_(t: Tensor) -> Tensor:
+    return t.add_(1)
+
+
+class HelpersOnFreshTensors(Layers):
+    def forward(self, x):
+        h = self.one(x)
+        _clip(h)
+        _shift_(h)
+        h = _shift_(h)
+        self.relu(h)
+        return h + _shift_(x.clone()) + x
+
+
+def _into(target: Tensor, source: Tensor) -> Tensor:
+    target += source
+    return target
+
+
+class CallSitesApart(Layers):
+    def forward(self, x):
+        return _into(self.one(x), x) + _into(x * 2, self.table) + x
+
+
+class ReadBeforeTheWrite(Layers):
+    def forward(self, x):
+        h = self.one(x)
+        skip = h
+        mean = skip.mean()
+        h -= mean
+        return h + skip.shape[0] + torch.zeros_like(skip)
+
+
+class StatesThatAreNew(Layers):
+    def forward(self, x):
+        h, states, copies = torch.zeros(4), [], []
+        total = torch.zeros(4)
+        for row in x:
+            h = self.one(row) + h
+            h += 1
+            states.append(h)
+            total += h
+            copies.append(total.clone())
+        return torch.stack(states) + torch.stack(copies)
+
+
+class OwnSlots(Layers):
+    def forward(self, x):
+        sums = [torch.zeros(4) for _ in range(len(x))]
+        for i in range(len(x)):
+            sums[i] += x[i]
+        scaled = []
+        for item in sums:
+            item *= 2
+            scaled.append(item + 1)
+        return torch.stack(sums) + torch.stack(scaled)
+
+
+class AfterAllBlocks(Layers):
+    def __init__(self, depth: int = 2) -> None:
+        super().__init__()
+        self.blocks = nn.ModuleList(nn.Linear(4, 4) for _ in range(depth))
+
+    def forward(self, x):
+        for block in self.blocks:
+            x = block(x)
+        x += 1
+        return x
+
+
+class CopiesWhenItWrites(Layers):
+    def forward(self, x):
+        if self.training:
+            x = x.clone()
+        y = x + 1
+        if self.training:
+            x += 1
+        return x + y
+
+
+class OneArmEach(Layers):
+    def _either(self, x):
+        h = self.one(x)
+        return h if x.dim() == 2 else h * self.two(x)
+
+    def forward(self, x):
+        h = self._either(x)
+        h += x
+        return h
+
+
+class BeforeTheActivation(Layers):
+    def forward(self, x):
+        scores = self.one(x) @ x.T
+        scores /= 2
+        scores.masked_fill_(x > 9, -1e9)
+        h = F.gelu(scores.softmax(-1) @ x)
+        h += 1
+        return h
+
+
+class PseudoLabels(Layers):
+    def forward(self, x):
+        logits = self.one(x)
+        labels = logits.softmax(-1).detach()
+        labels[labels < 0.2] = 0
+        return F.cross_entropy(logits, labels)
+
+
+class TargetsWithoutGradients(Layers):
+    def _targets(self, x):
+        first, second = self.two(x).sigmoid().chunk(2)
+        first *= 2
+        return torch.cat([first, second])
+
+    def forward(self, x):
+        with torch.no_grad():
+            targets = self._targets(x)
+        return F.mse_loss(self.one(x), targets)
+
+
+class DropoutBetween(Layers):
+    def forward(self, x):
+        h = self.drop(self.one(x).relu())
+        h += x
+        return h
+
+
+class PiecesThatMayBeWritten(Layers):
+    def forward(self, x):
+        a, b = self.one(x).chunk(2)
+        a = a.clone()
+        a *= 2
+        c, d = self.two(x).tensor_split(2)
+        c += 1
+        e, f = torch.ones(4, 4).chunk(2)
+        e += 1
+        return a + b + c + d + e + f
+
+
+class RunningStatistics(Layers):
+    def forward(self, x):
+        if self.training:
+            self.mean.mul_(0.9).add_(x.detach().mean(0), alpha=0.1)
+            mean = self.mean
+            mean += 0.1 * (x.detach().mean(0) - mean)
+            with torch.no_grad():
+                table = self.table
+                table.lerp_(x, 0.1)
+            _into(self.mean, x.detach()[0])
+        return x - self.mean + self.table
+
+
+class KeysAndValues(Layers):
+    def forward(self, x):
+        self.cache[:4] = x.detach()
+        window = self.cache[:6]
+        window[4:] = x.detach()[:2]
+        return window.sum(0) + x, self.cache[:4]
+
+
+class BufferCopied(Layers):
+    def _table(self) -> Tensor:
+        return self.table.clone()
+
+    def forward(self, x):
+        h = self._table()
+        h += x
+        return h
+
+
+class HooksThatMatter(Layers):
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen = []
+        self.one.register_forward_hook(self._scale_output)
+        self.two.register_forward_pre_hook(self._silence)
+        self.drop.register_forward_hook(self._redo)
+        self.norm.register_forward_hook(self._record)
+
+    def _scale_output(self, module, args, output):
+        output *= 2
+
+    def _silence(self, module, args):
+        args[0][:, 0] = 0
+
+    def _redo(self, module, args, output):
+        args[0].mul_(2)
+        return module.forward(args[0])
+
+    def _record(self, module, args, output):
+        copy = args[0].detach().clone()
+        copy[0] = 0
+        self.seen.append(copy)
+
+    def forward(self, x):
+        return self.norm(self.drop(self.two(self.one(x))))
+
+
+class OnlyTheWildcard(Layers):
+    def __init__(self, transform=None) -> None:
+        super().__init__()
+        self.transforms = {"any": transform or torch.neg}
+
+    def forward(self, x):
+        h = self.transforms.get("".join("any"))(x)
+        h += 1
+        part = (x * 2).detach().split(2)[0]
+        part += 1
+        return h + x + part.sum()
