@@ -14,6 +14,7 @@ from nncheck.analysis.values import (
     Value,
     either,
     is_callable,
+    is_container,
     options,
     type_of,
     widened,
@@ -49,10 +50,11 @@ class Builder:
             for guess in (True, False):
                 interpreter = self.interpreter(guess)
                 interpreter.is_coarse = True
-                arguments = _flipped(interpreter, cls) if is_flipped else Arguments()
+                arguments = (_flipped if is_flipped else _undecided)(interpreter, cls)
                 if is_flipped and not arguments.named:
                     return
                 made = interpreter.new(cls, arguments, Site(cls.parent, cls.node))
+                arguments.exact = not is_container(made)  # an empty one is of no use
                 made.build()
                 was_guessed = interpreter.guesses > 0
                 yield made
@@ -119,7 +121,12 @@ def assigned_later(cls: Class) -> dict[str, list[Function]]:
 
 
 def _parameters(cls: Class) -> Iterator[tuple[Function, tree.Parameter]]:
+    """Those of the constructor. One that only passes all on has those of its base's."""
     constructor = cls.member("__init__")
+    if isinstance(constructor, Function):
+        kinds = [parameter.kind for parameter in constructor.node.parameters[1:]]
+        if kinds == ["*", "**"]:
+            constructor = cls.member("__init__", constructor.owner)
     if isinstance(constructor, Function):
         for parameter in constructor.node.parameters[1:]:
             if parameter.kind in ("ordinary", "keyword"):
@@ -130,6 +137,16 @@ def _default(interpreter: Interpreter, function: Function, parameter: tree.Param
     if parameter.default is None:
         return ANY
     return Frame(interpreter, function.parent, {}).evaluate(parameter.default)
+
+
+def _undecided(interpreter: Interpreter, cls: Class) -> Arguments:
+    """One choice for each required parameter that allows for several types."""
+    arguments = Arguments()
+    for function, parameter in _parameters(cls):
+        promised = declared(function.parent, parameter.annotation)
+        if parameter.default is None and len(alternatives(promised) - {NONE}) > 1:
+            arguments.named[parameter.name] = interpreter.sample(promised)
+    return arguments
 
 
 def _flipped(interpreter: Interpreter, cls: Class) -> Arguments:

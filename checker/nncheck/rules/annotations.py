@@ -199,7 +199,7 @@ def _detection(unit: Unit, watcher: _Watcher, annotation: Site, clash: _Clash) -
     meant = _meant(clash.promised, wrong)
     if clash.code == "return" and isinstance(scope, Function):
         results = union(watcher.results[scope])
-        if results == wrong:
+        if results == wrong and contradicting(results, clash.promised, tuple_is_list=True):
             meant = wrong
         else:
             detection.severity = "warning"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from nncheck.analysis.scopes import nested_statements
 from nncheck.analysis.script.model import Compiled, Fault, Kind
 from nncheck.analysis.script.roots import Root, is_certain
 from nncheck.analysis.values import Site
@@ -17,6 +18,8 @@ from nncheck.rules import (
 )
 from nncheck.rules.base import Detection, Unit
 from nncheck.rules.diagnosis import Case, Diagnosis
+from nncheck.source import tree
+from nncheck.types import NONE
 
 # The first that explains a fault gives it its code.
 _CAUSES: tuple[Callable[[Case], Diagnosis | None], ...] = (
@@ -52,11 +55,11 @@ _HINTS: dict[Kind, str] = {
 
 
 def check(unit: Unit) -> Iterator[Detection]:
-    seen: set[tuple[Compiled, bool]] = set()
+    seen: set[Compiled] = set()
     for root in unit.scripted:
         for record, trail in root.reached.items():
-            if record.faults and (root.is_evident or (record, False) not in seen):
-                seen.add((record, root.is_evident))
+            if record.faults and (root.is_evident or root.has_defaults or record not in seen):
+                seen.add(record)
                 yield from _report(unit, root, record, trail)
 
 
@@ -71,8 +74,13 @@ def _report(unit: Unit, root: Root, record: Compiled, trail: list[Site]) -> Iter
             continue
         culprits |= {diagnosis.culprit} - {None}
         detection = _detection(fault, diagnosis)
-        if fault.statement is not None and not is_certain(fault, root, unit.scripted):
+        is_stated = root.is_evident or (root.has_defaults and _breaks_defaults(root, record, fault))
+        if fault.statement and not (is_stated and is_certain(fault, root, unit.scripted)):
             detection.clearing = "by any pass" if fault.is_about_absence else "by a typed pass"
+            if fault.is_about_absence and fault.actual == NONE and _is_flagged(fault):
+                detection.severity = "warning"  # some other mix of flags is sure to set it
+        elif fault.is_about_absence and detection.fix and not root.is_evident:
+            detection.fix = detection.fix._replace(is_safe=False)  # other builds may script now
         if project.is_installed(fault.site.scope.module):
             own = [
                 site for site in (root.site, *trail) if not project.is_installed(site.scope.module)
@@ -87,6 +95,28 @@ def _report(unit: Unit, root: Root, record: Compiled, trail: list[Site]) -> Iter
             yield Detection(own[-1], detection.code, message, hint, severity, notes)
             return
         yield detection
+
+
+def _breaks_defaults(root: Root, record: Compiled, fault: Fault) -> bool:
+    """Whether a class fails in its own code with its own defaults, and no flag excuses that.
+
+    What is missing altogether may be left to subclasses.
+    """
+    if record.owner is None or record.owner.whole is not root.compiled:
+        return False
+    return not fault.is_about_absence or (fault.subject is not None and not _is_flagged(fault))
+
+
+def _is_flagged(fault: Fault) -> bool:
+    """Whether it stands under a condition on an attribute."""
+    guards = [
+        statement.test
+        for statement in fault.site.scope.statements
+        if isinstance(statement, tree.If)
+        and fault.statement in [*nested_statements(statement.body + statement.orelse)]
+    ]
+    plain = [getattr(guard, "operand", guard) for guard in guards]
+    return any(isinstance(guard, tree.Attribute | tree.BoolOp) for guard in plain)
 
 
 def _detection(fault: Fault, diagnosis: Diagnosis) -> Detection:

@@ -42,6 +42,9 @@ def function(interpreter: "Interpreter", name: str, given: Arguments, site: Site
             return _flag(operations.is_instance(value, classes))
         case "issubclass", [Class() | External() as cls, base]:
             return _flag(operations.is_instance(Object(cls, given, site, lambda _: None), base))
+        case "any" | "all", [Items(exact=True) as items]:
+            truths, decisive = set(map(operations.truth, items.values)), name.endswith("any")
+            return decisive if decisive in truths else BOOL if None in truths else not decisive
         case "bool", [value]:
             return _flag(operations.truth(value))
         case "callable", [value]:

@@ -115,7 +115,10 @@ class Evaluator:
 
     def _decide(self, value: Value) -> bool | None:
         truth = operations.truth(value)
-        return self.interpreter.decide() if truth is None else truth
+        if truth is not None or self.interpreter.guess is None:
+            return truth
+        # An empty name or a missing argument would mostly give an instance that nobody builds.
+        return value in (ANY, STR) or self.interpreter.decide()
 
     def _narrow_variable(self, name: str, test: tree.Expr, holds: bool) -> None:
         """Try the condition on each possible value. If that settles nothing, the rest is unsure."""

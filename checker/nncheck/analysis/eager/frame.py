@@ -49,6 +49,8 @@ class Frame(Evaluator):
                     self.assign(target, value)
             case tree.ExprStmt(value=tree.Call() as call):
                 self.call(call, is_result_used=False)
+            case tree.ExprStmt(value=tree.Tuple()):
+                self.evaluate(node.value)
             case tree.If():
                 return self._if(node)
             case tree.Return():
@@ -80,6 +82,8 @@ class Frame(Evaluator):
                 self.interpreter.raised(self.variables.get("self"))
                 return "return"
             case tree.Assert():
+                if self.interpreter.observer.follows_every_call:
+                    self.evaluate(node.test)
                 self.narrow(node.test, True)
             case tree.Simple(keyword="break" | "continue" as keyword):
                 self._loop_exits.append(dict(self.variables))

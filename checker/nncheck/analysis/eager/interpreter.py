@@ -179,8 +179,9 @@ class Interpreter:
             if member is None:
                 return torch_calls.layer_attribute(owner, name)
         value = self._bound(member, owner, site)
-        # A subclass may give a class attribute another value.
-        return value if self.guess is not None or not operations.is_constant(value) else ANY
+        # A subclass, or code that was not followed, may give a class attribute another value.
+        is_sure = self.guess is not None and (owner.is_module or owner.state.exact)
+        return value if not operations.is_constant(value) or is_sure else ANY
 
     def _bound(self, member: Symbol | None, receiver: Object | Class, site: Site) -> Value:
         if isinstance(member, External) and library.layer(member.name.rpartition(".")[0]):
@@ -307,8 +308,9 @@ class Interpreter:
             return self._result(callee, promised, given) if is_used else ANY
         if promised == TENSOR and not isinstance(receiver, Object):
             return promised
-        result = self.run(callee, callee.node, given, {})
-        return self.sample(promised) if result is ANY else result
+        guesses, result = self.guesses, self.run(callee, callee.node, given, {})
+        is_guessed_flag = promised == BOOL and (result is BOOL or self.guesses > guesses)
+        return self.sample(promised) if result is ANY or is_guessed_flag else result
 
     def _result(self, callee: Function, promised: Type, given: Arguments) -> Value:
         """On all paths at once, an annotation is believed: it is checked where it stands."""
@@ -405,7 +407,7 @@ class Interpreter:
 
     def _fill_record(self, made: Object, cls: Class) -> None:
         made.state.exact = False
-        if "dataclasses.dataclass" not in cls.decorators:
+        if "dataclasses.dataclass" not in cls.decorators or cls.member("__post_init__"):
             return
         for position, (name, (base, field)) in enumerate(record_fields(cls).items()):
             default = Frame(self, base, {}).evaluate(field.value) if field.value else ANY

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeGuard
 
-from nncheck.analysis.annotations import SEQUENCE
+from nncheck.analysis.annotations import SEQUENCE, container
 from nncheck.analysis.scopes import Class, External, Function, Module
 from nncheck.analysis.values import (
     CONSTANT_TYPES,
@@ -267,8 +267,10 @@ def _is_of_type(type_: Type, cls: Value) -> bool | None:
     if not isinstance(instance, Instance) or not isinstance(cls, External):
         return False if isinstance(cls, Class) and instance in CONSTANT_TYPES.values() else None
     name = cls.name.replace("typing.", "collections.abc.")
-    if name in (instance.name, *instance.ancestors):
+    if name in (instance.name, *instance.ancestors, *container(instance.name).ancestors):
         return True
+    if name in ("numbers.Number", "numbers.Real") and instance.name.startswith("builtins."):
+        return instance in _NUMBERS
     is_final = instance.name.startswith("builtins.") or is_tensor(instance)
     is_plain = name.startswith(("builtins.", "torch.")) and not name.endswith(("Parameter", "Size"))
     if name.startswith("collections.abc.") and instance in (*_NUMBERS, NONE):

@@ -241,6 +241,8 @@ def _module_constant(emitter: "Emitter", variable: Variable) -> Sugared:
 
 
 def _of_value(emitter: "Emitter", node: tree.Expr, type_: Type, attr: str) -> Sugared | None:
+    if type_ is ANY and attr == "tolist":
+        type_ = TENSOR  # nothing else has it
     if type_ is ANY or type_ in (MODULE, GENERATOR, ANY_LIST):
         return ANY
     if type_ == TENSOR:

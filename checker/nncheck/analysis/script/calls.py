@@ -265,4 +265,4 @@ def _match(
         emitter.fail("argument", given.node, message, node, actual, argument.type, declaration)
     # Going on with the result that was meant finds the faults further down.
     results = {schema.result for schema in overloads}
-    return results.pop() if len(results) == 1 and function is not None else ANY
+    return results.pop() if results == {TENSOR} or (len(results) == 1 and function) else ANY

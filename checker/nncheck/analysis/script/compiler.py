@@ -246,3 +246,6 @@ def _entry_points(cls: Class) -> Iterator[Function]:
             is_overloaded = any("typing.overload" not in f.decorators for f in method.overloads)
             if name == "forward" or is_marked or is_overloaded:
                 yield method
+            if "builtins.property" in marks:
+                namesakes = method.parent.functions_by_name[method.name]
+                yield from (other for other in namesakes if f"?{name}.setter" in other.decorators)

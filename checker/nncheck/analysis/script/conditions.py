@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from nncheck.analysis.matching import ANY_LIST, ANY_TUPLE, NUMBERS, fits, is_unknown, without_none
 from nncheck.analysis.scopes import Class, External
 from nncheck.analysis.script import attributes
-from nncheck.analysis.script.model import Const, ModuleType, Sugared
+from nncheck.analysis.script.model import TENSOR_OR_NONE, Const, ModuleType, Sugared
 from nncheck.facts.script_types import DICT, LIST, NUMBER, TOP, held
 from nncheck.source import tree
 from nncheck.types import ANY, BOOL, NONE, STR, TENSOR, Type, alternatives, spell, union
@@ -58,7 +58,9 @@ def _truth(emitter: "Emitter", node: tree.Expr, value: Sugared) -> Condition:
     type_ = emitter.as_type(node, value)
     if type_ is ANY:
         emitter.saw_unknown = True
-        return Condition(unsure=None if isinstance(node, tree.Name | tree.Compare) else "build")
+        # It may be a `Final` attribute, or another name for `is_scripting`.
+        may_be_constant = isinstance(node, tree.Attribute) or "script" in emitter.text(node)
+        return Condition(unsure="build" if may_be_constant else None)
     if not (
         type_ in (BOOL, TENSOR, STR, ANY_LIST)
         or fits(type_, NUMBER)
@@ -95,7 +97,7 @@ def _identity(emitter: "Emitter", left: tree.Expr, right: tree.Expr) -> Conditio
         left, one, other = right, other, one
     if other != NONE:
         return Condition()
-    if one is ANY:
+    if one is ANY or one is TENSOR_OR_NONE:
         return Condition(unsure="build")
     if one == NONE or (NONE not in alternatives(one) and one != TOP):
         return Condition(one == NONE)
@@ -106,7 +108,9 @@ def _identity(emitter: "Emitter", left: tree.Expr, right: tree.Expr) -> Conditio
 
 def _isinstance(emitter: "Emitter", subject: tree.Expr, kinds: tree.Expr) -> Condition:
     value = emitter.emit(subject)
-    nodes = kinds.items if isinstance(kinds, tree.Tuple) else [kinds]
+    nodes = _flattened(kinds)
+    # The compiler takes `numbers.Number` for a class like any other, of which no value is.
+    nodes = [n for n in nodes if not (emitter.builtin_name(n) or "").startswith("numbers.")]
     wanted = [emitter.annotation(node) for node in nodes]
     actual = ANY if isinstance(value, ModuleType) else emitter.as_type(subject, value)
     name = subject.id if isinstance(subject, tree.Name) else ""
@@ -127,6 +131,12 @@ def _isinstance(emitter: "Emitter", subject: tree.Expr, kinds: tree.Expr) -> Con
     if not name:
         return Condition()
     return Condition(None, {name: union(matching)}, {name: union(possible - matching)})
+
+
+def _flattened(node: tree.Expr) -> list[tree.Expr]:
+    if isinstance(node, tree.Tuple):
+        return [part for item in node.items for part in _flattened(item)]
+    return [node]
 
 
 def _hasattr(emitter: "Emitter", call: tree.Call, subject: tree.Expr, name: tree.Expr) -> Condition:

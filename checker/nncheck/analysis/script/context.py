@@ -7,8 +7,9 @@ from nncheck.analysis.matching import converted, fits, stored, unified
 from nncheck.analysis.scopes import Function
 from nncheck.analysis.script.model import Compiled, Fault, Kind, ModuleType, Sugared
 from nncheck.analysis.values import TYPES, Site
+from nncheck.facts.script_types import TOP
 from nncheck.source import tree
-from nncheck.types import ANY, TENSOR, Type, UnionType, spell, union
+from nncheck.types import ANY, NONE, TENSOR, Type, UnionType, spell, union
 
 if TYPE_CHECKING:
     from nncheck.analysis.script.compiler import Compiler
@@ -84,6 +85,9 @@ class Context:
         outer = self.find(target.id, skip=1)
         if isinstance(value, TYPES) and isinstance(outer, TYPES):
             before, value = value, converted(value, outer)
+            is_settled = not isinstance(outer, UnionType) and outer not in (NONE, TOP)
+            if value is ANY and is_settled and not self.blocks[-1].may_be_inlined:
+                value = outer
             if before == TENSOR and value != TENSOR:
                 self.record.narrowings.append((target, value))
             if not fits(value, outer):

@@ -66,7 +66,11 @@ class Emitter(Context):
                 is_callable = isinstance(self.compiler.constants.value_of(value), Closure | Partial)
                 is_opaque = isinstance(value.scope, Function) and value.value is None
                 return ANY if is_callable or is_opaque else attributes.python_value(self, node)
-            case Stream() | Class() | External(name="torch.Tensor"):
+            case Stream():
+                return self.fail(
+                    "index", node, f"`{self.text(node)}` can only be looped over in TorchScript"
+                )
+            case Class() | External(name="torch.Tensor"):
                 return ANY
             case External() if library.kind(value.name) not in ("function", "python", "namespace"):
                 return ANY

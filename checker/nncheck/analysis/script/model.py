@@ -1,6 +1,6 @@
 """What the compiler's expressions stand for, and what it leaves behind: types and faults."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from nncheck.analysis.scopes import Class, External, Function, Module, Variable
@@ -8,7 +8,10 @@ from nncheck.analysis.values import Site, Value
 from nncheck.facts.library import Signatures
 from nncheck.facts.operators import Schema
 from nncheck.source import tree
-from nncheck.types import ANY, Type
+from nncheck.types import ANY, TENSOR, Type
+
+TENSOR_OR_NONE = replace(TENSOR)
+"""Equal to `TENSOR`, and told from it by identity: a layer's tensor that its flags may leave out."""
 
 Kind: TypeAlias = Literal[
     "annotation", "argument", "attribute", "condition", "constant", "global", "hook", "index",

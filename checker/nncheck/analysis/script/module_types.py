@@ -7,7 +7,15 @@ from nncheck.analysis.annotations import FINAL, class_of, is_enum, written
 from nncheck.analysis.eager import operations
 from nncheck.analysis.matching import unified
 from nncheck.analysis.scopes import Class, External, Function
-from nncheck.analysis.script.model import Compiled, Const, Fault, ModuleType, Sugared, Unconvertible
+from nncheck.analysis.script.model import (
+    TENSOR_OR_NONE,
+    Compiled,
+    Const,
+    Fault,
+    ModuleType,
+    Sugared,
+    Unconvertible,
+)
 from nncheck.analysis.script.signatures import UnsupportedType, annotation_type, can_hold
 from nncheck.analysis.values import (
     CONSTANT_TYPES,
@@ -16,6 +24,7 @@ from nncheck.analysis.values import (
     Items,
     Member,
     Object,
+    OneOf,
     Partial,
     Site,
     Table,
@@ -29,15 +38,16 @@ from nncheck.analysis.values import (
     type_of,
 )
 from nncheck.facts import library
-from nncheck.facts.script_types import DEVICE, DICT, DTYPE, LIST, dict_of, held, list_of
+from nncheck.facts.script_types import DEVICE, DICT, DTYPE, LIST, dict_of, held, list_of, optional
 from nncheck.source import tree
-from nncheck.types import ANY, BOOL, INT, TENSOR, Instance, TupleType, Type, spell
+from nncheck.types import ANY, BOOL, FLOAT, INT, NONE, STR, TENSOR, Instance, TupleType, Type, spell
 
 if TYPE_CHECKING:
     from nncheck.analysis.script.compiler import Compiler
 
 UNKNOWN_MODULE = ModuleType(None)
 _DEEPEST = 14
+_OPTIONAL_TENSOR = optional(TENSOR)
 
 
 class ModuleTypes:
@@ -125,9 +135,7 @@ class ModuleTypes:
         into.exact &= layer.is_probed
         into.returns_indices = operations.truth(given.get("return_indices", False))
         for attribute, type_ in layer.attributes.items():
-            is_sure = type_ in (TENSOR, BOOL, INT) or isinstance(type_, TupleType)
-            is_sure &= attribute != "padding"  # it may be a string
-            known = type_ if is_sure else ANY
+            known = self._layer_attribute(type_, given, attribute)
             into.attributes[attribute] = (
                 Const(known, ANY) if attribute in layer.constants else known
             )
@@ -143,6 +151,19 @@ class ModuleTypes:
                 record.faults.append(fault)
             elif parameter in given and actual is not ANY:
                 record.passed[made.site] = True
+
+    def _layer_attribute(self, usual: Type, given: dict[str, Value], name: str) -> Type:
+        """Where the table leaves it open, the argument of the same name decides."""
+        argument = given.get(name, usual)
+        if usual == _OPTIONAL_TENSOR:
+            return NONE if argument is False else TENSOR_OR_NONE
+        if usual is ANY and isinstance(argument, Items) and argument.kind == "tuple":
+            return self._value_type(argument) or ANY
+        if usual == FLOAT:
+            return ANY if isinstance(argument, OneOf) else type_of(argument)
+        if name == "padding" and type_of(argument) in (ANY, STR):
+            return ANY
+        return usual if usual in (TENSOR, BOOL, INT) or isinstance(usual, TupleType) else ANY
 
     def _constant(self, name: str, value: Value, site: Site, record: Compiled) -> Sugared:
         if operations.is_constant(value):
@@ -161,7 +182,11 @@ class ModuleTypes:
     ) -> Sugared | Unconvertible:
         scope, node = declaration
         assert isinstance(node, tree.Expr)
-        is_text = scope.module.postpones_annotations and isinstance(scope, Class)
+        is_text = (
+            scope.module.postpones_annotations
+            and isinstance(scope, Class)
+            and name in scope.annotations
+        )
         try:
             if is_text or isinstance(node, tree.Quoted):
                 raise UnsupportedType("")
@@ -232,7 +257,9 @@ class ModuleTypes:
             return None if library.layer(value.name) else ANY
         if isinstance(type_, Instance) and type_.name in ("builtins.set", "numpy.ndarray"):
             return None
-        if (cls := class_of(type_)) and not is_enum(cls):
+        if (cls := class_of(type_)) and "builtins.str" in cls.external_bases:
+            return STR
+        if cls and not is_enum(cls):
             return ANY if self._compiler.is_scriptable(cls) else None
         return type_ if cls else ANY if not held(type_, DICT) else dict_of(ANY, ANY)
 
@@ -297,6 +324,10 @@ def _declarations(cls: Class | External) -> tuple[dict[str, Site], set[str]]:
     for base in cls.mro if isinstance(cls, Class) else ():
         if isinstance(base, External) and library.has_member(base.name, "__annotations__"):
             break
+        listed = getattr(base.own("__annotations__"), "value", 0) if isinstance(base, Class) else 0
+        if isinstance(base, Class) and isinstance(listed, tree.Dict):
+            pairs = zip(listed.keys, listed.values, strict=True)
+            return {str(getattr(key, "value", "")): Site(base, v) for key, v in pairs}, constants
         if isinstance(base, Class) and base.annotations:
             sites = {name: Site(base, item.annotation) for name, item in base.annotations.items()}
             for name, item in base.annotations.items():

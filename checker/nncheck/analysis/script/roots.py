@@ -25,6 +25,8 @@ class Root:
     site: Site
     compiled: Compiled
     is_evident: bool
+    has_defaults: bool = False
+    """Whether it is an instance that is built with its class's default arguments."""
 
     @cached_property
     def reached(self) -> dict[Compiled, list[Site]]:
@@ -59,16 +61,17 @@ def find_roots(
             roots += [Root(site, part, True) for part in _compile(compiler, definition)]
         elif isinstance(definition, Class):
             if definition.is_module and (script_all or _is_meant_for_scripting(definition)):
-                variants = builder.variants(definition)
-                roots += [Root(site, compiler.instance(made), False) for made in variants]
+                for made in builder.variants(definition):
+                    has_defaults = not made.arguments.named
+                    roots.append(Root(site, compiler.instance(made), False, has_defaults))
         elif is_mentioned and any(_script_calls(definition)):
             runners.append(definition)
         elif script_all and _builds_module(definition):
             interpreter = builder.interpreter(True)
             interpreter.is_coarse = True
-            made = interpreter.run(definition, definition.node, Arguments(), {})
-            if isinstance(made, Object) and made.is_module:
-                roots.append(Root(site, compiler.instance(made), False))
+            result = interpreter.run(definition, definition.node, Arguments(), {})
+            if isinstance(result, Object) and result.is_module:
+                roots.append(Root(site, compiler.instance(result), False))
     for scope in runners:
         for guess in (True, False):
             for site, value in _scripted_values(scope, builder, guess):
@@ -77,10 +80,9 @@ def find_roots(
 
 
 def is_certain(fault: Fault, root: Root, roots: list[Root]) -> bool:
-    """Whether a `torch.jit.script` in the code fails with this fault, whatever had to be guessed."""
-    return root.is_evident and all(
-        fault.site in r.faulty_sites for r in roots if r.site == root.site
-    )
+    """Whether what a root builds has this fault, whatever had to be guessed in building it."""
+    alike = [r for r in roots if r.site == root.site and r.has_defaults == root.has_defaults]
+    return all(fault.site in other.faulty_sites for other in alike)
 
 
 def _compile(compiler: Compiler, value: Value) -> list[Compiled]:

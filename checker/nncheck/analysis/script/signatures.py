@@ -7,6 +7,7 @@ from nncheck.analysis.annotations import BROADCAST, NOT_A_TYPE, class_of, is_enu
 from nncheck.analysis.matching import ANY_LIST, ANY_TUPLE, fits, is_optional, without_none
 from nncheck.analysis.scopes import Class, Scope, Variable
 from nncheck.analysis.values import Items, Table, Value, type_of
+from nncheck.facts import library
 from nncheck.facts.script_types import (
     DEVICE,
     DICT,
@@ -43,7 +44,7 @@ from nncheck.types import (
 _PLAIN = {type_.name: type_ for type_ in (BOOL, INT, FLOAT, COMPLEX, STR, NONE, TENSOR)}
 _PLAIN |= {type_.name: type_ for type_ in (TOP, DEVICE, GENERATOR)}
 _PLAIN |= {DTYPE.name: INT, "torch.qscheme": INT, "torch.nn.Parameter": TENSOR}
-_REJECTED_MODULES = ("builtins.", "typing.", "collections.", "numpy.", "pathlib.", "numbers.")
+_REJECTED_MODULES = ("builtins.", "typing.", "collections.", "numpy.", "pathlib.")
 _REJECTED = ("torch.Size", "torch.layout", "torch.memory_format", "torch.nn.Module")
 
 
@@ -110,7 +111,8 @@ def _class_type(type_: Instance, use_class: Callable[[Class], object], of_attrib
     is_layer = "torch.nn.Module" in type_.ancestors
     if type_.name in _REJECTED or (is_layer and of_attribute):
         raise UnsupportedType(f"`{spell(type_)}`")
-    if cls is None and type_.name.startswith(_REJECTED_MODULES):
+    is_misspelt = type_.name.rpartition(".")[0] == "torch" and library.kind(type_.name) is None
+    if cls is None and (type_.name.startswith(_REJECTED_MODULES) or is_misspelt):
         shown = type_ if type_.name == TUPLE else replace(type_, arguments=())
         raise UnsupportedType(f"`{spell(shown)}`")
     if cls is None or is_layer:

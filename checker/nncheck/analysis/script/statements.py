@@ -93,7 +93,11 @@ class Body(Emitter):
                 return
             case tree.With():
                 for item in node.items:
-                    self.emit(item.context)
+                    if self.emit(item.context) in (NONE, TENSOR):
+                        message = (
+                            f"`{self.text(item.context)}` is no context manager in TorchScript"
+                        )
+                        self.fail("python-call", item.context, message)
                 self.blocks[-1].update(dict.fromkeys(bound_names(node), ANY))
                 self._end()
                 self._block(node.body)

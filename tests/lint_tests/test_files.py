@@ -1,0 +1,90 @@
+"""Finding files, reading them, and refusing those that cannot be checked."""
+
+import argparse
+import ast
+import dataclasses
+from pathlib import Path
+
+import pytest
+
+from nncheck.source import tree
+from nncheck.source.file import SourceFile
+from nncheck.source.parsing import dump_tree, load_tree, parse
+
+FAULTY = "def f(x: int = 0.5): return x"
+
+
+def test_ignored_and_excluded_files(lint):
+    lint.project.write("pyproject.toml", '[tool.nncheck]\nexclude = ["vendor", "*_pb2.py"]')
+    lint.project.write(".gitignore", "/out/\ndraft*.py\n")
+    lint.project.write("lib/.gitignore", "!draft_kept.py\n")
+    lint.project.write("env/pyvenv.cfg", "")
+    left_out = ["out/a.py", "lib/draft.py", "lib/vendor/a.py", "a_pb2.py", "env/a.py", ".venv/a.py"]
+    for name in [*left_out, "lib/draft_kept.py", "lib/out/a.py"]:
+        lint.module(FAULTY, name)
+    kept = ["lib/draft_kept.py", "lib/out/a.py"]
+    assert [path for path, *_ in lint.found()] == [path for path, *_ in lint.found("lib")] == kept
+    assert len(lint.found(*left_out)) == len(left_out)
+
+
+def test_nothing_to_check_is_no_verdict(lint):
+    assert lint.run("check")[0] == lint.run("check", "absent.py")[0] == 2
+
+
+BAD_FILES = {
+    "line 2: ": b"a = 1\ndef (:\n",
+    "cannot be decoded": b"a = 1\nb = 2\nc = '\xff'\n",
+    "null bytes": b"a = 1\0\n",
+    "larger than": b"a = 1\n" * 400_000,
+    "nested more than": b"a = " + b"(" * 50_000 + b")" * 50_000,
+    "are chained": b"a = " + b"f(1, 2) + " * 50_000 + b"1",
+    "branches are chained": b"if a: pass\n" + b"elif a: pass\n" * 20_000,
+    "operations or": b"a = " + b"lambda b, c: " * 20_000 + b"1",
+    "operations": b"a = f'{" + b"-" * 100_000 + b"1}'",
+}
+
+
+@pytest.mark.parametrize("reason", BAD_FILES)
+def test_a_bad_file_costs_only_its_own_verdict(lint, reason):
+    lint.module(FAULTY)
+    (lint.project.root / "bad.py").write_bytes(BAD_FILES[reason])
+    report = lint.report()
+    assert (report["exit"], len(report["findings"])) == (2, 1)
+    [error] = report["errors"]
+    assert error.startswith("cannot check bad.py: ")
+    assert reason in error
+    assert lint.report("net.py")["exit"] == 1
+
+
+def test_code_just_within_the_limits(lint):
+    chain, nest = " + ".join(["x"] * 480), "(" * 58 + "x" + ",)[0]" * 58
+    lint.module(
+        f"@torch.jit.script\ndef f(x) -> str:\n  x = {nest}\n  return {chain}  # error: script-return"
+    )
+    lint.assert_marks()
+
+
+def test_columns_count_characters(lint):
+    lint.project.write("net.py", "import torch\ndef größe(ä: 'int' = 0.5): pass")
+    [finding] = lint.report()["findings"]
+    assert (finding["column"], finding["end_column"], finding["symbol"]) == (14, 19, "größe")
+
+
+@pytest.mark.parametrize("module", [argparse, dataclasses])
+def test_offsets_agree_with_pythons_own(module):
+    file = SourceFile(Path(module.__file__))
+    body = load_tree(dump_tree(parse(file.text)))
+    ours = {(*file.position(n.start), *file.position(n.end)) for n in tree.walk(*body)}
+    pending = [ast.parse(file.text)]
+    for node in pending:
+        if not isinstance(node, ast.JoinedStr | ast.Raise):  # not all of their parts are kept
+            pending += (
+                node.body if isinstance(node, ast.ExceptHandler) else ast.iter_child_nodes(node)
+            )
+        if isinstance(node, ast.Call | ast.Name | ast.BinOp | ast.Return | ast.Subscript):
+            assert (
+                node.lineno,
+                node.col_offset + 1,
+                node.end_lineno,
+                node.end_col_offset + 1,
+            ) in ours

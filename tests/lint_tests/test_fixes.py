@@ -1,0 +1,122 @@
+"""`--fix` and `--diff`."""
+
+import pytest
+
+from nncheck.source import editing
+from nncheck.source.file import SourceError, SourceFile
+
+BROKEN = """
+    import torch
+    from collections.abc import Sequence
+    from torch import nn
+
+
+    def bounds(sizes: Sequence[int], keep=True):  # née bounds
+        found = []
+        for size in sizes:
+            found.append(size * 2)
+        return found
+
+
+    def count(x, n):
+        for _ in range(n):
+            x = x + 1
+        return x
+
+
+    class Net(nn.Module):
+        '''Text.'''
+
+        def __init__(self, indices: bool = True, ratio: int = 0.5):
+            super().__init__()
+            self.indices = indices
+
+        def forward(self, x, mask: torch.Tensor = None) -> torch.Tensor:
+            last = None
+            if mask is not None:
+                last = count(x * mask, 2)
+            pooled = nn.functional.max_pool1d(x, 1, return_indices=self.indices)
+            return x.repeat(bounds([1, 1])), last
+
+
+    model, x = Net(), torch.ones(1, 2)
+    assert torch.equal(torch.jit.script(model)(x, x)[1], model(x, x)[1])
+"""
+
+
+def test_fixed_code_scripts_and_needs_no_more(lint, torch_verdicts):
+    path = lint.project.write("net.py", BROKEN)
+    assert lint.run("check", "--fix")[0] == 0
+    fixed = path.read_text(encoding="utf-8")
+    for text in (
+        "from typing import Final\n",
+        "(sizes: list[int], keep: bool = True):  # née bounds",
+        "found: list[int] = []",
+        "def count(x, n: int)",
+        "    indices: Final[bool]\n",
+        "ratio: float = 0.5",
+        "mask: torch.Tensor | None = None) -> tuple[torch.Tensor, torch.Tensor | None]:",
+        "last: torch.Tensor | None = None",
+    ):
+        assert text in fixed
+    assert lint.run("check", "--diff")[:2] == (0, "")
+    lint.project.write("before.py", BROKEN)
+    verdicts = torch_verdicts(lint.project.root)
+    assert verdicts["net.py"] is None
+    assert verdicts["before.py"] is not None
+
+
+@pytest.mark.parametrize(
+    ("encoding", "newline", "head"),
+    [("utf-8-sig", "\r\n", ""), ("latin-1", "\n", "# coding: latin-1\n")],
+)
+def test_encoding_and_line_ends_are_kept(lint, encoding, newline, head):
+    plain = lint.project.write("plain.py", BROKEN)
+    other = plain.with_name("other.py")
+    other.write_text(head + plain.read_text("utf-8"), encoding=encoding, newline=newline)
+    other.chmod(0o755)
+    lint.run("check", "--fix")
+    expected = (head + plain.read_text("utf-8")).replace("\n", newline)
+    assert other.read_bytes() == expected.encode(encoding)
+    assert other.stat().st_mode & 0o777 == 0o755
+
+
+def test_diff_changes_nothing(lint):
+    path = lint.project.write("net.py", BROKEN)
+    before = path.read_bytes()
+    code, out, _ = lint.run("check", "--diff")
+    assert (code, path.read_bytes()) == (1, before)
+    assert "-    found = []\n+    found: list[int] = []\n" in out
+
+
+@pytest.mark.parametrize(
+    ("source", "change"),
+    [
+        ("@torch.jit.script\ndef f(x): return F.dropout(x, 0)", "F.dropout(x, 0.0)"),
+        # It scripts as it is, and would not with `Optional`.
+        ("def f(x, bias: Tensor = None): return x + bias", "bias: Optional[Tensor] = None"),
+    ],
+)
+def test_unsafe_fixes_wait(lint, source, change):
+    path = lint.module(source)
+    assert lint.run("check", "--fix")[0] == 1
+    assert source in path.read_text()
+    lint.run("check", "--fix", "--unsafe-fixes")
+    assert change in path.read_text()
+
+
+def test_a_silenced_finding_is_not_fixed_after_lines_move(lint):
+    source = BROKEN.replace("found.append(size * 2)", "found.append(size * 2)  # nncheck: ignore")
+    path = lint.project.write("net.py", source)
+    lint.run("check", "--fix")
+    assert "Final" in path.read_text("utf-8")
+    assert "found = []" in path.read_text("utf-8")
+
+
+def test_a_file_that_changed_meanwhile_is_kept(project):
+    path = project.write("net.py", "a = 1\n")
+    file = SourceFile(path)
+    path.write_text("a = 2\n")
+    with pytest.raises(SourceError, match="changed since"):
+        editing.write(file, "a = 3\n")
+    assert [(p.name, p.read_text()) for p in project.root.iterdir()] == [("net.py", "a = 2\n")]
