@@ -179,7 +179,7 @@ def constructor_parameters(cls):
 
 
 def needs_float(cls):
-    """The parameters with which a layer scripts when they are floats, and not when they are ints."""
+    """The parameters with which a layer scripts as floats, and not as ints."""
     floats = [item for item in constructor_parameters(cls) if isinstance(item.default, float)]
     changed = {p.name: base_arguments(cls) | {p.name: math.ceil(p.default)} for p in floats}
     return [name for name, arguments in changed.items() if not method_schemas(cls(**arguments))]

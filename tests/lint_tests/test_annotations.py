@@ -20,7 +20,7 @@ def test_results(lint):
                 return x.max(dim=1)
             def ratio(self, x: Tensor) -> int:  # error: annotation-return
                 return x.size(0) / 2
-            def maybe(self, x: Tensor, b: bool) -> Tuple[Tensor, Tensor]:  # warning: annotation-return
+            def maybe(self, x, b: bool) -> Tuple[Tensor, Tensor]:  # warning: annotation-return
                 return x, (x if b else None)
             def narrowed(self, x: Tensor, mask: Optional[Tensor]) -> Tensor:
                 y = None
@@ -53,7 +53,7 @@ def test_arguments_and_attributes(lint):
                 self,
                 ratio: int = 4.0,  # error: annotation-argument
                 depths: Tuple[int] = (2, 2),  # error: annotation-argument
-                width: int = 4,  # error: annotation-argument
+                width: int = 4,  # warning: annotation-argument
                 rate: float = 0,
                 sizes: Sequence[int] = (1, 2),
             ):

@@ -59,7 +59,10 @@ def test_a_bad_file_costs_only_its_own_verdict(lint, reason):
 def test_code_just_within_the_limits(lint):
     chain, nest = " + ".join(["x"] * 480), "(" * 58 + "x" + ",)[0]" * 58
     lint.module(
-        f"@torch.jit.script\ndef f(x) -> str:\n  x = {nest}\n  return {chain}  # error: script-return"
+        (
+            "@torch.jit.script\ndef f(x) -> str:\n  x = "
+            f"{nest}\n  return {chain}  # error: script-return"
+        )
     )
     lint.assert_marks()
 
@@ -77,7 +80,9 @@ def test_offsets_agree_with_pythons_own(module):
     ours = {(*file.position(n.start), *file.position(n.end)) for n in tree.walk(*body)}
     pending = [ast.parse(file.text)]
     for node in pending:
-        if not isinstance(node, ast.JoinedStr | ast.Raise):  # not all of their parts are kept
+        if not isinstance(
+            node, ast.JoinedStr | ast.Raise | ast.Match
+        ):  # not all of their parts are kept
             pending += (
                 node.body if isinstance(node, ast.ExceptHandler) else ast.iter_child_nodes(node)
             )

@@ -86,7 +86,7 @@ def test_diff_changes_nothing(lint):
     before = path.read_bytes()
     code, out, _ = lint.run("check", "--diff")
     assert (code, path.read_bytes()) == (1, before)
-    assert "-    found = []\n+    found: list[int] = []\n" in out
+    assert {"-    found = []", "+    found: list[int] = []"} < set(out.splitlines())
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
-from nncheck.analysis.annotations import CALLABLE, container
+from nncheck.analysis.annotations import CALLABLE, Declared, class_of, container
 from nncheck.analysis.eager.operations import is_constant
 from nncheck.analysis.values import Items, OneOf, Value, options, type_of
 from nncheck.facts.script_types import DEVICE, LIST, TUPLE
 from nncheck.types import (
     ANY,
+    BOOL,
+    FLOAT,
     NEVER,
     STR,
     AnyType,
@@ -31,7 +33,16 @@ def contradicting(value: Value, promised: Type, *, tuple_is_list: bool) -> Type 
     if promised is ANY:
         return None
     wrong = [o for o in options(value) if not _may_fit(o, promised, tuple_is_list)]
-    return union(map(type_of, wrong)) if wrong else None
+    return union(map(_known_part, wrong)) if wrong else None
+
+
+def _known_part(value: Value) -> Type:
+    """Its type, without the possibilities that are not known and would hide the others."""
+    if isinstance(value, OneOf):
+        return union(_known_part(option) for option in value.values if option is not ANY)
+    if isinstance(value, Items) and value.kind == "tuple" and value.exact:
+        return TupleType(tuple(map(_known_part, value.values)))
+    return type_of(value)
 
 
 def _may_fit(value: Value, promised: Type, tuple_is_list: bool) -> bool:
@@ -44,6 +55,8 @@ def _may_fit(value: Value, promised: Type, tuple_is_list: bool) -> bool:
             pairs = zip(value.values, choice.items, strict=False)
             fits = value.kind == "tuple" and len(value.values) == len(choice.items)
             fits = fits and all(_may_fit(*pair, tuple_is_list) for pair in pairs)
+        elif (isinstance(value, Declared) and class_of(choice)) or (value, choice) == (FLOAT, BOOL):
+            fits = True  # it is only another annotation's word, and that may be the wrong one
         else:
             fits = _overlap(type_of(value), choice, tuple_is_list)
         if fits:

@@ -20,7 +20,7 @@ from nncheck.analysis.values import (
     widened,
 )
 from nncheck.source import tree
-from nncheck.types import ANY, NONE, Type, alternatives
+from nncheck.types import ANY, NONE, alternatives
 
 
 class Builder:
@@ -30,7 +30,7 @@ class Builder:
         self.constants: dict[Variable, Value] = {}
         self._variants: dict[Class, list[Object]] = {}
         self._summaries: dict[Class, Object | None] = {}
-        self._results: dict[object, Type] = {}
+        self._results: dict[object, Value] = {}
 
     def interpreter(self, guess: bool | None, observer: Observer | None = None) -> Interpreter:
         return Interpreter(self, guess, observer)
@@ -87,19 +87,28 @@ class Builder:
             for name, value in general.state.attributes.items():
                 made.state.attributes[name] = value if isinstance(value, Object) else type_of(value)
 
-    def result_of(self, method: Function, cls: Class, given: Arguments) -> Type:
-        """What a method without an annotation may return, on any instance of a class."""
-        positional = [type_of(value) for value in given.positional[1:]]
-        named = {name: type_of(value) for name, value in given.named.items()}
-        key = method, cls, given.exact, *positional, *named.items()
+    def result_of(self, function: Function, cls: Class | None, given: Arguments) -> Value:
+        """What a function without an annotation may return; a method, on any instance of `cls`."""
+
+        def outline(value: Value) -> Value:
+            return value if isinstance(value, bool) else type_of(value)
+
+        positional = [outline(value) for value in given.positional[cls is not None :]]
+        named = {name: outline(value) for name, value in given.named.items()}
+        key = function, cls, given.exact, *positional, *named.items()
         if key not in self._results:
             self._results[key] = ANY
-            if general := self._summary(cls):
-                receiver = replace(general, built=replace(general.state))
-                receiver.state.attributes = dict(general.state.attributes)
-                arguments = Arguments([receiver, *positional], {**named}, given.exact)
-                result = self.interpreter(None).run(method, method.node, arguments, {})
-                self._results[key] = type_of(result)
+            general = self._summary(cls) if cls else None
+            if general is not None:
+                state = replace(general.state, attributes=dict(general.state.attributes))
+                positional.insert(0, replace(general, built=state))
+            arguments = Arguments(positional, named, given.exact)
+            if general or not cls:
+                result = self.interpreter(None).run(function, function.node, arguments, {})
+                # A path through a method may be one that the instance at hand never takes.
+                self._results[key] = (
+                    type_of(result) if cls else either(map(type_of, options(result)))
+                )
         return self._results[key]
 
     def _summary(self, cls: Class) -> Object | None:

@@ -1,4 +1,4 @@
-"""annotation-argument, annotation-return, annotation-attribute: a value contradicts an annotation."""
+"""annotation-argument, -return and -attribute: a value contradicts an annotation."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from nncheck.analysis.eager.interpreter import Observer
 from nncheck.analysis.matching import without_none
 from nncheck.analysis.scopes import Class, Function, Scope
 from nncheck.analysis.script.model import ModuleType
-from nncheck.analysis.values import Arguments, Object, OneOf, Site, Value, type_of
+from nncheck.analysis.values import TYPES, Arguments, Object, OneOf, Site, Value, type_of
 from nncheck.facts.script_types import TUPLE, held, optional
 from nncheck.rules import fixes
 from nncheck.rules.base import Detection, Unit
@@ -39,6 +39,8 @@ class _Clash:
     subject: str
     promised: Type
     seen: dict[Site, tuple[str, Type]] = field(default_factory=dict)
+    is_sure: bool = False
+    """Whether one of them is written out, and not only declared by another annotation."""
 
 
 class _Watcher(Observer):
@@ -57,6 +59,7 @@ class _Watcher(Observer):
         if wrong := contradicting(value, promised, tuple_is_list=is_compilable):
             clash = self.clashes.setdefault(annotation, _Clash(code, subject, promised))
             clash.seen.setdefault(site, (verb, wrong))
+            clash.is_sure |= not isinstance(value, (*TYPES, OneOf)) or value == TENSOR
 
     def returned(self, site: Site, value: Value) -> None:
         function = self.function
@@ -94,7 +97,7 @@ class _Watcher(Observer):
         for position, parameter in enumerate(function.node.parameters):
             is_positional = parameter.kind in ("positional", "ordinary")
             value = arguments.get(position if is_positional else 1 << 20, parameter.name)
-            # Which of several values gets to a call is too often settled by a check that is not seen.
+            # Which of several values gets to a call is often settled by a check that is not seen.
             if parameter.annotation and parameter.kind[0] != "*" and not isinstance(value, OneOf):
                 subject = f"`{parameter.name}` of `{function.qualname}`"
                 self.hold(
@@ -203,6 +206,8 @@ def _detection(unit: Unit, watcher: _Watcher, annotation: Site, clash: _Clash) -
             meant = wrong
         else:
             detection.severity = "warning"
+    elif not clash.is_sure:
+        detection.severity = "warning"
     detection.hint = f"Annotate it `{spell(meant)}`, or change the value."
     is_safe = _keeps_scripting(
         unit, scope, node, meant, is_replaced=meant == wrong and wrong != TENSOR
@@ -245,7 +250,7 @@ def _keeps_scripting(
 ) -> bool:
     """Whether code that scripts with an annotation is sure to script with the one that is meant."""
     if not isinstance(scope, Function):
-        return False  # some instances may have the value that is promised, and their methods rely on it
+        return False  # the methods of instances that do have such a value rely on it
     parameter = next((p for p in scope.node.parameters if p.annotation is node), None)
     if scope.name == "__init__" or parameter is None:
         return scope.name == "__init__" or is_replaced

@@ -24,7 +24,10 @@ def explain(case: Case) -> Diagnosis | None:
     if case.fault.kind != "annotation" or not isinstance(node, tree.Expr):
         return None
     if "string at run time" in case.fault.message:
-        hint = "Drop the annotation and list constants in `__constants__`, or drop `from __future__ import annotations`."
+        hint = (
+            "Drop the annotation and list constants in `__constants__`, "
+            "or drop `from __future__ import annotations`."
+        )
         return Diagnosis("annotation", hint)
     if not isinstance(scope, Function):
         return Diagnosis("annotation", "Drop the annotation, or use a type that TorchScript has.")

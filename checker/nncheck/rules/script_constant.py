@@ -18,7 +18,10 @@ def explain(case: Case) -> Diagnosis | None:
     for test in _flags_before(case, is_enclosing=is_missing) if is_missing or is_split else ():
         if fix := _make_final(case, test):
             cause = f"; both branches are compiled, as `{test.attr}` is not a constant"
-            hint = f"Declare `{test.attr}: Final[bool]` in the class, so that only one branch is compiled."
+            hint = (
+                f"Declare `{test.attr}: Final[bool]` in the class, "
+                "so that only one branch is compiled."
+            )
             return Diagnosis("constant", hint, fix, cause=cause)
     return None
 

@@ -115,7 +115,10 @@ def _not_in_place(function: Function, record: Compiled) -> Iterator[Detection]:
                 earlier = [b for b in function.bindings.get(target.id, []) if b.start < node.start]
                 sources = [b for b in earlier if not isinstance(b, tree.AugAssign)]
                 if sources and _is_shared(sources[-1]):
-                    message = f"`{node.op}=` writes to the tensor behind `{target.id}` in Python, and only rebinds the name in TorchScript"
+                    message = (
+                        f"`{node.op}=` writes to the tensor behind `{target.id}` in Python, "
+                        "and only rebinds the name in TorchScript"
+                    )
                     hint = (
                         "Call the in-place method, such as `bitwise_and_`, or assign to a new name."
                     )
@@ -139,7 +142,10 @@ def _is_view(operator: str) -> bool:
 def _accumulator(function: Function, record: Compiled) -> Iterator[Detection]:
     for target, type_ in dict(record.narrowings).items():
         name = tree.dotted(target)
-        message = f"`{name}` becomes a tensor in Python, and stays `{spell(type_)}` in TorchScript, without a gradient"
+        message = (
+            f"`{name}` becomes a tensor in Python, "
+            f"and stays `{spell(type_)}` in TorchScript, without a gradient"
+        )
         hint = "Start from a tensor, such as `torch.zeros(())`, or convert with `float(...)`."
         yield _warning(function, target, "accumulator", message, hint)
 
@@ -164,7 +170,10 @@ def _generator(function: Function, record: Compiled) -> Iterator[Detection]:
             and node.kind == "generator"
             and node in record.types
         ):
-            message = "TorchScript works out a generator at once and to its end, where Python goes only as far as needed"
+            message = (
+                "TorchScript works out a generator at once and to its end, "
+                "where Python goes only as far as needed"
+            )
             yield _warning(
                 function, node, "generator", message, "Write a loop, or a list if that is meant."
             )
@@ -204,7 +213,10 @@ def _copied_argument(function: Function, record: Compiled) -> Iterator[Detection
             isinstance(n, tree.Name) and n.id == name.id for n in tree.walk(*returned)
         )
         if is_parameter and (held(type_, DICT) or held(type_, LIST)) and not is_used_after:
-            message = f"a scripted `{function.name}` gets a copy of `{name.id}`, so its caller does not see this change"
+            message = (
+                f"a scripted `{function.name}` gets a copy of `{name.id}`, "
+                "so its caller does not see this change"
+            )
             yield _warning(
                 function, statement, "copied-argument", message, f"Return `{name.id}` as well."
             )

@@ -33,20 +33,35 @@ _CAUSES: tuple[Callable[[Case], Diagnosis | None], ...] = (
     script_attribute.explain,
 )
 _HINTS: dict[Kind, str] = {
-    "annotation": "Use a type that TorchScript has; `nncheck explain script-annotation` lists them.",
-    "argument": "TorchScript knows fewer forms of a call than Python; convert the argument or use another form.",
+    "annotation": (
+        "Use a type that TorchScript has; `nncheck explain script-annotation` lists them."
+    ),
+    "argument": (
+        "TorchScript knows fewer forms of a call than Python; "
+        "convert the argument or use another form."
+    ),
     "attribute": "Set it in `__init__` of every instance, to a value that has a TorchScript type.",
     "condition": "Say what is meant, such as `is not None` or `len(...) > 0`.",
     "constant": "Write a literal, or declare the attribute `Final`.",
     "global": "Pass it as an argument or a default, or make it an attribute of the module.",
-    "hook": "Write `def hook(module, inputs: tuple[...], output: ...)` with the types of `forward`.",
-    "index": "Loop over modules and not over their indices; index other values by what their type allows.",
+    "hook": (
+        "Write `def hook(module, inputs: tuple[...], output: ...)` with the types of `forward`."
+    ),
+    "index": (
+        "Loop over modules and not over their indices; "
+        "index other values by what their type allows."
+    ),
     "layer": "Call the function of `torch.nn.functional` instead, or pass a float.",
     "parameter": "Give it an annotation that its default fits.",
-    "python-call": "Use torch's own operators, or move the call under `if not torch.jit.is_scripting():`.",
+    "python-call": (
+        "Use torch's own operators, or move the call under `if not torch.jit.is_scripting():`."
+    ),
     "return": "Return one type on every path, and annotate the function with it.",
     "super": "Move the shared code into a method of another name, and call that on `self`.",
-    "syntax": "Rewrite it, or move it to a function marked `@torch.jit.unused`; an `is_scripting()` guard does not hide it.",
+    "syntax": (
+        "Rewrite it, or move it to a function marked `@torch.jit.unused`; "
+        "an `is_scripting()` guard does not hide it."
+    ),
     "undefined": "Assign it before the `if` or the loop.",
     "unpack": "Pass the list itself, index it, or make it a tuple of known length.",
     "variable-type": "Use another name for the other type, or annotate the first assignment.",

@@ -18,7 +18,8 @@ _STRING_OR_COMMENT = re.compile(
 )
 _FIELD = re.compile(r"\{[^{}]*\}")
 _LINK = re.compile(
-    r"[-+*/%@&|^~<>.,()\[\]{}]|\\\r?\n|\n[ \t]*(?:elif)?|\b(?:and|or|not|if|for)\b|\blambda\b[\w ,*]*"
+    r"[-+*/%@&|^~<>.,()\[\]{}]|\\\r?\n|\n[ \t]*(?:elif)?"
+    r"|\b(?:and|or|not|if|for)\b|\blambda\b[\w ,*]*"
 )
 _CLASSES = {name: cls for name, cls in vars(tree).items() if isinstance(cls, type)}
 

@@ -55,9 +55,13 @@ class Evaluator:
                 self.narrow(test.left, holds)
                 self.narrow(test.right, holds)
             case _ if self.interpreter.guess is None:
-                for name in {n.id for n in tree.walk(test) if isinstance(n, tree.Name)}:
+                for name in _tested_names(test):
                     if isinstance(self.variables.get(name), OneOf | UnionType):
                         self._narrow_variable(name, test, holds)
+                    elif holds and isinstance(test, tree.Call) and self.variables.get(name):
+                        is_type_test = tree.dotted(test.func) == "isinstance"
+                        if is_type_test and self.truth(test) is None:
+                            self.variables[name] = ANY
 
     def assign(self, target: tree.Expr, value: Value) -> None:
         match target:
@@ -281,6 +285,20 @@ class Evaluator:
     def _NamedExpr(self, node: tree.NamedExpr) -> Value:
         self.assign(node.target, value := self.evaluate(node.value))
         return value
+
+
+def _tested_names(test: tree.Expr) -> list[str]:
+    """The variables whose values a condition is directly about."""
+    match test:
+        case tree.Name():
+            return [test.id]
+        case tree.UnaryOp(operand=inner) | tree.Compare(operands=[inner, *_]):
+            return _tested_names(inner)
+        case tree.Call(args=[inner, *_]):
+            return _tested_names(inner)
+        case tree.BoolOp():
+            return _tested_names(test.left) + _tested_names(test.right)
+    return []
 
 
 # Any: each method takes its own class of node.

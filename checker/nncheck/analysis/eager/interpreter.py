@@ -321,6 +321,8 @@ class Interpreter:
         receiver = given.get(0, "self")
         if isinstance(receiver, Object) and isinstance(receiver.cls, Class) and receiver.is_summary:
             return self._builder.result_of(callee, receiver.cls, given)
+        if not callee.has_receiver and not self._building:
+            return self._builder.result_of(callee, None, given)
         with self.unobserved():
             return self.run(callee, callee.node, given, {})
 

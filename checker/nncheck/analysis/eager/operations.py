@@ -39,6 +39,7 @@ from nncheck.types import (
     Instance,
     TupleType,
     Type,
+    UnionType,
     alternatives,
     union,
 )
@@ -245,6 +246,9 @@ def disturb(value: Value) -> None:
 
 
 def is_instance(value: Value, classes: Value) -> bool | None:
+    if isinstance(value, UnionType):
+        answers = {is_instance(option, classes) for option in value.items}
+        return answers.pop() if len(answers) == 1 else None
     if isinstance(classes, Items):
         answers = {is_instance(value, cls) for cls in classes.values}
         return True if True in answers else None if None in answers else False

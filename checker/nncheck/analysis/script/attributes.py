@@ -74,7 +74,10 @@ _PLAIN_BINDINGS = (tree.Assign, tree.AugAssign, tree.For, tree.AnnAssign)
 
 
 def python_value(emitter: "Emitter", node: tree.Expr) -> Type:
-    message = f"`{emitter.text(node)}` is a Python value from outside the function, which TorchScript cannot read"
+    message = (
+        f"`{emitter.text(node)}` is a Python value from "
+        "outside the function, which TorchScript cannot read"
+    )
     return emitter.fail("global", node, message, node)
 
 
@@ -134,7 +137,10 @@ def assign(
             _missing(emitter, target, owner, attr)
     elif not passes(value, expected := emitter.as_type(target, current)):
         emitter.saw_absence |= expected == NONE
-        message = f"`{attr}` is `{spell(expected)}` after `__init__`, so it cannot become `{spell(stored(value))}`"
+        message = (
+            f"`{attr}` is `{spell(expected)}` after `__init__`, "
+            f"so it cannot become `{spell(stored(value))}`"
+        )
         emitter.fail(
             "attribute", target, message, source, stored(value), expected, owner.sites.get(attr)
         )

@@ -88,7 +88,10 @@ def _cast(emitter: "Emitter", type_: Type, node: tree.Expr) -> Type:
     if not (
         type_ == STR or actual == STR or passes(actual, NUMBER) or is_sized or class_of(actual)
     ):
-        message = f"TorchScript cannot make `{spell(type_)}` of `{emitter.text(node)}`, which is `{spell(actual)}`"
+        message = (
+            f"TorchScript cannot make `{spell(type_)}` of "
+            f"`{emitter.text(node)}`, which is `{spell(actual)}`"
+        )
         emitter.fail("argument", node, message, node, actual, NUMBER)
     return type_
 

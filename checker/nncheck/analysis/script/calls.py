@@ -120,7 +120,10 @@ def call_function(
             and given.exact
             and overloads[0].arguments[position].has_default
         ):
-            message = f"`{parameter.name}` of `{function.qualname}` is a Tensor with the default None, so TorchScript cannot leave it out"
+            message = (
+                f"`{parameter.name}` of `{function.qualname}` is a Tensor with the default None, "
+                "so TorchScript cannot leave it out"
+            )
             emitter.fail(
                 "parameter",
                 given.node,
@@ -181,7 +184,10 @@ def _call_builtin(emitter: "Emitter", callee: Builtin, given: Given) -> Type:
             flag = emitter.emit(given.at(key)[1])
         if not isinstance(flag, Const) and flag is not ANY:
             node = given.at(key)[1]
-            message = f"`{signatures.flag}` of `{callee.name}` must be a constant, as it decides the type of the result"
+            message = (
+                f"`{signatures.flag}` of `{callee.name}` must be a constant, "
+                "as it decides the type of the result"
+            )
             return emitter.fail("constant", node, message, node)
         if not isinstance(flag, Const) or flag.value is ANY:
             return ANY
@@ -255,7 +261,10 @@ def _match(
     else:
         actual, node = given.at(key)
         actual = stored(actual)
-        message = f"{shown} takes `{spell(argument.type)}` for `{argument.name}`, but `{emitter.text(node)}` is `{spell(actual)}`"
+        message = (
+            f"{shown} takes `{spell(argument.type)}` for `{argument.name}`, "
+            f"but `{emitter.text(node)}` is `{spell(actual)}`"
+        )
         if not isinstance(given.node, tree.Call):
             operands = " and ".join(f"`{spell(stored(type_))}`" for type_ in given.positional)
             message = f"{shown} is not defined for {operands} in TorchScript"

@@ -97,7 +97,10 @@ class Compiler:
             schemas = self.forward_schemas(member) if isinstance(member, ModuleType) else ()
             result = match_call(schemas, (value,)) if schemas else ANY
             if isinstance(result, Mismatch) and isinstance(member, ModuleType) and sequential.exact:
-                message = f"`{member.name}` cannot be called with only the `{spell(value)}` that `Sequential` passes it"
+                message = (
+                    f"`{member.name}` cannot be called with only the "
+                    f"`{spell(value)}` that `Sequential` passes it"
+                )
                 site = sequential.sites[name]
                 record.faults.append(Fault("argument", site, message, statement=site.node))
             value = ANY if isinstance(result, Mismatch) else result
@@ -146,7 +149,10 @@ class Compiler:
         try:
             return annotation_type(function.parent, node, lambda c: self.use_class(c, site, record))
         except UnsupportedType as error:
-            message = f"an annotation in `{function.name}` holds {error}, which TorchScript does not support"
+            message = (
+                f"an annotation in `{function.name}` holds {error}, "
+                "which TorchScript does not support"
+            )
             record.faults.append(Fault("annotation", site, message))
             return ANY
 

@@ -67,7 +67,10 @@ def _truth(emitter: "Emitter", node: tree.Expr, value: Sugared) -> Condition:
         or held(type_, LIST)
         or held(type_, DICT)
     ):
-        message = f"`{emitter.text(node)}` is `{spell(type_)}`, which TorchScript cannot use as a condition"
+        message = (
+            f"`{emitter.text(node)}` is `{spell(type_)}`, "
+            "which TorchScript cannot use as a condition"
+        )
         emitter.fail("condition", node, message, node, type_, BOOL)
         return Condition(unsure="build")
     return Condition()

@@ -92,7 +92,10 @@ class Context:
                 self.record.narrowings.append((target, value))
             if not fits(value, outer):
                 if not self.blocks[-1].may_be_inlined:
-                    message = f"`{target.id}` is `{spell(outer)}` outside this block, so it cannot become `{spell(value)}`"
+                    message = (
+                        f"`{target.id}` is `{spell(outer)}` outside this block, "
+                        f"so it cannot become `{spell(value)}`"
+                    )
                     self.fail("variable-type", target, message, source, value, outer)
                     self._forget(target.id)
                 value = value if self.blocks[-1].may_be_inlined else ANY

@@ -239,7 +239,10 @@ class Emitter(Context):
             return reduce(lambda one, other: unified(one, other) or union((one, other)), types)
         for node, type_ in zip(given.nodes, types, strict=True):
             if not fits(type_, wanted):
-                message = f"`{self.text(node)}` is `{spell(type_)}`, but the annotation calls for `{spell(wanted)}`"
+                message = (
+                    f"`{self.text(node)}` is `{spell(type_)}`, "
+                    f"but the annotation calls for `{spell(wanted)}`"
+                )
                 return self.fail("variable-type", node, message, node, type_, wanted)
         return wanted
 

@@ -11,7 +11,7 @@ from nncheck.source import tree
 from nncheck.types import ANY, TENSOR, Type
 
 TENSOR_OR_NONE = replace(TENSOR)
-"""Equal to `TENSOR`, and told from it by identity: a layer's tensor that its flags may leave out."""
+"""A layer's tensor that its flags may leave out. Only identity tells it from `TENSOR`."""
 
 Kind: TypeAlias = Literal[
     "annotation", "argument", "attribute", "condition", "constant", "global", "hook", "index",

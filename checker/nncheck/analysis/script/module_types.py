@@ -201,7 +201,10 @@ class ModuleTypes:
                 f"the annotation of `{name}` holds {error}, which TorchScript does not support"
             )
             if not str(error):
-                message = f"the annotation of `{name}` is a string at run time, which TorchScript cannot resolve"
+                message = (
+                    f"the annotation of `{name}` is a string at run time, "
+                    "which TorchScript cannot resolve"
+                )
             if value is not ANY or not str(error):  # a function would not be held to it
                 record.faults.append(Fault("annotation", declaration, message))
             return self._inferred(value) if is_module(value) else ANY

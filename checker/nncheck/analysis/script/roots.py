@@ -15,7 +15,7 @@ from nncheck.analysis.values import Arguments, Closure, Object, Site, Value
 from nncheck.facts.script_limits import ENTRY_POINTS, SCRIPTING
 from nncheck.source import tree
 
-_MENTION = re.compile(r"\bscript\b|script_if_tracing|script_method|\bexport\b|ScriptModule")
+_MENTION = re.compile(r"jit(?:\._?script|\.export| import| as )")
 
 
 @dataclass
@@ -52,7 +52,7 @@ def find_roots(
     module: Module, builder: Builder, compiler: Compiler, script_all: bool
 ) -> list[Root]:
     text = module.file.text
-    is_mentioned = "jit" in text and bool(_MENTION.search(text))
+    is_mentioned = bool(_MENTION.search(text))
     roots = []
     runners: list[Scope] = [module] if "__main__" in text or is_mentioned else []
     for definition in module.definitions() if is_mentioned or script_all else ():

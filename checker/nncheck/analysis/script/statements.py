@@ -40,7 +40,10 @@ class Body(Emitter):
         elif self._declared is None:
             self._give(node, NONE, None)
         elif self._declared not in (NONE, ANY) and node.returns is not None:
-            message = f"`{node.name}` is annotated `{spell(self._declared)}`, but can end without a `return`"
+            message = (
+                f"`{node.name}` is annotated `{spell(self._declared)}`, "
+                "but can end without a `return`"
+            )
             self.fail(
                 "return", node.returns, message, declaration=Site(self.function, node.returns)
             )
@@ -109,7 +112,10 @@ class Body(Emitter):
                     self.emit(node.exception)
                 self.blocks[-1].exits = True
             case tree.Simple(keyword="break" | "continue") if self._is_unrolling:
-                message = f"TorchScript unrolls a loop over modules or a tuple, so it cannot hold `{node.keyword}`"
+                message = (
+                    "TorchScript unrolls a loop over modules or a tuple, "
+                    f"so it cannot hold `{node.keyword}`"
+                )
                 self.fail("syntax", node, message)
             case tree.Delete(target=tree.Name(id=name)):
                 self.blocks[-1].pop(name, None)
@@ -176,7 +182,10 @@ class Body(Emitter):
                 f"`{name}` exists outside this block, so it cannot be annotated here",
             )
         elif not fits(actual, declared):
-            message = f"`{name}` is annotated `{spell(declared)}`, but is assigned `{spell(stored(actual))}`"
+            message = (
+                f"`{name}` is annotated `{spell(declared)}`, "
+                f"but is assigned `{spell(stored(actual))}`"
+            )
             site = Site(self.function, node.annotation)
             self.fail("variable-type", target, message, node.value, stored(actual), declared, site)
         self.blocks[-1][target.id] = declared

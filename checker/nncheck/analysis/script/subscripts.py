@@ -57,14 +57,20 @@ def write(emitter: "Emitter", node: tree.Subscript, value: Type, source: tree.No
         is_fitting = fits(converted(value, parts[-1], numbers=False), parts[-1])
     if not is_fitting and len(emitter.record.faults) == before:
         expected = parts[-1] if parts else TENSOR
-        message = f"`{emitter.text(node.value)}` holds `{spell(expected)}`, so it cannot take `{spell(stored(value))}`"
+        message = (
+            f"`{emitter.text(node.value)}` holds `{spell(expected)}`, "
+            f"so it cannot take `{spell(stored(value))}`"
+        )
         emitter.fail("argument", node, message, source, stored(value), expected)
 
 
 def _check_key(emitter: "Emitter", node: tree.Subscript, owner: Type) -> None:
     expected, actual = (held(owner, DICT) or (INT,))[0], emitter.type_of(node.index)
     if not passes(actual, expected):
-        message = f"`{emitter.text(node.value)}` is indexed by `{spell(expected)}`, but `{emitter.text(node.index)}` is `{spell(actual)}`"
+        message = (
+            f"`{emitter.text(node.value)}` is indexed by `{spell(expected)}`, "
+            f"but `{emitter.text(node.index)}` is `{spell(actual)}`"
+        )
         emitter.fail("index", node, message, node.index, actual, expected)
 
 
@@ -72,7 +78,10 @@ def _check_bounds(emitter: "Emitter", index: tree.Slice) -> None:
     for bound in filter(None, (index.lower, index.upper, index.step)):
         type_ = emitter.type_of(bound)
         if not passes(type_, optional(INT)):
-            message = f"the bound of a slice must be `int`, but `{emitter.text(bound)}` is `{spell(type_)}`"
+            message = (
+                "the bound of a slice must be `int`, "
+                f"but `{emitter.text(bound)}` is `{spell(type_)}`"
+            )
             emitter.fail("index", bound, message, bound, type_, INT)
 
 
@@ -85,7 +94,10 @@ def _check_tensor_index(emitter: "Emitter", index: tree.Expr) -> None:
             is_after_dots = True
         elif (type_ := emitter.type_of(part)) not in (ANY, INT, NONE):
             if not fits(type_, optional(TENSOR)) and not held(type_, LIST):
-                message = f"`{emitter.text(part)}` is `{spell(type_)}`, which cannot index a tensor in TorchScript"
+                message = (
+                    f"`{emitter.text(part)}` is `{spell(type_)}`, "
+                    "which cannot index a tensor in TorchScript"
+                )
                 emitter.fail("index", part, message, part, type_, INT)
             elif is_after_dots:
                 emitter.fail(
