@@ -94,3 +94,42 @@ def test_workers_are_observed_even_when_killed(project, method):
         """,
     )
     assert marks.found(project.report("run", "workers.py")) == [(5, "annotation-return")]
+
+
+def test_the_same_lines_run(project):
+    project.write(
+        "lines.py",
+        """
+        import sys
+        from nnref import nn
+
+        class Ends(nn.Module):
+            def branch(self, flag: bool) -> None:
+                if flag:
+                    self.flag = flag
+
+            def loop(self, count: int) -> None:
+                for _ in range(count):
+                    self.count = count
+
+            def guarded(self) -> None:
+                try:
+                    self.tried = True
+                except ValueError:
+                    self.tried = False
+
+        def trace(frame, event, _):
+            if frame.f_code.co_filename == __file__:
+                lines.add(frame.f_lineno)
+                return trace
+
+        lines, ends = set(), Ends()
+        sys.settrace(trace)
+        ends.branch(False), ends.loop(0), ends.guarded()
+        sys.settrace(None)
+        print(sorted(lines))
+        """,
+    )
+    report = project.report("run", "lines.py")
+    assert report["stdout"] == project.python("lines.py").stdout
+    assert "3 of 3 annotated methods" in report["stderr"]

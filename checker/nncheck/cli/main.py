@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import signal
 import sys
 import traceback
 from collections.abc import Sequence
@@ -28,6 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # As on Ctrl-C, so that temporary files are removed.
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return int(options.handler(options))
     except (UsageError, OSError) as error:
@@ -37,4 +40,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception:  # Python's own exit code would be 1, which here means findings
         traceback.print_exc()
         print("nncheck: error: this is a fault in nncheck", file=sys.stderr)
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
     return 2

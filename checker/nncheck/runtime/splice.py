@@ -141,19 +141,33 @@ def _splice(node: FunctionNode, *, generator: bool) -> FunctionNode:
 
     changed = rewritten(node)
     body = changed.body
-    if not generator and not isinstance(body[-1], ast.Return):
-        nowhere = _Writer(None)
-        body.append(ast.Return(nowhere.leaving(None, receiver), **nowhere.at))
     start = int(ast.get_docstring(node, clean=False) is not None)
-    body.insert(start, _Writer(body[min(start, len(body) - 1)]).entering(names))
+    body.insert(start, _Writer(body[start] if body[start:] else node).entering(names))
+    if not generator:
+        _add_returns(body, node, receiver)
     return changed
 
 
-class _Writer:
-    """Writes code at the start of a statement, or on no line, so that coverage is unchanged."""
+def _add_returns(block: list[ast.stmt], before: ast.stmt, receiver: str | None) -> None:
+    """Write out the implicit return at the end of a block, on a line that has really run."""
+    last = block[-1] if block else None
+    if isinstance(last, ast.If):
+        _add_returns(last.body, last, receiver)
+        _add_returns(last.orelse, last, receiver)
+    elif isinstance(last, ast.Try) and not last.finalbody:
+        _add_returns(last.orelse, last.body[-1], receiver)
+        for handler in last.handlers:
+            _add_returns(handler.body, last, receiver)
+    elif not isinstance(last, ast.Return | ast.Raise):
+        writer = _Writer(last.finalbody[-1] if isinstance(last, ast.Try) else last or before)
+        block.append(ast.Return(writer.leaving(None, receiver), **writer.at))
 
-    def __init__(self, statement: ast.stmt | None) -> None:
-        line, column = (statement.lineno, statement.col_offset) if statement else (-1, -1)
+
+class _Writer:
+    """Writes code at the start of a statement, so that coverage is unchanged."""
+
+    def __init__(self, statement: ast.stmt) -> None:
+        line, column = statement.lineno, statement.col_offset
         self.at: _Position = {
             "lineno": line,
             "end_lineno": line,

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Callable
@@ -85,7 +86,8 @@ def _withdraw(seconds: int) -> None:
 
     os.setpgid(0, 0)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(seconds + 10)  # in case the parent is killed
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    signal.alarm(seconds + 10)  # for native code that never lets that thread run
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.disable()
     sys.settrace(None)
@@ -96,3 +98,10 @@ def _withdraw(seconds: int) -> None:
     warnings.simplefilter("ignore")
     logging.disable()
     torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os.killpg(0, signal.SIGKILL)

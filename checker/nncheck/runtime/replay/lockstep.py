@@ -158,11 +158,12 @@ class Lockstep:
         result = replace(call, args=args, kwargs=kwargs).on(module)
         outputs = [y for y in tree_leaves(result) if _is_differentiable(y) and y.requires_grad]
         seed(0)
-        weights = [torch.randn(output.shape).to(output.dtype) for output in outputs]
+        # One scalar: passing weights to `grad` makes torch spend half a second on imports.
+        loss = sum((output * torch.randn(output.shape)).sum().real for output in outputs)
         inputs = list(leaves.values())
         found = [torch.zeros_like(leaf) for leaf in inputs]
-        if outputs:
-            found = list(torch.autograd.grad(outputs, inputs, weights, materialize_grads=True))
+        if isinstance(loss, Tensor):
+            found = list(torch.autograd.grad(loss, inputs, materialize_grads=True))
         by_leaf = dict(zip(leaves, found, strict=True))
         return {
             name: tree_map(lambda value: by_leaf.get(id(value)), argument)
