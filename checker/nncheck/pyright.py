@@ -40,7 +40,8 @@ def _merge(packages: list[Path], target: Path) -> None:
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(stub, copy)
     (target / "py.typed").write_text("partial\n")
-    (target.parent / ".gitignore").write_text("*\n")
+    for name in (".gitignore", ".ignore"):  # ty and ruff read the second outside git, too
+        (target.parent / name).write_text("*\n")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Reads and writes of a module's attributes: misspelt names, and what the notes say."""
 
 from mypy import nodes
+from mypy.checker import TypeChecker
 from mypy.messages import best_matches, format_type, pretty_seq
 from mypy.plugin import AttributeContext
 from mypy.types import Instance, ProperType, Type, UnionType
@@ -16,7 +17,6 @@ from nncheck.mypy.modules import (
     alternatives,
     belongs_to,
     checker_of,
-    class_named,
     framework_of,
     instance_of,
     without_none,
@@ -50,19 +50,21 @@ def undeclared(name: str, indexes: FileIndexes, ctx: AttributeContext) -> Type:
     if place and (sites := ahead.index.attributes(place).get(name)):
         return registered_type(ahead, framework, sites)
     if is_absent and not _may_be_set_in_file(ahead, modules, access):
-        info = modules[0].type
-        matches = best_matches(name, {each for base in info.mro for each in base.names}, n=3)
-        # A class without `forward` is a base, and may read what subclasses elsewhere will set.
-        owner = info.get_containing_type_info("forward")
-        is_base = is_self(place) and (
-            not owner or owner in class_named(checker, framework.module).type.mro
-        )
-        if matches or not is_base:
-            receiver = format_type(UnionType.make_union(modules), checker.options)
-            hint = f"; maybe {pretty_seq(matches, 'or')}?" if matches else ""
-            message = f'{receiver} has no attribute "{name}"{hint}'
-            checker.fail(message, access, code=codes.ATTRIBUTE)
+        _report(checker, modules, access, on_self=is_self(place))
     return UNKNOWN
+
+
+def _report(
+    checker: TypeChecker, modules: list[Instance], access: nodes.MemberExpr, *, on_self: bool
+) -> None:
+    info, name = modules[0].type, access.name
+    matches = best_matches(name, {each for base in info.mro for each in base.names}, n=3)
+    # A class without `forward` is a base, and may read what subclasses elsewhere will set.
+    has_forward = sum("forward" in base.names for base in info.mro) > 1
+    if matches or has_forward or not on_self:
+        receiver = format_type(UnionType.make_union(modules), checker.options)
+        hint = f"; maybe {pretty_seq(matches, 'or')}?" if matches else ""
+        checker.fail(f'{receiver} has no attribute "{name}"{hint}', access, code=codes.ATTRIBUTE)
 
 
 def _cannot_have(module: Instance, framework: Framework, name: str) -> bool:
@@ -78,9 +80,9 @@ def _has_only_declared_attributes(module: Instance, framework: Framework) -> boo
     info = module.type
     if info.fullname == framework.module or info.fallback_to_any or info.is_abstract:
         return False
-    if note(module, OPEN) or info.has_base(framework.module_dict):
-        return False
-    if info.has_base(framework.parameter_dict):
+    if note(module, OPEN) or any(
+        map(info.has_base, (framework.module_dict, framework.parameter_dict))
+    ):
         return False
     if info.has_base(framework.sequential) and layers_of(module) is None:
         return False
@@ -95,7 +97,8 @@ def _may_be_set_in_file(
     ahead: Lookahead, modules: list[Instance], access: nodes.MemberExpr
 ) -> bool:
     index, name = ahead.index, access.name
-    if name in index.probed or index.is_open(index.scope_at(access.line).place(access.expr)):
+    place = index.scope_at(access.line).place(access.expr)
+    if name in index.probed or index.is_open(place):
         return True
     if any(index.bindings((*owner, name)) for owner in index.owners(name) if not is_self(owner)):
         return True
@@ -103,8 +106,7 @@ def _may_be_set_in_file(
         if info.get(name) and any(info.has_base(module.type.fullname) for module in modules):
             return True
     # `self.norm = nn.Identity()` on one branch makes that its type, whatever the others assign.
-    bindings = index.bindings(index.scope_at(access.line).place(access.expr))
-    variables = [access.expr, *(site.value for site in bindings if site.value)]
+    variables = [access.expr, *(site.value for site in index.bindings(place) if site.value)]
     assigned = map(instance_of, alternatives(map(ahead.assigned_type, variables)))
     return any(each and each.type.get(name) for each in assigned)
 

@@ -42,12 +42,13 @@ def declare_names(indexes: FileIndexes, ctx: ClassDefContext) -> None:
     api, definition, info = ctx.api, ctx.cls, ctx.cls.info
     assert isinstance(api, SemanticAnalyzer)
     tree, framework = api.cur_mod_node, framework_of(info)
-    if info.fullname in (NNREF.module, NNREF.module_list, NNREF.module_dict):
+    is_silenced = api.options.ignore_errors or tree.path in api.errors.ignored_files
+    # Where nnref's own source is checked, it is held to its own strict declarations.
+    if is_silenced and info.fullname in (NNREF.module, NNREF.module_list, NNREF.module_dict):
         _align_with_torch(ctx)
     allow_new_forward(api)
     if not framework or tree.is_stub or info.fullname == framework.module:
         return
-    is_silenced = api.options.ignore_errors or tree.path in api.errors.ignored_files
     if is_silenced and not api.options.preserve_asts and not indexes.has(tree):
         restore_bodies(tree)
     index = indexes.of(tree)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from mypy import nodes
 from mypy.nodes import CallExpr
 from mypy.plugin import FunctionContext, MethodContext, MethodSigContext
-from mypy.types import FunctionLike, Instance, NoneType, Overloaded, Type
+from mypy.types import FunctionLike, Instance, NoneType, Overloaded, Type, get_proper_type
 
 from nncheck.facts import names
 from nncheck.mypy.contents import holding, plain, settle
@@ -29,9 +29,11 @@ Refinement = Callable[[FunctionContext, CallExpr, Lookahead, Instance], Instance
 
 def construct(refine: Refinement, indexes: FileIndexes, ctx: FunctionContext) -> Type:
     checker, call = checker_of(ctx.api), ctx.context
-    default = instance_of(ctx.default_return_type)
-    if not default or not isinstance(call, CallExpr) or _is_expected(ctx, default):
-        return ctx.default_return_type
+    default = get_proper_type(ctx.default_return_type)  # `Self` for `type(self)(...)`
+    if not (isinstance(default, Instance) and isinstance(call, CallExpr)):
+        return default
+    if _is_expected(ctx, default):
+        return default
     index = indexes.of(checker.tree)
     ahead = Lookahead(checker, index)
     own = refine(ctx, call, ahead, default)

@@ -2,7 +2,8 @@
 
 Notes ride in `Instance.extra_attrs`. mypy caches them, the daemon notices when they change, and
 subtyping ignores them, so a note never makes an assignment fail. A note about every instance of
-a class is a symbol of that class. No name below is an identifier, so none meets a real attribute.
+a class is a symbol of that class. No name below is an identifier, so none meets a real attribute,
+and each is private, so mypy does not compare it between the bases of a class.
 """
 
 from collections.abc import Mapping
@@ -15,9 +16,9 @@ from mypy.types import ExtraAttrs, Instance, ProperType, Type, get_proper_type
 
 from nncheck.mypy.modules import UNKNOWN, instance_of
 
-LAYERS = "nncheck-layers"  # of a Sequential
-OPEN = "nncheck-open"  # present where the module has attributes of unknown names
-ORIGINAL = "nncheck-original"  # the module that was scripted
+LAYERS = "__nncheck-layers"  # of a Sequential
+OPEN = "__nncheck-open"  # present where the module has attributes of unknown names
+ORIGINAL = "__nncheck-original"  # the module that was scripted
 
 
 def with_notes(instance: Instance, notes: Mapping[str, Type]) -> Instance:

@@ -117,6 +117,10 @@ class OwnForward(Stem):
         return ""
 
 
+class Both(Counted, OwnForward):
+    pass
+
+
 class Renamed(nn.Sequential):
     pass
 

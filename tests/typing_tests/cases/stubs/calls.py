@@ -62,7 +62,7 @@ def arguments_and_results(x: Tensor, boxed: Boxed[str], text: str) -> None:
     assert_type(nn.Conv2d(1, 1, 1)(x), Tensor)
     Decorated()(x).sum()
     Masked()(x)  # error: call-arg
-    Masked()(x, x, 0)  # error: call-arg
+    Masked()(x, x, axis=0)  # error: call-arg
     Masked()(x, None)  # error: arg-type
     boxed(x)  # error: arg-type
 
