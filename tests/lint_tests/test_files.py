@@ -59,10 +59,8 @@ def test_a_bad_file_costs_only_its_own_verdict(lint, reason):
 def test_code_just_within_the_limits(lint):
     chain, nest = " + ".join(["x"] * 480), "(" * 58 + "x" + ",)[0]" * 58
     lint.module(
-        (
-            "@torch.jit.script\ndef f(x) -> str:\n  x = "
-            f"{nest}\n  return {chain}  # error: script-return"
-        )
+        "@torch.jit.script\ndef f(x) -> str:\n  x = "
+        f"{nest}\n  return {chain}  # error: script-return"
     )
     lint.assert_marks()
 

@@ -31,9 +31,12 @@ class Speller:
         self._scope = scope
         self._imports: list[tuple[str, str | None]] = []
 
-    def fix(self, *edits: editing.Edit, is_safe: bool) -> Fix:
-        listed = [(edit.start, edit.end, edit.text) for edit in edits]
-        return Fix(str(self._scope.module.path), listed, self._imports, is_safe)
+    def fix(self, edit: editing.Edit, *, is_safe: bool) -> Fix | None:
+        """None if the edit changes nothing."""
+        module = self._scope.module
+        if module.file.text[edit.start : edit.end] == edit.text:
+            return None
+        return Fix(str(module.path), [(edit.start, edit.end, edit.text)], self._imports, is_safe)
 
     def type(self, type_: Type) -> str:
         """Raises Unspellable."""
@@ -60,7 +63,8 @@ class Speller:
         if len(others) == 1 and self._means("Optional", "typing.Optional"):
             return f"Optional[{others[0]}]"
         parts = others + ["None"] * (len(others) < len(parts))
-        if self._means("Union", "typing.Union") or any(part[0] in "'\"" for part in parts):
+        is_quoted = any(part[0] in "'\"" for part in parts)
+        if is_quoted or (len(others) > 1 and self._means("Union", "typing.Union")):
             return f"{self.name('typing', 'Union')}[{', '.join(parts)}]"
         return " | ".join(parts)
 

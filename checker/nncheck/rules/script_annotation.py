@@ -1,7 +1,10 @@
 """script-annotation: an annotation that is no TorchScript type."""
 
+import re
+
 from nncheck.analysis.annotations import NOT_A_TYPE, SEQUENCE, written
 from nncheck.analysis.scopes import Function, Scope
+from nncheck.analysis.script.compiler import reachable
 from nncheck.facts.script_types import DICT, LIST, TUPLE, list_of
 from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
@@ -32,18 +35,27 @@ def explain(case: Case) -> Diagnosis | None:
     if not isinstance(scope, Function):
         return Diagnosis("annotation", "Drop the annotation, or use a type that TorchScript has.")
     parameter = next((p for p in scope.node.parameters if p.annotation is node), None)
-    is_declared = any(getattr(item, "annotation", None) is node for item in scope.statements)
-    if parameter is None and node is not scope.node.returns and not is_declared:
+    declared = [
+        s for s in scope.statements if isinstance(s, tree.AnnAssign) and s.annotation is node
+    ]
+    if parameter is None and node is not scope.node.returns and not declared:
         return None  # such as in `isinstance`, where a change would change what the code does
-    # A tuple that is returned or is the default would contradict `list`.
+    # A tuple that is returned, assigned or the default would contradict `list`.
     values = (
         [s.value for s in scope.statements if isinstance(s, tree.Return)]
         if node is scope.node.returns
         else []
     )
+    values += [statement.value for statement in declared]
     has_tuple = any(isinstance(v, tree.Tuple) for v in [*values, parameter and parameter.default])
     equal = _equal(scope.parent, node)
     is_safe = not has_tuple or isinstance(equal, TupleType)
+    if re.search(r"\.\.\.|Size", scope.module.file.text[node.start : node.end]):
+        # Python callers go on passing tuples, so `list` is worth it only if the code then scripts.
+        faults = [fault for part, _ in reachable(case.record) for fault in part.faults]
+        is_safe &= node is not scope.node.returns and all(
+            f.kind == "annotation" and f.site.scope is scope for f in faults
+        )
     return Diagnosis("annotation", fix=fixes.set_annotation(scope, node, equal, is_safe=is_safe))
 
 
