@@ -65,7 +65,7 @@ class Unit:
 
 @dataclass(slots=True)
 class Detection:
-    """A finding, at nodes. The last three fields are those of `Located`."""
+    """A finding, at nodes. The last four fields are those of `Located`."""
 
     site: Site
     code: str
@@ -77,6 +77,7 @@ class Detection:
     statement: tree.Node | None = None
     clearing: Clearing = "never"
     covers: Site | None = None
+    is_stated: bool = False
 
 
 Rule: TypeAlias = Callable[[Unit], Iterable[Detection]]

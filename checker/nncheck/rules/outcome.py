@@ -35,6 +35,8 @@ class Located:
     statement: int = -1
     clearing: Clearing = "never"
     covers: str = ""
+    is_stated: bool = False
+    """The code itself asks for the build that fails, so it stays an error."""
 
 
 @dataclass(slots=True)
@@ -71,7 +73,8 @@ def merge(outcomes: Iterable[Outcome]) -> list[Located]:
         ):
             return item
         fix = item.fix and item.fix._replace(is_safe=False)  # it might break the builds that pass
-        return replace(item, finding=replace(item.finding, severity="warning"), fix=fix)
+        finding = item.finding if item.is_stated else replace(item.finding, severity="warning")
+        return replace(item, finding=finding, fix=fix)
 
     covered = {item.covers for item in found if item.finding.code.startswith("script-")}
     merged: dict[tuple[Span, str], Located] = {}

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from nncheck.analysis.scopes import Function
 from nncheck.analysis.values import Site
 from nncheck.findings import Finding, Note, Span
 from nncheck.rules import alias_faults, annotations, script_differences, script_faults
@@ -11,9 +12,9 @@ from nncheck.rules.outcome import Located, Outcome
 from nncheck.source import tree
 
 RULES: dict[str, tuple[Rule, ...]] = {
-    "alias": (alias_faults.check,),
     "annotation": (annotations.check,),
     "script": (script_faults.check, script_differences.check),
+    "alias": (alias_faults.check,),
 }
 """By family. A family of which no code is wanted is not run."""
 
@@ -41,12 +42,9 @@ def _note_passes(unit: Unit, outcome: Outcome) -> None:
 
 def _locate(detection: Detection) -> Located:
     scope, node = detection.site
-    is_own_name = isinstance(node, tree.FunctionDef | tree.ClassDef) and node in scope.statements
-    symbol = (
-        scope.define(node)
-        if is_own_name and isinstance(node, tree.FunctionDef | tree.ClassDef)
-        else scope
-    )
+    symbol = scope
+    if isinstance(node, tree.FunctionDef | tree.ClassDef) and not isinstance(scope, Function):
+        symbol = scope.define(node) if node in scope.statements else scope
     notes = tuple(Note(_span(site), message) for site, message in detection.notes)
     texts = detection.code, detection.message, detection.hint, symbol.qualname
     finding = Finding(_span(detection.site), *texts, detection.severity, notes)
@@ -57,6 +55,7 @@ def _locate(detection: Detection) -> Located:
         detection.statement.start if detection.statement else -1,
         detection.clearing,
         f"{covers.scope.module.path}:{covers.node.start}" if covers else "",
+        detection.is_stated,
     )
 
 

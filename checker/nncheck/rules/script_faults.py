@@ -79,37 +79,44 @@ def check(unit: Unit) -> Iterator[Detection]:
 
 
 def _report(unit: Unit, root: Root, record: Compiled, trail: list[Site]) -> Iterator[Detection]:
-    project, culprits = unit.analysis.project, set()
+    is_installed, culprits = unit.analysis.project.is_installed, set()
     for fault in record.faults:
         case = Case(fault, record, unit.analysis.compiler)
-        diagnosis = next(filter(None, (explain(case) for explain in _CAUSES)), None) or Diagnosis(
-            fault.kind
-        )
+        explained = filter(None, (explain(case) for explain in _CAUSES))
+        diagnosis = next(explained, Diagnosis(fault.kind))
         if diagnosis.culprit in culprits:
             continue
         culprits |= {diagnosis.culprit} - {None}
         detection = _detection(fault, diagnosis)
-        is_stated = root.is_evident or (root.has_defaults and _breaks_defaults(root, record, fault))
-        if fault.statement and not (is_stated and is_certain(fault, root, unit.scripted)):
-            detection.clearing = "by any pass" if fault.is_about_absence else "by a typed pass"
-            if fault.is_about_absence and fault.actual == NONE and _is_flagged(fault):
-                detection.severity = "warning"  # some other mix of flags is sure to set it
-        elif fault.is_about_absence and detection.fix and not root.is_evident:
-            detection.fix = detection.fix._replace(is_safe=False)  # other builds may script now
-        if project.is_installed(fault.site.scope.module):
-            own = [
-                site for site in (root.site, *trail) if not project.is_installed(site.scope.module)
-            ]
-            if not own:
-                continue
-            where = f"{fault.site.scope.module.name}.{fault.site.scope.qualname}"
-            message = f"this leads to `{where}`, where {detection.message}"
-            hint = "Use something else, or keep it out of TorchScript with `@torch.jit.unused`."
-            severity = "warning" if fault.is_about_absence else detection.severity
-            notes = [(fault.site, "the fault is here")]
-            yield Detection(own[-1], detection.code, message, hint, severity, notes)
+        _grade(detection, case, root, unit.scripted)
+        if not is_installed(fault.site.scope.module):
+            yield detection
+        elif own := [site for site in (root.site, *trail) if not is_installed(site.scope.module)]:
+            yield _at_call(detection, fault, own[-1])
             return
-        yield detection
+
+
+def _grade(detection: Detection, case: Case, root: Root, roots: list[Root]) -> None:
+    fault, record = case.fault, case.record
+    is_stated = root.is_evident or (root.has_defaults and _breaks_defaults(root, record, fault))
+    detection.is_stated = is_stated and is_certain(fault, root, roots)
+    if fault.statement is not None:
+        detection.clearing = "by any pass" if fault.is_about_absence else "by a typed pass"
+    # What is passed may only follow from the first fault.
+    is_later = fault.kind == "argument" and fault.declaration and fault is not record.faults[0]
+    # Some other mix of flags is sure to set what is None here.
+    is_unset = fault.is_about_absence and fault.actual == NONE and _is_flagged(fault)
+    if is_later or (is_unset and not detection.is_stated):
+        detection.severity = "warning"
+
+
+def _at_call(detection: Detection, fault: Fault, call: Site) -> Detection:
+    """A fault in an installed package, at the last place of the project's on the way there."""
+    where = f"{fault.site.scope.module.name}.{fault.site.scope.qualname}"
+    message = f"this leads to `{where}`, where {detection.message}"
+    hint = "Use something else, or keep it out of TorchScript with `@torch.jit.unused`."
+    severity = "warning" if fault.is_about_absence else detection.severity
+    return Detection(call, detection.code, message, hint, severity, [(fault.site, "it is here")])
 
 
 def _breaks_defaults(root: Root, record: Compiled, fault: Fault) -> bool:

@@ -4,9 +4,9 @@ Nodes compare by identity, so they can be keys. `start` and `end` are offsets in
 text, without the parentheses around an expression. Operators are their source text.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal, TypeVar, dataclass_transform
+from typing import Any, Literal, TypeVar, dataclass_transform
 
 _Class = TypeVar("_Class")
 
@@ -55,7 +55,7 @@ class Quoted(Expr):
 
 @_node
 class FString(Expr):
-    """`formatted` holds those of `values` that have a conversion or a format."""
+    """`formatted` holds the positions of the `values` that have a conversion or a format."""
 
     values: list[Expr]
     formatted: list[int]
@@ -395,3 +395,9 @@ def dotted(node: Expr) -> str | None:
         base = dotted(node.value)
         return base and f"{base}.{node.attr}"
     return node.id if isinstance(node, Name) else None
+
+
+def methods_by_node(visitor: type) -> dict[type, Callable[..., Any]]:
+    """A class's methods that have the name of a class of node, after an underscore."""
+    nodes = [cls for cls in globals().values() if isinstance(cls, type) and issubclass(cls, Node)]
+    return {cls: method for cls in nodes if (method := getattr(visitor, f"_{cls.__name__}", None))}

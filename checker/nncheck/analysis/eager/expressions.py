@@ -1,7 +1,6 @@
 """Work out the values of expressions."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nncheck.analysis.annotations import container, declared
 from nncheck.analysis.eager import operations
@@ -40,7 +39,8 @@ class Evaluator:
 
     def evaluate(self, node: tree.Expr) -> Value:
         method = _METHODS.get(type(node))
-        return ANY if method is None else method(self, node)
+        value: Value = ANY if method is None else method(self, node)
+        return value
 
     def truth(self, test: tree.Expr) -> bool | None:
         """Whether a condition holds. None only where the interpreter does not guess."""
@@ -301,9 +301,4 @@ def _tested_names(test: tree.Expr) -> list[str]:
     return []
 
 
-# Any: each method takes its own class of node.
-_METHODS: dict[type, Callable[[Evaluator, Any], Value]] = {
-    cls: getattr(Evaluator, f"_{cls.__name__}")
-    for cls in vars(tree).values()
-    if isinstance(cls, type) and hasattr(Evaluator, f"_{cls.__name__}")
-}
+_METHODS = tree.methods_by_node(Evaluator)

@@ -40,26 +40,17 @@ def name(emitter: "Emitter", node: tree.Name) -> Sugared:
         return emitter.fail(local.kind, node, local.reason)
     if local is not None:
         return local
-    if node.id in function.bindings:
-        is_refused = any(not isinstance(s, _PLAIN_BINDINGS) for s in function.bindings[node.id])
-        if (
-            is_refused
-            or emitter.is_unsure
-            or emitter.record.faults
-            or function.parent.lookup(node.id)
-        ):
-            return ANY
-        emitter.blocks[-1][node.id] = ANY
-        return emitter.fail("undefined", node, f"`{node.id}` is not defined here in TorchScript")
     symbol = function.lookup(node.id)
-    if (
-        symbol is None
-        and not {node.id, "*"} & function.module.bindings.keys()
-        and function.parent.module is (function.owner or function).parent
-        and node.id[:2] != "__"
-        and not emitter.record.faults
-    ):
-        return emitter.fail("undefined", node, f"`{node.id}` is not defined")
+    is_local = node.id in function.bindings
+    if is_local or symbol is None:
+        # An earlier fault may be what kept it from being defined, and an import may be unknown.
+        is_global = not function.module.bindings.keys().isdisjoint((node.id, "*"))
+        is_top_level = (function.owner or function).parent is function.module
+        is_excused = emitter.is_unsure or emitter.record.faults or node.id.startswith("__")
+        if is_global or is_excused or not is_top_level:
+            return ANY
+        where = " here in TorchScript" * is_local
+        return emitter.fail("undefined", node, f"`{node.id}` is not defined{where}")
     mode = next((mode for mode in GRADIENT_MODES if mode in function.decorators), None)
     if mode and node.id != "torch" and node.id in function.module.bindings and emitter.owner:
         return emitter.fail(
@@ -67,10 +58,7 @@ def name(emitter: "Emitter", node: tree.Name) -> Sugared:
         )
     if isinstance(symbol, External) and library.kind(symbol.name) in _CONSTANT_KINDS:
         return python_value(emitter, node)
-    return symbol or ANY
-
-
-_PLAIN_BINDINGS = (tree.Assign, tree.AugAssign, tree.For, tree.AnnAssign)
+    return symbol
 
 
 def python_value(emitter: "Emitter", node: tree.Expr) -> Type:

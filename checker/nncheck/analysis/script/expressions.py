@@ -1,11 +1,10 @@
 """Type expressions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
-from typing import Any
 
-from nncheck.analysis.annotations import class_of, is_enum
+from nncheck.analysis.annotations import class_of, is_enum, is_named_tuple
 from nncheck.analysis.matching import EMPTY_LIST, fits, stored, unified
 from nncheck.analysis.scopes import Class, External, Function, Module, Variable
 from nncheck.analysis.script import attributes, calls, iteration, subscripts
@@ -40,7 +39,7 @@ class Emitter(Context):
 
     def emit(self, node: tree.Expr, hint: Type | None = None) -> Sugared:
         method = _METHODS.get(type(node))
-        value = ANY if method is None else method(self, node, hint)
+        value: Sugared = ANY if method is None else method(self, node, hint)
         if value is ANY:
             self.saw_unknown = True
         elif isinstance(value, (*TYPES, Const)):
@@ -112,18 +111,15 @@ class Emitter(Context):
 
     def binary(self, node: tree.Node, op: str, given: calls.Given) -> Type:
         one, other = given.positional
-        classes = [
-            cls for cls in map(class_of, (one, other)) if cls and not isinstance(one, TupleType)
-        ]
-        if classes and all(map(is_enum, classes)) and op in ("==", "!="):
-            if ANY in (one, other) or one == other:
-                return BOOL
-        elif classes or ANY in (one, other):
-            is_tensor = TENSOR in (one, other) and (one == TENSOR or op not in ("//", "%"))
-            is_open = any(t is ANY or class_of(t) for t in (one, other))
-            if not is_open or one is not TENSOR or classes:
-                return TENSOR if is_tensor and not classes and op not in "&|^" else ANY
-            return TENSOR
+        classes = [cls for cls in map(class_of, (one, other)) if cls and not is_named_tuple(cls)]
+        if classes and not (all(map(is_enum, classes)) and op in ("==", "!=")):
+            return ANY  # the class may define the operator
+        if ANY in (one, other):
+            # With a number on the left, these would turn the tensor into a number.
+            is_kept = other == TENSOR and op not in ("//", "%", "&", "|", "^", "<<", ">>")
+            return TENSOR if one == TENSOR or is_kept else ANY
+        if classes and one == other:
+            return BOOL
         if op == "+" and isinstance(one, TupleType) and isinstance(other, TupleType):
             return TupleType(one.items + other.items)
         if op == "%" and one == STR:
@@ -307,9 +303,4 @@ def _wanted(hint: Type | None, container: str) -> tuple[Type, ...]:
     return found[0] if len(found) == 1 else (ANY, ANY) if found else ()
 
 
-# Any: each method takes its own class of node.
-_METHODS: dict[type, Callable[[Emitter, Any, Type | None], Sugared]] = {
-    cls: getattr(Emitter, f"_{cls.__name__}")
-    for cls in vars(tree).values()
-    if isinstance(cls, type) and hasattr(Emitter, f"_{cls.__name__}")
-}
+_METHODS = tree.methods_by_node(Emitter)

@@ -29,7 +29,8 @@ class Body(Emitter):
         self._block(function.body)
         if not self.blocks[0].exits:
             self._fall_off()
-        return ANY if function.is_generator else self._result or NONE
+        # What is inferred past a fault may only follow from it, and would spread to the callers.
+        return ANY if declared is None and self.record.faults else self._result or NONE
 
     def _fall_off(self) -> None:
         node, self.statement = self.function.node, self.function.node
@@ -61,11 +62,8 @@ class Body(Emitter):
 
     def _end(self) -> None:
         """Note that a statement, or the header of one, has passed."""
-        if (
-            self.owner
-            and len(self.record.faults) == self._faults_before
-            and not self.saw_absence * self.is_unsure
-        ):
+        is_excused = self.saw_absence and self.is_unsure
+        if self.owner and len(self.record.faults) == self._faults_before and not is_excused:
             site = Site(self.function, self.statement)
             self.record.passed[site] = self.record.passed.get(site, False) or not self.saw_unknown
 
