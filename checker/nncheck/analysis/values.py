@@ -96,6 +96,7 @@ class State:
     layer_arguments: dict[str, "Value"] = field(default_factory=dict)
     hooks: list[tuple[bool, "Value", Site]] = field(default_factory=list)
     """Whether each runs before `forward`, the hook, and where it was registered."""
+    was_called: bool = False
     exact: bool = True
 
 

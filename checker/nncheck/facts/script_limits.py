@@ -29,6 +29,9 @@ CASTS = {
 TENSOR_CASTS = ("byte", "char", "double", "float", "half", "int", "long", "short")
 CONTEXT_MANAGERS = ("torch.no_grad", "torch.autocast")
 
+PYTHON_METHODS = ("flatten_parameters",)
+"""Methods of torch's layers that fail to compile, beside those of `nn.Module` itself."""
+
 UNCOMPILED = ("torch.jit.ignore", "torch.jit.unused", "torch.jit._drop")
 """Decorators after which a function's body is not compiled."""
 GRADIENT_MODES = ("torch.no_grad", "torch.enable_grad", "torch.inference_mode", "torch.autocast")

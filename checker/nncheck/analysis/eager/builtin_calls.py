@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 _RESULTS = {
     "builtins.int": INT, "builtins.float": FLOAT, "builtins.str": STR, "builtins.repr": STR,
     "builtins.any": BOOL, "builtins.all": BOOL, "builtins.set": container("builtins.set"),
+    "logging.getLogger": Instance("logging.Logger"),
+    **{name: Instance(name) for name in ("argparse.Namespace", "types.SimpleNamespace")},
     **{
         f"numpy.{name}": Instance("numpy.ndarray")
         for name in ("array", "asarray", "zeros", "ones", "arange", "linspace", "eye")

@@ -88,7 +88,7 @@ class Frame(Evaluator):
             case tree.Simple(keyword="break" | "continue" as keyword):
                 self._loop_exits.append(dict(self.variables))
                 return keyword
-            case tree.FunctionDef(decorators=[]):
+            case tree.FunctionDef(decorators=[]) if self.scope.parent is not None:
                 self.variables[node.name] = Closure(self.scope, node, self.variables)
             case tree.Delete(target=tree.Subscript(value=owner)):
                 operations.disturb(self.evaluate(owner))

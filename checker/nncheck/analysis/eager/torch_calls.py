@@ -147,6 +147,7 @@ def _fill(interpreter: "Interpreter", owner: Object, source: Value, site: Site) 
 
 def _forward(interpreter: "Interpreter", module: Object, given: Arguments, site: Site) -> Value:
     cls, value = module.torch_classes[0], given.get(0, "input")
+    module.state.was_called = True
     if cls == "torch.nn.Identity":
         return value
     if cls == "torch.nn.Sequential":

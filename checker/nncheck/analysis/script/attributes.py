@@ -20,7 +20,7 @@ from nncheck.analysis.script.model import (
 from nncheck.analysis.values import CONSTANT_TYPES, Items, Site, type_of
 from nncheck.facts import library
 from nncheck.facts.operators import VARIABLE, result_fields, schemas
-from nncheck.facts.script_limits import GRADIENT_MODES, TENSOR_CASTS
+from nncheck.facts.script_limits import GRADIENT_MODES, PYTHON_METHODS, TENSOR_CASTS
 from nncheck.facts.script_types import DEVICE, GENERATOR, MODULE, optional
 from nncheck.source import tree
 from nncheck.types import ANY, BOOL, FLOAT, INT, NONE, STR, TENSOR, Instance, TupleType, Type, spell
@@ -82,7 +82,11 @@ def select(emitter: "Emitter", node: tree.Expr, owner: Sugared, attr: str) -> Su
                 _module_constant(emitter, member) if isinstance(member, Variable) else member or ANY
             )
         case Class():
-            return instances_of(owner) if is_enum(owner) else owner.member(attr) or ANY
+            method = owner.member(attr)
+            if isinstance(method, Function) and method.has_receiver and owner.is_module:
+                message = f"TorchScript cannot reach `{attr}` through the class `{owner.name}`"
+                return emitter.fail("super", node, message)
+            return instances_of(owner) if is_enum(owner) else method or ANY
         case Variable():
             is_plain = type_of(emitter.compiler.constants.value_of(owner)) is not ANY
             return python_value(emitter, getattr(node, "value", node)) if is_plain else ANY
@@ -139,6 +143,9 @@ def assign(
 
 
 def _of_module(emitter: "Emitter", node: tree.Expr, owner: ModuleType, attr: str) -> Sugared:
+    if attr.startswith("__") and not attr.endswith("__"):
+        message = f"Python renames the private `{attr}`, so TorchScript does not find it"
+        return emitter.fail("attribute", node, message)
     found = owner.attributes.get(attr)
     if found is not None and not isinstance(found, Unconvertible):
         emitter.saw_absence |= found == NONE or (isinstance(found, Const) and found.value is None)
@@ -205,8 +212,9 @@ def _torch_method(emitter: "Emitter", node: tree.Expr, owner: ModuleType, attr: 
     if layer and attr in layer.methods:
         return Builtin(attr, layer.methods[attr])
     is_unrolled = attr in ("modules", "named_modules", "named_buffers", "named_parameters")
-    if library.has_member("torch.nn.Module", attr) and not is_unrolled and attr[0] != "_":
-        return emitter.fail("python-call", node, f"`nn.Module.{attr}` cannot be scripted")
+    is_general = library.has_member("torch.nn.Module", attr) and attr[0] != "_"
+    if (is_general and not is_unrolled) or attr in PYTHON_METHODS:
+        return emitter.fail("python-call", node, f"torch's method `{attr}` cannot be scripted")
     return ANY
 
 

@@ -6,12 +6,12 @@ from functools import reduce
 
 from nncheck.analysis.annotations import class_of, is_enum, is_named_tuple
 from nncheck.analysis.matching import EMPTY_LIST, fits, stored, unified
-from nncheck.analysis.scopes import Class, External, Function, Module, Variable
+from nncheck.analysis.scopes import Class, External, Module, Variable
 from nncheck.analysis.script import attributes, calls, iteration, subscripts
 from nncheck.analysis.script.conditions import Condition, condition
 from nncheck.analysis.script.context import Block, Context
 from nncheck.analysis.script.model import Const, Method, ModuleType, Stream, Sugared, Unrolled
-from nncheck.analysis.values import CONSTANT_TYPES, TYPES, Closure, Partial
+from nncheck.analysis.values import CONSTANT_TYPES, TYPES
 from nncheck.facts import library
 from nncheck.facts.script_limits import BINARY_OPERATORS, UNARY_OPERATORS
 from nncheck.facts.script_types import DICT, LIST, MODULE, TOP, dict_of, held, list_of
@@ -62,9 +62,7 @@ class Emitter(Context):
                 parts = tuple(self.as_type(node, item) for item in value.items)
                 return TupleType(parts) if value.exact else ANY
             case Variable():
-                is_callable = isinstance(self.compiler.constants.value_of(value), Closure | Partial)
-                is_opaque = isinstance(value.scope, Function) and value.value is None
-                return ANY if is_callable or is_opaque else attributes.python_value(self, node)
+                return attributes.python_value(self, node)
             case Stream():
                 return self.fail(
                     "index", node, f"`{self.text(node)}` can only be looped over in TorchScript"

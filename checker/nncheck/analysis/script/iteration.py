@@ -1,5 +1,6 @@
 """Loops and unpacking: what the compiler needs to know the length of."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
 from nncheck.analysis.annotations import class_of
@@ -24,7 +25,13 @@ class Rounds(NamedTuple):
 def rounds(emitter: "Emitter", node: tree.Expr) -> Rounds:
     source = iterate(emitter, node, emitter.emit(node))
     if isinstance(source, Unrolled):
-        return Rounds(tuple(dict.fromkeys(source.items)), source.is_sure or None)
+        # A second round of the same type meets what the first one left; a third adds nothing.
+        counts: Counter[Sugared] = Counter()
+        items = []
+        for item in source.items:
+            counts[item] += 1
+            items += [item] * (counts[item] <= 2)
+        return Rounds(tuple(items), source.is_sure or None)
     return Rounds((ANY,), None) if source is None else Rounds((source.item,), False)
 
 

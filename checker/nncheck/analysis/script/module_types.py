@@ -47,6 +47,13 @@ if TYPE_CHECKING:
 
 UNKNOWN_MODULE = ModuleType(None)
 _DEEPEST = 14
+_PYTHON_ONLY = (
+    "builtins.set",
+    "numpy.ndarray",
+    "logging.Logger",
+    "argparse.Namespace",
+    "types.SimpleNamespace",
+)
 _OPTIONAL_TENSOR = optional(TENSOR)
 
 
@@ -141,6 +148,9 @@ class ModuleTypes:
             )
         if isinstance(made.cls.member("forward"), Function):
             return
+        if name.startswith("Lazy") and not made.state.was_called:
+            message = f"`nn.{name}` cannot be scripted before its first call"
+            record.faults.append(Fault("layer", made.site, message, is_doubtful=True))
         if not layer.is_scriptable:
             record.faults.append(Fault("layer", made.site, f"`nn.{name}` cannot be scripted"))
         for parameter in layer.float_parameters:
@@ -258,7 +268,7 @@ class ModuleTypes:
             return None if isinstance(value.node, tree.Lambda) else ANY
         if isinstance(value, External):
             return None if library.layer(value.name) else ANY
-        if isinstance(type_, Instance) and type_.name in ("builtins.set", "numpy.ndarray"):
+        if isinstance(type_, Instance) and type_.name in _PYTHON_ONLY:
             return None
         if (cls := class_of(type_)) and "builtins.str" in cls.external_bases:
             return STR

@@ -75,6 +75,12 @@ def find_roots(
     for scope in runners:
         for guess in (True, False):
             for site, value in _scripted_values(scope, builder, guess):
+                if isinstance(value, Class) and value.is_module:
+                    message = (
+                        f"`{value.name}` is a class; only an instance of a module can be scripted"
+                    )
+                    fault = Fault("python-call", site, message)
+                    roots.append(Root(site, Compiled(faults=[fault]), True))
                 roots += [Root(site, part, True) for part in _compile(compiler, value)]
     return roots
 
