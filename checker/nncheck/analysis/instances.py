@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from nncheck.analysis.annotations import declared
 from nncheck.analysis.eager.frame import Frame
@@ -28,22 +29,24 @@ class Builder:
 
     def __init__(self) -> None:
         self.constants: dict[Variable, Value] = {}
-        self._variants: dict[Class, list[Object]] = {}
+        self._variants: dict[Class, tuple[list[Object], Iterator[Object]]] = {}
         self._summaries: dict[Class, Object | None] = {}
         self._results: dict[object, Value] = {}
 
     def interpreter(self, guess: bool | None, observer: Observer | None = None) -> Interpreter:
         return Interpreter(self, guess, observer)
 
-    def variants(self, cls: Class) -> list[Object]:
+    def variants(self, cls: Class, most: int = 4) -> list[Object]:
         """A few instances that could be built, and that differ as much as they can.
 
         The first has the default arguments. Another has each flag flipped, and a value for each
         None. Each is built once more if a condition had to be guessed, with the other guess.
         """
         if cls not in self._variants:
-            self._variants[cls] = list(self._build_variants(cls))
-        return self._variants[cls]
+            self._variants[cls] = [], self._build_variants(cls)
+        built, rest = self._variants[cls]
+        built += islice(rest, max(0, most - len(built)))
+        return built[:most]
 
     def _build_variants(self, cls: Class) -> Iterator[Object]:
         for is_flipped in (False, True):

@@ -54,10 +54,10 @@ _SHARING: dict[Sharing, frozenset[str]] = {
     "eval": _stems("dropout alpha_dropout feature_dropout feature_alpha_dropout"),
     "rare": _stems(
         """einsum sum_to_size conj_physical to_dense to_sparse to_sparse_coo dequantize pin_memory
-        coalesce cartesian_prod tensor new storage untyped_storage share_memory_"""
+        coalesce cartesian_prod index resize_as tensor new storage untyped_storage share_memory_"""
     ),
 }
-_SHARE_EVERY_ARGUMENT = _stems("atleast_1d meshgrid broadcast_tensors einsum cartesian_prod")
+_SHARE_EVERY_ARGUMENT = _stems("atleast_1d meshgrid broadcast_tensors einsum cartesian_prod new")
 CASTS_TO_INTEGERS = _stems("long int short char byte bool")
 
 # Methods that exist in Python only.

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from nncheck.analysis.aliases.model import Certainty, Write
 from nncheck.analysis.aliases.survey import Run, Survey
+from nncheck.analysis.scopes import Scope
 from nncheck.analysis.values import Site
+from nncheck.findings import Severity
 from nncheck.rules import (
     alias_backward_write,
     alias_buffer_write,
@@ -29,16 +31,22 @@ _RULES = (
 
 def check(unit: Unit) -> Iterator[Detection]:
     runs = unit.analysis.shared(_survey).runs(unit.module)
-    reported: set[Site] = set()
+    reported: set[tuple[Scope, int]] = set()
     for rule in _RULES:
         found: dict[Site, list[tuple[Run, Hazard]]] = {}
         for run in runs:
             for hazard in rule.find(run):
-                if (blamed := _blamed(unit, hazard.write)) and blamed.site not in reported:
+                if blamed := _blamed(unit, hazard.write):
                     found.setdefault(blamed.site, []).append((run, hazard))
-        reported.update(found)
-        for site, cases in found.items():
-            yield _detection(site, cases)
+        for site in sorted(found, key=lambda site: site.node.end):
+            if _place(site) not in reported:
+                reported.add(_place(site))
+                yield _detection(site, found[site])
+
+
+def _place(site: Site) -> tuple[Scope, int]:
+    """The same for the links of a chain of in-place methods."""
+    return site.scope, site.node.start
 
 
 def _survey(analysis: Analysis) -> Survey:
@@ -64,7 +72,7 @@ def _detection(site: Site, cases: list[tuple[Run, Hazard]]) -> Detection:
             sure.setdefault(run.site, set()).add(id(run))
     is_certain = any(len(sure.get(run.site, ())) == run.instances for run, _ in cases)
     notes = list(dict.fromkeys([*chain(hazard.target), *_trail(hazard.write, site), *hazard.notes]))
-    severity = "error" if is_certain else "warning"
+    severity: Severity = "error" if is_certain else "warning"
     return Detection(site, hazard.code, hazard.message, hazard.hint, severity, notes)
 
 

@@ -13,7 +13,13 @@ def find(run: Run) -> Iterator[Hazard]:
     for _, (write, target, gradient, _) in shown_writes(run.summary.with_callees()):
         steps = [step for step in target.chain if step.how in ("piece", "detach", "data", "eval")]
         gradient = max(gradient, write.operand)
-        if steps and steps[-1].how == "piece" and gradient and write.is_tracked:
+        if (
+            steps
+            and steps[-1].how == "piece"
+            and gradient
+            and write.is_tracked
+            and not write.is_inferring
+        ):
             message = (
                 f"this writes one of the views from {quoted(steps[-1].site)}, "
                 "which autograd does not allow"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from nncheck.analysis.aliases.binding import takes_flag
 from nncheck.analysis.aliases.model import Certainty
 from nncheck.analysis.aliases.survey import Run
 from nncheck.rules.alias_base import Hazard, chain, quoted
@@ -14,7 +15,8 @@ def find(run: Run) -> Iterator[Hazard]:
     for summary in run.summary.with_callees():
         for write, (target, reader, site) in summary.stale_reads.items():
             # If only the other name is used, the write was meant for it.
-            if write in summary.consumed:
+            is_asked_for = target.memory.origin == "argument" and takes_flag(summary)
+            if write in summary.consumed and not is_asked_for:
                 name = quoted(site) if isinstance(site.node, tree.Name) else "another value"
                 message = f"this in-place write also changes {name}, which is used afterwards"
                 notes = [*chain(reader), (site, f"{name} is used here, with the new values")]

@@ -221,8 +221,11 @@ class InputThroughAnOptionalLayer(nn.Module):
         return out
 
 
+_SILU = partial(nn.SiLU, inplace=True)
+
+
 class InputToAnInPlaceLayer(Layers):
-    def __init__(self, activation=partial(nn.SiLU, inplace=True)) -> None:
+    def __init__(self, activation=_SILU) -> None:
         super().__init__()
         self.body = nn.Sequential(activation(), nn.Linear(4, 4))
 
@@ -347,6 +350,20 @@ class BufferUpdatedAfterUse(Layers):
         return y
 
 
+class RangePatchedAfterUse(Layers):
+    def forward(self, x):
+        low = x.amin(1, keepdim=True)
+        low[low > 0] = 0  # backward-write: low = low.clamp(max=0)
+        return x - low
+
+
+class TwoBoundsFromOneMean(Layers):
+    def forward(self, x):
+        low = high = x.detach().mean(0)
+        low.clamp_(max=0)  # stale-read: low = low.clamp(max=0)
+        return high - low
+
+
 class GatesOfACell(Layers):
     def forward(self, x):
         gates = self.one(x).split(2, dim=1)
@@ -467,5 +484,6 @@ class HookThatIsAMethod(Hooked):
 class HookThatIsALambda(Hooked):
     def __init__(self) -> None:
         super().__init__()
-        hook = lambda m, i, o: [i[0].zero_(), None][1]  # hook-write: hook = lambda m, i, o: None
-        self.layer.register_forward_hook(hook)
+        self.layer.register_forward_hook(
+            lambda m, i, o: o + i[0].zero_().numel()  # hook-write: lambda m, i, o: o + 16
+        )

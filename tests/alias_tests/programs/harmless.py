@@ -291,6 +291,32 @@ class HooksThatMatter(Layers):
         return self.norm(self.drop(self.two(self.one(x))))
 
 
+class InPlaceOnlyWithoutGradients(Layers):
+    def forward(self, x):
+        p = self.one(x).softmax(-1)
+        p = p * 2 if p.requires_grad else p.mul_(2)
+        q = self.two(p).relu()
+        if not self.training:
+            q += 1
+        return F.relu(q.tanh(), inplace=not self.training)
+
+
+class CastsOnlyIntegers(nn.Module):
+    def forward(self, x: Tensor, scale: Tensor = None) -> Tensor:
+        if scale is not None:
+            scale = scale.clone() if scale.is_floating_point() else scale.float()
+            x = x * scale.clamp_(min=0)
+        return x
+
+
+class ReadsTheOtherColumns(Layers):
+    def forward(self, x):
+        boxes = self.one(x)
+        corners = boxes[:, :2]
+        corners += 1
+        return torch.cat([corners * 2, boxes[:, 2:]], 1)
+
+
 class OnlyTheWildcard(Layers):
     def __init__(self, transform=None) -> None:
         super().__init__()

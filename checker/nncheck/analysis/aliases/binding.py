@@ -18,6 +18,7 @@ from nncheck.analysis.aliases.model import (
     Memory,
     Ref,
     Saved,
+    Spoiled,
     Step,
     Value,
     merged,
@@ -97,6 +98,15 @@ def declares_writing(summary: Summary, parameter: str) -> bool:
             flags = dict.fromkeys(bound, ANY) | flags
     if any(name.endswith("_") and not name.endswith("__") for name in names):
         return True
+    return _has_flag(flags)
+
+
+def takes_flag(summary: Summary) -> bool:
+    """Whether its caller has asked, or may have, for work in place."""
+    return _has_flag({name: value.known for name, value in summary.parameters.items()})
+
+
+def _has_flag(flags: dict[str, Known]) -> bool:
     return any(
         _FLAG.search(n) and not is_module(v) and operations.truth(v) is not False
         for n, v in flags.items()
@@ -206,6 +216,7 @@ class _Application:
         is_state = memory.origin == "global" or isinstance(argument.known, Object)
         write = replace(inner, site=frame.site(self._given.node), inner=inner, parameter=name)
         write.certainty = min(inner.certainty, frame.new_write(self._given.node).certainty)
+        write.is_inferring |= frame.is_inferring
         write.is_declared = not is_state and declares_writing(self._summary, name)
         holders, is_direct = frame.holders(self._given.sources.get(argument))
         gives_result = self._summary.result is not None and self._summary.result.known is not None
@@ -247,6 +258,9 @@ class _Application:
         made = frame.allocate(place, memory.origin, memory.shape, memory.is_blank)
         made.is_many |= memory.is_many
         self._meanings[memory] = Value(ANY, (Ref(made),))
+        if frame.analysis.is_exhaustive and memory in summary.written:
+            write = replace(frame.new_write(self._given.node), certainty=Certainty.POSSIBLE)
+            frame.write(self._meanings[memory], write)
         if memory in summary.escaped:
             frame.summary.escaped.add(made)
         if (contents := summary.state.heap.get(memory)) is not None:
@@ -294,7 +308,7 @@ class _Application:
         return self._frame.bounded(Value(value.known, merged(refs), value.gradient, history))
 
     def _history(self, history: History) -> History:
-        found: set[Memory | Saved | object] = set()
+        found: set[Memory | Saved | Spoiled] = set()
         for item in history:
             if isinstance(item, Memory):
                 for value in self._frame.state.reachable(self._meaning(item)):

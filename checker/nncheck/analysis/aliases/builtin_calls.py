@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from nncheck.analysis.aliases import containers, torch_calls
 from nncheck.analysis.aliases.arguments import Given
 from nncheck.analysis.aliases.containers import Elements
-from nncheck.analysis.aliases.model import Certainty, Value, is_plain, join
+from nncheck.analysis.aliases.model import Certainty, Shape, Value, is_plain, join
 from nncheck.analysis.aliases.tracker import is_tensor
 from nncheck.analysis.eager import builtin_calls as eager
 from nncheck.analysis.eager import operations
@@ -28,7 +28,8 @@ def function(frame: "Evaluator", name: str, given: Given) -> Value | None:
     node, site = given.node, frame.site(given.node)
     match name.removeprefix("builtins."), given.positional:
         case "isinstance" | "torch.jit.isinstance", [value, classes]:
-            return Value(_flag(operations.is_instance(value.known, classes.known)))
+            answer = operations.is_instance(value.known, classes.known)
+            return Value(BOOL if answer is None else answer)
         case "len", [value]:
             items = containers.elements(frame, value)
             return Value(len(items.values) if items.exact else INT)
@@ -43,7 +44,7 @@ def function(frame: "Evaluator", name: str, given: Given) -> Value | None:
             items = containers.elements(frame, values[0]) if values else Elements([])
             is_ordered = name.endswith(("list", "tuple", "reversed"))
             listed = items.values[:: -1 if name.endswith("reversed") else 1]
-            shape = "tuple" if name.endswith("tuple") else "list"
+            shape: Shape = "tuple" if name.endswith("tuple") else "list"
             return containers.sequence(
                 frame, node, shape, Elements(listed, items.exact and is_ordered)
             )
@@ -106,10 +107,6 @@ def function(frame: "Evaluator", name: str, given: Given) -> Value | None:
     if all(not value.refs and is_plain(value.known) for value in given.values):
         return frame.fresh(node, ANY) if is_library else frame.unknown(node)
     return None
-
-
-def _flag(answer: bool | None) -> bool | None:
-    return BOOL if answer is None else answer
 
 
 def _zipped(frame: "Evaluator", node: tree.Node, sources: list[Elements]) -> Value:

@@ -48,9 +48,9 @@ def attribute(frame: "Evaluator", owner: Value, node: tree.Attribute) -> Value:
     known = possible[0] if len(possible) == 1 else known
     if isinstance(known, Object):
         known = frame.analysis.representative(known)
-    if is_tensor(owner) or (known is ANY and owner.refs):
-        if viewed := torch_calls.view(frame, node, owner):
-            return viewed
+    may_be_tensor = is_tensor(owner) or (known is ANY and bool(owner.refs))
+    if may_be_tensor and (viewed := torch_calls.view(frame, node, owner)):
+        return viewed
     if name in (fields := _fields(known)):
         return containers.item(frame, owner, fields.index(name))
     member = frame.analysis.member(known, name, frame.site(node))
@@ -67,7 +67,7 @@ def attribute(frame: "Evaluator", owner: Value, node: tree.Attribute) -> Value:
     value = frame.load(owner, f".{name}", member)
     if isinstance(known, Object) and value.refs and value.refs[0].memory.key == f".{name}":
         site = known.state.sites.get(name)
-        value.refs[0].memory.definition = site and (site, member)
+        value.refs[0].memory.definition = (site, member) if site and known.is_module else None
         is_weight = member == TENSOR and site is None and name in ("weight", "bias")
         if member == PARAMETER or is_weight:
             return Value(value.known, value.refs, Gradient.LEARNED)
@@ -153,7 +153,7 @@ def call(frame: "Evaluator", callee: Value, given: Given) -> Value:
     possible = alternatives(callee.known) or [ANY]
     if len(possible) > 1:
         arms = [lambda o=option: call(frame, callee.known_as(o), given) for option in possible]
-        return join(frame.fork(arms))  # type: ignore[arg-type]
+        return join(frame.fork(arms))
     match known := possible[0]:
         case Function():
             return binding.call(frame, known, known.node, given, {})

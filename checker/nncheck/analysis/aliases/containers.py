@@ -75,8 +75,8 @@ def is_mapping(value: Value) -> bool:
 def elements(frame: Tracker, value: Value, step: Step | None = None) -> Elements:
     """The items of a sequence, the rows of a tensor, or the keys of a dict."""
     if is_mapping(value):
-        keys, exact = entries(frame, value)
-        return Elements([Value(ANY if key is ... else key) for key in keys], exact)
+        mapping, exact = entries(frame, value)
+        return Elements([Value(ANY if key is ... else key) for key in mapping], exact)
     if (contents := own_contents(frame, value)) is not None:
         return Elements([v for v in contents.values() if v is not NOTHING], ... not in contents)
     items = _known_items(value.known)
@@ -256,8 +256,8 @@ def method(frame: Tracker, owner: Value, name: str, given: Given) -> Value:
             changed(frame, owner, node)
             for source in (*given.positional, *([given.rest] if given.rest else [])):
                 update(frame, owner, source, node)
-            for key, value in given.named.items():
-                frame.store(owner, key, value)
+            for keyword, value in given.named.items():
+                frame.store(owner, keyword, value)
         case "keys" | "values" | "items":
             contents, exact = entries(frame, owner)
             keys = [Value(ANY if key is ... else key) for key in contents]

@@ -1,6 +1,7 @@
 """Work out what expressions may be."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from nncheck.analysis.aliases import calls, containers, torch_calls
@@ -55,7 +56,7 @@ class Evaluator(Tracker):
     def assign(self, target: tree.Expr, value: Value) -> None:
         raise NotImplementedError
 
-    def repeat(self, items: Elements, body: Callable[[Value], bool]) -> None:
+    def repeat(self, items: Elements, body: Callable[[Value], bool]) -> bool:
         raise NotImplementedError
 
     def call(self, callee: Value, given: Given) -> Value:
@@ -111,7 +112,9 @@ class Evaluator(Tracker):
             self.state = before.copy()
             if test is not None:
                 self.narrow(test, number == 0)
-            if (result := arm()) is not None:
+            with self.assuming(test, number == 0):
+                result = arm()
+            if result is not None:
                 results.append(result)
                 states.append(self.state)
         self.forks -= 1
@@ -135,6 +138,22 @@ class Evaluator(Tracker):
             return self.fork([body, orelse], test)
         result = body() if truth else orelse()
         return [] if result is None else [result]
+
+    @contextmanager
+    def assuming(self, test: tree.Expr | None, holds: bool) -> Iterator[None]:
+        """Know it if a condition rules out training."""
+        was_inferring = self.is_inferring
+        self.is_inferring |= test is not None and self._excludes_training(test, holds)
+        yield
+        self.is_inferring = was_inferring
+
+    def _excludes_training(self, test: tree.Expr, holds: bool) -> bool:
+        match test:
+            case tree.UnaryOp(op="not"):
+                return self._excludes_training(test.operand, not holds)
+            case tree.BoolOp() if holds == (test.op == "and"):
+                return any(self._excludes_training(part, holds) for part in (test.left, test.right))
+        return not holds and isinstance(test, tree.Attribute) and test.attr == "training"
 
     def _condition(self, test: tree.Expr, holds: bool) -> tuple[str, bool]:
         if isinstance(test, tree.UnaryOp) and test.op == "not":

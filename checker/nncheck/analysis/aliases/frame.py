@@ -85,7 +85,7 @@ class Frame(Evaluator):
                 self.escape(subject)
                 self._forget(node)
                 bodies = [*(case.body for case in node.cases), []]
-                return bool(self.fork([lambda body=body: self.block(body) for body in bodies]))  # type: ignore[misc]
+                return bool(self.fork([lambda body=body: self.block(body) for body in bodies]))
             case tree.Raise():
                 return False
             case tree.Assert():
@@ -279,7 +279,7 @@ class Frame(Evaluator):
             self._forget(node)
             return self.block(handler.body)
 
-        goes_on = bool(self.fork([tried, *(lambda h=h: handled(h) for h in node.handlers)]))  # type: ignore[misc]
+        goes_on = bool(self.fork([tried, *(lambda h=h: handled(h) for h in node.handlers)]))
         if node.finalbody:
             self.state = joined([self.state], [*caught, *(s for _, s in self._returns[returns:])])
         return self.block(node.finalbody) and goes_on
@@ -300,7 +300,8 @@ class Frame(Evaluator):
             else:
                 self.evaluate(node.test)
             self._jumps = {"break": breaks if not self.is_vague else vague_breaks, "continue": []}
-            ends = [self.state] * bool(self.block(node.body)) + self._jumps["continue"]
+            goes_on = self.block(node.body)
+            ends = [self.state] * bool(goes_on) + self._jumps["continue"]
             self.state = joined(ends) if ends else self.state
             return bool(ends)
 
@@ -311,7 +312,8 @@ class Frame(Evaluator):
         if not goes_on and not items.exact:
             self.state, goes_on = before, True
         is_endless = isinstance(node, tree.While) and isinstance(node.test, tree.Constant)
-        ends = [self.state] * bool(goes_on and not is_endless and self.block(node.orelse)) + breaks
+        goes_on = bool(goes_on and not is_endless and self.block(node.orelse))
+        ends = [self.state] * goes_on + breaks
         if ends or vague_breaks:
             self.state = joined(ends or vague_breaks, vague_breaks)
         return bool(ends or vague_breaks)
@@ -341,9 +343,12 @@ class Frame(Evaluator):
             self.state = joined([shown], passed)
             was_vague, self.is_vague = self.is_vague, True
             while True:
-                before = self.state.copy()
+                before, escaped = self.state.copy(), len(self.summary.escaped)
                 self.state = joined([before], [self.state] if body(join(items.values)) else [])
-                if self.state.outline() == before.outline():
+                if (
+                    self.state.outline() == before.outline()
+                    and len(self.summary.escaped) == escaped
+                ):
                     break
             self.is_vague, goes_on = was_vague, True
         self._depth -= 1

@@ -100,7 +100,8 @@ class Step(NamedTuple):
 class Write:
     """A write in one function. If a callee does it, `site` is the call and `inner` the write there.
 
-    A write that `fills` ignores what was there. A callee's write to its `parameter`
+    A write that `fills` ignores what was there, and one that `is_inferring` happens only in eval
+    mode. A callee's write to its `parameter`
     `is_declared` if it says so by a name or a flag. `operand` is the gradient of what is written,
     and `layer` is where the layer that writes was built.
     """
@@ -111,6 +112,7 @@ class Write:
     operand: Gradient = Gradient.NONE
     fills: bool = False
     inner: "Write | None" = None
+    is_inferring: bool = False
     parameter: str = ""
     is_declared: bool = False
     layer: Site | None = None

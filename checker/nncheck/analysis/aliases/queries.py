@@ -35,7 +35,6 @@ class Aliases:
         self._summary = summary
         self._distinct_arguments = distinct_arguments
         self._escaped = self._contained(summary.escaped)
-        self._written = {written.target.memory for written in summary.writes}
 
     @property
     def names(self) -> list[str]:
@@ -56,7 +55,7 @@ class Aliases:
         """Whether a value may be written during the call, under any name and in any callee."""
         memories = self._memories(value)
         is_exposed = self._summary.calls_unknown and any(map(self._is_wild, memories))
-        return is_exposed or self._meet(memories, self._written)
+        return is_exposed or self._meet(memories, self._summary.written)
 
     @property
     def effects(self) -> Effects:
@@ -136,7 +135,8 @@ class Aliases:
         return bool(first and second)
 
     def _source(self, memory: Memory) -> Memory | None:
-        return memory.root if memory.origin in ("argument", "global") else None
+        is_outside = memory.origin in ("argument", "global") and memory not in self._escaped
+        return memory.root if is_outside else None
 
 
 def _overlap(first: list[Memory], second: list[Memory]) -> bool:

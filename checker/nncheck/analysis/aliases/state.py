@@ -14,7 +14,7 @@ from nncheck.analysis.aliases.model import (
     is_attribute,
     join,
 )
-from nncheck.analysis.values import fingerprint
+from nncheck.analysis.values import fingerprint, options
 from nncheck.types import ANY
 
 Contents: TypeAlias = dict[Key, Value]
@@ -64,7 +64,12 @@ class State:
 
 
 def outline(value: Value) -> object:
-    return fingerprint(value.known), frozenset(ref.memory for ref in value.refs)
+    return kinds(value), frozenset(ref.memory for ref in value.refs)
+
+
+def kinds(value: Value) -> object:
+    """Equal for values of which the same is known, memory aside."""
+    return frozenset(map(fingerprint, options(value.known)))
 
 
 def collapsed(contents: Contents, *more: Value) -> Contents:

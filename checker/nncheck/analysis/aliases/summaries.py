@@ -1,4 +1,4 @@
-"""Summarise functions, each once for each kind of arguments, and recursive ones to a fixed point."""
+"""Summarise functions, once for each kind of arguments, and recursive ones to a fixed point."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -14,6 +14,7 @@ from nncheck.analysis.aliases.model import (
     is_plain,
     shape_of,
 )
+from nncheck.analysis.aliases.state import kinds
 from nncheck.analysis.aliases.tracker import Summary
 from nncheck.analysis.annotations import declared
 from nncheck.analysis.eager import operations
@@ -28,7 +29,9 @@ from nncheck.analysis.values import (
     Site,
     Super,
     Table,
+    either,
     fingerprint,
+    type_of,
     widened,
 )
 from nncheck.facts.aliasing import WITHOUT_GRADIENTS
@@ -36,23 +39,25 @@ from nncheck.source import tree
 from nncheck.source.file import SourceError
 from nncheck.types import ANY
 
-MOST_STATEMENTS = 200_000
+MOST_STATEMENTS = 50_000
 """How many are followed for one function, with all that it calls."""
 _DEEPEST_CALLS = 40
 _MOST_RECURSIONS = 8
+_MOST_KINDS = 6
 
 
 @dataclass(slots=True)
 class _Call:
     """A summary in the making. `guess` is what recursive calls get meanwhile."""
 
+    node: tree.Node
     guess: Summary
     is_recursive: bool = False
     dependents: list[object] = field(default_factory=list)
 
 
 class Analysis:
-    """Unless it `is_exhaustive`, it looks only for what is shown, and skips what is merely possible."""
+    """Unless it `is_exhaustive`, it looks for what is shown, and skips what is only possible."""
 
     def __init__(self, builder: Builder, *, is_exhaustive: bool) -> None:
         self.is_exhaustive = is_exhaustive
@@ -98,19 +103,22 @@ class Analysis:
         is_tracked: bool,
     ) -> Summary:
         """`context` says what each parameter is, its gradient, and whether it has any memory."""
-        kinds = ((n, fingerprint(v.known), bool(v.refs), v.gradient) for n, v in context.items())
-        key = (node, is_tracked, *kinds)
+        depth = sum(call.node is node for call in self._calls.values())
+        if depth:  # so that a recursion soon meets a call that it has seen
+            context = {name: v.known_as(_coarse(v.known)) for name, v in context.items()}
+        described = ((n, kinds(v), bool(v.refs), v.gradient) for n, v in context.items())
+        key = (node, is_tracked, *described)
         if key in self._summaries:
             return self._summaries[key]
         if key in self._calls:
             self._calls[key].is_recursive = True
             return self._calls[key].guess
         parameters = _parameters(scope, node, context)
-        if len(self._calls) >= _DEEPEST_CALLS:
+        if len(self._calls) >= _DEEPEST_CALLS or depth > _MOST_KINDS:
             return _anything(scope, parameters)
         if isinstance(scope, Function) and scope.node is node:
             is_tracked &= scope.decorators.keys().isdisjoint(WITHOUT_GRADIENTS)
-        call = self._calls[key] = _Call(Summary(scope, parameters))
+        call = self._calls[key] = _Call(node, Summary(scope, parameters))
         for _ in range(_MOST_RECURSIONS):
             summary = Summary(scope, parameters)
             Frame(self, summary, is_tracked).run(node)
@@ -204,6 +212,12 @@ def _changeable(known: Known) -> Known:
     return Table(known.entries, exact=False) if isinstance(known, Table) else known
 
 
+def _coarse(known: Known) -> Known:
+    if isinstance(known, Items) and known.kind == "list":
+        return Items("list", [either(map(type_of, known.values))], exact=False)
+    return Table({}, exact=False) if isinstance(known, Table) else known
+
+
 def _expected(function: Function, parameter: tree.Parameter) -> Known:
     known: Known = declared(function.parent, parameter.annotation)
     if parameter.kind in ("*", "**"):
@@ -248,7 +262,7 @@ def _outline(summary: Summary) -> object:
             contents = summary.state.heap.get(memory, {}) if depth < 4 else {}
             held = frozenset((key, outline(item, depth + 1)) for key, item in contents.items())
             found.add((memory.name, memory.origin, memory in summary.escaped, held))
-        return fingerprint(value.known), frozenset(found)
+        return kinds(value), frozenset(found)
 
     outside = [Value(ANY, (Ref(m),)) for m in summary.state.heap if m.name]
     return (

@@ -13,10 +13,12 @@ from nncheck.analysis.aliases.suspects import Suspects
 from nncheck.analysis.aliases.tracker import Summary
 from nncheck.analysis.eager.frame import Frame as EagerFrame
 from nncheck.analysis.instances import Builder
-from nncheck.analysis.scopes import Class, Function, Module, Scope
+from nncheck.analysis.scopes import Class, Function, Module, Scope, Variable
 from nncheck.analysis.values import Items, Site
 from nncheck.source import tree
 from nncheck.types import ANY, TENSOR
+
+_FEW_BLOCKS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,28 +57,30 @@ class Survey:
         return runs
 
     def _is_entry(self, function: Function) -> bool:
-        owner = function.owner
-        is_torch_code = function.module.uses_torch or (owner is not None and owner.is_module)
-        return (
-            is_torch_code and function.name != "__init__" and self._suspects.has_function(function)
-        )
+        is_method = function.owner is not None and function.owner.is_module
+        if function.name == "__init__" or (is_method and function.name == "forward"):
+            return False
+        return (is_method or function.module.uses_torch) and self._suspects.has_function(function)
 
     def _forward(self, cls: Class) -> list[Run]:
-        forward = cls.member("forward")
+        """For the default instance, and for one that differs from it in every way."""
+        forward, analysis = cls.member("forward"), self._analysis
         if not isinstance(forward, Function):
             return []
-        first, *others = self._analysis.builder.variants(cls)
-        instances = [first, *others[-1:]]
-        site = Site(cls.parent, cls.node)
+        summaries = [analysis.entry(forward, analysis.builder.variants(cls, 1)[0])]
+        # A model that only connects its blocks is large, and these are followed for themselves.
+        blocks = [item for item in summaries[0].with_callees() if item.scope.name == "forward"]
+        if len(blocks) <= _FEW_BLOCKS or self._suspects.has_own_write(cls):
+            others = analysis.builder.variants(cls)[1:]
+            summaries += [analysis.entry(forward, made) for made in others[-1:]]
         return [
-            Run("forward", self._analysis.entry(forward, made), site, len(instances))
-            for made in instances
+            Run("forward", item, Site(cls.parent, cls.node), len(summaries)) for item in summaries
         ]
 
     def _receiver(self, scope: Scope) -> Known:
         if not (isinstance(scope, Function) and scope.owner and scope.has_receiver):
             return ANY
-        return next(iter(self._analysis.builder.variants(scope.owner)))
+        return self._analysis.builder.variants(scope.owner, 1)[0]
 
     def _writes_argument(self, definition: Class | Function) -> bool:
         if isinstance(definition, Function):
@@ -116,12 +120,9 @@ def _hook(analysis: Analysis, scope: Scope, source: tree.Expr, receiver: Known) 
     if isinstance(scope, Function) and scope.has_receiver and scope.node.parameters:
         variables[scope.node.parameters[0].name] = receiver
     frame = EagerFrame(analysis.builder.interpreter(True), scope, variables)
-    for name in tree.walk(source):  # such as `hook = make_hook(0)`
-        value = (
-            getattr(scope.lookup(name.id), "value", None) if isinstance(name, tree.Name) else None
-        )
-        if value is not None:
-            variables[name.id] = frame.evaluate(value)
+    match scope.resolve(source):
+        case Variable(value=tree.Expr() as value):  # such as `hook = make_hook(0)`
+            source = value
     return frame.evaluate(source)
 
 

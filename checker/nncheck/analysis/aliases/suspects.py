@@ -17,7 +17,8 @@ _FLAG = re.compile(
 )
 _MAY_BE_SET = re.compile(r"inplace *= *(?!False)")
 _KEYED_STORE = re.compile(r"\[\w+\] *= *(?=[a-z])|\b\w+ *[-+]= *1\n")
-_CALLED = re.compile(r"\bself\.(\w+)\(")
+_TENSOR = re.compile(r"(?:: |-> )(?:torch\.)?Tensor|\.backward\(|torch\.(?:zeros|ones|rand)")
+_CALLED_ON_SELF = re.compile(r"\bself\.\w+[(:\[)]")
 _NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*")
 _OF_SELF = re.compile(r"\b(?:self|super\([^()]*\))\.(\w+)")
 _LAYER_ARGUMENT = re.compile(r"(?<![\w.])([A-Z]\w*)\((?:[^()]*[,=])?\s*nn\.")
@@ -35,34 +36,42 @@ class Suspects:
         """Whether its `forward` may come to a write."""
         if cls not in self._classes:
             self._classes[cls] = False  # for a class that names itself
-            self._classes[cls] = any(map(self._runs_writer, _reached(cls, "forward"))) or any(
+            self._classes[cls] = self.has_own_write(cls) or any(
                 map(self._builds_writer, _reached(cls, "__init__"))
             )
         return self._classes[cls]
 
+    def has_own_write(self, cls: Class) -> bool:
+        """Whether its `forward` may write by other means than a submodule."""
+        return any(map(self._runs_writer, _reached(cls, "forward")))
+
     def has_function(self, function: Function) -> bool:
-        """Whether another function may. Far more of these handle no tensor, so it asks for more."""
-        owner, text = function.owner, _text(function)
-        parameters = function.node.parameters[function.has_receiver :]
-        is_untyped = any(item.annotation is None and item.default is None for item in parameters)
-        if not (is_untyped or "Tensor" in text or "torch." in text):
-            return False
-        for each in _reached(owner, function.name) if owner else [function]:
-            code = _KEYED_STORE.sub("", _text(each))
-            if _WRITE.search(code) or self._mentions(each.parent, code, is_built=False):
-                return True
-        calls_layer = owner and any(owner.member(name) is None for name in _CALLED.findall(text))
-        return bool(
-            owner and calls_layer and any(map(self._builds_writer, _reached(owner, "__init__")))
+        """Whether another function may. Most of these handle no tensor, so it asks for more."""
+        owner, text = function.owner, text_of(function)
+        is_of_module = owner is not None and owner.is_module
+        is_untyped = any(
+            item.annotation is None and item.default is None and item.kind == "ordinary"
+            for item in function.node.parameters[function.has_receiver :]
         )
+        if not (_TENSOR.search(text) or (is_untyped and (is_of_module or "torch." in text))):
+            return False
+        if _WRITE.search(code := _KEYED_STORE.sub("", text)):
+            return True
+        if owner and is_of_module and _CALLED_ON_SELF.search(text):
+            methods = (*_reached(owner, function.name), *_reached(owner, "__init__"))
+            return any(
+                self._builds_writer(m) if m.name == "__init__" else self._runs_writer(m)
+                for m in methods
+            )
+        return self._mentions(function.parent, code, is_built=False)
 
     def _runs_writer(self, function: Function) -> bool:
-        text = _text(function)
+        text = text_of(function)
         return bool(_WRITE.search(text)) or self._mentions(function.parent, text, is_built=False)
 
     def _builds_writer(self, function: Function) -> bool:
         """Whether it sets a flag, names a class that writes, or gives layers to one that may."""
-        text = _text(function)
+        text = text_of(function)
         given = map(function.parent.lookup, _LAYER_ARGUMENT.findall(text))
         return (
             bool(_MAY_BE_SET.search(text))
@@ -83,7 +92,7 @@ class Suspects:
                 case Class() if symbol.is_module:
                     self._writers[key] = self.has_class(symbol) and self._writes_argument(symbol)
                 case Function() if is_built:
-                    self._writers[key] = self._mentions(symbol.parent, _text(symbol), is_built)
+                    self._writers[key] = self._mentions(symbol.parent, text_of(symbol), is_built)
                 case Function():
                     self._writers[key] = self._runs_writer(symbol) and self._writes_argument(symbol)
                 case Variable(scope=scope, statements=statements):
@@ -99,12 +108,12 @@ def _reached(cls: Class, name: str) -> list[Function]:
     for each in names:
         for method in (f for base in bases for f in base.functions_by_name.get(each, ())):
             found.append(method)
-            names += [n for n in dict.fromkeys(_OF_SELF.findall(_text(method))) if n not in names]
+            names += [n for n in dict.fromkeys(_OF_SELF.findall(text_of(method))) if n not in names]
     return found
 
 
 @lru_cache(maxsize=256)
-def _text(function: Function) -> str:
+def text_of(function: Function) -> str:
     """Its parameters and body, without the docstring."""
     source, node = function.module.file.text, function.node
     match function.statements:

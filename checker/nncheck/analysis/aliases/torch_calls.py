@@ -1,5 +1,6 @@
 """Apply what `facts.aliasing` knows to calls of torch's functions, methods and layers."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -17,9 +18,11 @@ from nncheck.analysis.aliases.model import (
     is_plain,
     join,
 )
+from nncheck.analysis.aliases.suspects import text_of
 from nncheck.analysis.aliases.tracker import is_tensor
 from nncheck.analysis.eager import operations
 from nncheck.analysis.eager import torch_calls as eager
+from nncheck.analysis.scopes import Function
 from nncheck.analysis.values import Arguments, Object, Site
 from nncheck.facts import aliasing, library
 from nncheck.facts.aliasing import Behaviour, Sharing
@@ -30,23 +33,31 @@ if TYPE_CHECKING:
     from nncheck.analysis.aliases.expressions import Evaluator
 
 _FIRST = ("input", "self", "tensor", "data", "obj", "tensors")
+_TESTS_TYPE = re.compile(r"is_floating_point|dtype *(?:[=!]=|is |in |not )")
 _OPERATORS = {"*": "mul", "/": "div", "@": "matmul", "**": "pow"}
 
 
 def function(frame: "Evaluator", name: str, behaviour: Behaviour, given: Given) -> Value:
+    if name == "torch.is_grad_enabled" and not frame.analysis.is_exhaustive:
+        return Value(frame.is_tracked)
     known = eager.function(name, given.known)
     flag = given.named.get("inplace")
     if "inplace" in behaviour.parameters:
         flag = given.get(behaviour.parameters.index("inplace"), "inplace")
     if behaviour.stem.startswith("embedding") and _may_be_set(given.get(3, "max_norm")):
         behaviour = replace(behaviour, written=(1,))
-    return _call(frame, behaviour, given, known, False if flag is None else frame.truth_of(flag))
+    if flag is None:
+        return _call(frame, behaviour, given, known, False)
+    with frame.assuming(given.sources.get(flag), True):
+        return _call(frame, behaviour, given, known, frame.truth_of(flag))
 
 
 def method(frame: "Evaluator", name: str, behaviour: Behaviour, given: Given) -> Value:
     """`given` starts with the receiver."""
     if name == "backward":
         frame.run_backward(given.positional[0])
+    if name == "is_floating_point" and _is_trained(frame, given.positional[0]):
+        return Value(True)
     arguments = given.known
     known = eager.tensor_method(name, replace(arguments, positional=arguments.positional[1:]))
     if known is ANY and behaviour.sharing:
@@ -100,6 +111,11 @@ def layer(frame: "Evaluator", receiver: Value, made: Object, given: Given) -> Va
     return _call(frame, aliasing.layer(name), given, known, flag, least, made.site)
 
 
+def _is_trained(frame: "Evaluator", value: Value) -> bool:
+    """What is shown of a value with a gradient is shown for the paths on which it has one."""
+    return bool(value.gradient) and not frame.analysis.is_exhaustive
+
+
 def _may_be_set(value: Value | None) -> bool:
     return value is not None and value.known is not None
 
@@ -122,12 +138,11 @@ def _call(
             frame.write(target, write, *frame.holders(given.sources.get(out)))
         return out
     for position in filter(None, behaviour.written):
-        target = given.get(position, *behaviour.parameters[position : position + 1])
-        if target is not None:
+        if other := given.get(position, *behaviour.parameters[position : position + 1]):
             write = replace(frame.new_write(node), certainty=Certainty.POSSIBLE)
-            for each in list(frame.state.reachable(target)):
+            for each in list(frame.state.reachable(other)):
                 frame.write(each, write)
-    if first is not None and first.refs:
+    if first is not None and (first.refs or behaviour.shares_all):
         if 0 in behaviour.written or is_in_place is not False:
             write = frame.new_write(node, given.values[1:])
             write.fills, write.layer = behaviour.fills, built
@@ -233,6 +248,12 @@ def _shared(
         return made.with_refs([*made.refs, *refs])
     if behaviour.stem == "identity":
         return source.through(step)
+    if (
+        how == "cast"
+        and isinstance(frame.scope, Function)
+        and _TESTS_TYPE.search(text_of(frame.scope))
+    ):
+        source = source.at_most(Certainty.POSSIBLE)  # its author knows when the cast copies
     tensors = [ref for ref in source.refs if ref.memory.shape == "data"]
     refs = [
         ref.at_most(_certainty(behaviour, how, source, ref, given.values[1:])) for ref in tensors
@@ -266,6 +287,8 @@ def _certainty(
 def view(frame: "Evaluator", node: tree.Attribute, owner: Value) -> Value | None:
     """An attribute of a tensor, if tensors have one of that name."""
     known = eager.tensor_attribute(node.attr)
+    if node.attr == "requires_grad" and _is_trained(frame, owner):
+        return Value(True)
     if node.attr == "grad":
         return frame.unknown(node, TENSOR)
     if known == TENSOR and (behaviour := aliasing.method(node.attr)):

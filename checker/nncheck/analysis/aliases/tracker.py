@@ -83,6 +83,10 @@ class Summary:
     """All that each container has held at any time."""
 
     @cached_property
+    def written(self) -> set[Memory]:
+        return {item.target.memory for item in self.writes}
+
+    @cached_property
     def lasting(self) -> set[Memory]:
         """The memory that a caller can reach once the function has returned."""
         heap = self.state.heap
@@ -109,7 +113,7 @@ class Tracker:
         self.state = State(dict(summary.parameters))
         self.is_tracked = is_tracked
         self.is_vague = False
-        self.is_asserting = False
+        self.is_asserting = self.is_inferring = False
         self.forks = 0
         self.statement: tree.Node | None = None
         self.log: list[tuple[Write, list[Ref]]] = []
@@ -241,7 +245,7 @@ class Tracker:
                 for write, target in ref.marks:
                     if target is None:
                         summary.consumed.setdefault(write, self.statement)
-                    elif write not in summary.stale_reads:
+                    elif write not in summary.stale_reads and target.overlaps(ref):
                         summary.stale_reads[write] = StaleRead(
                             target, ref, self._reader(node, write)
                         )
@@ -279,14 +283,16 @@ class Tracker:
     def new_write(self, node: tree.Node, operands: Sequence[Value] = ()) -> Write:
         certainty = Certainty.SHOWN if self.forks else Certainty.SURE
         gradient = max((operand.gradient for operand in operands), default=Gradient.NONE)
-        return Write(self.site(node), certainty, self.is_tracked, gradient)
+        return Write(
+            self.site(node), certainty, self.is_tracked, gradient, is_inferring=self.is_inferring
+        )
 
     def write(
         self, target: Value, write: Write, holders: Collection[str] = (), is_direct: bool = False
     ) -> Value:
         """Write a value, and return it as it is afterwards.
 
-        It is meant for the variables and attributes in `holders`. Any other value that changes is marked stale.
+        It is meant for the variables and attributes in `holders`. Others that change are stale.
         """
         if self.is_vague:
             write.certainty = Certainty.POSSIBLE
@@ -323,13 +329,10 @@ def marked(value: Value, write: Write, targets: Sequence[Ref], is_meant: bool) -
     for target in targets:
         if any(ref.memory is target.memory for ref in refs):
             refs = tuple(_marked_ref(ref, write, target, is_meant) for ref in refs)
-        if history and not target.passes("eval"):
-            history = history.union(
-                Spoiled(item, write, target)
-                for item in history
-                if type(item) is Saved and item.memory is target.memory
-            )
-    is_same = refs is value.refs and len(history) == len(value.history)
+        hit = [item for item in history if type(item) is Saved and item.memory is target.memory]
+        if hit and not (write.is_inferring or target.passes("eval")):
+            history = history.difference(hit).union(Spoiled(item, write, target) for item in hit)
+    is_same = refs is value.refs and history is value.history
     return value if is_same else Value(value.known, refs, value.gradient, history)
 
 
