@@ -1,4 +1,8 @@
-"""Make the type annotations of PyTorch modules true, and keep them true."""
+"""Make the type annotations of PyTorch modules true, and keep them true.
+
+Under `nncheck run -m pytest` this package is loaded before pytest, which would warn that it cannot
+rewrite its plugin, were it not for this word: PYTEST_DONT_REWRITE.
+"""
 
 from typing import TYPE_CHECKING
 

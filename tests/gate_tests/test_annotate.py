@@ -175,6 +175,42 @@ def test_hides_from_torchscript_what_would_hurt_it(project):
     assert project.python("model.py").returncode == 0
 
 
+def test_an_old_fault_is_not_blamed_on_edits_that_move_it(project):
+    text, said = annotated(
+        project,
+        """
+        import numpy
+        from nnref import nn
+
+        class Net(nn.Module):
+            def __init__(self, drop=0, act=nn.ReLU):
+                super().__init__()
+
+            def train(self, mode=True):
+                return self
+
+            def pick(self, first=1, both=False):
+                return (1, 1) if both else 1
+
+            def sized(self, size: int) -> None:
+                pass
+
+            def meant(self, size: int) -> None:  # nncheck: ignore
+                pass
+
+        net = Net().train()
+        net.sized(numpy.int64(1)), net.meant(0.5), net.pick(), net.pick(both=True)
+        """,
+    )
+    assert "not kept" not in said
+    assert "drop: float = 0" in text
+    assert 'mode: bool = True) -> "Net":' in text
+    assert (
+        "def pick(self, first: int = ..., *, both: Literal[True]) -> tuple[int, int]: ..." in text
+    )
+    assert "def meant(self, size: int)" in text
+
+
 def test_drops_an_edit_that_breaks_the_program(project):
     source = """\
 from nnref import nn

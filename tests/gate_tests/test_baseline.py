@@ -132,6 +132,16 @@ def test_a_partial_run_neither_fails_on_nor_erases_the_rest(project):
     assert "Before: `float`. After: `int`" in done.stdout
 
 
+def test_a_new_parameter_does_not_hide_a_changed_result(project):
+    project.write("model.py", MODEL + "Name()('a')")
+    project.report("run", *UPDATE, "model.py")
+    changed = MODEL.replace("name: str)", "name: str, both=False, **rest)").replace(
+        "n name", "n name, 1"
+    )
+    project.write("model.py", changed + "Name()('a')")
+    assert codes(project.report("run", *GATE, "model.py")) == ["baseline-call"]
+
+
 def test_the_file_is_the_same_wherever_the_project_is(project, tmp_path_factory):
     project.write("model.py", MODEL + "Halve()(1), Name()(None)")
     other = type(project)(tmp_path_factory.mktemp("elsewhere"))

@@ -38,6 +38,12 @@ def test_findings_fail_a_passing_session(project, workers):
     assert (finding["code"], finding["line"]) == ("annotation-return", 6)
 
 
+def test_run_with_pytest_as_the_program_raises_no_warning(project):
+    project.write("test_model.py", TESTS)
+    report = project.report("run", "-m", "pytest", "-W", "error")
+    assert (report["exit"], len(report["findings"])) == (1, 1), report["stderr"]
+
+
 def test_exit_codes(project):
     project.write("test_model.py", TESTS + "\ndef test_nothing(): pass")
     assert project.python("-m", "pytest").returncode == 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from nncheck.findings.baseline import Contract
 from nncheck.runtime.journal import Fact, ModuleName, Record, SeenCall
-from nncheck.types import spell, widen
+from nncheck.types import NEVER, Instance, TupleType, Type, as_instance, spell, widen
 
 _TARGET_VERBS = {"script": "scripts", "export": "exports"}
 
@@ -40,9 +40,19 @@ def _facts(records: Iterable[Record]) -> Iterator[Fact]:
         if isinstance(record, Fact):
             yield record
         elif isinstance(record, SeenCall) and record.module and record.name == "forward":
-            given = (f"{name}: {spell(seen.type)}" for name, seen, _ in record.parameters[1:])
+            # A parameter that is added with a default must not make an old call look new.
+            given = (
+                f"{name}: {spell(seen.type)}"
+                for name, seen, default in record.parameters[1:]
+                if seen != default and not _is_empty(seen.type)
+            )
             result = spell(widen(record.result.type))
             yield Fact(record.module, f"forward({', '.join(given)})", result)
+
+
+def _is_empty(type_: Type) -> bool:
+    """As `*args` and `**kwargs` are when a call has no use for them."""
+    return isinstance(type_, Instance | TupleType) and NEVER in as_instance(type_).arguments
 
 
 def allowed(contract: Contract, recorded: Iterable[Contract]) -> dict[str, set[str]]:

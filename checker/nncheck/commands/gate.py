@@ -90,6 +90,8 @@ def gate(report: Report, settings: Settings, sight: Sight, *, update: bool) -> N
     comparison = _Comparison(baseline, settings, sight, report.findings)
     if update:
         changed = comparison.updated()
+        if report.errors and changed.as_text() == baseline.as_text():
+            return  # a run that failed and saw nothing must not leave an empty file that passes
         try:
             replace_file(settings.baseline, changed.as_text().encode(errors="replace"), data)
         except OSError as error:

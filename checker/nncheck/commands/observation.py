@@ -20,7 +20,7 @@ _PROGRESS_SECONDS = 3
 def planned(settings: Settings, *, records_calls: bool = False) -> Iterator[Plan]:
     """A plan with a journal of its own, which is removed afterwards."""
     wanted = {"script": settings.script, "export": settings.export}
-    targets = tuple(name for name, asked in wanted.items() if asked)
+    targets = tuple(name for name, asked in wanted.items() if asked and name not in settings.ignore)
     if targets and "torch" not in sys.modules and importlib.util.find_spec("torch") is None:
         raise UsageError(f"--{targets[0]} needs torch; install it with `pip install torch`")
     with tempfile.TemporaryDirectory(prefix="nncheck-", ignore_cleanup_errors=True) as folder:
@@ -32,7 +32,8 @@ def planned(settings: Settings, *, records_calls: bool = False) -> Iterator[Plan
             targets,
             settings.replay_timeout,
             settings.replay_megabytes,
-            records_calls or settings.baseline is not None,
+            follows_scripting="script" not in settings.ignore,
+            records_calls=records_calls or settings.baseline is not None,
         )
 
 

@@ -92,5 +92,5 @@ class ObservedTests:
         if hasattr(self._config, "workeroutput"):
             print(text, file=sys.stderr, flush=True)
         elif reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
-            reporter.write_line(text)
+            reporter.write(f"\n{text}")
             reporter.flush()

@@ -29,11 +29,15 @@ _TARGET_TITLES = {"script": "TorchScript", "export": "torch.export"}
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """`implied` holds the findings that were folded into one of the report's."""
+    """`implied` holds the findings that were folded into one of the report's.
+
+    `located` has each fault as a finding, the silenced ones too.
+    """
 
     report: Report
     records: set[Record]
     implied: list[Finding]
+    located: dict[Fault, Finding]
 
     def sight(self, command: Command, *, complete: bool = True) -> Sight:
         whole = complete and not self.report.errors
@@ -46,35 +50,30 @@ def verdict(plan: Plan, settings: Settings) -> Verdict:
     tallies = [record for record in records if isinstance(record, Tally)]
     report = Report(errors=sorted(each.reason for each in records if isinstance(each, Failure)))
     faults = (each for each in records if isinstance(each, Fault))
-    report.findings, implied = _findings(faults, settings)
+    shown, folded = _each_once(each for each in faults if settings.selection.wants(each.code))
+    located = _locate([*shown, *folded], plan)
+    report.findings = settings.selection.apply(map(located.__getitem__, shown))
+    implied = settings.selection.apply(map(located.__getitem__, folded))
     _count(report, tallies, skips, plan)
     report.unchecked = sorted(
         {Unchecked(shown_path(s.place.path), s.place.line, s.subject, s.reason) for s in skips}
     )
-    return Verdict(report, records, implied)
+    return Verdict(report, records, implied, located)
 
 
-def _findings(faults: Iterable[Fault], settings: Settings) -> tuple[list[Finding], list[Finding]]:
-    locator = cache(Locator)
+def _locate(faults: Iterable[Fault], plan: Plan) -> dict[Fault, Finding]:
+    locator = cache(lambda path: Locator(path, plan.drafts.get(str(Path(path).resolve()))))
 
     def located(fault: Fault) -> Finding:
-        place = fault.place
-        where = (place.line, place.part, place.name)
-        notes = (Note(_line_span(at), text) for at, text in fault.notes)
-        file = locator(place.path)
-        return Finding(
-            file.span(*where),
-            fault.code,
-            fault.message,
-            fault.hint,
-            file.symbol(*where),
-            "error",
-            tuple(notes),
+        file, where = (
+            locator(fault.place.path),
+            (fault.place.line, fault.place.part, fault.place.name),
         )
+        notes = tuple(Note(_line_span(at), text) for at, text in fault.notes)
+        span, symbol = file.span(*where), file.symbol(*where)
+        return Finding(span, fault.code, fault.message, fault.hint, symbol, fault.severity, notes)
 
-    wanted = [fault for fault in faults if settings.selection.wants(fault.code)]
-    shown, folded = (settings.selection.apply(map(located, part)) for part in _each_once(wanted))
-    return shown, folded
+    return {fault: located(fault) for fault in faults}
 
 
 def _line_span(place: Place) -> Span:
@@ -111,7 +110,7 @@ def _count(report: Report, tallies: list[Tally], skips: list[Skip], plan: Plan) 
         return {t.place: t.subject for t in tallies if t.kind == kind and (t.done or not done)}
 
     classes = places(CLASSES, done=True)
-    called = len(places(METHODS, done=True))
+    called = places(METHODS, done=True)
     if not classes and not called:
         report.errors.append(
             "nothing was observed: the program built no module whose class is defined under the "
@@ -120,8 +119,13 @@ def _count(report: Report, tallies: list[Tally], skips: list[Skip], plan: Plan) 
         return
     report.checked = [
         counted(len(classes), CLASSES),
-        f"{called} of {counted(len(places(METHODS, done=False)), METHODS)}",
+        f"{len(called)} of {counted(len(places(METHODS, done=False)), METHODS)}",
     ]
+    report.uncalled = sorted(
+        Unchecked(shown_path(place.path), place.line, subject, "it was never called")
+        for place, subject in places(METHODS, done=False).items()
+        if place not in called
+    )
     if attributes := places(ATTRIBUTES, done=True):
         report.checked.append(counted(len(attributes), ATTRIBUTES))
     named = {skip.place for skip in skips}

@@ -88,7 +88,7 @@ EXPORT_REMEDIES = (
         "Use torch operators here, or wrap the code as a custom operator.",
     ),
     (
-        r"pytree|serialized_type_name|[Uu]nsupported (input|output) type|not a known type",
+        r"pytree|serializ\w+_type_name|[Uu]nsupported (input|output) type|not a known type",
         EXPORT_BOUNDARY_REMEDY,
     ),
     (r"[Mm]utat", "Register the state as a buffer, and update it in place."),

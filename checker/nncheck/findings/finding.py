@@ -64,11 +64,13 @@ class Report:
     """The outcome of a command.
 
     `checked` holds phrases for the closing line, such as "3 files". Each of `errors` is a reason
-    why there is no full verdict. `remarks` are for the reader and change nothing.
+    why there is no full verdict. `remarks` are for the reader and change nothing. `uncalled`
+    methods are many, so text only counts them.
     """
 
     findings: list[Finding] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
+    uncalled: list[Unchecked] = field(default_factory=list)
     checked: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)

@@ -25,6 +25,7 @@ def _as_json(report: Report) -> dict[str, object]:
         "version": 1,
         "findings": [_finding_as_json(finding) for finding in report.findings],
         "unchecked": [asdict(item) for item in report.unchecked],
+        "uncalled": [asdict(item) for item in report.uncalled],
         "errors": report.errors,
     }
 

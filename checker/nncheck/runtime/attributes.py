@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from itertools import islice
 from types import MemberDescriptorType
 
 from nncheck.facts.runtime import MEMBER_TABLES
@@ -14,7 +15,8 @@ from nncheck.runtime.files import NoSource, class_place
 from nncheck.runtime.fingerprint import Fingerprint, type_of
 from nncheck.runtime.frameworks import is_tracing
 from nncheck.runtime.journal import ATTRIBUTES, Place, Skip, Tally
-from nncheck.runtime.scope import home_of
+from nncheck.runtime.scope import home_of, stack_from
+from nncheck.runtime.splice import HUB
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness, detail_needed
 from nncheck.types import is_subtype
 
@@ -43,7 +45,7 @@ class AttributeProbe:
         try:
             value = _stored(owner, self.name)
             if type(value) not in self._plain and value is not self._constant:
-                self._read(value)
+                self._read(owner, value)
         except Exception as error:
             self._witness.stumbled(self._resolved.annotation.place, self._subject, error)
 
@@ -63,13 +65,13 @@ class AttributeProbe:
         for fingerprint, call in list(self._seen.items()):
             self._judge(self._resolved, fingerprint, call)
 
-    def _read(self, value: object) -> None:
+    def _read(self, owner: object, value: object) -> None:
         if value is _ABSENT:
             return
         place = self._resolved.annotation.place
         fingerprint = self._reader.read(value, self._cut_short)
         if fingerprint not in self._seen:
-            if is_tracing():
+            if is_tracing() or _is_being_built(owner):
                 return
             if len(self._seen) >= MOST_SIGNATURES:
                 self._seen.clear()
@@ -91,6 +93,16 @@ class AttributeProbe:
             what = f"Attribute `{self._subject}`"
             fault = mismatch("annotation-attribute", what, resolved, "held", seen, {})
             self._witness.accuse([fault], call, "seen here")
+
+
+def _is_being_built(owner: object) -> bool:
+    """Whether the owner's `__init__` is running, further out than the method that is ending."""
+    frames = (frame for frame in stack_from(sys._getframe()) if HUB in frame.f_code.co_names)
+    return any(
+        frame.f_code.co_name == "__init__"
+        and frame.f_locals.get(frame.f_code.co_varnames[0]) is owner
+        for frame in islice(frames, 1, None)
+    )
 
 
 def _stored(owner: object, name: str) -> object:

@@ -44,6 +44,7 @@ class Fault:
     hint: str
     notes: tuple[tuple[Place, str], ...] = ()
     causes: tuple[Place, ...] = ()
+    severity: Literal["error", "warning"] = "error"
 
 
 @dataclass(frozen=True, slots=True)

@@ -200,13 +200,12 @@ class Observer:
     def _attributes_after(
         self, code: CodeType, owner: type | None, cls: type
     ) -> tuple[AttributeProbe, ...]:
-        """What to check after a method: all once `__init__` is over, else those that it names."""
+        """What to check after a method: all after `__init__`, else those that it names."""
         if owner is None or owner not in cls.__mro__:
             return ()
         self._use(cls)
         if code.co_name == "__init__":
-            builders = (c for c in cls.__mro__ if c in self._probes and "__init__" in vars(c))
-            return self._attributes.of(cls) if next(builders, owner) is owner else ()
+            return self._attributes.of(cls)
         if code.co_name in ("__setattr__", "__getattr__", "__delattr__") or is_generator(code):
             return ()
         named = {name for each in all_code(code) for name in each.co_names}

@@ -13,6 +13,8 @@ class Plan:
     targets: tuple[str, ...]
     seconds: int
     megabytes: int
+    follows_scripting: bool = True
+    """Whether to replay the modules that the program scripts itself."""
     records_calls: bool = False
     """Whether to record what a baseline and `annotate` need, which costs time on every call."""
     drafts: dict[str, str] = field(default_factory=dict)

@@ -31,6 +31,7 @@ class Session:
         self._imports = ImportWatcher(self._on_framework)
         self._replayer: Replayer | None = None
         self._finished = False
+        self._script: str | None = None
 
     def watch_program(self) -> None:
         if self._plan.drafts:
@@ -48,6 +49,9 @@ class Session:
         """Finish after the last thread, but before other exit handlers take torch apart."""
 
         def finish() -> None:
+            if self._script and (main := sys.modules.get("__main__")):
+                # Python has removed this by now, and TorchScript finds a class's source by it.
+                vars(main).setdefault("__file__", self._script)
             try:
                 self.finish(getattr(sys, "last_value", None))
             except KeyboardInterrupt:
@@ -78,6 +82,7 @@ class Session:
             self._journal.write(Failure(f"nncheck failed after the run ({one_line(error)})"))
 
     def _on_framework(self, framework: ModuleType) -> None:
+        self._script = getattr(sys.modules.get("__main__"), "__file__", None)
         try:
             self._start_recording(framework)
             self._observer.watch_framework(framework)

@@ -113,6 +113,7 @@ class WriteWatch(Listener):
             "alias-input-write",
             f"`{self._subject}` writes to its caller's tensor `{argument.name}`",
             _HINT,
+            severity="warning",  # harmless as long as every caller passes a temporary
         )
         self._witness.accuse([fault], self._witness.caller(frame), "called here")
 

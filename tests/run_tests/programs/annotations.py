@@ -177,6 +177,9 @@ class Forms(nn.Module):
     def misspelt(self, x: "Tensr") -> None:  # expect: annotation-unresolved
         pass
 
+    def not_a_type(self, x: torch.tensor) -> None:  # expect: annotation-unresolved
+        pass
+
     def for_checkers(self, mode: "Mode") -> None:  # expect: annotation-argument
         pass
 
@@ -192,7 +195,7 @@ for k in ("same", 0, Kind.A):
     layer = mock.Mock()
     forms.true(x.shape, OrderedDict(a=x), nn.ReLU(), nn.ReLU, x, 1, 1, None, x, (1, 1), k, 1, layer)
 forms.false("ab", {1: x}, None, int, 1, 1.0, "1", results, 1, 1.0, False, np.int64(1))
-forms.commented(x, 0.5), forms.each_commented(x, 0.5), forms.misspelt(x), forms.half_known(1)
+forms.commented(x, 0.5), forms.each_commented(x, 0.5), forms.misspelt(x), forms.not_a_type(x), forms.half_known(1)
 forms.for_checkers("max"), forms.for_checkers("median")
 for size in (1, 1, "wrong on purpose") * 100:
     with contextlib.suppress(TypeError):
@@ -287,6 +290,10 @@ class Base(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.depth = None  # the subclass sets it before anything can read it
+        self.describe()
+
+    def describe(self) -> str:
+        return str(self.depth)
 
 
 class Attributes(Base):

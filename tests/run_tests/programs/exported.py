@@ -25,6 +25,15 @@ sound = Sound()
 sound(x.clone()), sound(x.clone()), sound(torch.cat([x, x]), scale=2.0)
 
 
+class Compares(nn.Module):
+    def forward(self, query: Tensor, key: Tensor) -> Tensor:
+        return query - key
+
+
+compares = Compares()
+compares(x, x), compares(x, x + 1)
+
+
 @dataclass
 class Box:
     value: Tensor

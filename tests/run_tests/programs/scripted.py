@@ -1,5 +1,6 @@
 """For `--script`. Each line that ends in an `expect` comment must be reported, and no other."""
 
+import enum
 import itertools
 import threading
 from typing import Final, NamedTuple, Optional
@@ -42,6 +43,24 @@ for _ in range(3):
     sound(x * torch.ones(1, requires_grad=True))
 sound.scaled(2)
 sound.eval()(x)
+
+
+class Mode(enum.Enum):
+    SUM = 1
+
+
+class Mixed(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.mode, self.traced = Mode.SUM, torch.jit.trace(nn.Linear(3, 3), x)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.traced(x).sum() if self.mode == Mode.SUM else x
+
+
+Mixed()(x)
+with torch.autocast("cpu", torch.bfloat16):
+    sound(x.bfloat16())
 
 
 class Lazy(nn.Module):

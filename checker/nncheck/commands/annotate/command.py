@@ -18,7 +18,7 @@ from nncheck.commands.settings import Settings, UsageError
 from nncheck.commands.verdict import Verdict
 from nncheck.findings import shown_path
 from nncheck.findings.text import counted, located, printable
-from nncheck.runtime.journal import Fact, Fault, Place, SeenAttribute, SeenCall
+from nncheck.runtime.journal import Fact, Place, SeenAttribute, SeenCall
 from nncheck.source import editing, tree
 from nncheck.source.file import SourceError
 from nncheck.source.locate import Definition, Outline
@@ -97,15 +97,21 @@ def _run(program: list[str], settings: Settings, files: list[_File], **streams: 
 def _proposals(before: Verdict, problems: list[str]) -> Iterator[_File]:
     calls: dict[str, dict[Place, list[SeenCall]]] = {}
     buffers: dict[str, dict[Place, list[SeenAttribute]]] = {}
-    false, compiled = set(), set()
+    reported = {*before.report.findings, *before.implied}  # a silenced annotation is meant
+    false = {
+        fault.place
+        for fault, finding in before.located.items()
+        if finding in reported
+        and fault.code.startswith("annotation")
+        and fault.code != "annotation-unresolved"
+    }
+    compiled = set()
     for record in before.records:
         match record:
             case SeenCall(function=place):
                 calls.setdefault(place.path, {}).setdefault(place, []).append(record)
             case SeenAttribute(owner=place):
                 buffers.setdefault(place.path, {}).setdefault(place, []).append(record)
-            case Fault(place=place, code=code) if code.startswith("annotation"):
-                false.add(place)
             case Fact(module=module, aspect="schema"):
                 compiled.add(module.place)
     for path in sorted(calls.keys() | buffers.keys()):
@@ -175,7 +181,7 @@ def _suspects(found: list[Harm], files: list[_File]) -> dict[Change, Harm]:
 
     def in_definition(path: str, change: Change, harm: Harm) -> bool:
         symbol = change.definition.symbol
-        names = (symbol, *(f"{symbol}.{name}" for name in change.names), "")
+        names = (symbol, *(f"{symbol}.{name}" for name in change.names), None)
         return path == harm.path and harm.symbol in names
 
     def in_module(_: str, change: Change, harm: Harm) -> bool:

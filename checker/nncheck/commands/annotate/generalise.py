@@ -44,8 +44,8 @@ def _lineage(instance: Instance) -> set[str]:
 def _lift(type_: Type, can_name: Callable[[str], bool]) -> Type:
     """A subclass that is an accident of one run becomes its well-known base."""
     if isinstance(type_, TupleType):
-        if type_.fallback.name != "builtins.tuple" and can_name(type_.fallback.name):
-            return type_.fallback
+        if type_.fallback.name != "builtins.tuple":  # as a plain tuple it would lose its fields
+            return type_.fallback if can_name(type_.fallback.name) else ANY
         return TupleType(tuple(generalise([item], can_name) for item in type_.items))
     if not isinstance(type_, Instance):
         return type_

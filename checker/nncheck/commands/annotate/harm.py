@@ -18,21 +18,21 @@ class Harm:
     reason: str
     scripting: bool
     path: str = ""
-    symbol: str = ""
+    symbol: str | None = None
     module: ModuleName | None = None
 
 
 def harms(before: Verdict, after: Verdict, drafted: list[str]) -> list[Harm]:
     worse = list(_worse_modules(before, after))
-    known = {_identity(each) for each in (*before.report.findings, *before.implied)}
+    known = {_identity(each) for each in before.located.values()}
     located = [
         Harm(each.message, each.code.startswith("script"), each.span.path, each.symbol)
-        for each in after.report.findings
+        for each in sorted(after.located.values())
         if _identity(each) not in known
         and (each.code.startswith("annotation") or (worse and each.code.startswith("script")))
     ]
     if after.report.errors:  # as when the program scripts a module itself
-        scripting = any(each.code.startswith("script") for each in after.report.findings)
+        scripting = any(each.code.startswith("script") for each in after.located.values())
         failure = Harm(f"with it, {after.report.errors[0]}", scripting)
         return [*located, *worse] if scripting and (located or worse) else [failure]
     loaded = {r.place.path for r in after.records if isinstance(r, Tally) and r.kind == OVERLAID}

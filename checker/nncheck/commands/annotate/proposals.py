@@ -13,6 +13,7 @@ from nncheck.source.locate import Definition, Outline
 from nncheck.types import (
     ANY,
     FLOAT,
+    INT,
     NONE,
     Instance,
     KeyedType,
@@ -26,6 +27,7 @@ from nncheck.types import (
 )
 
 _RESULT_FLAGS = re.compile(r"(return|output|need)_\w+")
+_RATES = re.compile(r"drop|prob|decay|momentum|ratio|^p$")
 _DISPLAYS = {tree.Tuple: "builtins.tuple", tree.List: "builtins.list", tree.Dict: "builtins.dict"}
 
 
@@ -114,10 +116,13 @@ class Proposer:
             is_false = Place(place.path, place.line, "parameter", parameter.name) in self.false
             if parameter.annotation is None or is_false:
                 values = list(_values(parameter, seen))
-                wanted = self._wanted(values, parameter.annotation)
+                wanted = self._wanted(values, parameter.annotation, may_narrow=False)
                 # `**kwargs` is mostly passed on, so one run's values say little about it.
                 if wanted and (is_false or parameter.kind != "**"):
-                    change.names[parameter.name] = wanted
+                    is_rate = (
+                        wanted.type == INT and function.name == "__init__" and _is_rate(parameter)
+                    )
+                    change.names[parameter.name] = Wanted(FLOAT) if is_rate else wanted
         if function.returns is None or Place(place.path, place.line, "result") in self.false:
             self._add_result(change, function, seen, calls)
         return change if change.names or change.result else None
@@ -132,7 +137,10 @@ class Proposer:
             for other in self.outline.definitions
         )
 
-    def _wanted(self, values: list[Seen], written: tree.Expr | None) -> Wanted | None:
+    def _wanted(
+        self, values: list[Seen], written: tree.Expr | None, *, may_narrow: bool
+    ) -> Wanted | None:
+        """A parameter may have callers that this run lacks, so it keeps what it allowed."""
         every = generalise((each.type for each in values), self.speller.can_name)
         if written is None:
             return None if is_unknown(every) else Wanted(every)
@@ -141,7 +149,9 @@ class Proposer:
         if re.search(r"Literal|['\"].*\s.*['\"]\s*\]", text) and missed != NONE:
             return None  # the log has no values or shapes to correct it from
         outgrown = (text, missed) == ("int", FLOAT) or re.fullmatch(r"[Tt]uple\[\w+\]", text)
-        if missed == NONE or (any(each.fits for each in values) and not outgrown):
+        if missed == NONE or (
+            not outgrown and (not may_narrow or any(each.fits for each in values))
+        ):
             return None if missed == ANY else Wanted(missed, extends=True)
         return None if is_unknown(every) else Wanted(every)
 
@@ -160,17 +170,25 @@ class Proposer:
                 change.result = Wanted(NONE)
             return
         results = [call.result for call in seen]
-        if function.returns is None and (doubt := _doubt(body, returns, seen)):
+        if function.returns is None and (doubt := _doubt(self.outline, body, returns, seen)):
             self.remarks.append((change.definition, f"its result was not annotated: {doubt}"))
             return
-        change.result = self._built(returns, results) or self._wanted(results, function.returns)
+        change.result = self._built(change, returns, results) or self._wanted(
+            results, function.returns, may_narrow=True
+        )
         if change.result and len({widen(each.type) for each in results}) > 1:
             change.switch = self._call_switch(seen) or self._constructor_switch(change, seen, calls)
             if change.switch:
                 change.result = Wanted(union([change.switch.when_true, change.switch.when_false]))
 
-    def _built(self, returns: list[tree.Return], results: list[Seen]) -> Wanted | None:
+    def _built(
+        self, change: Change, returns: list[tree.Return], results: list[Seen]
+    ) -> Wanted | None:
         """The class itself, rather than a base, where every `return` builds an instance of it."""
+        owner = change.definition.parent
+        itself = (_source_name(each.value) in ("self", "cls()") for each in returns)
+        if owner and owner.parent is None and returns and all(itself):
+            return Wanted(self.speller.own_class(owner.node.name))
         built = {
             tree.dotted(each.value.func) if isinstance(each.value, tree.Call) else None
             for each in returns
@@ -250,8 +268,20 @@ class Proposer:
                 yield name, Wanted(union([seen, NONE]) if may_be_none else seen)
 
 
+def _source_name(node: tree.Expr | None) -> str | None:
+    if isinstance(node, tree.Call):
+        return f"{tree.dotted(node.func)}()"
+    return tree.dotted(node) if node else None
+
+
 def _is_none(node: tree.Node) -> bool:
     return isinstance(node, tree.Constant) and node.value is None
+
+
+def _is_rate(parameter: tree.Parameter) -> bool:
+    """Such as `drop=0`, which is seldom given anything else in a test."""
+    zero = isinstance(parameter.default, tree.Constant) and parameter.default.value == 0
+    return zero and _RATES.search(parameter.name) is not None
 
 
 def _flag(seen: Seen) -> bool | None:
@@ -270,7 +300,9 @@ def _values(parameter: tree.Parameter, calls: list[SeenCall]) -> Iterator[Seen]:
                 yield Seen(as_instance(seen.type).arguments[-1], fits=False)
 
 
-def _doubt(body: list[tree.Node], returns: list[tree.Return], seen: list[SeenCall]) -> str | None:
+def _doubt(
+    outline: Outline, body: list[tree.Node], returns: list[tree.Return], seen: list[SeenCall]
+) -> str | None:
     """Why the calls that were seen may not show every kind of result."""
     kinds = {
         name
@@ -278,6 +310,7 @@ def _doubt(body: list[tree.Node], returns: list[tree.Return], seen: list[SeenCal
         if isinstance(call.result.type, Instance | TupleType)
         for name in (as_instance(call.result.type).name, *as_instance(call.result.type).ancestors)
     }
+    returned_at = {call.line for call in seen}
     for statement in returns:
         assert statement.value is not None
         value = statement.value
@@ -285,6 +318,8 @@ def _doubt(body: list[tree.Node], returns: list[tree.Return], seen: list[SeenCal
             kind = NONE.name if _is_none(branch) else _DISPLAYS.get(type(branch))
             if kind and kind not in kinds:
                 return f"it can return a {kind.removeprefix('builtins.')}, and no call did"
+        if outline.line_of(statement) not in returned_at and isinstance(value, tree.Attribute):
+            return f"it can return `{value.attr}`, and no call did"
     used = {getattr(node, "attr", None) or getattr(node, "id", "") for node in body}
     values: dict[str, set[bool | None]] = {}
     for call in seen:

@@ -113,6 +113,11 @@ class Speller:
         self.imports.add(wanted)
         return last if wanted[1] else qualified
 
+    def own_class(self, name: str) -> Instance:
+        """The type of `self`. `Self` needs Python 3.11, so it is used only if the file has it."""
+        has_self = any(meant.endswith(".Self") for meant in self._imported)
+        return Instance(f"own.{'Self' if has_self else name}")
+
     def is_free(self, name: str) -> bool:
         return not re.search(rf"\b{name}\b", self._text)
 
@@ -150,6 +155,9 @@ class Speller:
             case tree.ClassDef(name=name):
                 definition = outline.around(line)
                 self._lines[name] = definition.last_line if definition else line
+                self._classes.add(name)
+            case tree.Assign(targets=[tree.Name(id=name)], value=tree.Call()):  # a namedtuple
+                self._lines[name] = line
                 self._classes.add(name)
             case tree.FunctionDef(name=name) | tree.Assign(targets=[tree.Name(id=name)]):
                 self._lines[name] = line

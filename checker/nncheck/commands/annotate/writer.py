@@ -1,6 +1,7 @@
 """Turn the changes for one file into its new text."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import count
 
 from nncheck.commands.annotate.proposals import Change, Form, Switch, Wanted
@@ -8,7 +9,7 @@ from nncheck.commands.annotate.spelling import Speller, Unspellable
 from nncheck.source import editing, tree
 from nncheck.source.editing import Edit
 from nncheck.source.locate import Definition, Outline
-from nncheck.types import Type, alternatives, union
+from nncheck.types import alternatives, union
 
 _WIDEST_LINE = 88
 _UNIONS = ("Union", "Optional")
@@ -97,27 +98,26 @@ class Writer:
                 yield self._source(annotation)
 
     def _declaration(
-        self, definition: Definition, result: str | None, replaced: Mapping[str, tuple[str, bool]]
+        self,
+        definition: Definition,
+        result: str | None,
+        annotations: Mapping[str, str],
+        parameters: list[tree.Parameter] | None = None,
     ) -> list[str]:
-        """A signature without a body. `replaced` has annotations, and whether a default stays."""
+        """A signature without a body, with these annotations and parameters in place of its own."""
         function, change = definition.node, self._changes.get(definition.node)
         assert isinstance(function, tree.FunctionDef)
+        parameters = parameters or function.parameters
         parts: list[str] = []
-        for parameter, following in zip(
-            function.parameters, [*function.parameters[1:], None], strict=True
-        ):
-            text = parameter.annotation and self._source(parameter.annotation)
+        for parameter, following in zip(parameters, [*parameters[1:], None], strict=True):
+            text = self._source(parameter.annotation) if parameter.annotation else None
             if change and change.form is not Form.DROPPED and parameter.name in change.names:
                 text = self._text_of(change.names[parameter.name], parameter.annotation, definition)
-            text, has_default = replaced.get(parameter.name, (text, parameter.default is not None))
-            # Python wants a default on every positional parameter after one that has one.
-            has_default |= parameter.kind in ("positional", "ordinary") and any(
-                p[-3:] == "..." for p in parts
-            )
+            text = annotations.get(parameter.name, text)
             if parameter.kind == "keyword" and not any(part[0] == "*" for part in parts):
                 parts.append("*")
             stars = parameter.kind if parameter.kind in ("*", "**") else ""
-            default = (" = ..." if text else "=...") * has_default
+            default = (" = ..." if text else "=...") * (parameter.default is not None)
             parts.append(f"{stars}{parameter.name}{f': {text}' if text else ''}{default}")
             if parameter.kind == "positional" and (not following or following.kind != "positional"):
                 parts.append("/")
@@ -139,33 +139,30 @@ class Writer:
         flag = next(each for each in function.parameters if each.name == switch.flag)
         default = flag.default.value if isinstance(flag.default, tree.Constant) else None
         literal = self._speller.name("typing.Literal")
-        cases: list[tuple[str, bool, Type]] = [
-            (f"{literal}[{value}]", value is default, type_)
+        either = union([switch.when_true, switch.when_false])
+        cases = [
+            (f"{literal}[{value}]", type_, parameters)
             for value, type_ in ((False, switch.when_false), (True, switch.when_true))
+            for parameters in (
+                [function.parameters] if value is default else _requiring(function, flag)
+            )
         ]
-        cases.sort(key=lambda case: not case[1])  # the first to match a call without the flag
-        cases.append(
-            ("bool", flag.default is not None, union([switch.when_true, switch.when_false]))
-        )
-        kinds = [
-            text for each in function.decorators if (text := self._source(each)) in _METHOD_KINDS
-        ]
-        if len(kinds) < len(function.decorators) and "property" in map(
-            self._source, function.decorators
-        ):
+        decorators = [self._source(each) for each in function.decorators]
+        if "property" in decorators:
             raise Unspellable("a property cannot have overloads")
+        kinds = [each for each in decorators if each in _METHOD_KINDS]
         lines: list[str] = []
-        for text, has_default, type_ in cases:
-            replaced = {switch.flag: (text, has_default)}
-            result = "None"
+        for text, type_, parameters in (*cases, ("bool", either, function.parameters)):
+            annotations, result = {flag.name: text}, "None"
             if carrier == "result":
                 result = self._speller.annotation(type_, definition.first_line)
             else:
                 receiver = f"{carrier}[{self._speller.spell(type_)}]"
-                receiver = receiver if self._speller.postponed else f'"{receiver}"'
-                replaced[function.parameters[0].name] = (receiver, False)
+                annotations[parameters[0].name] = (
+                    receiver if self._speller.postponed else f'"{receiver}"'
+                )
             lines += [f"@{name}" for name in (self._speller.name("typing.overload"), *kinds)]
-            lines += self._declaration(definition, result, replaced)
+            lines += self._declaration(definition, result, annotations, parameters)
         return lines
 
     def _generic_class(self, change: Change, switch: Switch) -> Iterator[Edit]:
@@ -275,3 +272,20 @@ class Writer:
         """One level of the file's indentation."""
         outer = self._indent(definition.parent) if definition.parent else ""
         return self._indent(definition).removeprefix(outer) or "    "
+
+
+def _requiring(function: tree.FunctionDef, flag: tree.Parameter) -> Iterator[list[tree.Parameter]]:
+    """The parameters with the flag required: by position, and by keyword after earlier defaults."""
+    index = function.parameters.index(flag)
+    before, after = function.parameters[:index], function.parameters[index + 1 :]
+    required = replace(flag, default=None)
+    if flag.kind == "keyword" or not any(each.default for each in before):
+        yield [*before, required, *after]
+        return
+    yield [*(replace(each, default=None) for each in before), required, *after]
+    if flag.kind == "ordinary":
+        rest = (each for each in (required, *after) if each.kind != "*")
+        yield [
+            *before,
+            *(each if each.kind == "**" else replace(each, kind="keyword") for each in rest),
+        ]

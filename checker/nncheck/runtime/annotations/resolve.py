@@ -47,6 +47,7 @@ _FORM_NAMES = {
     for name in (*_QUALIFIERS, *_PLAIN_FORMS, "Literal", "Self", "Union")
     if hasattr(module, name)
 }
+_NEVER_TYPES = (tuple, list, types.FunctionType, types.BuiltinFunctionType, types.ModuleType)
 # Real files inherit from none of these.
 _STRUCTURAL_ONLY = (typing.IO, typing.TextIO, typing.BinaryIO)
 # torch.jit's BroadcastingList2[int] evaluates to None, so it has to be known by its spelling.
@@ -60,6 +61,8 @@ class Resolved:
     annotation: Annotation
     type: Type = ANY
     missing_names: list[str] = field(default_factory=list)
+    non_types: list[type] = field(default_factory=list)
+    """The classes of parts that are certainly mistakes, such as `torch.tensor`."""
     problems: list[str] = field(default_factory=list)
 
     @property
@@ -123,6 +126,8 @@ class _Converter:
             return ANY
         if isinstance(origin, type):
             return self._class(value, origin, arguments)
+        if isinstance(value, _NEVER_TYPES):
+            self._resolved.non_types.append(type(value))
         raise TypeError(f"a value of class {type(value).__name__} is not a type")
 
     def _convert_foreign(self, value: Any) -> Type:

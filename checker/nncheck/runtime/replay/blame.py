@@ -85,7 +85,7 @@ def _unlocated(text: str, culprit: Module, job: Job, scope: Scope) -> Place | No
     """A place for a message that names no line, from the hook, attribute or text that it quotes."""
     quoted = re.findall(r"'([^'\n]+)'", text) + re.findall(r"attribute ([\w.]+)", text)
     for table in HOOK_TABLES:
-        for hook in vars(culprit)[table].values():
+        for hook in vars(culprit).get(table, {}).values():
             for function in functions_behind(hook):
                 if function.__name__ in quoted and scope.has_function(function):
                     code = function.__code__

@@ -56,7 +56,7 @@ class Capture(Listener):
             twin, targets = self.twins.get(module), self._targets_of(module)
             if not (twin or targets) or self._is_covered(frame) or _is_traced((args, kwargs)):
                 return
-            call = Call(method, args, kwargs, torch.is_grad_enabled())
+            call = Call(method, args, kwargs)
             if not twin and is_lazy(module):
                 self._running[id(frame)] = _Running(frame.f_code, None, call)
             elif recording := twin or self._recorder.recording_for(module, targets, frame):

@@ -26,6 +26,9 @@ def configuration(module: torch.nn.Module, *, numbers: bool) -> Hashable:
     parts: list[Hashable] = []
     for each in module.modules():
         state = vars(each)
+        if isinstance(each, torch.jit.ScriptModule):  # its class may be made for this instance
+            parts.append(getattr(each, "original_name", ""))
+            continue
         parts.append(id(type(each)))
         for table in (plain_attributes(each), *(state[name] for name in MEMBER_TABLES)):
             parts += [(name, outline(value, numbers)) for name, value in table.items()]

@@ -53,7 +53,9 @@ class Examiner:
 
     def _examine(self, job: Job, is_child: bool) -> list[Fault]:
         if is_child:
-            self.journal.tell_progress(f"  its child {job.subject}")
+            self.journal.tell_progress(
+                f"replay of the child {job.subject} under {self.target.title}"
+            )
         outcome = self._try(job)
         fault = outcome.fault
         if is_child and fault and self.target.only_at_the_top(fault):

@@ -2,7 +2,8 @@
 
 import pickle
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,31 @@ from nncheck.runtime.journal import ModuleName, Place
 from nncheck.runtime.replay import copies
 
 
+def _autocast_dtype() -> torch.dtype | None:
+    enabled = filter(torch.is_autocast_enabled, ("cpu", "cuda"))
+    return next(map(torch.get_autocast_dtype, enabled), None)
+
+
 @dataclass(frozen=True, slots=True)
 class Call:
     method: str
     """`__call__`, or the name of a method that was called directly."""
     args: tuple[Any, ...]  # Any: the program's own values
     kwargs: dict[str, Any]
-    with_gradients: bool
+    with_gradients: bool = field(default_factory=torch.is_grad_enabled)
+    autocast: torch.dtype | None = field(default_factory=_autocast_dtype)
+
+    @contextmanager
+    def modes(self) -> Iterator[None]:
+        """The modes that the program made the call in."""
+        with (
+            torch.set_grad_enabled(self.with_gradients),
+            torch.autocast("cpu", self.autocast) if self.autocast else nullcontext(),
+        ):
+            yield
 
     def on(self, module: object) -> object:
-        with torch.set_grad_enabled(self.with_gradients):
+        with self.modes():
             return getattr(module, self.method)(*self.args, **self.kwargs)
 
 

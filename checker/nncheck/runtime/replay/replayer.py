@@ -47,7 +47,7 @@ class Replayer:
                 self._journal.write(Failure(reason))
             return
         self._taps.attach(vars(Module)["__init__"], OnEntry(self._on_build))
-        for function in functions_behind(torch.jit.script):
+        for function in functions_behind(torch.jit.script) if self._plan.follows_scripting else ():
             self._taps.attach(function, self._own_scripting)
             self._taps.attach(function, OnEntry(self._on_script))
         if self._plan.targets:

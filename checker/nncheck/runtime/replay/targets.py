@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 from torch.nn import Module
-from torch.utils._pytree import tree_flatten
+from torch.utils._pytree import tree_flatten, tree_map_only
 
 from nncheck.facts.remedies import EXPORT_BOUNDARY_REMEDY, EXPORT_REMEDIES, SCRIPT_REMEDIES
 from nncheck.runtime.journal import Fault
@@ -169,8 +169,8 @@ class Export(Target):
         "Rewrite this with tensor operations, or skip it when `torch.compiler.is_exporting()`."
     )
     mismatch_remedy = (
-        "Export keeps the one path and the Python values of its trace, which runs on a subclass of "
-        "Tensor. Use `isinstance`, and keep what changes in tensors."
+        "Export keeps one path through the code, and the Python values of its trace; "
+        "`nncheck explain export-mismatch` lists the known cases."
     )
     traces = True
 
@@ -185,14 +185,21 @@ class Export(Target):
             call = job.call(index)
             if call.method in ("__call__", "forward"):
                 leaves, structure = tree_flatten((call.args, call.kwargs))
-                key = (str(structure), call.with_gradients, *map(_fixed_part, leaves))
+                key = (
+                    str(structure),
+                    call.with_gradients,
+                    call.autocast,
+                    *map(_fixed_part, leaves),
+                )
                 groups.setdefault(key, []).append(index)
         return list(groups.values())[:_MOST_EXPORTS]
 
     def convert(self, module: Module, first: Call | None) -> Any:
         assert first is not None
-        with torch.set_grad_enabled(first.with_gradients):
-            return torch.export.export(module, first.args, first.kwargs)
+        # Export would take one tensor that is passed twice for one input.
+        args, kwargs = tree_map_only(torch.Tensor, torch.clone, (first.args, first.kwargs))
+        with first.modes():
+            return torch.export.export(module, args, kwargs)
 
     def runnable(self, converted: Any) -> Module:
         module: Module = converted.module()

@@ -178,8 +178,10 @@ class Trial:
         """The line and the remedy, where the kind of difference shows them."""
         eager, adjective = pair.eager, self.target.adjective
         if parting.aspect == "gradient":
-            hint = "A custom `autograd.Function` or a gradient hook is lost in the conversion."
-            return None, hint if self.target.traces else None
+            return (
+                None,
+                "Look for a gradient hook or a custom `backward` that the conversion drops.",
+            )
         if parting.aspect == "argument":
             place = writer_of(parting.name, type(eager), self.scope)
             if "other values" in parting.clause:
