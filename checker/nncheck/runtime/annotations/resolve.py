@@ -61,8 +61,8 @@ class Resolved:
     annotation: Annotation
     type: Type = ANY
     missing_names: list[str] = field(default_factory=list)
-    non_types: list[type] = field(default_factory=list)
-    """The classes of parts that are certainly mistakes, such as `torch.tensor`."""
+    non_types: list[object] = field(default_factory=list)
+    """Parts that are certainly mistakes, such as `torch.tensor`."""
     problems: list[str] = field(default_factory=list)
 
     @property
@@ -127,7 +127,7 @@ class _Converter:
         if isinstance(origin, type):
             return self._class(value, origin, arguments)
         if isinstance(value, _NEVER_TYPES):
-            self._resolved.non_types.append(type(value))
+            self._resolved.non_types.append(value)
         raise TypeError(f"a value of class {type(value).__name__} is not a type")
 
     def _convert_foreign(self, value: Any) -> Type:

@@ -220,8 +220,8 @@ def unresolved(resolved: Resolved, subject: str, namespace: Namespace) -> Iterat
         else:
             yield Skip(annotation.place, what, f"`{name}` cannot be loaded at run time")
         return
-    for kind in resolved.non_types[:1]:
-        noun = "function" if "function" in kind.__name__ else kind.__name__
+    for part in resolved.non_types[:1]:
+        noun = "function" if callable(part) else type(part).__name__
         hint = "Write a class, such as `torch.Tensor`, or a form such as `tuple[Tensor, Tensor]`."
         message = f"The {what} has a {noun} where a type belongs"
         yield Fault(annotation.place, "annotation-unresolved", message, hint)
