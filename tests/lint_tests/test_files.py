@@ -28,7 +28,10 @@ def test_ignored_and_excluded_files(lint):
 
 
 def test_nothing_to_check_is_no_verdict(lint):
-    assert lint.run("check")[0] == lint.run("check", "absent.py")[0] == 2
+    lint.project.write("model.ipynb", '{"cells": []}')
+    assert [lint.run("check", *paths)[0] for paths in ([], ["absent.py"], ["model.ipynb"])] == [
+        2
+    ] * 3
 
 
 BAD_FILES = {

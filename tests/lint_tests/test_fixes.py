@@ -36,6 +36,7 @@ BROKEN = """
             if mask is not None:
                 last = count(x * mask, 2)
             pooled = nn.functional.max_pool1d(x, 1, return_indices=self.indices)
+            wide = nn.functional.interpolate(x[None], scale_factor=2).view(x.size(1) ** 2)
             return x.repeat(bounds([1, 1])), last
 
 
@@ -55,6 +56,7 @@ def test_fixed_code_scripts_and_needs_no_more(lint, torch_verdicts):
         "def count(x, n: int)",
         "    indices: Final[bool]\n",
         "ratio: float = 0.5",
+        "scale_factor=2.0).view(int(x.size(1) ** 2))",
         "mask: torch.Tensor | None = None) -> tuple[torch.Tensor, torch.Tensor | None]:",
         "last: torch.Tensor | None = None",
     ):
@@ -92,7 +94,7 @@ def test_diff_changes_nothing(lint):
 @pytest.mark.parametrize(
     ("source", "change"),
     [
-        ("@torch.jit.script\ndef f(x): return F.dropout(x, 0)", "F.dropout(x, 0.0)"),
+        ("@torch.jit.script\ndef f(x) -> float: return 1", "-> float: return 1.0"),
         # It scripts as it is, and would not with `Optional`.
         ("def f(x, bias: Tensor = None): return x + bias", "bias: Optional[Tensor] = None"),
     ],

@@ -153,3 +153,29 @@ def test_two_runs_at_once_without_torch(library):
     outputs = {run.communicate()[0] for run in runs}
     assert outputs == {library.run("check", "--format", "concise")[1]}
     assert (library.project.root / ".nncheck_cache" / ".gitignore").read_text() == "*\n"
+
+
+def test_cycles_end(lint):
+    lint.project.write("a.py", "from b import *\nfrom b import Late\nclass Early(Late): pass")
+    lint.project.write("b.py", "from a import *\nfrom a import Early\nclass Late(Early): pass")
+    lint.module("""
+        from a import Early
+        Tree = List["Tree"]
+        FIRST = SECOND
+        SECOND = FIRST
+        class Nest(nn.Module):
+            def __init__(self, depth: int = 1000, size: int = FIRST):
+                super().__init__()
+                self.children_ = nn.ModuleList([Nest(depth - 1) for _ in range(10**9)])
+                self.itself, self.other = [self], Early()
+                self.itself.append(self.itself)
+                while depth:
+                    self.itself = self.itself * 1000 + [self.itself]
+            def forward(self, x):
+                for child in self.children_:
+                    x = child(x)
+                return x
+            def plain(self, x: Tree) -> Tensor:
+                return self.forward(x)
+    """)
+    lint.assert_marks("--script")

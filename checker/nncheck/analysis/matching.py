@@ -161,7 +161,13 @@ def match_call(
                 return outcome
         if results:
             return results.pop() if len(results) == 1 else ANY
-    return max(misses, key=lambda miss: miss.progress)
+    given: dict[int | str | None, Type] = {**dict(enumerate(positional)), **dict(named)}
+
+    def nearness(miss: Mismatch) -> tuple[int, bool]:
+        wanted = without_none(miss.argument.type) if miss.argument else ANY
+        return miss.progress, wanted in NUMBERS and given.get(miss.given) in NUMBERS
+
+    return max(misses, key=nearness)
 
 
 class _Match:

@@ -32,8 +32,10 @@ def find_files(paths: Sequence[Path], settings: Settings, errors: list[str]) -> 
     for path in paths:
         if path.is_dir():
             found.update(_walk(path, _inherited_rules(path, settings.root), excluded, errors))
-        elif path.is_file():
+        elif path.is_file() and path.suffix in (".py", ".pyi", ".pyw", ""):
             found.add(path)
+        elif path.exists():  # a notebook, for one, would parse as a dict and pass
+            errors.append(f"cannot check {os.path.relpath(path)}: it is not a Python source file")
         else:
             raise UsageError(f"{os.path.relpath(path)}: no such file or folder")
     return sorted(found)

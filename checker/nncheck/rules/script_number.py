@@ -18,12 +18,29 @@ def explain(case: Case) -> Diagnosis | None:
         literal = getattr(case.first_binding(fault.site.node), "value", None)
     fix = None
     if isinstance(literal, tree.Constant) and type(literal.value) is int:
-        # Python code may see the difference, such as in the dtype of a tensor.
+        # torch takes such a parameter as a float anyway. Other code may see the difference.
+        is_safe = isinstance(fault.site.node, tree.Call) and _is_torch_function(
+            case, fault.site.node
+        )
         edit = editing.replace(literal, f"{literal.value}.0")
-        fix = Speller(fault.site.scope).fix(edit, is_safe=False)
+        fix = Speller(fault.site.scope).fix(edit, is_safe=is_safe)
+    elif isinstance(fault.subject, tree.BinOp) and _is_whole_power(case, fault.subject):
+        text = fault.site.scope.module.file.text[fault.subject.start : fault.subject.end]
+        edit = editing.replace(fault.subject, f"int({text})")
+        fix = Speller(fault.site.scope).fix(edit, is_safe=True)
     elif fault.kind == "return":
         return None
     hint = (
         "TorchScript does not turn one into the other: write `1.0`, `float(n)`, `int(x)` or `//`."
     )
     return Diagnosis("number", hint, fix)
+
+
+def _is_torch_function(case: Case, call: tree.Call) -> bool:
+    return (case.fault.site.scope.external_name(call.func) or "").startswith("torch.")
+
+
+def _is_whole_power(case: Case, node: tree.BinOp) -> bool:
+    """Whether it is an int in Python, though a float in TorchScript."""
+    is_whole = case.record.types.get(node.left) == INT == case.record.types.get(node.right)
+    return node.op == "**" and is_whole and isinstance(node.right, tree.Constant)

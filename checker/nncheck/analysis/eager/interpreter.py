@@ -211,6 +211,7 @@ class Interpreter:
             operations.store(owner, key, ANY if self.forks else value)
             owner.exact &= not self.forks
         elif isinstance(owner, Items) and not owner.is_shared:
+            value = operations.acyclic(owner, value)
             is_sure = owner.exact and not self.forks and isinstance(key, int)
             if is_sure and isinstance(key, int) and -len(owner.values) <= key < len(owner.values):
                 owner.values[key] = value
@@ -229,7 +230,7 @@ class Interpreter:
     def extend(self, owner: Value, more: Items, site: Site) -> None:
         is_sure = more.exact and not self.forks and not self.repeats
         if isinstance(owner, Items) and not owner.is_shared:
-            owner.values += more.values
+            owner.values += [operations.acyclic(owner, value) for value in more.values]
             operations.bounded(owner).exact &= is_sure
         elif isinstance(owner, Object):
             for value in list(more.values):

@@ -216,7 +216,20 @@ def sliced(owner: Value, bounds: Sequence[Value]) -> Value:
     return Items(items.kind, list(items.values), exact=False)
 
 
+def acyclic(owner: Value, value: Value) -> Value:
+    """A value to put in a container: unknown, if the container would then hold itself."""
+    seen, pending = set(), [value]
+    for part in pending:
+        if part is owner:
+            return ANY
+        if isinstance(part, Items | Table | OneOf) and part not in seen:
+            seen.add(part)
+            pending += part.entries.values() if isinstance(part, Table) else part.values
+    return value
+
+
 def store(table: Table, key: Value, value: Value) -> None:
+    value = acyclic(table, value)
     if is_constant(key):
         table.entries[key] = value
         return
@@ -228,7 +241,7 @@ def store(table: Table, key: Value, value: Value) -> None:
 def update(table: Table, source: Value) -> None:
     """Add the entries of a dict or a sequence of pairs."""
     if isinstance(source, Table):
-        table.entries |= source.entries
+        table.entries |= {key: acyclic(table, value) for key, value in source.entries.items()}
         table.exact &= source.exact
         return
     pairs = source if isinstance(source, Items) else Items("list", [], exact=False)
