@@ -136,7 +136,7 @@ def test_silent(findings, name):
 
 def test_torch_confirms_the_harm():
     before, after = modules(HARMFUL), modules(mended(HARMFUL))
-    helpers = {"Scale", "Squash", "Hooked"}
+    helpers = {"Scale", "Squash", "Hooked", "Tracker"}
     assert {name for name in before if observe(before[name]) == observe(after[name])} == helpers
 
 

@@ -1,11 +1,10 @@
 """What the `alias-*` rules give, and how they tell the story of a write."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from nncheck.analysis.aliases.model import Certainty, Ref, Write
-from nncheck.analysis.aliases.tracker import Summary, Written
+from nncheck.analysis.aliases.model import Ref, Write
 from nncheck.analysis.values import Site
 
 Notes: TypeAlias = Sequence[tuple[Site, str]]
@@ -30,7 +29,7 @@ _LINKS = {
 
 @dataclass(frozen=True, slots=True)
 class Hazard:
-    """A `write` to `target` that does harm. `notes` say where the harm shows."""
+    """A `write` to `target` that does harm. The last of `notes` is where the harm shows."""
 
     code: str
     write: Write
@@ -51,12 +50,3 @@ def chain(*refs: Ref) -> Notes:
     """How some values came to share their memory."""
     steps = dict.fromkeys(step for ref in refs for step in ref.chain)
     return [(step.site, f"{quoted(step.site)} {_LINKS[step.how]}") for step in steps]
-
-
-def shown_writes(summaries: Iterable[Summary]) -> Iterator[tuple[Summary, Written]]:
-    """The writes to tensors that do not rest on the wildcard set."""
-    for summary in summaries:
-        for written in summary.writes:
-            certainty = min(written.write.certainty, written.target.certainty)
-            if certainty > Certainty.POSSIBLE and written.target.memory.shape == "data":
-                yield summary, written

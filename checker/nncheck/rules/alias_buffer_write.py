@@ -8,14 +8,14 @@ from nncheck.analysis.aliases.tracker import Summary, Written
 from nncheck.analysis.eager.operations import is_tensor
 from nncheck.analysis.eager.torch_calls import PARAMETER
 from nncheck.facts import aliasing
-from nncheck.rules.alias_base import Hazard, chain, shown_writes
+from nncheck.rules.alias_base import Hazard, chain
 from nncheck.source import tree
 
 _CODE = "alias-buffer-write"
 
 
 def find(run: Run) -> Iterator[Hazard]:
-    for summary, written in shown_writes(run.summary.with_callees()):
+    for summary, written in ((s, w) for s in run.summary.with_callees() for w in s.shown_writes):
         write, target, _, is_direct = written
         memory = target.memory
         if memory.definition is None or not is_tensor(memory.definition[1]):
@@ -28,7 +28,7 @@ def find(run: Run) -> Iterator[Hazard]:
             message = f"this writes the {kind} `{memory.name}` itself, not a copy of it"
             hint = "Make a new tensor instead of writing in place, or hand out a clone."
             yield Hazard(_CODE, write, target, message, hint, notes)
-        elif is_direct and summary is run.summary and run.kind == "forward" and not target.part:
+        elif summary is run.summary and run.kind == "forward":
             yield from _handed_out(summary, written, kind)
 
 
@@ -61,7 +61,10 @@ def _handed_out(summary: Summary, written: Written, kind: str) -> Iterator[Hazar
     if write.inner and write.inner.site.scope.name == "forward":
         return  # a submodule that returns it has been reported
     for value in summary.state.reachable(summary.result or NOTHING):
-        for ref in filter(target.overlaps, value.refs):
+        # A cache that is written at one place and returned whole keeps what it gave before.
+        for ref in (
+            r for r in value.refs if r.overlaps(target) and len(target.part) <= len(r.part)
+        ):
             name = target.memory.name
             message = f"this writes the {kind} `{name}`, which earlier calls have returned"
             hint = f"Return a clone, or assign a new tensor to `{name}`."

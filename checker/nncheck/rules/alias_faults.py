@@ -71,7 +71,11 @@ def _detection(site: Site, cases: list[tuple[Run, Hazard]]) -> Detection:
         if case.is_sure and case.write.certainty == case.target.certainty == Certainty.SURE:
             sure.setdefault(run.site, set()).add(id(run))
     is_certain = any(len(sure.get(run.site, ())) == run.instances for run, _ in cases)
-    notes = list(dict.fromkeys([*chain(hazard.target), *_trail(hazard.write, site), *hazard.notes]))
+    # From the outermost call down to the write, and then to where the harm shows.
+    depths = {step.site.scope: depth for depth, step in enumerate(hazard.write.trail)}
+    story = [*hazard.notes[:-1], *chain(hazard.target), *_trail(hazard.write, site)]
+    story.sort(key=lambda note: depths.get(note[0].scope, 0))
+    notes = list(dict.fromkeys([*story, *hazard.notes[-1:]]))
     severity: Severity = "error" if is_certain else "warning"
     return Detection(site, hazard.code, hazard.message, hazard.hint, severity, notes)
 

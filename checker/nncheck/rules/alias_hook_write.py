@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from nncheck.analysis.aliases.model import NOTHING
 from nncheck.analysis.aliases.survey import Run
-from nncheck.rules.alias_base import Hazard, shown_writes
+from nncheck.rules.alias_base import Hazard
 
 _MESSAGE = (
     "a forward hook runs after `forward`, so this write to its input cannot change the output"
@@ -18,7 +18,7 @@ def find(run: Run) -> Iterator[Hazard]:
     result, inputs = run.summary.result or NOTHING, run.summary.parameters["args"]
     if inputs.history <= result.history:
         return  # it makes a new output from the changed input
-    for _, (write, target, _, _) in shown_writes([run.summary]):
+    for write, target, _, _ in run.summary.shown_writes:
         if target.memory.root is inputs.refs[0].memory:
             notes = [(run.site, "the hook is registered here")]
             yield Hazard("alias-hook-write", write, target, _MESSAGE, _HINT, notes)

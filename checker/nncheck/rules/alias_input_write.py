@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from nncheck.analysis.aliases.binding import declares_writing
 from nncheck.analysis.aliases.survey import Run
-from nncheck.rules.alias_base import Hazard, shown_writes
+from nncheck.rules.alias_base import Hazard
 
 _HINT = (
     "Write to a clone, or use the operator that gives a new tensor. If callers expect the write, "
@@ -15,7 +15,8 @@ _HINT = (
 def find(run: Run) -> Iterator[Hazard]:
     if run.kind != "forward":
         return
-    for summary, (write, target, _, _) in shown_writes([run.summary]):
+    summary = run.summary
+    for write, target, _, _ in summary.shown_writes:
         forward, name = summary.scope, target.memory.root.name
         is_argument = target.memory.origin == "argument" and name != next(iter(summary.parameters))
         if not is_argument or declares_writing(summary, name):

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from nncheck.analysis.aliases.model import Gradient
 from nncheck.analysis.aliases.survey import Run
-from nncheck.rules.alias_base import Hazard, quoted, shown_writes
+from nncheck.rules.alias_base import Hazard, quoted
 
 _HINT = "Make a new tensor instead of writing in place, or take the part by slicing."
 
 
 def find(run: Run) -> Iterator[Hazard]:
-    for _, (write, target, gradient, _) in shown_writes(run.summary.with_callees()):
+    writes = (item for summary in run.summary.with_callees() for item in summary.shown_writes)
+    for write, target, gradient, _ in writes:
         steps = [step for step in target.chain if step.how in ("piece", "detach", "data", "eval")]
         gradient = max(gradient, write.operand)
         if (

@@ -445,6 +445,39 @@ class ReturnsWhatItUpdates(Layers):
         return self.state
 
 
+class ReturnsItsScratchSpace(Layers):
+    def forward(self, x):
+        out = self.state[: len(x)]
+        out.copy_(x.detach())  # buffer-write: out = x.detach().clone()
+        return out
+
+
+class WritesALayersWeight(Layers):
+    def forward(self, x):
+        rows = self.one.weight[: len(x)]
+        rows += x  # buffer-write: rows = rows + x
+        return rows
+
+
+class Tracker(Layers):
+    def snapshot(self) -> Tensor:
+        return self.state
+
+    def forward(self, x):
+        self.state.add_(x.detach())  # stale-read: self.state = self.state + x.detach()
+        return x * 2
+
+
+class MeasuresDrift(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.tracker = Tracker()
+
+    def forward(self, x):
+        before = self.tracker.snapshot()
+        return self.tracker(x), self.tracker.state - before
+
+
 def _scaler(factor):
     def hook(module, inputs, output):
         (x,) = inputs

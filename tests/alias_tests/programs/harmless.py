@@ -250,7 +250,7 @@ class KeysAndValues(Layers):
         self.cache[:4] = x.detach()
         window = self.cache[:6]
         window[4:] = x.detach()[:2]
-        return window.sum(0) + x, self.cache[:4]
+        return window.sum(0) + x
 
 
 class BufferCopied(Layers):

@@ -67,9 +67,10 @@ def attribute(frame: "Evaluator", owner: Value, node: tree.Attribute) -> Value:
     value = frame.load(owner, f".{name}", member)
     if isinstance(known, Object) and value.refs and value.refs[0].memory.key == f".{name}":
         site = known.state.sites.get(name)
+        if member == TENSOR and site is None and name in ("weight", "bias"):
+            site, member = known.site, PARAMETER  # of one of torch's layers
         value.refs[0].memory.definition = (site, member) if site and known.is_module else None
-        is_weight = member == TENSOR and site is None and name in ("weight", "bias")
-        if member == PARAMETER or is_weight:
+        if member == PARAMETER:
             return Value(value.known, value.refs, Gradient.LEARNED)
     return frame.unknown(node, member) if value is NOTHING else value
 

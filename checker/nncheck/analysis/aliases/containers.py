@@ -16,6 +16,7 @@ from nncheck.analysis.aliases.model import (
     alternatives,
     is_plain,
     join,
+    shape_of,
 )
 from nncheck.analysis.aliases.state import Contents, collapsed
 from nncheck.analysis.aliases.tracker import Tracker
@@ -34,7 +35,7 @@ from nncheck.analysis.values import (
 from nncheck.facts import library
 from nncheck.facts.script_types import DICT, held
 from nncheck.source import tree
-from nncheck.types import ANY, INT, TupleType
+from nncheck.types import ANY, INT
 
 _LIST_METHODS = ("append", "insert", "extend", "remove", "reverse", "sort", "index", "count")
 _DICT_METHODS = ("keys", "values", "items", "get", "setdefault", "update", "popitem")
@@ -163,19 +164,12 @@ def sliced(frame: Tracker, node: tree.Node, owner: Value, bounds: Sequence[Known
 
 
 def _shape(value: Value) -> Shape:
-    is_tuple = isinstance(value.known, TupleType) or (
-        isinstance(value.known, Items) and value.known.kind == "tuple"
-    )
-    return "tuple" if is_tuple or any(r.memory.shape == "tuple" for r in value.refs) else "list"
+    return "tuple" if shape_of(value.known) == "tuple" else "list"
 
 
 def is_sequence(value: Value) -> bool:
-    if isinstance(value.known, Items | TupleType):
-        return True
-    shapes = {ref.memory.shape for ref in value.refs}
-    return not shapes.isdisjoint(("list", "tuple")) or (
-        _known_items(value.known).values[:1] not in ([ANY], [value.known]) and "dict" not in shapes
-    )
+    shapes = {shape_of(value.known), *(ref.memory.shape for ref in value.refs)}
+    return not shapes.isdisjoint(("list", "tuple"))
 
 
 def combined(frame: Tracker, node: tree.Node, left: Value, op: str, right: Value) -> Value:

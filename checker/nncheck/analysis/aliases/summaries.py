@@ -35,9 +35,10 @@ from nncheck.analysis.values import (
     widened,
 )
 from nncheck.facts.aliasing import WITHOUT_GRADIENTS
+from nncheck.facts.script_types import optional
 from nncheck.source import tree
 from nncheck.source.file import SourceError
-from nncheck.types import ANY
+from nncheck.types import ANY, TENSOR
 
 MOST_STATEMENTS = 50_000
 """How many are followed for one function, with all that it calls."""
@@ -178,15 +179,12 @@ class Analysis:
                 self._changing[cls] = assigned_later(cls)
             if name in self._changing[cls]:
                 known = self.eager.attribute(owner, name, site)
-                return (
-                    known
-                    if operations.is_tensor(known) or isinstance(known, Object)
-                    else ANY
-                    if known is None or not is_plain(known)
-                    else widened(known)
-                )
-        known = self.eager.attribute(owner, name, site)
-        return _changeable(known)
+                if operations.is_tensor(known) or isinstance(known, Object):
+                    return known
+                if name in made.state.buffers:
+                    return optional(TENSOR)
+                return widened(known) if isinstance(known, int | float | str) else ANY
+        return _changeable(self.eager.attribute(owner, name, site))
 
 
 _UNRESOLVED = Value(

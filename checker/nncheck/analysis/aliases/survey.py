@@ -47,8 +47,11 @@ class Survey:
         ]
         # What a `forward` calls has been seen in its context, which may be `no_grad`, for one.
         seen = {callee.scope for run in runs for callee in run.summary.with_callees()}
+        large = {run.site.node for run in runs if _is_large(run.summary)}
         for function in definitions:
-            if isinstance(function, Function) and function not in seen and self._is_entry(function):
+            if not isinstance(function, Function) or function in seen:
+                continue
+            if self._is_entry(function, function.owner is None or function.owner.node not in large):
                 summary = self._analysis.entry(function, self._receiver(function))
                 runs.append(Run("function", summary, Site(function, function.node)))
         if "register_forward_hook" in module.file.text:
@@ -56,11 +59,13 @@ class Survey:
                 runs += _hooks(self._analysis, scope, self._receiver)
         return runs
 
-    def _is_entry(self, function: Function) -> bool:
+    def _is_entry(self, function: Function, with_layers: bool) -> bool:
         is_method = function.owner is not None and function.owner.is_module
         if function.name == "__init__" or (is_method and function.name == "forward"):
             return False
-        return (is_method or function.module.uses_torch) and self._suspects.has_function(function)
+        return (is_method or function.module.uses_torch) and self._suspects.has_function(
+            function, with_layers
+        )
 
     def _forward(self, cls: Class) -> list[Run]:
         """For the default instance, and for one that differs from it in every way."""
@@ -68,9 +73,7 @@ class Survey:
         if not isinstance(forward, Function):
             return []
         summaries = [analysis.entry(forward, analysis.builder.variants(cls, 1)[0])]
-        # A model that only connects its blocks is large, and these are followed for themselves.
-        blocks = [item for item in summaries[0].with_callees() if item.scope.name == "forward"]
-        if len(blocks) <= _FEW_BLOCKS or self._suspects.has_own_write(cls):
+        if not _is_large(summaries[0]) or self._suspects.has_own_write(cls):
             others = analysis.builder.variants(cls)[1:]
             summaries += [analysis.entry(forward, made) for made in others[-1:]]
         return [
@@ -91,15 +94,12 @@ class Survey:
             summaries = [first, *(other for other in others if not declares_writing(other, ""))]
         else:
             return True  # such as a `Sequential` that starts with an in-place layer
-        return any(
-            target.memory.origin == "argument"
-            and target.memory.shape == "data"
-            and target.certainty
-            and write.certainty
-            and not is_direct
-            for summary in summaries
-            for write, target, _, is_direct in summary.writes
-        )
+        return any(w.target.memory.origin == "argument" for s in summaries for w in s.shown_writes)
+
+
+def _is_large(summary: Summary) -> bool:
+    """A model that only connects its blocks costs much, and these are followed for themselves."""
+    return sum(item.scope.name == "forward" for item in summary.with_callees()) > _FEW_BLOCKS
 
 
 def _hooks(analysis: Analysis, scope: Scope, receiver: Callable[[Scope], Known]) -> Iterator[Run]:

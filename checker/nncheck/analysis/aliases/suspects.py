@@ -16,8 +16,8 @@ _FLAG = re.compile(
     re.IGNORECASE,
 )
 _MAY_BE_SET = re.compile(r"inplace *= *(?!False)")
-_KEYED_STORE = re.compile(r"\[\w+\] *= *(?=[a-z])|\b\w+ *[-+]= *1\n")
-_TENSOR = re.compile(r"(?:: |-> )(?:torch\.)?Tensor|\.backward\(|torch\.(?:zeros|ones|rand)")
+_BOOKKEEPING = re.compile(r"\[\w+\] *= *(?=[a-z])|(?:\b[ijkn]|idx|index|count|step) *[-+]= *1\n")
+_TENSOR = re.compile(r"(?:: |-> )(?:torch\.)?Tensor|\.backward\(")
 _CALLED_ON_SELF = re.compile(r"\bself\.\w+[(:\[)]")
 _NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*")
 _OF_SELF = re.compile(r"\b(?:self|super\([^()]*\))\.(\w+)")
@@ -36,34 +36,37 @@ class Suspects:
         """Whether its `forward` may come to a write."""
         if cls not in self._classes:
             self._classes[cls] = False  # for a class that names itself
-            self._classes[cls] = self.has_own_write(cls) or any(
-                map(self._builds_writer, _reached(cls, "__init__"))
-            )
+            self._classes[cls] = self.has_own_write(cls) or self._has_writing_layer(cls)
         return self._classes[cls]
 
-    def has_own_write(self, cls: Class) -> bool:
-        """Whether its `forward` may write by other means than a submodule."""
-        return any(map(self._runs_writer, _reached(cls, "forward")))
+    def has_own_write(self, cls: Class, method: str = "forward") -> bool:
+        """Whether a method may write by other means than a submodule."""
+        return any(map(self._runs_writer, _reached(cls, method)))
 
-    def has_function(self, function: Function) -> bool:
-        """Whether another function may. Most of these handle no tensor, so it asks for more."""
+    def has_function(self, function: Function, with_layers: bool) -> bool:
+        """Whether another function may. Most of these handle no tensor, so it asks for more.
+
+        Without `with_layers`, a method's submodules do not count.
+        """
         owner, text = function.owner, text_of(function)
-        is_of_module = owner is not None and owner.is_module
-        is_untyped = any(
-            item.annotation is None and item.default is None and item.kind == "ordinary"
-            for item in function.node.parameters[function.has_receiver :]
-        )
-        if not (_TENSOR.search(text) or (is_untyped and (is_of_module or "torch." in text))):
+        parameters = function.node.parameters[function.has_receiver :]
+        is_untyped = any(p.annotation is p.default is None and p.kind[0] != "*" for p in parameters)
+        if owner is None:
+            is_likely = "torch." in text and (is_untyped or not parameters)
+        else:
+            is_likely = owner.is_module and (is_untyped or "torch." in text)
+        if not (is_likely or _TENSOR.search(text)):
             return False
-        if _WRITE.search(code := _KEYED_STORE.sub("", text)):
+        if _WRITE.search(code := _BOOKKEEPING.sub("", text)):
             return True
-        if owner and is_of_module and _CALLED_ON_SELF.search(text):
-            methods = (*_reached(owner, function.name), *_reached(owner, "__init__"))
-            return any(
-                self._builds_writer(m) if m.name == "__init__" else self._runs_writer(m)
-                for m in methods
-            )
-        return self._mentions(function.parent, code, is_built=False)
+        if owner is None or not owner.is_module:
+            return self._mentions(function.parent, code, is_built=False)
+        return self.has_own_write(owner, function.name) or (
+            with_layers and bool(_CALLED_ON_SELF.search(text)) and self._has_writing_layer(owner)
+        )
+
+    def _has_writing_layer(self, cls: Class) -> bool:
+        return any(map(self._builds_writer, _reached(cls, "__init__")))
 
     def _runs_writer(self, function: Function) -> bool:
         text = text_of(function)

@@ -74,11 +74,20 @@ def operator(frame: "Evaluator", node: tree.Node, op: str, *operands: Value) -> 
 def augment(frame: "Evaluator", node: tree.AugAssign, old: Value, change: Value) -> Value:
     """`old += change`, which writes a tensor and replaces a number."""
     write = frame.new_write(node, [change])
-    if not (is_tensor(old) or is_tensor(change) or old.gradient):
+    if not (is_tensor(old) or is_tensor(change) or old.gradient or _is_used_as_tensor(frame, node)):
         write.certainty = Certainty.POSSIBLE
     given = Given(node, [old, change], sources={old: node.target}, is_used=False)
     result = _in_place(frame, _operator(node.op), given, old, write)
     return result.known_as(TENSOR) if write.certainty else result
+
+
+def _is_used_as_tensor(frame: "Evaluator", node: tree.AugAssign) -> bool:
+    """Whether the function asks its target for what only tensors have, or passes it to a loss."""
+    if not (isinstance(node.target, tree.Name) and isinstance(frame.scope, Function)):
+        return False
+    name = node.target.id
+    uses = rf"\b{name}\.(?:device|(?:size|view|unsqueeze|float|long)\()|(?:_loss|entropy)\(\w+, {name}\b"
+    return re.search(uses, text_of(frame.scope)) is not None
 
 
 def _operator(op: str) -> Behaviour:

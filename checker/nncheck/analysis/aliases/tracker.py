@@ -87,6 +87,12 @@ class Summary:
         return {item.target.memory for item in self.writes}
 
     @cached_property
+    def shown_writes(self) -> list[Written]:
+        """The writes to tensors that do not rest on the wildcard set."""
+        shown = (item for item in self.writes if item.write.certainty and item.target.certainty)
+        return [item for item in shown if item.target.memory.shape == "data"]
+
+    @cached_property
     def lasting(self) -> set[Memory]:
         """The memory that a caller can reach once the function has returned."""
         heap = self.state.heap
@@ -184,7 +190,12 @@ class Tracker:
                 stored.append(contents[...].at_most(Certainty.POSSIBLE))
             if not ref.memory.is_box and (key is ... or key not in contents):
                 stored.append(self._original(owner, ref, key, known, step))
-            if ref.memory.origin == "made" and ref.memory in self.summary.escaped:
+            may_have_gained = ref.memory.is_box or owner.known is ANY
+            if (
+                may_have_gained
+                and ref.memory.origin == "made"
+                and ref.memory in self.summary.escaped
+            ):
                 stored.append(Value(ANY, (Ref(self._wildcard(), Certainty.POSSIBLE),)))
             found += [value.at_most(certainty) for value in stored]
         return join(found) if owner.refs else Value(known)
@@ -247,18 +258,19 @@ class Tracker:
                         summary.consumed.setdefault(write, self.statement)
                     elif write not in summary.stale_reads and target.overlaps(ref):
                         summary.stale_reads[write] = StaleRead(
-                            target, ref, self._reader(node, write)
+                            target, ref, self._reader(node, write, ref)
                         )
 
-    def _reader(self, node: tree.Node, write: Write) -> Site:
-        """The name, within a node, of a value that a write has made stale."""
+    def _reader(self, node: tree.Node, write: Write, stale: Ref) -> Site:
+        """The name, within a node, that is nearest to a value which a write has made stale."""
+        found = [(-1, node)]
         for name in tree.walk(node):
             if isinstance(name, tree.Name) and name.id in self.state.variables:
                 values = self.state.reachable(self.state.variables[name.id])
-                marks = (mark for value in values for ref in value.refs for mark in ref.marks)
-                if any(mark.write is write and mark.target for mark in marks):
-                    return self.site(name)
-        return self.site(node)
+                for ref in (ref for value in values for ref in value.refs):
+                    if any(mark.write is write and mark.target for mark in ref.marks):
+                        found.append((len(set(ref.chain) & set(stale.chain)), name))
+        return self.site(max(found, key=lambda item: item[0])[1])
 
     def derived(self, value: Value, sources: Sequence[Value], least: Gradient) -> Value:
         """A value that backward would follow to these sources."""

@@ -1,0 +1,156 @@
+"""`nncheck.aliases` and `nncheck effects`."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import nncheck
+
+SOURCE = """
+    import torch
+    from torch import Tensor, nn
+
+    def bump(x, y):
+        x.add_(1)
+        return x + y
+
+    def call_sites():
+        a, b, c, d = torch.rand(2), torch.rand(2), torch.rand(2), torch.rand(2)
+        bump(a, b)
+        bump(d, c)
+
+    def on_arguments(a: Tensor, b: Tensor):
+        return bump(a, b)
+
+    def escapes(x: Tensor):
+        y, z = x + 1, x + 2
+        pieces = y.split(1)
+        fresh = [z]
+        return fresh
+
+    def rebinds(x: Tensor):
+        y = x.view(-1)
+        y = y + 1
+        y += 1
+
+    def rotate(a: Tensor, b: Tensor, c: Tensor, untouched: Tensor, n: int):
+        if n == 0:
+            return a.zero_()
+        return again(b, c, a, untouched, n - 1)
+
+    def again(a, b, c, untouched, n):
+        return rotate(a, b, c, untouched, n)
+
+    def hands_over(x: Tensor, other: Tensor, callback):
+        kept = x + 1
+        return callback(x)
+
+    class Net(nn.Module):
+        def __init__(self, inplace: bool = False) -> None:
+            super().__init__()
+            self.norm = nn.BatchNorm1d(2)
+            self.act = nn.ReLU(inplace)
+            self.register_buffer("table", torch.ones(2))
+
+        def forward(self, x: Tensor, extras: list[Tensor]) -> tuple[Tensor, Tensor]:
+            extras[0] *= 2
+            return self.norm(self.act(x)), self.table[:1]
+
+    class Inherits(Net):
+        pass
+"""
+
+
+@pytest.fixture(scope="module")
+def path(shared_project):
+    return shared_project.write("model.py", SOURCE)
+
+
+def test_call_sites_are_kept_apart(path):
+    found = nncheck.aliases(path, "call_sites")
+    assert [name for name in "abcd" if found.has_writers(name)] == ["a", "d"]
+
+
+def test_arguments_may_be_one_tensor_unless_trusted(path):
+    found = nncheck.aliases(path, "on_arguments")
+    assert found.may_alias("a", "b") and found.has_writers("b")
+    assert found.effects == nncheck.Effects(("a",), (), (), ())
+    found = nncheck.aliases(path, "on_arguments", distinct_arguments=True)
+    assert found.has_writers("a") and not found.has_writers("b") and not found.may_alias("a", "b")
+
+
+def test_the_input_of_split_escapes_and_a_fresh_list_does_not(path):
+    found = nncheck.aliases(path, "escapes")
+    assert found.may_contain_alias("y", "pieces") and found.may_alias("y", "x")
+    assert found.may_contain_alias("fresh", "z") and not found.may_alias("fresh", "z")
+    assert not found.may_contain_alias("return", "x")
+
+
+def test_a_line_picks_one_value_of_a_variable(path):
+    found = nncheck.aliases(path, "rebinds")
+    assert found.may_alias("y", "x") and found.may_alias("y:23", "x")
+    assert not found.may_alias("y:24", "x")
+    assert found.has_writers("y:24") and not found.has_writers("y:23")
+
+
+def test_mutual_recursion(path):
+    effects = nncheck.aliases(path, "rotate").effects
+    assert effects.writes == effects.returns == ("a", "b", "c")
+    assert effects.may_write == ()
+
+
+def test_unknown_code_may_do_anything_to_what_it_is_given(path):
+    found = nncheck.aliases(path, "hands_over")
+    assert found.has_writers("x") and not found.has_writers("kept")
+    assert "x" in found.effects.may_write and "other" not in found.effects.may_write
+    assert found.effects.writes == found.effects.returns == ()
+
+
+def test_a_method_with_submodules(path):
+    found = nncheck.aliases(path, "Inherits.forward", distinct_arguments=True)
+    assert found.may_contain_alias("return", "self.table") and not found.has_writers("self.table")
+    assert found.has_writers("self.norm.running_mean") and found.has_writers("x")
+
+
+def test_wrong_names_say_what_there_is(path):
+    with pytest.raises(ValueError, match="no function 'nope'; it has: bump, call_sites"):
+        nncheck.aliases(path, "nope")
+    with pytest.raises(ValueError, match=r"cannot analyse .*missing\.py"):
+        nncheck.aliases(path.with_name("missing.py"), "f")
+    with pytest.raises(KeyError, match="no value 'w'; it has x, y"):
+        nncheck.aliases(path, "rebinds").has_writers("w")
+
+
+def test_effects_as_json_goes_on_after_a_broken_file(shared_project, path):
+    shared_project.write("broken.py", "def f(:\n")
+    done = shared_project.nncheck("effects", "--format", "json", ".")
+    listing = json.loads(done.stdout)
+    assert done.returncode == 2 and "cannot analyse broken.py" in listing["errors"][0]
+    statistics = [f"self.norm.{n}" for n in ("num_batches_tracked", "running_mean", "running_var")]
+    assert listing["functions"][-1] == {
+        "path": "model.py",
+        "line": 46,
+        "symbol": "Net.forward",
+        "writes": ["extras[0]", *statistics, "x"],
+        "may_write": [],
+        "returns": ["self.table"],
+        "may_return": [],
+    }
+
+
+def test_calls_that_double_at_each_level_cost_one_summary_each(project):
+    levels = (f"def f{n}(x):\n    return f{n + 1}(f{n + 1}(x))\n" for n in range(30))
+    path = project.write("deep.py", "".join(levels) + "def f30(x):\n    return x.neg_()\n")
+    assert nncheck.aliases(path, "f0").effects.writes == ("x",)
+
+
+def test_the_manual(project, monkeypatch):
+    text = (Path(__file__).parents[2] / "docs/aliases.md").read_text()
+    model, program = re.findall(r"```python\n(.*?)```", text, re.S)
+    project.write("model.py", model)
+    for command, shown in re.findall(r"```console\n\$ nncheck (.*?)\n(.*?)```", text, re.S):
+        assert project.nncheck(*command.split()).stdout.startswith(shown)
+    monkeypatch.chdir(project.root)
+    exec(program, {})
