@@ -95,6 +95,7 @@ def test_diff_changes_nothing(lint):
     ("source", "change"),
     [
         ("@torch.jit.script\ndef f(x) -> float: return 1", "-> float: return 1.0"),
+        ("@torch.jit.unused\ndef f(x: int) -> int: return x / 2", "-> float"),
         # It scripts as it is, and would not with `Optional`.
         ("def f(x, bias: Tensor = None): return x + bias", "bias: Optional[Tensor] = None"),
     ],

@@ -11,6 +11,7 @@ from nncheck.analysis.matching import without_none
 from nncheck.analysis.scopes import Class, Function, Scope
 from nncheck.analysis.script.model import ModuleType
 from nncheck.analysis.values import TYPES, Arguments, Object, OneOf, Site, Value, type_of
+from nncheck.facts.script_limits import UNCOMPILED
 from nncheck.facts.script_types import TUPLE, held, optional
 from nncheck.rules import fixes
 from nncheck.rules.base import Detection, Unit
@@ -253,7 +254,10 @@ def _keeps_scripting(
         return False  # the methods of instances that do have such a value rely on it
     parameter = next((p for p in scope.node.parameters if p.annotation is node), None)
     if scope.name == "__init__" or parameter is None:
-        return scope.name == "__init__" or is_replaced
+        # The annotation may be there for the compiler, which does not see what Python returns.
+        names = (getattr(n, "attr", getattr(n, "id", "")) for n in tree.walk(*scope.body))
+        is_seen = "is_scripting" not in names and scope.decorators.keys().isdisjoint(UNCOMPILED)
+        return scope.name == "__init__" or (is_replaced and is_seen)
     compiler, owner = unit.analysis.compiler, scope.owner
     if held(without_none(meant), TUPLE):
         return False
