@@ -15,7 +15,6 @@ KNOWN_MISSES = (
     "self.sizes = range(2)",
     "def __init__(self):\n        self.scale = 1.0",  # no `super().__init__()`
     "nn.LazyLinear",  # a warning, as a call that is not seen may have initialised it
-    "isinstance(self.a, nn.Identity)",  # depends on what was scripted before
 )
 
 

@@ -1,5 +1,6 @@
 """annotation-argument, -return and -attribute: a value contradicts an annotation."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -235,10 +236,7 @@ def _meant(promised: Type, wrong: Type) -> Type:
 
 
 def _fix(scope: Scope, node: tree.Node, promised: Type, meant: Type, is_safe: bool) -> Fix | None:
-    if (
-        "Final" in scope.module.file.text[node.start : node.end]
-        or "ClassVar" in scope.module.file.text[node.start : node.end]
-    ):
+    if re.search("Final|ClassVar|Annotated", scope.module.file.text[node.start : node.end]):
         return None
     if meant == optional(promised):
         return fixes.make_optional(scope, node, is_safe=is_safe)

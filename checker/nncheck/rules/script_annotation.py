@@ -3,7 +3,7 @@
 import re
 
 from nncheck.analysis.annotations import NOT_A_TYPE, SEQUENCE, written
-from nncheck.analysis.scopes import Function, Scope
+from nncheck.analysis.scopes import Class, Function, Scope
 from nncheck.analysis.script.compiler import reachable
 from nncheck.facts.script_types import DICT, LIST, TUPLE, list_of
 from nncheck.rules import fixes
@@ -26,7 +26,7 @@ def explain(case: Case) -> Diagnosis | None:
     scope, node = case.fault.site
     if case.fault.kind != "annotation" or not isinstance(node, tree.Expr):
         return None
-    if "string at run time" in case.fault.message:
+    if isinstance(scope, Class) and scope.module.postpones_annotations:
         hint = (
             "Drop the annotation and list constants in `__constants__`, "
             "or drop `from __future__ import annotations`."

@@ -2,7 +2,7 @@
 
 from nncheck.analysis.scopes import Class, Function
 from nncheck.analysis.script.signatures import UnsupportedType, annotation_type
-from nncheck.facts.script_types import optional
+from nncheck.facts.script_types import MODULE, optional
 from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
 from nncheck.source import tree
@@ -23,7 +23,7 @@ def explain(case: Case) -> Diagnosis | None:
             "attribute", "Check the name; TorchScript has fewer methods than Python." * is_of_value
         )
     setter = fault.declaration.scope
-    if "of modules" in fault.message:
+    if fault.actual == MODULE and fault.subject is None:
         return Diagnosis(
             "attribute", "Use `nn.ModuleList` or `nn.ModuleDict`.", None, fault.declaration
         )

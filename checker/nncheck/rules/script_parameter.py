@@ -5,7 +5,7 @@ import re
 from nncheck.analysis.matching import is_unknown, passes, without_none
 from nncheck.analysis.scopes import Function
 from nncheck.analysis.values import Site
-from nncheck.facts.script_types import optional
+from nncheck.facts.script_types import DICT, LIST, held, optional
 from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
 from nncheck.rules.outcome import Fix
@@ -49,7 +49,7 @@ def _of_default(case: Case, function: Function, parameter: tree.Parameter) -> Di
         working = (
             t for t in choices if case.compiler.would_compile(case.record, parameter.name, t)
         )
-        if "list" not in case.fault.message:
+        if not held(actual, LIST) and not held(actual, DICT):  # those fail under any annotation
             fix = fixes.set_parameter(function, parameter, next(working, actual), is_safe=True)
     elif actual == NONE:
         fix = fixes.make_optional(function, parameter.annotation, is_safe=True)

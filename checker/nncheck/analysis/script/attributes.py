@@ -183,7 +183,8 @@ def _missing(emitter: "Emitter", node: tree.Expr, owner: ModuleType, attr: str) 
     emitter.saw_absence |= found is None
     if isinstance(found, Unconvertible):
         message = f"`{attr}` is {found.description}, which TorchScript cannot make an attribute of"
-        return emitter.fail("attribute", node, message, declaration=owner.sites.get(attr))
+        actual, origin = MODULE if found.holds_modules else ANY, owner.sites.get(attr)
+        return emitter.fail("attribute", node, message, actual=actual, declaration=origin)
     if not owner.exact:
         return ANY
     setters = assigned_later(owner.cls).get(attr, []) if isinstance(owner.cls, Class) else []

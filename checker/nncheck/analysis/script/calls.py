@@ -106,7 +106,7 @@ def call_function(
                 f"`{function.name}` calls itself, and TorchScript has no recursion",
             )
     overloads = tuple(version.schema for version in versions if version.schema)
-    if not overloads or any(schema.overload == "open" for schema in overloads):
+    if not overloads or any(schema.is_variadic for schema in overloads):
         return ANY
     result = _match(emitter, f"`{function.qualname}`", overloads, given, None, function)
     for position, parameter in enumerate(function.node.parameters[owner is not None :]):

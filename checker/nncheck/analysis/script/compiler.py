@@ -79,7 +79,7 @@ class Compiler:
         method = type_.cls.member("forward") if type_.cls else None
         if isinstance(method, Function):
             schemas = [version.schema for version in self.versions(method, type_)]
-            return tuple(schema for schema in schemas if schema and schema.overload != "open")
+            return tuple(schema for schema in schemas if schema and not schema.is_variadic)
         if method == _SEQUENTIAL_FORWARD:
             result = Argument("", self.chain(type_, Compiled()))
             return (Schema("", (Argument("input", TENSOR),), (result,)),)
@@ -136,7 +136,7 @@ class Compiler:
             self._depth -= 1
         is_open = any(parameter.kind in ("*", "**") for parameter in parameters)
         results = (Argument("", result or TENSOR),)
-        record.schema = Schema("open" if is_open else "", tuple(arguments), results)
+        record.schema = Schema("", tuple(arguments), results, is_open)
         return record
 
     def annotation(

@@ -56,6 +56,7 @@ class Unconvertible:
     """An attribute that the compiler drops, and what it is in Python."""
 
     description: str
+    holds_modules: bool = False
 
 
 @dataclass(slots=True, eq=False)

@@ -240,7 +240,7 @@ class ModuleTypes:
         if isinstance(value, External) and library.kind(value.name) == "function":
             is_choice = isinstance(library.signatures(value.name), library.Choice)
             return Unconvertible("a function that needs a constant flag") if is_choice else value
-        return self._value_type(value) or Unconvertible(_describe(value))
+        return self._value_type(value) or Unconvertible(_describe(value), _holds_modules(value))
 
     def _value_type(self, value: Value) -> Type | None:
         """The type that torch infers for a value. None if it cannot."""
@@ -292,16 +292,20 @@ def _is_function(value: Value) -> bool:
     return is_builtin or isinstance(value, Function | Closure)
 
 
+def _holds_modules(value: Value) -> bool:
+    parts = value.entries.values() if isinstance(value, Table) else as_items(value).values
+    return any(map(is_module, parts))
+
+
 def _describe(value: Value) -> str:
     match value:
         case Items() | Table() if not as_items(value).values:
             return "an empty " + ("dict" if isinstance(value, Table) else value.kind)
         case Items() | Table():
-            parts = value.values if isinstance(value, Items) else value.entries.values()
             kind = "dict" if isinstance(value, Table) else value.kind
             return (
                 f"a plain {kind} of modules"
-                if any(map(is_module, parts))
+                if _holds_modules(value)
                 else f"a {kind} of mixed or unsupported values"
             )
         case Closure() | Function():
