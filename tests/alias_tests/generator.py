@@ -17,24 +17,26 @@ TENSORS = ("a", "b", "c", "d", "e")
 # In a template, T is any tensor and V a variable for one; L is a list, and B a condition.
 FRESH = ["T + T", "T.clone()", "torch.ones(2, 2)", "T[[1, 0]]", "F.relu(T)", "T.max(0)[0] * T"]
 SHARED = [
-    "T.t()", "T.view(2, 2)", "T[:]", "T[None][0]", "T.reshape(2, 2)", "T.contiguous()", "T.detach()",
-    "T.float()", "T.to(T)", "T.type_as(T)", "F.dropout(T, 0.5, False)", "T.split(2)[0]",
-    "T.unsqueeze(0).unbind(0)[0]", "torch.einsum('ij->ji', T)", "torch.atleast_2d(T)",
+    "T.t()", "T.view(2, 2)", "T[:]", "T[None][0]", "T.reshape(2, 2)", "T.contiguous()",
+    "T.detach()", "T.float()", "T.to(T)", "T.type_as(T)", "F.dropout(T, 0.5, False)",
+    "T.split(2)[0]", "T.unsqueeze(0).unbind(0)[0]", "torch.einsum('ij->ji', T)",
+    "torch.atleast_2d(T)",
     "T.sum_to_size(2, 2)", "(T if B else T)", "L[0]", "L[-1]", "xs[n % len(xs)]", "table['p']",
     "table['q']", "pair[0]", "pair[1]", "torch.broadcast_tensors(T, T)[1]",
     "V.mul_(2)", "F.relu(V, inplace=True)",
 ]  # fmt: skip
 STATEMENTS = [
     "V = T", "V = T", "V = T", "V, V = T, T", "V += 1", "V[0] = 1.0", "V[:, 0] *= 2", "T.zero_()",
-    "torch.add(T.clone(), 1, out=V)", "L = [T, T]", "L.append(T)", "L[0] = T", "L = L", "L = L + [T]",
-    "L = L[:1]", "L.insert(0, T)", "L.reverse()", "L = [t.t() for t in L]", "L.extend([T])",
+    "torch.add(T.clone(), 1, out=V)", "L = [T, T]", "L.append(T)", "L[0] = T", "L = L",
+    "L = L + [T]", "L = L[:1]", "L.insert(0, T)", "L.reverse()", "L = [t.t() for t in L]",
+    "L.extend([T])",
     "L[0] += 1", "table['p'] = T", "table = {'p': T, 'q': T}", "pair = (T, T)", "V, V = pair",
     "L = list(table.values())", "xs.append(T); V = xs.pop(0)",
 ]  # fmt: skip
 PYTHON_SHARED = [
     "(lambda t: t.t())(T)", "(lambda: V)()", "next(iter(L))", "T.data", "table.get('r', T)", "T.T",
     "nn.Identity()(T)", "nn.ReLU(inplace=True)(V)", "UNKNOWN(T)", "STORE.setdefault('k', T)",
-    "[*L, T][0]", "dict(table, p=T)['q']", "T[None][torch.tensor(0)]", "[t for t in reversed(L)][0]",
+    "[*L, T][0]", "dict(table, p=T)['q']", "T[None][torch.tensor(0)]", "[*reversed(L)][0]",
 ]  # fmt: skip
 PYTHON_STATEMENTS = [
     "V, *L = [T, T, T]",

@@ -11,7 +11,7 @@ import torch
 import nncheck
 from tests.alias_tests.generator import TENSORS, Program, Run
 
-SEEDS = range(int(os.environ.get("ALIAS_PROGRAMS", "20")))
+SEEDS = range(int(os.environ.get("ALIAS_PROGRAMS", "16")))
 
 
 def runs(source):

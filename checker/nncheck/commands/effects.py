@@ -47,9 +47,9 @@ class Listing:
     errors: list[str] = field(default_factory=list)
 
     def as_json(self) -> str:
-        functions = [asdict(entry) for entry in self.entries]
-        flat = [{**item, **item.pop("effects")} for item in map(dict, functions)]
-        listed = [{key: value for key, value in item.items() if key != "effects"} for item in flat]
+        listed = [asdict(entry) for entry in self.entries]
+        for item in listed:
+            item |= item.pop("effects")
         return (
             json.dumps({"version": 1, "functions": listed, "errors": self.errors}, indent=2) + "\n"
         )

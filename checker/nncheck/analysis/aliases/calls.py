@@ -20,6 +20,7 @@ from nncheck.analysis.annotations import class_of, instances_of, is_named_tuple,
 from nncheck.analysis.eager.torch_calls import PARAMETER
 from nncheck.analysis.scopes import Class, External, Function, Module
 from nncheck.analysis.values import (
+    Arguments,
     Closure,
     Member,
     Object,
@@ -30,7 +31,7 @@ from nncheck.analysis.values import (
 from nncheck.facts import aliasing, library
 from nncheck.facts.operators import result_fields
 from nncheck.source import tree
-from nncheck.types import ANY, TENSOR, TupleType
+from nncheck.types import ANY, TENSOR, Instance, TupleType
 
 if TYPE_CHECKING:
     from nncheck.analysis.aliases.expressions import Evaluator
@@ -182,6 +183,11 @@ def call(frame: "Evaluator", callee: Value, given: Given) -> Value:
         case External(name=name):
             if result := _external(frame, name, given):
                 return result
+        case Instance(name=name) if library.layer(name) and aliasing.is_layer_known(name):
+            site = frame.site(given.node)  # only an annotation says what it is
+            made = frame.analysis.eager.new(External(name), Arguments(exact=False), site)
+            if "inplace" not in made.state.layer_arguments:
+                return torch_calls.layer(frame, callee, made, given)
         case Class():
             return _instantiate(frame, known, given)
     return unknown(frame, given, callee)

@@ -60,14 +60,7 @@ class Aliases:
     @property
     def effects(self) -> Effects:
         summary = self._summary
-        lost = {
-            ANYTHING,
-            *(
-                m.name
-                for m in self._escaped
-                if m.origin in ("argument", "global") and m.name[0] != "<"
-            ),
-        }
+        lost = {ANYTHING} | _names(Ref(m) for m in self._escaped if m.shape != "object")[1]
         writes, may_write = _names(w.target.at_most(w.write.certainty) for w in summary.writes)
         if summary.calls_unknown or ANYTHING in may_write:
             may_write |= lost

@@ -18,7 +18,7 @@ from nncheck.analysis.values import Items, Site
 from nncheck.source import tree
 from nncheck.types import ANY, TENSOR
 
-_FEW_BLOCKS = 3
+_FEW_BLOCKS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,11 +47,8 @@ class Survey:
         ]
         # What a `forward` calls has been seen in its context, which may be `no_grad`, for one.
         seen = {callee.scope for run in runs for callee in run.summary.with_callees()}
-        large = {run.site.node for run in runs if _is_large(run.summary)}
         for function in definitions:
-            if not isinstance(function, Function) or function in seen:
-                continue
-            if self._is_entry(function, function.owner is None or function.owner.node not in large):
+            if isinstance(function, Function) and function not in seen and self._is_entry(function):
                 summary = self._analysis.entry(function, self._receiver(function))
                 runs.append(Run("function", summary, Site(function, function.node)))
         if "register_forward_hook" in module.file.text:
@@ -59,7 +56,7 @@ class Survey:
                 runs += _hooks(self._analysis, scope, self._receiver)
         return runs
 
-    def _is_entry(self, function: Function, with_layers: bool) -> bool:
+    def _is_entry(self, function: Function) -> bool:
         is_method = function.owner is not None and function.owner.is_module
         if function.name == "__init__" or (is_method and function.name == "forward"):
             return False
@@ -73,7 +70,7 @@ class Survey:
         if not isinstance(forward, Function):
             return []
         summaries = [analysis.entry(forward, analysis.builder.variants(cls, 1)[0])]
-        if not _is_large(summaries[0]) or self._suspects.has_own_write(cls):
+        if not _is_large(summaries[0]):
             others = analysis.builder.variants(cls)[1:]
             summaries += [analysis.entry(forward, made) for made in others[-1:]]
         return [
@@ -98,7 +95,7 @@ class Survey:
 
 
 def _is_large(summary: Summary) -> bool:
-    """A model that only connects its blocks costs much, and these are followed for themselves."""
+    """A model of many blocks costs much, and these are followed for themselves."""
     return sum(item.scope.name == "forward" for item in summary.with_callees()) > _FEW_BLOCKS
 
 

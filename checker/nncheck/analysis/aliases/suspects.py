@@ -15,8 +15,10 @@ _FLAG = re.compile(
     r"inplace\W*(?:bool\W*)?True|(?:elu6?|silu|swish|mish|hard\w+|threshold|dropout\w*)\([^()]*True",
     re.IGNORECASE,
 )
+_SHORT_CONSTRUCTOR = 15
 _MAY_BE_SET = re.compile(r"inplace *= *(?!False)")
-_BOOKKEEPING = re.compile(r"\[\w+\] *= *(?=[a-z])|(?:\b[ijkn]|idx|index|count|step) *[-+]= *1\n")
+_KEYED_STORE = re.compile(r"\[\w+\] *= *(?=[a-z])")
+_COUNTER = re.compile(r" (?:[ijk]|\w*idx) \+= ")
 _TENSOR = re.compile(r"(?:: |-> )(?:torch\.)?Tensor|\.backward\(")
 _CALLED_ON_SELF = re.compile(r"\bself\.\w+[(:\[)]")
 _NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*")
@@ -36,18 +38,15 @@ class Suspects:
         """Whether its `forward` may come to a write."""
         if cls not in self._classes:
             self._classes[cls] = False  # for a class that names itself
-            self._classes[cls] = self.has_own_write(cls) or self._has_writing_layer(cls)
+            self._classes[cls] = self._has_own_write(cls) or self._has_writing_layer(cls)
         return self._classes[cls]
 
-    def has_own_write(self, cls: Class, method: str = "forward") -> bool:
+    def _has_own_write(self, cls: Class, method: str = "forward") -> bool:
         """Whether a method may write by other means than a submodule."""
         return any(map(self._runs_writer, _reached(cls, method)))
 
-    def has_function(self, function: Function, with_layers: bool) -> bool:
-        """Whether another function may. Most of these handle no tensor, so it asks for more.
-
-        Without `with_layers`, a method's submodules do not count.
-        """
+    def has_function(self, function: Function) -> bool:
+        """Whether another function may. Most of these handle no tensor, so it asks for more."""
         owner, text = function.owner, text_of(function)
         parameters = function.node.parameters[function.has_receiver :]
         is_untyped = any(p.annotation is p.default is None and p.kind[0] != "*" for p in parameters)
@@ -57,12 +56,14 @@ class Suspects:
             is_likely = owner.is_module and (is_untyped or "torch." in text)
         if not (is_likely or _TENSOR.search(text)):
             return False
-        if _WRITE.search(code := _BOOKKEEPING.sub("", text)):
+        if _WRITE.search(code := _KEYED_STORE.sub("", text)):
             return True
-        if owner is None or not owner.is_module:
-            return self._mentions(function.parent, code, is_built=False)
-        return self.has_own_write(owner, function.name) or (
-            with_layers and bool(_CALLED_ON_SELF.search(text)) and self._has_writing_layer(owner)
+        if self._mentions(function.parent, code, is_built=False):
+            return True
+        if owner is None or not owner.is_module or _is_assembly(owner):
+            return False
+        return bool(_CALLED_ON_SELF.search(text)) and (
+            self._has_own_write(owner, function.name) or self._has_writing_layer(owner)
         )
 
     def _has_writing_layer(self, cls: Class) -> bool:
@@ -104,6 +105,12 @@ class Suspects:
         return self._writers[key]
 
 
+def _is_assembly(cls: Class) -> bool:
+    """Whether a class is a whole model, by the length of its constructor."""
+    constructor = cls.member("__init__")
+    return isinstance(constructor, Function) and len(constructor.statements) > _SHORT_CONSTRUCTOR
+
+
 def _reached(cls: Class, name: str) -> list[Function]:
     """The methods of that name, and all that they mention on `self`."""
     bases = [base for base in cls.mro if isinstance(base, Class)]
@@ -117,12 +124,12 @@ def _reached(cls: Class, name: str) -> list[Function]:
 
 @lru_cache(maxsize=256)
 def text_of(function: Function) -> str:
-    """Its parameters and body, without the docstring."""
+    """Its parameters and body, without the docstring and the counting of indices."""
     source, node = function.module.file.text, function.node
     match function.statements:
         case [tree.ExprStmt(value=tree.Constant()), *body] | [*body]:
             code = source[body[0].start : max(item.end for item in body)] if body else ""
-    return f"{source[node.end : node.closing]}\n{code}"
+    return f"{source[node.end : node.closing]}\n{_COUNTER.sub(' ', code)}"
 
 
 def _mentioned(scope: Scope, text: str) -> Iterator[Symbol]:

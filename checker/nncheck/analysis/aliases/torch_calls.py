@@ -86,7 +86,8 @@ def _is_used_as_tensor(frame: "Evaluator", node: tree.AugAssign) -> bool:
     if not (isinstance(node.target, tree.Name) and isinstance(frame.scope, Function)):
         return False
     name = node.target.id
-    uses = rf"\b{name}\.(?:device|(?:size|view|unsqueeze|float|long)\()|(?:_loss|entropy)\(\w+, {name}\b"
+    members = r"device|(?:size|view|unsqueeze|float|long)\("
+    uses = rf"\b{name}\.(?:{members})|(?:_loss|entropy)\(\w+, {name}\b"
     return re.search(uses, text_of(frame.scope)) is not None
 
 
