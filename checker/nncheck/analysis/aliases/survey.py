@@ -60,9 +60,7 @@ class Survey:
         is_method = function.owner is not None and function.owner.is_module
         if function.name == "__init__" or (is_method and function.name == "forward"):
             return False
-        return (is_method or function.module.uses_torch) and self._suspects.has_function(
-            function, with_layers
-        )
+        return (is_method or function.module.uses_torch) and self._suspects.has_function(function)
 
     def _forward(self, cls: Class) -> list[Run]:
         """For the default instance, and for one that differs from it in every way."""
