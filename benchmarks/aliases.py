@@ -77,9 +77,7 @@ def main() -> None:
     for folder in sys.argv[1:]:
         whole, spent, found = cold_check(Path(folder).resolve())
         name, rest = Path(folder).name, whole - spent
-        print(
-            f"{name}: {rest:.1f} s, and {spent:.1f} s for {found} alias findings: +{spent / rest:.0%}"
-        )
+        print(f"{name}: {rest:.1f} s, and {spent:.1f} s for {found} findings: +{spent / rest:.0%}")
 
 
 if __name__ == "__main__":
