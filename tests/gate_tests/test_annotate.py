@@ -245,3 +245,22 @@ def test_keeps_encoding_and_line_ends_and_diff_changes_nothing(project, encoding
     assert project.nncheck("annotate", "-m", "pytest").returncode == 0
     expected = "\r\n".join(lines).replace("größe):", "größe: int) -> int:").encode(encoding)
     assert (project.root / "model.py").read_bytes() == expected
+
+
+def test_an_interrupted_trial_blames_no_edit(project):
+    source = """\
+import os, signal
+from nnref import nn
+
+class Net(nn.Module):
+    def forward(self, x):
+        return x
+
+Net()(1)
+if Net.forward.__annotations__:
+    os.killpg(0, signal.SIGINT)
+"""
+    path = project.write("model.py", source)
+    done = project.nncheck("annotate", "model.py", start_new_session=True)
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (2, "nncheck: interrupted")
+    assert path.read_text() == source

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -38,15 +39,15 @@ def run(program: list[str], settings: Settings, *, update: bool = False) -> Repo
 
 def observe(program: list[str], plan: Plan, settings: Settings, **options: Any) -> Verdict:
     """Run the program to its end. Any: `options` are those of `subprocess.Popen`."""
-    failure = _execute(program, plan, options)
+    failure, interrupted = _execute(program, plan, options)
     outcome = verdict(plan, settings)
     if failure:
         outcome.report.errors.insert(0, failure)
-    return outcome
+    return replace(outcome, interrupted=interrupted)
 
 
-def _execute(program: list[str], plan: Plan, options: dict[str, Any]) -> str | None:
-    """Run the program under observation. If it fails, say how."""
+def _execute(program: list[str], plan: Plan, options: dict[str, Any]) -> tuple[str | None, bool]:
+    """Run the program under observation. Say how it failed, and whether the user stopped it."""
     if program[0] != "-m" and not Path(program[0]).exists():
         raise UsageError(f"there is no script {program[0]!r}; to run a module, put -m before it")
     paths = os.pathsep.join(filter(None, (str(_STARTUP), os.environ.get("PYTHONPATH"))))
@@ -62,15 +63,21 @@ def _execute(program: list[str], plan: Plan, options: dict[str, Any]) -> str | N
         ) as process,
     ):
         # The terminal sends Ctrl-C to the program too. Outlive it, to report and to clean up.
-        handlers = {
-            signal.SIGINT: signal.signal(signal.SIGINT, lambda *_: None),
-            signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: process.terminate()),
-        }
+        stops: list[int] = []
+
+        def on_stop(number: int, _: object) -> None:
+            stops.append(number)
+            if number == signal.SIGTERM:
+                process.terminate()
+
+        handlers = {each: signal.signal(each, on_stop) for each in (signal.SIGINT, signal.SIGTERM)}
         try:
             status = process.wait()
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)
     if status < 0:
-        return f"the program was ended by {signal.Signals(-status).name}"
-    return f"the program failed with exit code {status}" if status else None
+        return f"the program was ended by {signal.Signals(-status).name}", bool(stops)
+    if status:
+        return f"the program failed with exit code {status}", bool(stops)
+    return "the run was interrupted" if stops else None, bool(stops)

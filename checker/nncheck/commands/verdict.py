@@ -38,6 +38,7 @@ class Verdict:
     records: set[Record]
     implied: list[Finding]
     located: dict[Fault, Finding]
+    interrupted: bool = False
 
     def sight(self, command: Command, *, complete: bool = True) -> Sight:
         whole = complete and not self.report.errors

@@ -1,8 +1,9 @@
 """The baseline file: known findings, and the contracts of modules. docs/ci.md gives the format."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 VERSION = 1
 
@@ -41,6 +42,9 @@ class Contract:
         return f"{self.symbol}({', '.join(f'{name}={value}' for name, value in self.flags)})"
 
 
+_Entry = TypeVar("_Entry", Known, Contract)
+
+
 @dataclass(slots=True)
 class Baseline:
     findings: list[Known] = field(default_factory=list)
@@ -72,31 +76,50 @@ class Baseline:
                 raise BaselineError(f"it has format {version}, from a newer nncheck; upgrade")
             if version != VERSION or whole.keys() != {"version", "findings", "contracts"}:
                 raise ValueError("it has other keys or another version than a baseline")
-            findings = [
-                Known(**{name: _expect(str, text) for name, text in _expect(dict, each).items()})
-                for each in _expect(list, whole["findings"])
-            ]
-            return cls(findings, [_contract(**each) for each in _expect(list, whole["contracts"])])
+            return cls(
+                _entries("finding", whole["findings"], Known, _known),
+                _entries("contract", whole["contracts"], Contract, _contract),
+            )
         except KeyError as error:
             raise BaselineError(f"it is damaged: {error} is missing") from error
         except (ValueError, TypeError, RecursionError) as error:
             raise BaselineError(f"it is damaged: {error}") from error
 
 
-def _contract(path: object, symbol: object, flags: object, holds: object, by: object) -> Contract:
+def _entries(
+    noun: str, stored: object, cls: type[_Entry], build: Callable[[dict[str, object]], _Entry]
+) -> list[_Entry]:
+    entries = []
+    for number, entry in enumerate(_expect(list, stored), 1):
+        try:
+            if _expect(dict, entry).keys() != set(cls.__match_args__):
+                raise TypeError(f"its keys must be {', '.join(cls.__match_args__)}")
+            entries.append(build(entry))
+        except TypeError as error:
+            raise TypeError(f"{noun} {number}: {error}") from error
+    return entries
+
+
+def _known(entry: dict[str, object]) -> Known:
+    return Known(**{name: _expect(str, text) for name, text in entry.items()})
+
+
+def _contract(entry: dict[str, object]) -> Contract:
     return Contract(
-        _expect(str, path),
-        _expect(str, symbol),
-        tuple((name, _expect(bool, value)) for name, value in _expect(dict, flags).items()),
+        _expect(str, entry["path"]),
+        _expect(str, entry["symbol"]),
+        tuple(
+            (name, _expect(bool, value)) for name, value in _expect(dict, entry["flags"]).items()
+        ),
         tuple(
             (aspect, tuple(_expect(str, value) for value in _expect(list, values)))
-            for aspect, values in _expect(dict, holds).items()
+            for aspect, values in _expect(dict, entry["holds"]).items()
         ),
-        _expect(str, by),
+        _expect(str, entry["by"]),
     )
 
 
 def _expect(kind: type, value: object) -> Any:  # Any: a value of that kind
     if type(value) is not kind:
-        raise TypeError(f"expected {kind.__name__}, found {type(value).__name__}")
+        raise TypeError(f"expected {kind.__name__}, found {json.dumps(value)[:40]}")
     return value

@@ -83,11 +83,16 @@ def _run(program: list[str], settings: Settings, files: list[_File], **streams: 
         drafts = {}
         for number, file in enumerate(files):
             draft = Path(plan.journal, f"draft-{number}")
-            draft.write_bytes(file.text.encode(file.outline.file.encoding))
+            try:
+                draft.write_bytes(file.text.encode(file.outline.file.encoding))
+            except OSError as error:
+                raise UsageError(f"nothing was annotated: cannot write {draft}: {error}") from error
             drafts[str(file.outline.file.path.resolve())] = str(draft)
         targets = {*plan.targets, *["script"] * (find_spec("torch") is not None)}
         plan = replace(plan, targets=tuple(sorted(targets)), drafts=drafts)
         outcome = observe(program, plan, settings, **streams)
+    if outcome.interrupted:
+        raise KeyboardInterrupt
     # A program that uses only nnref has nothing to replay, and nothing to break.
     errors = outcome.report.errors
     errors[:] = [error for error in errors if not error.startswith("no torch module")]
