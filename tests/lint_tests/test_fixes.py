@@ -7,11 +7,10 @@ from nncheck.source.file import SourceError, SourceFile
 
 BROKEN = """
     import torch
-    from collections.abc import Sequence
     from torch import nn
 
 
-    def bounds(sizes: Sequence[int], keep=True):  # née bounds
+    def bounds(sizes: list[int], keep=True):  # née bounds
         found = []
         for size in sizes:
             found.append(size * 2)
@@ -31,7 +30,7 @@ BROKEN = """
             super().__init__()
             self.indices = indices
 
-        def forward(self, x, mask: torch.Tensor = None) -> torch.Tensor:
+        def forward(self, x: torch.Tensor, mask: torch.Tensor = None) -> torch.Tensor:
             last = None
             if mask is not None:
                 last = count(x * mask, 2)
@@ -123,3 +122,40 @@ def test_a_file_that_changed_meanwhile_is_kept(project):
     with pytest.raises(SourceError, match="changed since"):
         editing.write(file, "a = 3\n")
     assert [(p.name, p.read_text()) for p in project.root.iterdir()] == [("net.py", "a = 2\n")]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def f(x: Tensor) -> Sequence[Tensor]: return tuple([x, x])",
+        "def f(x: Tensor) -> Sequence[Tensor]: return x.unbind(0)",
+        "def f(x: Tensor) -> torch.Size: return x.shape",
+        "def f(shape: torch.Size) -> int: return len(shape)",
+        "def f(parts: Sequence[Tensor]) -> int: return len(parts)",
+        "def f(x: Tensor):\n    parts: Sequence[Tensor] = x.unbind(0)\n    return parts[0]",
+        "def f(x: Tensor) -> Tuple[int, int]: return x.shape",
+        "def f(x: Tensor) -> Tensor: return g(x)\ndef g(x: Optional[Tensor]): return x",
+    ],
+)
+def test_an_annotation_that_may_be_true_in_python_is_changed_only_on_request(lint, source):
+    path = lint.module(f"@torch.jit.script\n{source}")
+    lint.run("check", "--fix")
+    assert source in path.read_text()
+    lint.run("check", "--fix", "--unsafe-fixes")
+    assert source not in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("source", "change"),
+    [
+        ("def f(x: Tensor) -> Sequence[Tensor]: return [x, x]", "-> List[Tensor]"),
+        ("def f(x):\n    all_: Sequence[int] = [1]\n    return all_", "all_: List[int]"),
+        ("def f(x: torch.tensor): return x", "x: Tensor"),
+        ("def f(x: Tensor) -> (Tensor, int): return x, 1", "-> Tuple[Tensor, int]"),
+        ("def f(x: Tensor) -> Tensor: return x, 1", "-> Tuple[Tensor, int]"),
+    ],
+)
+def test_an_annotation_that_is_shown_to_be_true_is_safe(lint, source, change):
+    path = lint.module(f"@torch.jit.script\n{source}")
+    assert lint.run("check", "--fix")[0] == 0
+    assert change in path.read_text()

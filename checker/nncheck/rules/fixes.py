@@ -2,7 +2,7 @@
 
 from nncheck.analysis.annotations import class_of
 from nncheck.analysis.scopes import Class, External, Function, Scope
-from nncheck.facts.script_types import DEVICE, DICT, DTYPE, LIST, TUPLE
+from nncheck.facts.script_types import DEVICE, DICT, DTYPE, LIST, TUPLE, held
 from nncheck.rules.outcome import Fix
 from nncheck.source import editing, tree
 from nncheck.types import (
@@ -16,6 +16,7 @@ from nncheck.types import (
     TupleType,
     Type,
     UnionType,
+    alternatives,
     spell,
 )
 
@@ -115,6 +116,8 @@ def set_parameter(
     function: Function, parameter: tree.Parameter, type_: Type, *, is_safe: bool
 ) -> Fix | None:
     speller, file = Speller(function.parent), function.module.file
+    # Where the compiler sees a list, Python's callers may pass a tuple or a shape.
+    is_safe &= not any(held(option, LIST) for option in alternatives(type_))
     try:
         return speller.fix(
             editing.annotate_parameter(file, parameter, speller.type(type_)), is_safe=is_safe

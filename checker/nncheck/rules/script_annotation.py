@@ -1,13 +1,14 @@
 """script-annotation: an annotation that is no TorchScript type."""
 
-import re
+from dataclasses import replace
+from functools import partial
 
 from nncheck.analysis.annotations import NOT_A_TYPE, SEQUENCE, written
 from nncheck.analysis.scopes import Class, Function, Scope
-from nncheck.analysis.script.compiler import reachable
 from nncheck.facts.script_types import DICT, LIST, TUPLE, list_of
 from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
+from nncheck.rules.python_results import always_returns
 from nncheck.source import tree
 from nncheck.types import INT, TENSOR, Instance, LiteralType, TupleType, Type, UnionType, union
 
@@ -40,43 +41,51 @@ def explain(case: Case) -> Diagnosis | None:
     ]
     if parameter is None and node is not scope.node.returns and not declared:
         return None  # such as in `isinstance`, where a change would change what the code does
-    # A tuple that is returned, assigned or the default would contradict `list`.
-    values = (
-        [s.value for s in scope.statements if isinstance(s, tree.Return)]
-        if node is scope.node.returns
-        else []
-    )
-    values += [statement.value for statement in declared]
-    has_tuple = any(isinstance(v, tree.Tuple) for v in [*values, parameter and parameter.default])
-    equal = _equal(scope.parent, node)
-    is_safe = not has_tuple or isinstance(equal, TupleType)
-    if re.search(r"\.\.\.|Size", scope.module.file.text[node.start : node.end]):
-        # Python callers go on passing tuples, so `list` is worth it only if the code then scripts.
-        faults = [fault for part, _ in reachable(case.record) for fault in part.faults]
-        is_safe &= node is not scope.node.returns and all(
-            f.kind == "annotation" and f.site.scope is scope for f in faults
-        )
+    before = _as_meant(scope.parent, node)
+    equal = _supported(before, keeps_containers=False)
+    if equal == before:
+        is_safe = True
+    elif parameter is not None:  # any caller may pass what it allows now
+        is_safe = equal == _supported(before, keeps_containers=True)
+    elif declared:
+        is_safe = _is_built_as(scope, declared[0], before, equal)
+    else:  # callers may rely on the values of a `Literal`
+        is_wider = before != _supported(before, keeps_containers=True)
+        is_safe = not is_wider and always_returns(case.compiler.builder, scope, equal)
     return Diagnosis("annotation", fix=fixes.set_annotation(scope, node, equal, is_safe=is_safe))
 
 
-def _equal(scope: Scope, node: tree.Expr) -> Type:
+def _is_built_as(function: Function, statement: tree.AnnAssign, before: Type, equal: Type) -> bool:
+    """Whether only a variable's container changes, to that of the one display it is given."""
+    if not (isinstance(before, Instance) and isinstance(equal, Instance)):
+        return False
+    display = {LIST: tree.List, DICT: tree.Dict}.get(equal.name)
+    is_only = function.bindings.get(tree.dotted(statement.target) or "") == [statement]
+    return is_only and type(statement.value) is display and before.arguments == equal.arguments
+
+
+def _as_meant(scope: Scope, node: tree.Expr) -> Type:
+    """The type of an annotation, reading `(A, B)` as a tuple and `torch.tensor` as the class."""
     if isinstance(node, tree.Tuple):
-        return TupleType(tuple(_equal(scope, item) for item in node.items))
-    if scope.external_name(node) == "torch.tensor":
-        return TENSOR
-    return _supported(written(scope, node))
+        return TupleType(tuple(_as_meant(scope, item) for item in node.items))
+    return TENSOR if scope.external_name(node) == "torch.tensor" else written(scope, node)
 
 
-def _supported(type_: Type) -> Type:
+def _supported(type_: Type, *, keeps_containers: bool) -> Type:
+    """With `keeps_containers`, only literals are widened, so it allows all that it did."""
+    inner = partial(_supported, keeps_containers=keeps_containers)
     match type_:
         case UnionType(items):
-            return union(map(_supported, items))
+            return union(map(inner, items))
         case TupleType(items, fallback):
-            return TupleType(tuple(map(_supported, items)), fallback)
+            return TupleType(tuple(map(inner, items)), fallback)
         case LiteralType():
             return type_.fallback
-        case Instance(name="torch.Size"):
+        case Instance(name="torch.Size") if not keeps_containers:
             return list_of(INT)
         case Instance(name, arguments) if arguments and type_ != NOT_A_TYPE:
-            return Instance(_EQUALS.get(name, name), tuple(map(_supported, arguments)))
+            parts = tuple(map(inner, arguments))
+            if keeps_containers or name not in _EQUALS:
+                return replace(type_, arguments=parts)
+            return Instance(_EQUALS[name], parts)
     return type_

@@ -5,8 +5,9 @@ from functools import reduce
 from nncheck.analysis.matching import stored, unified
 from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
+from nncheck.rules.python_results import corrects
 from nncheck.source import tree
-from nncheck.types import ANY, NONE, Type, spell
+from nncheck.types import ANY, NONE, Type
 
 
 def explain(case: Case) -> Diagnosis | None:
@@ -17,17 +18,9 @@ def explain(case: Case) -> Diagnosis | None:
     returns = [item for item in function.statements if isinstance(item, tree.Return)]
     types = [stored(case.record.types.get(r.value, ANY)) if r.value else NONE for r in returns]
     common = reduce(_either, types) if types and fault.subject is not None else ANY
-    # The compiler's type is not Python's where it comes from another fault, a bare `[]`, or an
-    # operation that gives a float only when it is compiled.
-    values = [item.value for item in function.statements if isinstance(item, tree.Assign)]
-    has_bare = any(isinstance(v, tree.List | tree.Dict) and not tree.children(v) for v in values)
-    is_safe = not has_bare and all(other.kind == "return" for other in case.record.faults)
-    numbers = [
-        n
-        for n in tree.walk(*function.body)
-        if getattr(n, "op", getattr(n, "id", "")) in ("**", "round")
-    ]
-    is_safe &= not (numbers and "float" in spell(common))
+    is_safe = all(other.kind == "return" for other in case.record.faults) and corrects(
+        case.compiler.builder, function, common
+    )
     fix = fixes.set_annotation(function, function.node.returns, common, is_safe=is_safe)
     return Diagnosis("return", fix=fix, culprit=fault.declaration)
 

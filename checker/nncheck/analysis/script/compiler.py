@@ -31,6 +31,7 @@ _DEEPEST_CALLS = 60
 
 class Compiler:
     def __init__(self, builder: Builder) -> None:
+        self.builder = builder
         self.constants = builder.interpreter(None)
         self._module_types = ModuleTypes(self)
         self._functions: dict[Function, Compiled] = {}
