@@ -49,15 +49,15 @@ def test_fixed_code_scripts_and_needs_no_more(lint, torch_verdicts):
     assert lint.run("check", "--fix")[0] == 0
     fixed = path.read_text(encoding="utf-8")
     for text in (
-        "from typing import Final\n",
+        "from typing import Final",
         "(sizes: list[int], keep: bool = True):  # née bounds",
         "found: list[int] = []",
         "def count(x, n: int)",
         "    indices: Final[bool]\n",
         "ratio: float = 0.5",
         "scale_factor=2.0).view(int(x.size(1) ** 2))",
-        "mask: torch.Tensor | None = None) -> tuple[torch.Tensor, torch.Tensor | None]:",
-        "last: torch.Tensor | None = None",
+        "mask: Optional[torch.Tensor] = None) -> tuple[torch.Tensor, Optional[torch.Tensor]]:",
+        "last: Optional[torch.Tensor] = None",
     ):
         assert text in fixed
     assert lint.run("check", "--diff")[:2] == (0, "")
@@ -159,3 +159,24 @@ def test_an_annotation_that_is_shown_to_be_true_is_safe(lint, source, change):
     path = lint.module(f"@torch.jit.script\n{source}")
     assert lint.run("check", "--fix")[0] == 0
     assert change in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("head", "optional", "pair"),
+    [
+        ("", "Optional[int]", "Tuple[int, int]"),
+        ("def g(a: 'int | None'):\n    b: list[int] = []", "Optional[int]", "Tuple[int, int]"),
+        ("def g(a: list[int]): ...", "Optional[int]", "tuple[int, int]"),
+        ("def g(a: int | None): ...", "int | None", "tuple[int, int]"),
+        ("from __future__ import annotations", "int | None", "tuple[int, int]"),
+    ],
+)
+def test_fixes_need_no_newer_python_than_the_file(lint, head, optional, pair):
+    head = f"{head}\nimport torch" if "future" in head else f"import torch\n{head}"
+    source = f"{head}\n@torch.jit.script\ndef f(n: int = None) -> int: return 1, 2\n"
+    path = lint.project.write("net.py", source)
+    lint.run("check", "--fix")
+    fixed = path.read_text()
+    assert f"def f(n: {optional} = None) -> {pair}:" in fixed
+    imports = " ".join(line for line in fixed.splitlines() if line.startswith("from typing"))
+    assert all((name in imports) == (name in optional + pair) for name in ("Optional", "Tuple"))

@@ -1,5 +1,8 @@
 """Build fixes: write a type in the style of its file, and put it in place."""
 
+from collections.abc import Iterator
+from typing import Literal
+
 from nncheck.analysis.annotations import class_of
 from nncheck.analysis.scopes import Class, External, Function, Scope
 from nncheck.facts.script_types import DEVICE, DICT, DTYPE, LIST, TUPLE, held
@@ -61,11 +64,12 @@ class Speller:
 
     def union(self, parts: list[str]) -> str:
         others = [part for part in parts if part != "None"]
-        if len(others) == 1 and self._means("Optional", "typing.Optional"):
-            return f"Optional[{others[0]}]"
-        parts = others + ["None"] * (len(others) < len(parts))
-        is_quoted = any(part[0] in "'\"" for part in parts)
-        if is_quoted or (len(others) > 1 and self._means("Union", "typing.Union")):
+        has_none = len(others) < len(parts)
+        has_bar = self._allows("|") and not any(part[0] in "'\"" for part in parts)
+        if len(others) == 1 and (not has_bar or self._means("Optional", "typing.Optional")):
+            return f"{self.name('typing', 'Optional')}[{others[0]}]"
+        parts = others + ["None"] * has_none
+        if not has_bar or (len(others) > 1 and self._means("Union", "typing.Union")):
             return f"{self.name('typing', 'Union')}[{', '.join(parts)}]"
         return " | ".join(parts)
 
@@ -82,11 +86,28 @@ class Speller:
 
     def _generic(self, name: str) -> str:
         plain = name.removeprefix("builtins.")
-        return (
-            plain.title()
-            if self._means(plain.title(), f"typing.{plain.title()}")
-            else self._builtin(plain)
-        )
+        if self._means(plain.title(), f"typing.{plain.title()}") or not self._allows("[]"):
+            return self.name("typing", plain.title())
+        return self._builtin(plain)
+
+    def _allows(self, form: Literal["|", "[]"]) -> bool:
+        """Whether `A | B` or `list[A]` works on every Python that can import the file now."""
+        module = self._scope.module
+        if module.postpones_annotations:
+            return True
+        text = module.file.text
+        unquoted = [
+            annotation
+            for annotation in _evaluated_annotations(module.body)
+            if {"'", '"'}.isdisjoint(text[annotation.start - 1 : annotation.end])
+        ]
+        for node in tree.walk(*unquoted):
+            match node:
+                case tree.BinOp(op="|"):
+                    return True
+                case tree.Subscript(value=tree.Name(id="list" | "tuple" | "dict")) if form == "[]":
+                    return True
+        return False
 
     def _builtin(self, name: str) -> str:
         if self._scope.lookup(name) != External(f"builtins.{name}"):
@@ -110,6 +131,19 @@ class Speller:
             and self._scope.lookup(cls.name) is cls
             and cls not in (self._scope, self._scope.parent)
         )
+
+
+def _evaluated_annotations(body: list[tree.Stmt]) -> Iterator[tree.Expr]:
+    """Those that Python is sure to work out when it runs these statements."""
+    for statement in body:
+        match statement:
+            case tree.ClassDef():
+                yield from _evaluated_annotations(statement.body)
+            case tree.FunctionDef(type_comment=None):
+                annotations = [parameter.annotation for parameter in statement.parameters]
+                yield from filter(None, [*annotations, statement.returns])
+            case tree.AnnAssign():
+                yield statement.annotation
 
 
 def set_parameter(

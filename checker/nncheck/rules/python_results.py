@@ -1,4 +1,4 @@
-"""What a function returns in Python, where the compiler's types may differ: `x.shape` is a tuple."""
+"""What a function returns in Python, where `x.shape` is a tuple and not the compiler's list."""
 
 from nncheck.analysis.annotations import declared
 from nncheck.analysis.contradiction import contradicting
