@@ -267,6 +267,8 @@ def is_instance(value: Value, classes: Value) -> bool | None:
         return True if True in answers else None if None in answers else False
     if isinstance(value, Object) and isinstance(value.cls, Class) and isinstance(classes, Class):
         return classes in value.cls.mro or (None if None in value.cls.mro else False)
+    if isinstance(classes, Class) and _is_foreign(value) and _is_nominal(classes):
+        return False
     if is_callable(value) and isinstance(classes, External) and not isinstance(value, Instance):
         kinds = {"builtins.type": Class, "functools.partial": Partial}
         return isinstance(
@@ -279,8 +281,25 @@ def is_instance(value: Value, classes: Value) -> bool | None:
     return answers.pop() if len(answers) == 1 else None
 
 
+def _is_foreign(value: Value) -> bool:
+    """Whether its very class is known, and is Python's or torch's."""
+    if isinstance(value, Object):
+        return isinstance(value.cls, External)
+    return isinstance(value, Items | Table | Function | Closure | Partial)
+
+
+def _is_nominal(cls: Class) -> bool:
+    """Whether only what inherits from a class is its instance, and that is no builtin container."""
+    bases = [base for base in cls.mro if isinstance(base, Class)]
+    is_plain = len(bases) == len(cls.mro) and not any(base.node.keywords for base in bases)
+    return cls.is_module or is_plain
+
+
 def _is_of_type(type_: Type, cls: Value) -> bool | None:
     instance = type_.fallback if isinstance(type_, TupleType) else type_
+    if isinstance(instance, Instance) and isinstance(cls, Class) and cls.is_module:
+        is_data = instance.name in (LIST, TUPLE, DICT) or instance in CONSTANT_TYPES.values()
+        return False if is_data or is_tensor(instance) else None
     if not isinstance(instance, Instance) or not isinstance(cls, External):
         return False if isinstance(cls, Class) and instance in CONSTANT_TYPES.values() else None
     name = cls.name.replace("typing.", "collections.abc.")
