@@ -76,3 +76,22 @@ def test_a_fault_that_stops_compilation_is_reported_once(lint):
     """)
     assert [code for _, code, _ in lint.found()] == ["annotation-argument", "annotation-return"]
     assert [code for _, code, _ in lint.found("--script")] == ["script-parameter", "script-return"]
+
+
+def test_a_value_that_a_test_expects_to_fail_is_no_fault(lint):
+    lint.module("""
+        import pytest
+        from typing import Literal
+        class Pad(nn.Module):
+            def __init__(self, mode: Literal["edge", "wrap"] = "edge", width: int = 1):
+                super().__init__()
+        def test_refusals(case):
+            with pytest.raises(ValueError):
+                Pad("mirror")
+            with case.assertRaisesRegex(TypeError, "width"):
+                Pad(width="wide")
+            Pad("warp")
+    """)
+    (finding,) = lint.report()["findings"]
+    assert finding["message"].endswith("but is passed `Literal['warp']`")
+    assert "str" not in finding["hint"]

@@ -33,7 +33,12 @@ def contradicting(value: Value, promised: Type, *, tuple_is_list: bool) -> Type 
     if promised is ANY:
         return None
     wrong = [o for o in options(value) if not _may_fit(o, promised, tuple_is_list)]
-    return union(map(_known_part, wrong)) if wrong else None
+    listed = {c.fallback for c in alternatives(promised) if isinstance(c, LiteralType)}
+    types = [
+        literal(o) if isinstance(o, int | str) and type_of(o) in listed else _known_part(o)
+        for o in wrong
+    ]
+    return union(types) if wrong else None
 
 
 def _known_part(value: Value) -> Type:

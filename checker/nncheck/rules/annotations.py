@@ -25,6 +25,7 @@ from nncheck.types import (
     NONE,
     TENSOR,
     Instance,
+    LiteralType,
     TupleType,
     Type,
     alternatives,
@@ -211,6 +212,9 @@ def _detection(unit: Unit, watcher: _Watcher, annotation: Site, clash: _Clash) -
     elif not clash.is_sure:
         detection.severity = "warning"
     detection.hint = f"Annotate it `{spell(meant)}`, or change the value."
+    if any(isinstance(choice, LiteralType) for choice in alternatives(clash.promised)):
+        detection.hint = "Use one of the values that the annotation lists, or list this one too."
+        return detection
     is_safe = _keeps_scripting(
         unit, scope, node, meant, is_replaced=meant == wrong and wrong != TENSOR
     )

@@ -25,6 +25,13 @@ Exit: TypeAlias = Literal["return", "break", "continue"] | None
 Variables: TypeAlias = dict[str, Value]
 
 
+def _expects_error(context: tree.Expr) -> bool:
+    """Whether it is such as `pytest.raises(...)` or `self.assertRaises(...)`."""
+    called = tree.dotted(context.func) if isinstance(context, tree.Call) else None
+    name = (called or "").rpartition(".")[2]
+    return name == "raises" or name.startswith(("assertRaises", "assert_raises"))
+
+
 class Frame(Evaluator):
     def run(self, body: Sequence[tree.Stmt]) -> Value:
         """The result of a function with this body."""
@@ -72,6 +79,10 @@ class Frame(Evaluator):
                 for item in node.items:
                     self.evaluate(item.context)
                 self._forget(node)
+                if any(_expects_error(item.context) for item in node.items):
+                    with self.interpreter.unobserved():  # what is wrong there is meant to be
+                        self.block(node.body)
+                    return None
                 return self.block(node.body)
             case tree.Try():
                 return self._try(node)
