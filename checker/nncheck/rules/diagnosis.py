@@ -21,6 +21,13 @@ class Case:
         scope = self.fault.site.scope
         return scope if isinstance(scope, Function) else None
 
+    @property
+    def accumulator(self) -> str | None:
+        """The variable at fault, if it is a tensor in Python and only compiled as a number."""
+        subject = self.fault.subject
+        names = {tree.dotted(target) for target, _ in self.record.narrowings}
+        return subject.id if isinstance(subject, tree.Name) and subject.id in names else None
+
     def first_binding(self, node: tree.Node | None) -> tree.Node | None:
         """The parameter or the statement that first gives a variable its type."""
         if self.function is None or not isinstance(node, tree.Name):

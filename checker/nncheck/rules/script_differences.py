@@ -140,8 +140,12 @@ def _is_view(operator: str) -> bool:
 
 
 def _accumulator(function: Function, record: Compiled) -> Iterator[Detection]:
+    subjects = [fault.subject for fault in record.faults if fault.kind == "return"]
+    reported = {subject.id for subject in subjects if isinstance(subject, tree.Name)}
     for target, type_ in dict(record.narrowings).items():
         name = tree.dotted(target)
+        if name in reported:
+            continue
         message = (
             f"`{name}` becomes a tensor in Python, "
             f"and stays `{spell(type_)}` in TorchScript, without a gradient"

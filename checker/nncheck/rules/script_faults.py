@@ -80,7 +80,7 @@ def check(unit: Unit) -> Iterator[Detection]:
 
 def _report(unit: Unit, root: Root, record: Compiled, trail: list[Site]) -> Iterator[Detection]:
     is_installed, culprits = unit.analysis.project.is_installed, set()
-    for fault in record.faults:
+    for fault in _distinct(record.faults):
         case = Case(fault, record, unit.analysis.compiler)
         explained = filter(None, (explain(case) for explain in _CAUSES))
         diagnosis = next(explained, Diagnosis(fault.kind))
@@ -94,6 +94,24 @@ def _report(unit: Unit, root: Root, record: Compiled, trail: list[Site]) -> Iter
         elif own := [site for site in (root.site, *trail) if not is_installed(site.scope.module)]:
             yield _at_call(detection, fault, own[-1])
             return
+
+
+def _distinct(faults: list[Fault]) -> Iterator[Fault]:
+    """Without further uses of what is missing, and calls into Python that feed another such."""
+    calls: dict[tree.Node | None, list[tree.Node]] = {}
+    for fault in faults:
+        if fault.kind == "python-call":
+            calls.setdefault(fault.statement, []).append(fault.site.node)
+    missing = set()
+    for fault in faults:
+        scope, node = fault.site
+        if fault.kind in ("attribute", "undefined") and fault.subject is None:
+            if (key := (scope, fault.message, fault.is_doubtful)) in missing:
+                continue
+            missing.add(key)
+        around = calls[fault.statement] if fault.kind == "python-call" else []
+        if not any(c is not node and c.start <= node.start and node.end <= c.end for c in around):
+            yield fault
 
 
 def _grade(detection: Detection, case: Case, root: Root, roots: list[Root]) -> None:

@@ -14,6 +14,10 @@ def explain(case: Case) -> Diagnosis | None:
     fault, function = case.fault, case.function
     if fault.kind != "return" or function is None or function.node.returns is None:
         return None
+    if name := case.accumulator:
+        hint = "Start from a tensor, such as `torch.zeros(())`."
+        cause = f", as `{name}` starts as a number and stays one in TorchScript"
+        return Diagnosis("return", hint, culprit=fault.declaration, cause=cause)
     # A `return` that was pruned has no type here, and Python may get to it.
     returns = [item for item in function.statements if isinstance(item, tree.Return)]
     types = [stored(case.record.types.get(r.value, ANY)) if r.value else NONE for r in returns]

@@ -273,5 +273,7 @@ def _match(
         declaration = Site(function, parameter) if function and parameter else None
         emitter.fail("argument", given.node, message, node, actual, argument.type, declaration)
     # Going on with the result that was meant finds the faults further down.
+    if outcome.reason == "keyword" and function is None:
+        return ANY  # Python's keyword may choose another result, as `as_tuple` does
     results = {schema.result for schema in overloads}
     return results.pop() if results == {TENSOR} or (len(results) == 1 and function) else ANY

@@ -135,6 +135,8 @@ class Compiler:
             self._depth += 1
             result = Body(self, record, function, owner).compile(arguments, result)
             self._depth -= 1
+        if any(fault.kind == "return" for fault in record.faults):
+            result = ANY  # callers may go by the annotation, or by what is returned
         is_open = any(parameter.kind in ("*", "**") for parameter in parameters)
         results = (Argument("", result or TENSOR),)
         record.schema = Schema("", tuple(arguments), results, is_open)
