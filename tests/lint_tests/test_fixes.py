@@ -180,3 +180,11 @@ def test_fixes_need_no_newer_python_than_the_file(lint, head, optional, pair):
     assert f"def f(n: {optional} = None) -> {pair}:" in fixed
     imports = " ".join(line for line in fixed.splitlines() if line.startswith("from typing"))
     assert all((name in imports) == (name in optional + pair) for name in ("Optional", "Tuple"))
+
+
+def test_diff_exits_by_its_edits_and_not_by_what_remains(lint):
+    lint.module("@torch.jit.script\ndef f(x): return x.no_such_method()")
+    assert lint.run("check")[0] == 1
+    assert lint.run("check", "--diff")[:2] == (0, "")
+    lint.project.write("broken.py", "def (")
+    assert lint.run("check", "--diff")[0] == 2

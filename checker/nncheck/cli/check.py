@@ -66,4 +66,4 @@ def _print_diff(paths: list[Path], settings: Settings) -> int:
     report = plan.rest.report
     report.remarks.append(f"files to change: {len(plan.changes)}; what would then remain follows")
     print(*TextWriter(colour=False).ending(report), sep="\n", file=sys.stderr)
-    return max(report.exit_code, int(bool(plan.changes)))
+    return report.exit_code if report.errors else int(bool(plan.changes))
