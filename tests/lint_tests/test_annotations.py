@@ -95,3 +95,23 @@ def test_a_value_that_a_test_expects_to_fail_is_no_fault(lint):
     (finding,) = lint.report()["findings"]
     assert finding["message"].endswith("but is passed `Literal['warp']`")
     assert "str" not in finding["hint"]
+
+
+def test_modules_of_nnref_are_checked_and_fixed_in_its_names(lint):
+    source = """
+        import nnref
+        from nnref.nn.module import Module
+        class Net(Module):
+            def forward(self, x: nnref.Tensor, gain: int = 0.5):  # error: annotation-argument
+                try:
+                    return x * gain
+                finally:
+                    pass
+        def twice(x: nnref.Tensor) -> nnref.Tensor:  # error: annotation-return
+            return x, x
+    """
+    path = lint.project.write("net.py", source)
+    lint.assert_marks("--script")
+    assert lint.run("check", "--fix")[0] == 0
+    assert "-> Tuple[nnref.Tensor, nnref.Tensor]:" in path.read_text()
+    assert "torch" not in path.read_text()

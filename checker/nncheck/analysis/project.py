@@ -10,6 +10,7 @@ from nncheck.source.store import Sources
 
 # What these do is known from `facts`, so that a verdict is the same where they are not installed.
 _NEVER_READ = frozenset({"torch", "numpy", "typing_extensions"})
+_SHARED_MODULES = frozenset({"nn", "functional", "init", "utils", "autograd", "random"})
 
 
 class Project:
@@ -46,6 +47,10 @@ class Project:
                 found = self._first([package / "__init__.py", package], importer)
         elif parts[0] in _NEVER_READ or parts[0] in sys.stdlib_module_names:
             return External.named(name)
+        elif parts[0] == "nnref" and importer.name.partition(".")[0] != "nnref":
+            # It has torch's names, and what its other modules define is public one level up.
+            public = [part for part in parts[1:] if part in _SHARED_MODULES]
+            return External.named(".".join(["torch", *public]))
         else:
             folders = [self._top(importer.path, importer.path), *self._roots, *self._libraries]
             found = self._first(_candidates(folders, parts.pop(0)), importer)

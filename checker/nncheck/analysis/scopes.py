@@ -219,10 +219,21 @@ class Module(Scope):
         return any(isinstance(i, tree.Import) and i.module == "__future__" for i in imports)
 
     @cached_property
-    def uses_torch(self) -> bool:
+    def packages(self) -> frozenset[str]:
+        """The top-level packages that it imports."""
         imports = [item for item in self.statements if isinstance(item, tree.Import)]
         names = [item.module or alias.name for item in imports for alias in item.names]
-        return any(name.partition(".")[0] == "torch" for name in names)
+        return frozenset(name.partition(".")[0] for name in names)
+
+    @property
+    def uses_torch(self) -> bool:
+        """Whether it imports torch, or nnref in its place."""
+        return "torch" in self.packages or self.uses_only_nnref
+
+    @property
+    def uses_only_nnref(self) -> bool:
+        is_outside = self.name.partition(".")[0] != "nnref"
+        return is_outside and "nnref" in self.packages and "torch" not in self.packages
 
     @cached_property
     def rebound(self) -> frozenset[str]:

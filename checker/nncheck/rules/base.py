@@ -59,6 +59,8 @@ class Unit:
     @cached_property
     def scripted(self) -> list[Root]:
         """What this file holds to TorchScript."""
+        if self.module.uses_only_nnref:  # which has no compiler
+            return []
         analysis = self.analysis
         return find_roots(self.module, analysis.builder, analysis.compiler, analysis.script_all)
 

@@ -1,5 +1,6 @@
 """Build fixes: write a type in the style of its file, and put it in place."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -49,7 +50,8 @@ class Speller:
         if type_ == NONE:
             return "None"
         if type_ in (TENSOR, DEVICE, DTYPE):
-            return self.name("torch", spell(type_), prefer_module=True)
+            package = "nnref" if self._scope.module.uses_only_nnref else "torch"
+            return self.name(package, spell(type_), prefer_module=True)
         if (cls := class_of(type_)) and self._is_usable(cls):
             return cls.name
         match type_:
@@ -119,7 +121,8 @@ class Speller:
         is_certain = any(
             item in self._scope.module.body for item in self._scope.module.bindings.get(name, [])
         )
-        return is_certain and self._scope.lookup(name) == External(dotted)
+        known_as = re.sub(r"^nnref\b", "torch", dotted)
+        return is_certain and self._scope.lookup(name) == External(known_as)
 
     def _is_usable(self, cls: Class) -> bool:
         here = getattr(self._scope, "node", None)
