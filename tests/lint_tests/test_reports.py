@@ -53,3 +53,16 @@ def test_one_fault_is_one_finding(lint, body, code, words):
     (finding,) = forward(lint, body)
     assert finding["code"] == f"script-{code}"
     assert words in finding["message"]
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("return x.norm(dim=0)", "needs the argument `p`"),
+        ("return torch.as_tensor(either)", "narrow it with `isinstance`"),
+        ("if x.sum():\n    w = self.weights\nelse:\n    w = [x]\nreturn w[0]", "cannot choose"),
+    ],
+)
+def test_the_reason_is_the_one_to_act_on(lint, body, words):
+    (finding,) = forward(lint, body)
+    assert words in finding["message"]

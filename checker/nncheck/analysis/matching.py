@@ -1,6 +1,6 @@
 """TorchScript's subtyping, its implicit conversions, and its choice among overloads."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -167,7 +167,16 @@ def match_call(
         wanted = without_none(miss.argument.type) if miss.argument else ANY
         return miss.progress, wanted in NUMBERS and given.get(miss.given) in NUMBERS
 
-    return max(misses, key=nearness)
+    plain = [m for m, s in zip(misses, overloads, strict=True) if not _needs_output(s, given)]
+    return max(plain or misses, key=nearness)
+
+
+def _needs_output(schema: Schema, given: Container[int | str | None]) -> bool:
+    """Whether it is a form such as `out=`, and the call does not ask for that."""
+    return any(
+        a.keyword_only and a.type == TENSOR and not a.has_default and a.name not in given
+        for a in schema.arguments
+    )
 
 
 class _Match:

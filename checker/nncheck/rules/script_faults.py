@@ -41,6 +41,7 @@ _HINTS: dict[Kind, str] = {
         "convert the argument or use another form."
     ),
     "attribute": "Set it in `__init__` of every instance, to a value that has a TorchScript type.",
+    "choice": "Use it inside each branch, or make the condition a `Final` attribute.",
     "condition": "Say what is meant, such as `is not None` or `len(...) > 0`.",
     "constant": "Write a literal, or declare the attribute `Final`.",
     "global": "Pass it as an argument or a default, or make it an attribute of the module.",
@@ -83,7 +84,9 @@ def _report(unit: Unit, root: Root, record: Compiled, trail: list[Site]) -> Iter
     for fault in _distinct(record.faults):
         case = Case(fault, record, unit.analysis.compiler)
         explained = filter(None, (explain(case) for explain in _CAUSES))
-        diagnosis = next(explained, Diagnosis(fault.kind))
+        diagnosis = next(
+            explained, Diagnosis("undefined" if fault.kind == "choice" else fault.kind)
+        )
         if diagnosis.culprit in culprits:
             continue
         culprits |= {diagnosis.culprit} - {None}
@@ -105,7 +108,7 @@ def _distinct(faults: list[Fault]) -> Iterator[Fault]:
     missing = set()
     for fault in faults:
         scope, node = fault.site
-        if fault.kind in ("attribute", "undefined") and fault.subject is None:
+        if fault.kind in ("attribute", "choice", "undefined") and fault.subject is None:
             if (key := (scope, fault.message, fault.is_doubtful)) in missing:
                 continue
             missing.add(key)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from nncheck.analysis.annotations import class_of, is_enum, is_named_tuple, record_fields
-from nncheck.analysis.matching import Mismatch, match_call, stored
+from nncheck.analysis.matching import Mismatch, match_call, stored, without_none
 from nncheck.analysis.scopes import Class, External, Function, Variable
 from nncheck.analysis.script import builtins
 from nncheck.analysis.script.model import Builtin, Const, Gives, Method, ModuleType, Sugared
@@ -15,7 +15,7 @@ from nncheck.facts.operators import Argument, Schema, schemas
 from nncheck.facts.script_limits import BUILTIN_OPERATORS, CONTEXT_MANAGERS
 from nncheck.facts.script_types import MODULE
 from nncheck.source import tree
-from nncheck.types import ANY, NONE, TENSOR, TupleType, Type, spell
+from nncheck.types import ANY, NONE, TENSOR, TupleType, Type, alternatives, spell
 
 if TYPE_CHECKING:
     from nncheck.analysis.script.expressions import Emitter
@@ -265,6 +265,11 @@ def _match(
             f"{shown} takes `{spell(argument.type)}` for `{argument.name}`, "
             f"but `{emitter.text(node)}` is `{spell(actual)}`"
         )
+        if len(overloads) > 1 and len(alternatives(without_none(actual))) > 1:
+            message = (
+                f"`{emitter.text(node)}` is `{spell(actual)}`, and no one form of {shown} takes "
+                "all of that in TorchScript; narrow it with `isinstance`"
+            )
         if not isinstance(given.node, tree.Call):
             operands = " and ".join(f"`{spell(stored(type_))}`" for type_ in given.positional)
             message = f"{shown} is not defined for {operands} in TorchScript"

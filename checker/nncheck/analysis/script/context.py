@@ -138,10 +138,8 @@ class Context:
         broken = [value for value in values if isinstance(value, Broken)]
         if None in values and not broken:
             return Broken("undefined", f"`{name}` is assigned in only one branch of an `if`")
-        return (
-            broken[0]
-            if broken
-            else Broken(
-                "undefined", f"`{name}` is a function or a module that is chosen in an `if`"
-            )
+        reason = (
+            f"`{name}` is given a module, a container of torch's or a function in a branch of an "
+            "`if`, and TorchScript cannot choose those at run time"
         )
+        return broken[0] if broken else Broken("choice", reason)
