@@ -115,3 +115,19 @@ def test_modules_of_nnref_are_checked_and_fixed_in_its_names(lint):
     assert lint.run("check", "--fix")[0] == 0
     assert "-> Tuple[nnref.Tensor, nnref.Tensor]:" in path.read_text()
     assert "torch" not in path.read_text()
+
+
+def test_an_item_is_some_number_and_no_tensor(lint):
+    lint.module("""
+        def loss(x: Tensor) -> Tensor:  # error: annotation-return
+            return x.sum().item()
+        def count(x: Tensor) -> int:
+            return x.sum().item() + 1
+        def mean(x: Tensor) -> float:
+            return x.mean().item()
+        def is_set(x: Tensor) -> bool:
+            return x.any().item()
+        def scaled(x: Tensor) -> Tensor:
+            return x.max().item() * x
+    """)
+    lint.assert_marks()

@@ -24,7 +24,7 @@ from nncheck.facts import library
 from nncheck.facts.operators import Schema, schemas
 from nncheck.facts.script_types import DEVICE, DTYPE, LIST, TUPLE, held
 from nncheck.source import tree
-from nncheck.types import ANY, BOOL, FLOAT, INT, NONE, STR, TENSOR, Instance, TupleType, Type
+from nncheck.types import ANY, BOOL, FLOAT, INT, NONE, STR, TENSOR, Instance, TupleType, Type, union
 
 if TYPE_CHECKING:
     from nncheck.analysis.eager.interpreter import Interpreter
@@ -72,6 +72,8 @@ def tensor_attribute(name: str) -> Value:
 def tensor_method(name: str, given: Arguments) -> Value:
     if name in _CASTS:
         return TENSOR
+    if name == "item":
+        return union((BOOL, INT, FLOAT))
     return _result(schemas(f"aten::{name}"), given, TENSOR)
 
 
