@@ -156,7 +156,7 @@ def _of_module(emitter: "Emitter", node: tree.Expr, owner: ModuleType, attr: str
             return emitter.call_method(Method(owner, member), node)
         return Method(owner, member) if member.has_receiver else member
     if isinstance(member, External):
-        return _torch_method(emitter, node, owner, attr)
+        return _torch_method(emitter, node, owner, attr) if owner.torch_classes else ANY
     if attr == "__class__":
         return emitter.fail("attribute", node, "TorchScript has no `__class__`")
     if isinstance(member, Variable) and member.value is not None:
