@@ -1,5 +1,6 @@
 """Analyse the files that the cache has no outcome for."""
 
+import gc
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from nncheck.rules.outcome import Outcome
 from nncheck.rules.registry import check_file
 from nncheck.source.file import SourceError
 from nncheck.source.store import Sources
+
+_FILES_BETWEEN_COLLECTIONS = 400
 
 
 def check_files(
@@ -22,7 +25,11 @@ def check_files(
     """Each file with its outcome, and the paths that this rests on."""
     sources.prepare(files)
     analysis = Analysis(Project(sources, roots, libraries), script_all=script_all)
-    for file in files:
+    for number, file in enumerate(files, 1):
+        if number % _FILES_BETWEEN_COLLECTIONS == 0:
+            # The collector rests during a check. Freezing what survives keeps each round short.
+            gc.collect()
+            gc.freeze()
         try:
             outcome = check_file(analysis, file, families)
         except SourceError as error:

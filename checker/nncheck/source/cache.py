@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-import tempfile
+import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -45,9 +45,12 @@ class Cache:
             self.folder.mkdir(exist_ok=True)
             with suppress(FileExistsError), (self.folder / ".gitignore").open("x") as ignore:
                 ignore.write("*\n")
-            with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as draft:
-                draft.write(_seal(name, version, data) + data)
-            Path(draft.name).replace(self.folder / _file_name(name))
+            draft = self.folder / f"draft-{uuid.uuid4().hex}"
+            try:
+                draft.write_bytes(_seal(name, version, data) + data)
+                draft.replace(self.folder / _file_name(name))
+            finally:
+                draft.unlink(missing_ok=True)
 
 
 def _file_name(name: str) -> str:

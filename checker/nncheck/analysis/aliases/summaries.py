@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 
 from nncheck.analysis.aliases.frame import Frame
 from nncheck.analysis.aliases.model import (
@@ -45,6 +46,7 @@ MOST_STATEMENTS = 50_000
 _DEEPEST_CALLS = 40
 _MOST_RECURSIONS = 8
 _MOST_KINDS = 6
+_LARGEST_RECURSIVE_HEAP = 100  # each round copies it once for every recursive call
 
 
 @dataclass(slots=True)
@@ -123,6 +125,10 @@ class Analysis:
         for _ in range(_MOST_RECURSIONS):
             summary = Summary(scope, parameters)
             Frame(self, summary, is_tracked).run(node)
+            if call.is_recursive and len(summary.state.heap) > _LARGEST_RECURSIVE_HEAP:
+                self._forget(call)
+                summary = _anything(scope, parameters)
+                break
             if not call.is_recursive or _outline(summary) == _outline(call.guess):
                 break
             call.guess = summary
@@ -253,14 +259,14 @@ def _anything(scope: Scope, parameters: dict[str, Value]) -> Summary:
 def _outline(summary: Summary) -> object:
     """Equal for summaries that tell a caller the same."""
 
+    @cache  # values share memory, so without it the work is exponential in the depth
+    def of_memory(memory: Memory, depth: int) -> int:
+        contents = summary.state.heap.get(memory, {}) if depth < 4 else {}
+        held = frozenset((key, outline(item, depth + 1)) for key, item in contents.items())
+        return hash((memory.name, memory.origin, memory in summary.escaped, held))
+
     def outline(value: Value, depth: int) -> object:
-        found = set()
-        for ref in value.refs:
-            memory = ref.memory
-            contents = summary.state.heap.get(memory, {}) if depth < 4 else {}
-            held = frozenset((key, outline(item, depth + 1)) for key, item in contents.items())
-            found.add((memory.name, memory.origin, memory in summary.escaped, held))
-        return kinds(value), frozenset(found)
+        return kinds(value), frozenset(of_memory(ref.memory, depth) for ref in value.refs)
 
     outside = [Value(ANY, (Ref(m),)) for m in summary.state.heap if m.name]
     return (
