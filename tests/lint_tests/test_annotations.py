@@ -103,10 +103,7 @@ def test_modules_of_nnref_are_checked_and_fixed_in_its_names(lint):
         from nnref.nn.module import Module
         class Net(Module):
             def forward(self, x: nnref.Tensor, gain: int = 0.5):  # error: annotation-argument
-                try:
-                    return x * gain
-                finally:
-                    pass
+                return x * gain
         def twice(x: nnref.Tensor) -> nnref.Tensor:  # error: annotation-return
             return x, x
     """

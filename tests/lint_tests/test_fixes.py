@@ -134,6 +134,8 @@ def test_a_file_that_changed_meanwhile_is_kept(project):
         "def f(parts: Sequence[Tensor]) -> int: return len(parts)",
         "def f(x: Tensor):\n    parts: Sequence[Tensor] = x.unbind(0)\n    return parts[0]",
         "def f(x: Tensor) -> Tuple[int, int]: return x.shape",
+        "def f(x: Tensor, gain=1): return x * gain",
+        "def f(device=None): return torch.ones(1, device=device)",
         "def f(x: Tensor) -> Tensor: return g(x)\ndef g(x: Optional[Tensor]): return x",
     ],
 )

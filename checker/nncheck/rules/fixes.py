@@ -153,8 +153,8 @@ def set_parameter(
     function: Function, parameter: tree.Parameter, type_: Type, *, is_safe: bool
 ) -> Fix | None:
     speller, file = Speller(function.parent), function.module.file
-    # Where the compiler sees a list, Python's callers may pass a tuple or a shape.
-    is_safe &= not any(held(option, LIST) for option in alternatives(type_))
+    # Where the compiler sees a list or a device, Python's callers may pass a tuple or a string.
+    is_safe &= not any(held(option, LIST) or option == DEVICE for option in alternatives(type_))
     try:
         return speller.fix(
             editing.annotate_parameter(file, parameter, speller.type(type_)), is_safe=is_safe

@@ -46,11 +46,12 @@ def _of_default(case: Case, function: Function, parameter: tree.Parameter) -> Di
     if parameter.annotation is None:
         # A default of 1 is as likely to be a float's, and only that may fit what is done with it.
         choices = [actual, FLOAT] if actual == INT else [actual]
-        working = (
+        working = [
             t for t in choices if case.compiler.would_compile(case.record, parameter.name, t)
-        )
+        ]
         if not held(actual, LIST) and not held(actual, DICT):  # those fail under any annotation
-            fix = fixes.set_parameter(function, parameter, next(working, actual), is_safe=True)
+            is_safe = len(working) < 2  # if a float works too, callers may be passing one
+            fix = fixes.set_parameter(function, parameter, [*working, actual][0], is_safe=is_safe)
     elif actual == NONE:
         fix = fixes.make_optional(function, parameter.annotation, is_safe=True)
     elif (actual, without_none(expected)) == (FLOAT, INT):

@@ -15,8 +15,8 @@ TENSOR_OR_NONE = replace(TENSOR)
 
 Kind: TypeAlias = Literal[
     "annotation", "argument", "attribute", "choice", "condition", "constant", "global", "hook",
-    "index", "layer", "parameter", "python-call", "return", "super", "syntax", "undefined", "unpack",
-    "variable-type", "variadic",
+    "index", "layer", "parameter", "python-call", "return", "super", "syntax", "undefined",
+    "unpack", "variable-type", "variadic",
 ]  # fmt: skip
 
 
