@@ -63,14 +63,14 @@ class Survey:
         return (is_method or function.module.uses_torch) and self._suspects.has_function(function)
 
     def _forward(self, cls: Class) -> list[Run]:
-        """For the default instance, and for one that differs from it in every way."""
+        """For the default instance, and for a few that differ from it as much as they can."""
         forward, analysis = cls.member("forward"), self._analysis
         if not isinstance(forward, Function):
             return []
         summaries = [analysis.entry(forward, analysis.builder.variants(cls, 1)[0])]
         if not _is_large(summaries[0]):
             others = analysis.builder.variants(cls)[1:]
-            summaries += [analysis.entry(forward, made) for made in others[-1:]]
+            summaries += [analysis.entry(forward, made) for made in others]
         return [
             Run("forward", item, Site(cls.parent, cls.node), len(summaries)) for item in summaries
         ]
