@@ -83,7 +83,7 @@ def test_where_torch_agrees_and_differs(tmp_path, body, truth, torchs):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 def test_generated_programs_beside_torch(tmp_path):
-    """With `-s`, it prints the counts that docs/aliases.md gives."""
+    """With `-s`, it prints the counts that docs/figures.md gives."""
     counts = Counter()
     for seed in SEEDS:
         path = tmp_path / f"generated_{seed}.py"
