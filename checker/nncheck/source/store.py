@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable
@@ -40,11 +41,27 @@ def with_room(work: Callable[[], _Result]) -> _Result:
     try:
         threading.Thread(target=run, daemon=True).start()
         return outcome.result()
+    except KeyboardInterrupt:
+        import multiprocessing  # a warm run has no other use for it
+
+        for worker in multiprocessing.active_children():
+            worker.kill()
+        raise
     finally:
         sys.setrecursionlimit(limit)
         threading.stack_size(stack)
         if collecting:
             gc.enable()
+
+
+def worker_count(wanted: int) -> int:
+    return min(os.cpu_count() or 1, _MOST_WORKERS, wanted)
+
+
+def ignore_interrupts() -> None:
+    """For a worker. Its parent ends it on Ctrl-C, and speaks for both."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 class Sources:
@@ -87,13 +104,13 @@ class Sources:
                 if self._cache.read(str(path), self.file(path).digest) is None:
                     files.append(self.file(path))
         size = sum(len(file.data) for file in files)
-        workers = min(os.cpu_count() or 1, _MOST_WORKERS, size // _BYTES_FOR_A_WORKER)
+        workers = worker_count(size // _BYTES_FOR_A_WORKER)
         if workers < 2:
             return
         # Whatever the workers leave undone, `tree` does when it is asked.
         with (
             suppress(OSError, futures.BrokenExecutor),
-            futures.ProcessPoolExecutor(workers) as pool,
+            futures.ProcessPoolExecutor(workers, initializer=ignore_interrupts) as pool,
         ):
             for file, data in zip(files, pool.map(_parsed, files, chunksize=4), strict=True):
                 if data is not None:
