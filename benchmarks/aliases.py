@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import chdir
 from pathlib import Path
 
+from nncheck.commands import check_files
 from nncheck.commands.check import check
 from nncheck.commands.settings import load_settings
 from nncheck.rules import alias_faults, registry
@@ -55,6 +56,7 @@ def cold_check(folder: Path) -> tuple[float, float, int]:
         yield from found
 
     registry.RULES["alias"] = (timed,)
+    check_files.worker_count = lambda wanted: 1  # so that `timed` runs in this process
     with chdir(folder):
         start = cpu()
         report = check([], load_settings({"cache": False})).report
