@@ -47,7 +47,7 @@ def test_restores_torch_s_own_pooling(project):
     done = project.nncheck("annotate", "--script", "use.py")
     assert done.returncode == 0, done.stderr
     assert "not kept" not in done.stderr
-    assert "output_ratio: float | None" in path.read_text()
+    assert "output_ratio: Optional[float]" in path.read_text()
     assert "norm_type: float," in path.read_text()
 
     project.write("typed_use.py", TYPED_USE)
@@ -170,7 +170,7 @@ def test_hides_from_torchscript_what_would_hurt_it(project):
     )
     assert "`Masked.forward`: hidden from TorchScript" in said
     assert "    else:\n\n        def forward(self, x, mask=None):\n" in text
-    assert "mask: torch.Tensor | None = ...," in text
+    assert "mask: Optional[torch.Tensor] = ...," in text
     assert "    def forward(self, x: torch.Tensor, scale: float) -> torch.Tensor:\n" in text
     assert project.python("model.py").returncode == 0
 
@@ -206,7 +206,7 @@ def test_an_old_fault_is_not_blamed_on_edits_that_move_it(project):
     assert "drop: float = 0" in text
     assert 'mode: bool = True) -> "Net":' in text
     assert (
-        "def pick(self, first: int = ..., *, both: Literal[True]) -> tuple[int, int]: ..." in text
+        "def pick(self, first: int = ..., *, both: Literal[True]) -> Tuple[int, int]: ..." in text
     )
     assert "def meant(self, size: int)" in text
 
@@ -264,3 +264,17 @@ if Net.forward.__annotations__:
     done = project.nncheck("annotate", "model.py", start_new_session=True)
     assert (done.returncode, done.stderr.splitlines()[-1]) == (2, "nncheck: interrupted")
     assert path.read_text() == source
+
+
+def test_uses_the_new_forms_where_no_python_can_fail_on_them(project):
+    source = """
+        from __future__ import annotations
+        from nnref import nn
+
+        class Net(nn.Module):
+            def forward(self, sizes=None):
+                return 1
+
+        Net()([1])
+    """
+    assert "sizes: list[int] | None = None" in annotated(project, source)[0]

@@ -41,16 +41,13 @@ class Speller:
             if (annotation := getattr(node, "annotation", None) or getattr(node, "returns", None))
         )
 
-        def count(pattern: str) -> int:
-            return len(re.findall(pattern, written))
+        def prefers_old(old: str, new: str) -> bool:
+            """The new forms fail on an older Python, unless the file shows that it has none."""
+            olds, news = (len(re.findall(pattern, written)) for pattern in (old, new))
+            return olds > 2 * news or not (news or self.postponed)
 
-        old = any(
-            f"typing.{name}" in self._imported for name in ("Optional", *_OLD_GENERICS.values())
-        )
-        self._old_unions = count(r"\b(Optional|Union)\[") + old > 2 * count(r"\|")
-        self._old_generics = count(r"\b(List|Dict|Tuple)\[") + old > 2 * count(
-            r"\b(list|dict|tuple)\["
-        )
+        self._old_unions = prefers_old(r"\b(?:Optional|Union)\[", r"\|")
+        self._old_generics = prefers_old(r"\b(?:List|Dict|Tuple)\[", r"\b(?:list|dict|tuple)\[")
         self._written = written
 
     def can_name(self, qualified: str) -> bool:
