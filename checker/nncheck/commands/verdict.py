@@ -21,10 +21,8 @@ from nncheck.runtime.journal import (
     Skip,
     Tally,
 )
-from nncheck.runtime.plan import Plan
+from nncheck.runtime.plan import TARGET_TITLES, Plan
 from nncheck.source.locate import Locator
-
-_TARGET_TITLES = {"script": "TorchScript", "export": "torch.export"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +128,7 @@ def _count(report: Report, tallies: list[Tally], skips: list[Skip], plan: Plan) 
     if attributes := places(ATTRIBUTES, done=True):
         report.checked.append(counted(len(attributes), ATTRIBUTES))
     named = {skip.place for skip in skips}
-    for target, title in _TARGET_TITLES.items():
+    for target, title in TARGET_TITLES.items():
         done = places(target, done=True)
         if done:
             report.checked.append(f"{counted(len(done), 'class')} under {title}")

@@ -9,7 +9,7 @@ from types import MemberDescriptorType
 from nncheck.facts.runtime import MEMBER_TABLES
 from nncheck.runtime.annotations.declared import Annotation, attribute_annotations
 from nncheck.runtime.annotations.namespace import Namespace
-from nncheck.runtime.annotations.resolve import Resolved, resolve
+from nncheck.runtime.annotations.resolve import resolve
 from nncheck.runtime.annotations.verdicts import mismatch, unresolved
 from nncheck.runtime.files import NoSource, class_place
 from nncheck.runtime.fingerprint import Fingerprint, type_of
@@ -63,7 +63,7 @@ class AttributeProbe:
         for record in unresolved(self._resolved, self._subject, self._namespace):
             self._witness.journal.write(record)
         for fingerprint, call in list(self._seen.items()):
-            self._judge(self._resolved, fingerprint, call)
+            self._judge(fingerprint, call)
 
     def _read(self, owner: object, value: object) -> None:
         if value is _ABSENT:
@@ -78,7 +78,7 @@ class AttributeProbe:
                 self._plain.clear()
             call = self._seen[fingerprint] = self._witness.scope.caller(sys._getframe())
             self._witness.journal.write(Tally(ATTRIBUTES, place, self._subject, done=True))
-            self._judge(self._resolved, fingerprint, call)
+            self._judge(fingerprint, call)
         if fingerprint is type(value):
             self._plain.add(type(value))
         elif type(value) in _SCALARS or (type(value) is tuple and {*map(type, value)} <= _SCALARS):
@@ -87,11 +87,11 @@ class AttributeProbe:
     def _cut_short(self) -> None:
         self._witness.cut_short(self._resolved.annotation.place, self._subject)
 
-    def _judge(self, resolved: Resolved, fingerprint: Fingerprint, call: Place | None) -> None:
+    def _judge(self, fingerprint: Fingerprint, call: Place | None) -> None:
         seen = type_of(fingerprint)
-        if not is_subtype(seen, resolved.type):
+        if not is_subtype(seen, self._resolved.type):
             what = f"Attribute `{self._subject}`"
-            fault = mismatch("annotation-attribute", what, resolved, "held", seen, {})
+            fault = mismatch("annotation-attribute", what, self._resolved, "held", seen, {})
             self._witness.accuse([fault], call, "seen here")
 
 

@@ -18,7 +18,6 @@ class ImportWatcher:
 
     def __init__(self, action: Callable[[ModuleType], None]) -> None:
         self._action = action
-        self._searching = False
 
     def start(self) -> None:
         sys.meta_path.insert(0, self)

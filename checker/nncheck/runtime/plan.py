@@ -3,6 +3,9 @@
 import json
 from dataclasses import asdict, dataclass, field
 
+TARGET_TITLES = {"script": "TorchScript", "export": "torch.export"}
+"""Each replay target, as in "does not compile under ..."."""
+
 
 @dataclass(frozen=True, slots=True)
 class Plan:

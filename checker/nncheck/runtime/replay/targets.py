@@ -16,6 +16,7 @@ from torch.utils._pytree import tree_flatten, tree_map_only
 
 from nncheck.facts.remedies import EXPORT_BOUNDARY_REMEDY, EXPORT_REMEDIES, SCRIPT_REMEDIES
 from nncheck.runtime.journal import Fault
+from nncheck.runtime.plan import TARGET_TITLES
 from nncheck.runtime.replay.configuration import plain_attributes
 from nncheck.runtime.replay.jobs import Call, Job
 
@@ -27,7 +28,6 @@ class Target(ABC):
 
     name: str
     title: str
-    """As in "does not compile under ..."."""
     adjective: str
     remedies: tuple[tuple[str, str], ...]
     general_remedy: str
@@ -107,7 +107,7 @@ def _fetch(root: object, paths: Iterator[str]) -> Iterator[tuple[str, object]]:
 
 class Script(Target):
     name = "script"
-    title = "TorchScript"
+    title = TARGET_TITLES[name]
     adjective = "scripted"
     remedies = SCRIPT_REMEDIES
     general_remedy = (
@@ -162,7 +162,7 @@ class Script(Target):
 
 class Export(Target):
     name = "export"
-    title = "torch.export"
+    title = TARGET_TITLES[name]
     adjective = "exported"
     remedies = EXPORT_REMEDIES
     general_remedy = (
