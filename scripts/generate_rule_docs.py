@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from nncheck.findings import known_codes, page
+from nncheck.findings import known_codes, page, summary
 
 TARGET = Path(__file__).parents[1] / "docs" / "rules.md"
 HEAD = """\
@@ -21,9 +21,9 @@ def render():
     rows, sections = [], []
     for code in known_codes():
         text = page(code)
-        summary = " ".join(text.split("\n\n")[1].split()).replace("|", r"\|")
+        finds = summary(code).replace("|", r"\|")
         finders = re.search(r"^Found by: (.*)", text, re.MULTILINE)[1]
-        rows.append(f"| [{code}](#{code}) | {finders} | {summary} |\n")
+        rows.append(f"| [{code}](#{code}) | {finders} | {finds} |\n")
         parts = text.split("```")
         parts[::2] = [re.sub(r"^#", "##", prose, flags=re.MULTILINE) for prose in parts[::2]]
         sections.append("\n" + "```".join(parts))

@@ -45,3 +45,11 @@ def test_sarif_escapes_users_text(project):
         "region": {"startLine": 6, "endLine": 6, "startColumn": 26, "endColumn": 71},
     }
     assert run["invocations"][0]["executionSuccessful"]
+
+
+def test_paths_start_at_the_top_of_the_repository(project):
+    project.write(".git/HEAD", "")
+    project.write("packages/models/net.py", "import torch\ndef f(x: int = 0.5): pass")
+    inner = type(project)(project.root / "packages" / "models")
+    assert "file=packages/models/net.py," in inner.nncheck("check", "--format", "github").stdout
+    assert '"uri": "packages/models/net.py"' in inner.nncheck("check", "--format", "sarif").stdout

@@ -4,7 +4,7 @@ import argparse
 
 from nncheck.cli.options import Commands
 from nncheck.commands.settings import require_known
-from nncheck.findings import known_codes, page
+from nncheck.findings import known_codes, page, summary
 
 
 def add_parser(commands: Commands) -> None:
@@ -24,6 +24,5 @@ def _handle(options: argparse.Namespace) -> int:
         return 0
     width = max(map(len, known_codes()))
     for code in known_codes():
-        summary = " ".join(page(code).split("\n\n")[1].split())
-        print(f"{code:{width}}  {summary}")
+        print(f"{code:{width}}  {summary(code)}")
     return 0

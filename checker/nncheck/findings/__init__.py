@@ -2,7 +2,7 @@
 
 from nncheck.findings.finding import Finding, Note, Report, Severity, Span, Unchecked, shown_path
 from nncheck.findings.formats import FORMATS, render
-from nncheck.findings.pages import known_codes, page
+from nncheck.findings.pages import family_of, known_codes, known_families, page, summary
 from nncheck.findings.selection import Selection
 
 __all__ = [
@@ -14,8 +14,11 @@ __all__ = [
     "Severity",
     "Span",
     "Unchecked",
+    "family_of",
     "known_codes",
+    "known_families",
     "page",
     "render",
     "shown_path",
+    "summary",
 ]

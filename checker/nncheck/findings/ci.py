@@ -1,18 +1,21 @@
 """Reports for CI: GitHub's workflow commands, and SARIF 2.1.0."""
 
+import os
 from collections.abc import Iterator
 from importlib.metadata import version
+from pathlib import Path
 from urllib.parse import quote
 
 from nncheck.findings.finding import Finding, Report, Span
-from nncheck.findings.pages import page
+from nncheck.findings.pages import page, summary
 from nncheck.findings.text import closing_line, located, printable
 
 
 def github_lines(report: Report) -> Iterator[str]:
     for finding in report.findings:
         span = finding.span
-        where: dict[str, object] = {"file": span.path, "line": span.line, "endLine": span.end_line}
+        where: dict[str, object] = {"file": _in_repository(span.path)}
+        where |= {"line": span.line, "endLine": span.end_line}
         if span.line == span.end_line:  # GitHub takes columns only within one line
             where |= {"col": span.column, "endColumn": span.end_column}
         # The log shows only the message, so that repeats the place.
@@ -20,11 +23,18 @@ def github_lines(report: Report) -> Iterator[str]:
         lines += [f"{located(n.span.path, n.span.line)}: {n.message}" for n in finding.notes]
         yield _command(finding.severity, {"title": finding.code, **where}, *lines, finding.hint)
     for item in report.unchecked:
-        about = {"title": "not checked", "file": item.path, "line": item.line}
+        about = {"title": "not checked", "file": _in_repository(item.path), "line": item.line}
         yield _command("notice", about, f"{item.subject}: {item.reason}")
     yield from (_command("notice", {"title": "nncheck"}, remark) for remark in report.remarks)
     yield from (_command("error", {"title": "nncheck"}, error) for error in report.errors)
     yield closing_line(report)
+
+
+def _in_repository(path: str) -> str:
+    """GitHub reads a path from the top of the repository, whatever a step's working directory."""
+    here = Path.cwd()
+    top = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    return Path(os.path.relpath(path, top)).as_posix()
 
 
 def _command(name: str, properties: dict[str, object], *lines: str) -> str:
@@ -71,13 +81,12 @@ def sarif_log(report: Report) -> dict[str, object]:
 
 
 def _rule(code: str) -> dict[str, object]:
-    text = page(code)
-    summary = _message(" ".join(text.split("\n\n")[1].split()))
+    short = _message(summary(code))
     return {
         "id": code,
-        "shortDescription": summary,
-        "fullDescription": summary,
-        "help": {**summary, "markdown": _message(text)["text"]},
+        "shortDescription": short,
+        "fullDescription": short,
+        "help": {**short, "markdown": _message(page(code))["text"]},
     }
 
 
@@ -102,7 +111,7 @@ def _location(span: Span) -> dict[str, object]:
     region = {"startLine": span.line, "endLine": span.end_line}
     if (span.line, span.column) != (span.end_line, span.end_column):
         region |= {"startColumn": span.column, "endColumn": span.end_column}
-    uri = quote(span.path, errors="surrogateescape")
+    uri = quote(_in_repository(span.path), errors="surrogateescape")
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
 
 
