@@ -1,7 +1,7 @@
 - id: nncheck
   name: nncheck
   description: Find wrong annotations, TorchScript failures and in-place bugs in PyTorch modules.
-  entry: nncheck check
+  entry: nncheck check --force-exclude
   language: python
-  types: [python]
+  files: \.py$
   require_serial: true

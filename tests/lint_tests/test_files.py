@@ -3,6 +3,9 @@
 import argparse
 import ast
 import dataclasses
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -25,6 +28,46 @@ def test_ignored_and_excluded_files(lint):
     kept = ["lib/draft_kept.py", "lib/out/a.py"]
     assert [path for path, *_ in lint.found()] == [path for path, *_ in lint.found("lib")] == kept
     assert len(lint.found(*left_out)) == len(left_out)
+    excluded = ["lib/vendor/a.py", "a_pb2.py"]
+    assert [path for path, *_ in lint.found("--force-exclude", *excluded, *kept)] == kept
+    code, out, _ = lint.run("check", "--force-exclude", *excluded)
+    assert (code, "leaves out every file" in out) == (0, True)
+
+
+def test_the_projects_packages_are_found_from_another_environment(lint, monkeypatch):
+    monkeypatch.setenv("VIRTUAL_ENV", str(lint.project.root / "hook"))
+    lint.module("def pair(x): return x, x", ".venv/lib/python3.11/site-packages/shelf.py")
+    lint.module("from shelf import pair\ndef f(x) -> Tensor: return pair(x)")
+    assert lint.found() == [("net.py", "annotation-return", "error")]
+
+
+def test_a_comment_on_a_class_line_covers_the_class(lint):
+    lint.module('''
+        class Outer(nn.Module):
+            class Quiet(nn.Module):  # nncheck: ignore[annotation]
+                """Its text can go left.
+        class"""
+        # So can a comment.
+                def forward(self, x: int = 0.5): pass
+            def forward(self, x: int = 0.5): pass  # error: annotation-argument
+        class Other(nn.Module):  # nncheck: ignore[script]
+            def forward(self, x: int = 0.5): pass  # error: annotation-argument
+        class Last(  # nncheck: ignore
+            nn.Module
+        ):
+            def forward(self, x: int = 0.5): pass''')
+    lint.assert_marks()
+
+
+def test_progress_shows_only_on_a_terminal(lint):
+    lint.module(FAULTY)
+    assert lint.run("check", "--no-cache")[2] == ""
+    screen, terminal = os.openpty()
+    command = [sys.executable, "-m", "nncheck", "check"]
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=terminal, env={"TERM": "xterm"})
+    shown = os.read(screen, 1000)
+    os.close(screen), os.close(terminal)
+    assert shown.endswith(b"Checked 1 of 1\r\x1b[K\r")
 
 
 def test_nothing_to_check_is_no_verdict(lint):

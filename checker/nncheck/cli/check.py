@@ -35,6 +35,7 @@ def add_parser(commands: Commands) -> None:
             "--unsafe-fixes",
             "include fixes that may change what the code does, or whether it scripts",
         ),
+        ("--force-exclude", "apply --exclude to the files that are named too"),
         ("--cache", "keep results in .nncheck_cache (default: yes)"),
     ):
         parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)

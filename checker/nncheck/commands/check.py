@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from nncheck.commands import discovery
+from nncheck.commands.output import with_progress
 from nncheck.commands.settings import Settings, UsageError
-from nncheck.findings import Finding, Report, Span, known_codes, shown_path
+from nncheck.findings import Finding, Report, Span, family_of, known_codes, shown_path
 from nncheck.findings.text import counted
 from nncheck.rules.outcome import Fix, Outcome, merge
 from nncheck.source.cache import Cache
@@ -40,6 +41,8 @@ def check(
     paths = [path.resolve() for path in paths or [Path()]]
     files = discovery.find_files(paths, settings, report.errors)
     if not files and not report.errors:
+        if all(path.is_file() for path in paths):
+            return Checked(Report(remarks=["`exclude` leaves out every file"]), [], {}, sources)
         raise UsageError(f"no Python files under {', '.join(map(shown_path, paths))}")
     context: list[Path] = []
     if settings.root not in paths:  # how other files build and script these is part of the verdict
@@ -76,9 +79,7 @@ def check(
 
 
 def _families(settings: Settings) -> list[str]:
-    return sorted(
-        {code.partition("-")[0] for code in known_codes() if settings.selection.wants(code)}
-    )
+    return sorted({family_of(code) for code in known_codes() if settings.selection.wants(code)})
 
 
 def _outcomes(
@@ -102,9 +103,8 @@ def _outcomes(
         from nncheck.commands.check_files import check_files  # loads the whole analysis
 
         numbers = {path: number for number, path in enumerate(states)}
-        for file, outcome, needs in check_files(
-            missing, sources, roots, libraries, settings.script, _families(settings)
-        ):
+        work = check_files(missing, sources, roots, libraries, settings.script, _families(settings))
+        for file, outcome, needs in with_progress(work, len(missing)):
             outcomes[file] = outcome
             listed = [numbers.setdefault(str(path), len(numbers)) for path in needs]
             entries[str(file)] = {"needs": listed, "outcome": outcome}

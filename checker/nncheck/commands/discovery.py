@@ -26,12 +26,17 @@ _Rules = list[tuple[Path, GitIgnoreSpec]]
 
 
 def find_files(paths: Sequence[Path], settings: Settings, errors: list[str]) -> list[Path]:
-    """The Python files among and under some paths. One that is named is never left out."""
+    """The Python files among and under some paths.
+
+    One that is named is left out only under `force_exclude`.
+    """
     excluded = [(settings.root, _spec(settings.exclude))]
     found: set[Path] = set()
     for path in paths:
         if path.is_dir():
             found.update(_walk(path, _inherited_rules(path, settings.root), excluded, errors))
+        elif settings.force_exclude and _is_ignored(path, "", excluded):
+            continue
         elif path.is_file() and path.suffix in (".py", ".pyi", ".pyw", ""):
             found.add(path)
         elif path.exists():  # a notebook, for one, would parse as a dict and pass
@@ -64,10 +69,12 @@ def importers(targets: Sequence[Path], others: Iterable[Path], sources: Sources)
 
 def import_folders(root: Path, files: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     """The folders that hold the project's packages, and those that hold installed ones."""
-    environment = Path(os.environ.get("VIRTUAL_ENV") or root / ".venv")
+    # Both: under pre-commit the active environment is the hook's, which lacks the project's needs.
     libraries = [
-        *environment.glob("lib/python*/site-packages"),
-        *environment.glob("Lib/site-packages"),
+        folder
+        for environment in filter(None, (os.environ.get("VIRTUAL_ENV"), root / ".venv"))
+        for pattern in ("lib/python*/site-packages", "Lib/site-packages")
+        for folder in sorted(Path(environment).glob(pattern))
     ]
     libraries += [Path(entry).absolute() for entry in sys.path if entry]
     roots = [root, root / "src"]

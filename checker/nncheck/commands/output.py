@@ -1,13 +1,17 @@
-"""Deliver a report where the settings say."""
+"""What a command prints: its report, where the settings say; patches; its progress."""
 
 import os
 import sys
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 from nncheck.commands.settings import Settings, UsageError
 from nncheck.findings import Report, render
-from nncheck.findings.text import TextWriter
+from nncheck.findings.text import TextWriter, counted
 from nncheck.source.editing import unified_diff
 from nncheck.source.file import SourceFile
+
+_File = TypeVar("_File")
 
 
 def deliver(report: Report, settings: Settings) -> int:
@@ -28,6 +32,21 @@ def write_output(report: Report, settings: Settings) -> None:
             settings.output.write_text(render(report, settings.format), encoding="utf-8")
         except OSError as error:
             raise UsageError(f"cannot write {settings.output}: {error.strerror}") from error
+
+
+def with_progress(files: Iterable[_File], total: int) -> Iterator[_File]:
+    """Count the files on a terminal as they pass, on a line that is gone at the end."""
+    is_watched = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+
+    def show(text: str) -> None:
+        if is_watched:
+            print(f"\x1b[K{text}", end="\r", file=sys.stderr, flush=True)
+
+    show(f"Reading {counted(total, 'file')}")
+    for number, file in enumerate(files, 1):
+        show(f"Checked {number} of {total}")
+        yield file
+    show("")
 
 
 def print_diff(file: SourceFile, text: str) -> None:

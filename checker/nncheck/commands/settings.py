@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from nncheck.findings import FORMATS, Selection, known_codes
+from nncheck.findings import FORMATS, Selection, known_codes, known_families
 
 
 class UsageError(Exception):
@@ -25,6 +25,7 @@ class Settings:
     ignore: tuple[str, ...] = ()
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    force_exclude: bool = False
     cache: bool = True
     unsafe_fixes: bool = False
     format: str = "text"
@@ -104,6 +105,5 @@ def _convert(name: str, value: object, folder: Path, where: str) -> object:
 
 
 def _require_codes(names: Iterable[str], where: str) -> None:
-    families = sorted({code.partition("-")[0] for code in known_codes()})
     for name in names:
-        require_known(name, [*families, *known_codes()], f"{where}: code")
+        require_known(name, [*known_families(), *known_codes()], f"{where}: code")

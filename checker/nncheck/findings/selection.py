@@ -3,18 +3,15 @@
 import linecache
 import re
 import tokenize
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 
 from nncheck.findings.finding import Finding
+from nncheck.findings.pages import family_of, known_families
 
 _SUPPRESSION = re.compile(r"#\s*nncheck:\s*ignore(?:\s*\[(?P<names>[^\]]*)\]|(?![\w\[-]))")
-
-
-def names_code(name: str, code: str) -> bool:
-    """Whether `name` is this code or its family."""
-    return name in (code, code.partition("-")[0])
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,35 +22,56 @@ class Selection:
     ignore: tuple[str, ...] = ()
 
     def wants(self, code: str) -> bool:
-        for name in (code, code.partition("-")[0]):
+        for name in (code, family_of(code)):
             if name in self.ignore or name in self.select:
                 return name not in self.ignore
         return not self.select
 
     def apply(self, findings: Iterable[Finding]) -> list[Finding]:
         """The findings that are wanted and that no comment silences, sorted, each once."""
-        suppressions = cache(_suppressions)
+        silenced = cache(_silenced)
         return sorted(
             finding
             for finding in set(findings)
             if self.wants(finding.code)
-            and not _is_silenced(finding, suppressions(finding.span.path))
+            and {finding.code, family_of(finding.code)}.isdisjoint(
+                silenced(finding.span.path).get(finding.span.line, ())
+            )
         )
 
 
-def _is_silenced(finding: Finding, suppressions: dict[int, list[str]]) -> bool:
-    names = suppressions.get(finding.span.line)
-    return names is not None and (not names or any(names_code(n, finding.code) for n in names))
-
-
-def _suppressions(path: str) -> dict[int, list[str]]:
-    """The names in the suppression comment of each line that has one; none stands for all."""
+def _silenced(path: str) -> dict[int, set[str]]:
+    """For each line, the codes and families that comments silence on it."""
     linecache.checkcache(path)
     lines = linecache.getlines(path)
     if not any("nncheck:" in line for line in lines):
         return {}
-    return {
-        token.start[0]: (match["names"] or "").replace(",", " ").split()
-        for token in tokenize.generate_tokens(partial(next, iter(lines), ""))
-        if token.type == tokenize.COMMENT and (match := _SUPPRESSION.search(token.string))
-    }
+    silenced: dict[int, set[str]] = {}
+    for covered, comment in _comments(lines):
+        if match := _SUPPRESSION.search(comment):
+            names = (match["names"] or "").replace(",", " ").split() or known_families()
+            for line in covered:
+                silenced.setdefault(line, set()).update(names)
+    return silenced
+
+
+def _comments(lines: list[str]) -> Iterator[tuple[range, str]]:
+    """Each comment, with its own line; one on a line that starts a class, with all of that too."""
+    depth, class_line = 0, 0
+    classes: list[tuple[int, int, str]] = []  # the depth, line and comment of those still open
+    starts_statement = True
+    # libcst reads syntax that is newer than this Python's tokenizer.
+    with suppress(tokenize.TokenError, SyntaxError):
+        for token in tokenize.generate_tokens(partial(next, iter(lines), "")):
+            line = token.start[0]
+            if token.type == tokenize.COMMENT:
+                yield range(line, line + 1), token.string
+                classes += [(depth, line, token.string)] * (line == class_line)
+            elif token.type in (tokenize.INDENT, tokenize.DEDENT):
+                depth += 1 if token.type == tokenize.INDENT else -1
+            elif token.type != tokenize.NL:
+                while starts_statement and classes and depth <= classes[-1][0]:
+                    _, first, comment = classes.pop()
+                    yield range(first, line), comment
+                class_line = line if token.string == "class" else class_line
+                starts_statement = token.type == tokenize.NEWLINE

@@ -118,7 +118,10 @@ def replace_file(path: Path, data: bytes, old: bytes | None) -> None:
     target = path.resolve()
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nncheck-") as folder:
         draft = Path(folder, "draft")
-        draft.write_bytes(data)
+        with draft.open("wb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())  # or a power cut could leave an empty file under the name
         if old is not None:
             if not os.access(target, os.W_OK):
                 raise OSError("it is read-only")

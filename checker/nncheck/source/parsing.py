@@ -3,6 +3,7 @@
 import json
 import re
 import warnings
+from operator import attrgetter
 from typing import Any
 
 from nncheck.source import tree
@@ -16,12 +17,13 @@ _STRING_OR_COMMENT = re.compile(
     r"(?P<body>(?:[^\\'\"]++|\\.|(?!(?P=quote))['\"])*+)(?P=quote)",
     re.DOTALL,
 )
-_FIELD = re.compile(r"\{[^{}]*\}")
+_PLACEHOLDER = re.compile(r"\{[^{}]*\}")
 _LINK = re.compile(
     r"[-+*/%@&|^~<>.,()\[\]{}]|\\\r?\n|\n[ \t]*(?:elif)?"
     r"|\b(?:and|or|not|if|for)\b|\blambda\b[\w ,*]*"
 )
-_CLASSES = {name: cls for name, cls in vars(tree).items() if isinstance(cls, type)}
+_CLASSES = {cls.__name__: cls for cls in tree.CLASSES}
+_FIELDS = {cls.__name__: attrgetter(*cls.__match_args__) for cls in tree.CLASSES}
 
 
 def parse(text: str) -> list[tree.Stmt]:
@@ -58,7 +60,7 @@ def _require_shallow(text: str) -> None:
     """Refuse what would overflow the stack of libcst's parser, which no handler can catch."""
 
     def code_in(string: re.Match[str]) -> str:
-        fields = _FIELD.findall(string["body"]) if string["prefix"] else []
+        fields = _PLACEHOLDER.findall(string["body"]) if string["prefix"] else []
         return ("+" if string["quote"] else "") + "".join(fields)
 
     chains, branches = [0], dict[int, int]()
@@ -82,7 +84,8 @@ def _require_shallow(text: str) -> None:
 
 def dump_tree(body: list[tree.Stmt]) -> bytes:
     def encode(node: tree.Node) -> object:
-        return {type(node).__name__: [getattr(node, name) for name in node.__match_args__]}
+        name = type(node).__name__
+        return {name: _FIELDS[name](node)}
 
     return json.dumps(body, default=encode, separators=(",", ":"), check_circular=False).encode()
 

@@ -55,7 +55,9 @@ def with_room(work: Callable[[], _Result]) -> _Result:
 
 
 def worker_count(wanted: int) -> int:
-    return min(os.cpu_count() or 1, _MOST_WORKERS, wanted)
+    """A container or `taskset` may allow far fewer cores than the machine has."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    return min(cores or 1, _MOST_WORKERS, wanted)
 
 
 def ignore_interrupts() -> None:

@@ -10,10 +10,14 @@ from typing import Any, Literal, TypeVar, dataclass_transform
 
 _Class = TypeVar("_Class")
 
+CLASSES: list[Any] = []  # Any: each class of node has fields of its own
+
 
 @dataclass_transform(eq_default=False)
 def _node(cls: type[_Class]) -> type[_Class]:
-    return dataclass(slots=True, eq=False)(cls)
+    made = dataclass(slots=True, eq=False)(cls)
+    CLASSES.append(made)
+    return made
 
 
 @_node
@@ -399,5 +403,5 @@ def dotted(node: Expr) -> str | None:
 
 def methods_by_node(visitor: type) -> dict[type, Callable[..., Any]]:
     """A class's methods that have the name of a class of node, after an underscore."""
-    nodes = [cls for cls in globals().values() if isinstance(cls, type) and issubclass(cls, Node)]
-    return {cls: method for cls in nodes if (method := getattr(visitor, f"_{cls.__name__}", None))}
+    methods = {cls: getattr(visitor, f"_{cls.__name__}", None) for cls in CLASSES}
+    return {cls: method for cls, method in methods.items() if method}
