@@ -44,18 +44,15 @@ from nnref._dtypes import int64 as long
 from nnref._functions import (
     abs,
     add,
-    allclose,
     amax,
     amin,
     argmax,
     argmin,
-    cat,
     chunk,
     clamp,
     clone,
     cos,
     div,
-    equal,
     exp,
     flatten,
     is_tensor,
@@ -79,7 +76,6 @@ from nnref._functions import (
     split,
     sqrt,
     squeeze,
-    stack,
     sub,
     sum,
     tanh,
@@ -87,7 +83,10 @@ from nnref._functions import (
     unbind,
     unsqueeze,
 )
-from nnref._operands import where
+from nnref._methods import catalogue as _catalogue  # noqa: F401  # gives Tensor its methods
+from nnref._methods.arithmetic import where
+from nnref._methods.comparisons import allclose, equal
+from nnref._methods.shaping import cat, stack
 from nnref._shapes import Size
 from nnref._tensor import Tensor
 from nnref.autograd.grad_mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled

@@ -7,8 +7,9 @@ import numpy as np
 
 from nnref import _dtypes, _shapes, random
 from nnref._dtypes import Array, Device, DType, Scalar
+from nnref._methods.conversions import target_dtype
 from nnref._shapes import Ints, Shape
-from nnref._tensor import Tensor, target_dtype, wrap
+from nnref._tensor import Tensor, wrap
 from nnref.autograd import table
 
 
@@ -128,3 +129,7 @@ def rand_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
 
 def randn_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
     return _make(lambda dtype: random.normal(input.shape, dtype), input.dtype, **options)
+
+
+def new_zeros(input: Tensor, *size: Ints) -> Tensor:
+    return wrap(np.zeros(_shape(*size), input.dtype))

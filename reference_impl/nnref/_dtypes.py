@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -48,6 +48,11 @@ def supported(dtype: DType) -> DType:
     if dtype not in _SUPPORTED:
         raise TypeError(f"a tensor holds booleans or numbers in native byte order, not {dtype}")
     return dtype
+
+
+def is_number(value: object) -> TypeGuard[Scalar]:
+    """NumPy's scalars pass for Python's."""
+    return isinstance(value, int | float | complex | np.number | np.bool_)
 
 
 def is_differentiable(dtype: DType) -> bool:

@@ -1,26 +1,19 @@
 """Bringing tensors and Python numbers to one dtype and shape, ahead of an operation."""
 
-from typing import TypeGuard
-
 import numpy as np
 
 from nnref import _dtypes, _shapes
-from nnref._dtypes import DType, Scalar
+from nnref._dtypes import DType
 from nnref._tensor import Operand, Tensor, require_tensor, wrap
 from nnref.autograd import table
 from nnref.autograd.operation import Operation
-
-
-def _is_number(value: object) -> TypeGuard[Scalar]:
-    """NumPy's scalars pass for Python's."""
-    return isinstance(value, int | float | complex | np.number | np.bool_)
 
 
 def result_type(*operands: Operand) -> DType:
     """Tensors with dimensions decide first, then those without, then Python numbers."""
     tiers: tuple[list[DType], ...] = ([], [], [])
     for operand in operands:
-        if _is_number(operand):
+        if _dtypes.is_number(operand):
             tiers[2].append(_dtypes.of_python(np.asarray(operand).dtype))
         else:
             tensor = require_tensor("an operand", operand)
@@ -29,7 +22,7 @@ def result_type(*operands: Operand) -> DType:
 
 
 def as_tensor(value: Operand, dtype: DType) -> Tensor:
-    if _is_number(value):
+    if _dtypes.is_number(value):
         with np.errstate(all="ignore"):
             return wrap(table.convert(np.asarray(value), dtype))
     return require_tensor("an operand", value).to(dtype)
@@ -56,38 +49,6 @@ def combine(operation: Operation, x: Operand, y: Operand, *, floating: bool = Fa
 def for_update(target: Tensor, other: Operand) -> Tensor:
     """`other` as the second operand of an in-place operation on `target`."""
     return as_tensor(other, _working_type(result_type(target, other), target, other))
-
-
-def compare(function: np.ufunc, x: Tensor, y: object) -> Tensor:
-    if not (isinstance(y, Tensor) or _is_number(y)):
-        return NotImplemented  # type: ignore[no-any-return]  # the operator methods pass it on
-    dtype = result_type(x, y)
-    first, second = as_tensor(x.detach(), dtype), as_tensor(y, dtype)
-    _shapes.broadcast(first.shape, second.shape)
-    return wrap(function(first._data, second._data))
-
-
-def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
-    """`input` where `condition` is true, and `other` elsewhere."""
-    dtype = result_type(input, other)
-    parts = as_tensor(input, dtype), as_tensor(other, dtype), mask(condition)
-    _shapes.broadcast(*(part.shape for part in parts))
-    return table.Where()(*parts)
-
-
-def matmul(x: Tensor, y: Tensor) -> Tensor:
-    """A vector takes part as a matrix of one row, or of one column."""
-    if not (x.ndim and y.ndim) or x.dtype != y.dtype or x.shape[-1] != y.shape[-2:][0]:
-        raise RuntimeError(f"{x._summary()} and {y._summary()} cannot be multiplied")
-    if y.ndim == 1:
-        return matmul(x, y.unsqueeze(-1)).squeeze(-1)
-    if x.ndim != 2 and y.ndim == 2:  # one large product, and no stack of gradients for y
-        rows = x.flatten(0, -2) if x.ndim > 1 else x.unsqueeze(0)
-        return matmul(rows, y).reshape(*x.shape[:-1], y.shape[1])
-    if x.ndim == 1:
-        return matmul(x.unsqueeze(0), y).squeeze(-2)
-    _shapes.broadcast(x.shape[:-2], y.shape[:-2])
-    return table.MatMul()(x, y)
 
 
 def _floating(dtype: DType) -> DType:

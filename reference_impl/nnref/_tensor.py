@@ -1,22 +1,26 @@
 """The Tensor: an array with a version counter, a history and a tangent.
 
-Its methods read their arguments and hand over to an entry of `nnref.autograd.table`.
+The methods that compute are in `nnref._methods`.
 """
 
 from __future__ import annotations
 
 import copy
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, overload
 
 import numpy as np
 
-from nnref import _dtypes, _indexing, _memory, _shapes, random
-from nnref._dtypes import Array, Device, DType, Scalar
-from nnref._shapes import Ints, Size
+from nnref import _dtypes, _memory, _shapes
+from nnref._dtypes import Array, DType, Scalar, is_number
+from nnref._shapes import Size
 from nnref.utils.hooks import RemovableHandle, add_hook
+
+if TYPE_CHECKING:
+    from nnref._methods.catalogue import Methods
+else:  # the methods need this class, so the catalogue adds them to it afterwards
+    Methods = object
 
 
 @dataclass(eq=False, slots=True)
@@ -26,7 +30,7 @@ class _Counter:
     version: int = 0
 
 
-class Tensor:
+class Tensor(Methods):
     """Make one with `nnref.tensor`, `nnref.from_numpy`, `nnref.zeros` and the like."""
 
     __slots__ = (
@@ -68,6 +72,10 @@ class Tensor:
     @property
     def device(self) -> _dtypes.device:
         return _dtypes.device()
+
+    @property
+    def T(self) -> Tensor:
+        return self.permute(range(self.ndim)[::-1])
 
     @property
     def _version(self) -> int:
@@ -155,6 +163,12 @@ class Tensor:
         if self.ndim == 0:
             raise TypeError("cannot iterate over a 0-d tensor")
         return iter(self.unbind())
+
+    def __eq__(self, other: object) -> Tensor:  # type: ignore[override]  # element by element
+        return self.eq(other) if isinstance(other, Tensor) or is_number(other) else NotImplemented
+
+    def __ne__(self, other: object) -> Tensor:  # type: ignore[override]  # element by element
+        return self.ne(other) if isinstance(other, Tensor) or is_number(other) else NotImplemented
 
     def __hash__(self) -> int:
         return id(self)
@@ -257,410 +271,10 @@ class Tensor:
         node, output = views.require_history(self)
         node.keep(output, self)
 
-    # Copies and conversions
-
-    def clone(self) -> Tensor:
-        return table.Cast(self.dtype)(self)
-
-    def contiguous(self) -> Tensor:
-        return self if self.is_contiguous() else table.Cast(self.dtype, contiguous=True)(self)
-
-    def to(
-        self,
-        *targets: Device | DType | Tensor,
-        device: Device | None = None,
-        dtype: DType | None = None,
-        non_blocking: bool = False,
-        copy: bool = False,
-    ) -> Tensor:
-        """Convert to a dtype, or to that of another tensor. The only device is the CPU."""
-        dtype = target_dtype(targets, device, dtype)
-        if dtype is None or dtype == self.dtype:
-            return self.clone() if copy else self
-        return table.Cast(dtype)(self)
-
-    def cpu(self) -> Self:
-        return self
-
-    def new_zeros(self, *size: Ints) -> Tensor:
-        return wrap(np.zeros(_shapes.unpack(size), self.dtype))
-
-    # Views
-
-    def reshape(self, *shape: Ints) -> Tensor:
-        return table.Reshape(_shapes.reshaped(_shapes.unpack(shape), self.numel()))(self)
-
-    def view(self, *shape: Ints) -> Tensor:
-        result = self.reshape(*shape)
-        if result._counter is not self._counter:
-            raise RuntimeError(f"this layout has no view of shape {list(result.shape)}: reshape it")
-        return result
-
-    def flatten(self, start_dim: int = 0, end_dim: int = -1) -> Tensor:
-        start, stop, shape = self._axis(start_dim), self._axis(end_dim) + 1, self.shape
-        if start >= stop:
-            raise RuntimeError(f"start_dim {start_dim} comes after end_dim {end_dim}")
-        return self.reshape(*shape[:start], math.prod(shape[start:stop]), *shape[stop:])
-
-    def squeeze(self, dim: Ints | None = None) -> Tensor:
-        dims = [dim for dim in _shapes.axes(dim, self.ndim) if self.shape[dim] == 1]
-        return self.reshape(_shapes.without(self.shape, dims))
-
-    def unsqueeze(self, dim: int) -> Tensor:
-        dim = _shapes.axis(dim, self.ndim + 1)
-        return self.reshape(*self.shape[:dim], 1, *self.shape[dim:])
-
-    def permute(self, *dims: Ints) -> Tensor:
-        order = tuple(map(self._axis, _shapes.unpack(dims)))
-        if sorted(order) != list(range(self.ndim)):
-            raise RuntimeError(f"{list(order)} is not an order of {self.ndim} dimensions")
-        return table.Permute(order)(self)
-
-    def transpose(self, dim0: int, dim1: int) -> Tensor:
-        swap = {self._axis(dim0): self._axis(dim1), self._axis(dim1): self._axis(dim0)}
-        return self.permute([swap.get(dim, dim) for dim in range(self.ndim)])
-
-    @property
-    def T(self) -> Tensor:
-        return self.permute(range(self.ndim)[::-1])
-
-    def t(self) -> Tensor:
-        if self.ndim > 2:
-            raise RuntimeError(f"t() takes at most two dimensions, not {self._summary()}")
-        return self.T
-
-    def expand(self, *sizes: Ints) -> Tensor:
-        return table.Expand(_shapes.expanded(self.shape, _shapes.unpack(sizes)))(self)
-
-    def select(self, dim: int, index: int) -> Tensor:
-        return self[(slice(None),) * self._axis(dim) + (index,)]
-
-    def narrow(self, dim: int, start: int, length: int) -> Tensor:
-        first = start + self.size(dim) if start < 0 else start
-        if not 0 <= first <= first + length <= self.size(dim):
-            raise RuntimeError(f"{length} elements from {start} do not fit in {self.size(dim)}")
-        return self[(slice(None),) * self._axis(dim) + (slice(first, first + length),)]
-
-    def unbind(self, dim: int = 0) -> tuple[Tensor, ...]:
-        return tuple(views.restrict(self.select(dim, i), "unbind") for i in range(self.size(dim)))
-
-    def split(self, split_size: Ints, dim: int = 0) -> tuple[Tensor, ...]:
-        pieces = _shapes.split(self.size(dim), split_size)
-        return tuple(views.restrict(self.narrow(dim, *piece), "split") for piece in pieces)
-
-    def chunk(self, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
-        if chunks <= 0:
-            raise RuntimeError(f"chunks must be positive, not {chunks}")
-        return self.split(-(-self.size(dim) // chunks) or [0] * chunks, dim)
-
-    def __getitem__(self, key: object) -> Tensor:
-        view, picks = self._index(key)
-        return view if picks is None else table.Index(picks)(view)
-
-    def __setitem__(self, key: object, value: Operand) -> None:
-        view, picks = self._index(key)
-        source = operands.as_tensor(value, self.dtype)
-        while source.ndim and len(source) == 1:
-            source = source[0]
-        if picks is None:
-            view.copy_(source)
-        else:
-            view._write(table.Put(picks), source)
-
-    def _index(self, key: object) -> tuple[Tensor, _indexing.Key | None]:
-        view, picks = _indexing.split(key if isinstance(key, tuple) else (key,), self.ndim)
-        return table.Index(view)(self), picks
-
-    # Arithmetic
-
-    def add(self, other: Operand, *, alpha: Scalar = 1) -> Tensor:
-        return operands.combine(table.Add(), self, other if alpha == 1 else other * alpha)
-
-    def sub(self, other: Operand, *, alpha: Scalar = 1) -> Tensor:
-        return operands.combine(table.Sub(), self, other if alpha == 1 else other * alpha)
-
-    def mul(self, other: Operand) -> Tensor:
-        return operands.combine(table.Mul(), self, other)
-
-    def div(self, other: Operand) -> Tensor:
-        return operands.combine(table.Div(), self, other, floating=True)
-
-    def pow(self, exponent: Operand) -> Tensor:
-        return operands.combine(table.Pow(), self, exponent)
-
-    def matmul(self, other: Tensor) -> Tensor:
-        return operands.matmul(self, require_tensor("other", other))
-
-    def where(self, condition: Tensor, other: Operand) -> Tensor:
-        return operands.where(condition, self, other)
-
-    def masked_fill(self, mask: Tensor, value: Operand) -> Tensor:
-        return self.where(~operands.mask(mask), operands.as_tensor(value, self.dtype))
-
-    def __rsub__(self, other: Scalar) -> Tensor:
-        return operands.combine(table.Sub(), other, self)
-
-    def __rtruediv__(self, other: Scalar) -> Tensor:
-        return operands.combine(table.Div(), other, self, floating=True)
-
-    def __rpow__(self, other: Scalar) -> Tensor:
-        return operands.combine(table.Pow(), other, self)
-
-    def neg(self) -> Tensor:
-        return table.Neg()(self)
-
-    def abs(self) -> Tensor:
-        return table.Abs()(self)
-
-    def sign(self) -> Tensor:
-        return table.Sign()(self)
-
-    def conj(self) -> Tensor:
-        return table.Conj()(self) if self.is_complex() else self
-
-    def relu(self) -> Tensor:
-        return table.Relu()(self)
-
-    def clamp(self, min: float | None = None, max: float | None = None) -> Tensor:
-        dtype = operands.result_type(self, min or 0, max or 0)
-        return table.Clamp(min, max)(self.to(dtype))
-
-    def exp(self) -> Tensor:
-        return table.Exp()(operands.floating(self))
-
-    def log(self) -> Tensor:
-        return table.Log()(operands.floating(self))
-
-    def sqrt(self) -> Tensor:
-        return table.Sqrt()(operands.floating(self))
-
-    def sin(self) -> Tensor:
-        return table.Sin()(operands.floating(self))
-
-    def cos(self) -> Tensor:
-        return table.Cos()(operands.floating(self))
-
-    def tanh(self) -> Tensor:
-        return table.Tanh()(operands.floating(self))
-
-    def sigmoid(self) -> Tensor:
-        return table.Sigmoid()(operands.floating(self))
-
-    __add__ = __radd__ = add
-    __sub__ = sub
-    __mul__ = __rmul__ = mul
-    __truediv__ = div
-    __pow__ = pow
-    __matmul__ = matmul
-    __neg__ = neg
-    __abs__ = abs
-
-    # In place
-
-    def _write(self, entry: operation.Operation, *others: Tensor) -> Self:
-        in_place.write(entry, self, *others)
-        return self
-
-    def _update(self, entry: operation.Operation, other: Operand) -> Self:
-        return self._write(entry, operands.for_update(self, other))
-
-    def add_(self, other: Operand, *, alpha: Scalar = 1) -> Self:
-        return self._update(table.Add(), other if alpha == 1 else other * alpha)
-
-    def sub_(self, other: Operand, *, alpha: Scalar = 1) -> Self:
-        return self._update(table.Sub(), other if alpha == 1 else other * alpha)
-
-    def mul_(self, other: Operand) -> Self:
-        return self._update(table.Mul(), other)
-
-    def div_(self, other: Operand) -> Self:
-        return self._update(table.Div(), other)
-
-    def pow_(self, exponent: Operand) -> Self:
-        return self._update(table.Pow(), exponent)
-
-    def copy_(self, src: Operand) -> Self:
-        source = src if isinstance(src, Tensor) else operands.as_tensor(src, self.dtype)
-        _shapes.expanded(source.shape, self.shape)
-        return self._write(table.Copy(), source)
-
-    def fill_(self, value: Operand) -> Self:
-        if isinstance(value, Tensor) and value.ndim:
-            raise RuntimeError(f"fill_ takes a single value, not {value._summary()}")
-        return self.copy_(value)
-
-    def zero_(self) -> Self:
-        return self.copy_(0)
-
-    def masked_fill_(self, mask: Tensor, value: Operand) -> Self:
-        _shapes.expanded(mask.shape, self.shape)
-        source = operands.as_tensor(value, self.dtype)
-        return self._write(table.Where(), source, ~operands.mask(mask))
-
-    def uniform_(self, a: float = 0.0, b: float = 1.0) -> Self:
-        return self.copy_(wrap(random.uniform(self.shape, self.dtype, a, b)))
-
-    def normal_(self, mean: float = 0.0, std: float = 1.0) -> Self:
-        return self.copy_(wrap(random.normal(self.shape, self.dtype, mean, std)))
-
-    def neg_(self) -> Self:
-        return self._write(table.Neg())
-
-    def abs_(self) -> Self:
-        if self.is_complex():
-            raise RuntimeError("the absolute value of a complex tensor cannot be taken in place")
-        return self._write(table.Abs())
-
-    def relu_(self) -> Self:
-        return self._write(table.Relu())
-
-    def clamp_(self, min: float | None = None, max: float | None = None) -> Self:
-        return self._write(table.Clamp(min, max))
-
-    def exp_(self) -> Self:
-        return self._write(table.Exp())
-
-    def log_(self) -> Self:
-        return self._write(table.Log())
-
-    def sqrt_(self) -> Self:
-        return self._write(table.Sqrt())
-
-    def tanh_(self) -> Self:
-        return self._write(table.Tanh())
-
-    def sigmoid_(self) -> Self:
-        return self._write(table.Sigmoid())
-
-    __iadd__ = add_
-    __isub__ = sub_
-    __imul__ = mul_
-    __itruediv__ = div_
-    __ipow__ = pow_
-
-    # Comparisons, which have no derivative
-
-    def __eq__(self, other: object) -> Tensor:  # type: ignore[override]  # element by element
-        return operands.compare(np.equal, self, other)
-
-    def __ne__(self, other: object) -> Tensor:  # type: ignore[override]  # element by element
-        return operands.compare(np.not_equal, self, other)
-
-    def __lt__(self, other: Operand) -> Tensor:
-        return operands.compare(np.less, self, other)
-
-    def __le__(self, other: Operand) -> Tensor:
-        return operands.compare(np.less_equal, self, other)
-
-    def __gt__(self, other: Operand) -> Tensor:
-        return operands.compare(np.greater, self, other)
-
-    def __ge__(self, other: Operand) -> Tensor:
-        return operands.compare(np.greater_equal, self, other)
-
-    def __and__(self, other: Operand) -> Tensor:
-        return operands.compare(np.bitwise_and, self, other)
-
-    def __or__(self, other: Operand) -> Tensor:
-        return operands.compare(np.bitwise_or, self, other)
-
-    def __xor__(self, other: Operand) -> Tensor:
-        return operands.compare(np.bitwise_xor, self, other)
-
-    def __invert__(self) -> Tensor:
-        return wrap(~self._data)
-
-    def isnan(self) -> Tensor:
-        return wrap(np.isnan(self._data))
-
-    # Reductions
-
-    def sum(self, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
-        source = self if _dtypes.is_differentiable(self.dtype) else self.long()
-        return table.Sum(_shapes.axes(dim, self.ndim), keepdim)(source)
-
-    def mean(self, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
-        if not _dtypes.is_differentiable(self.dtype):
-            raise RuntimeError(f"mean takes a floating-point or complex tensor, not {self.dtype}")
-        count = math.prod(self.shape[dim] for dim in _shapes.axes(dim, self.ndim))
-        return (self.to(_dtypes.accumulator(self.dtype)).sum(dim, keepdim) / count).to(self.dtype)
-
-    def sum_to_size(self, *size: Ints) -> Tensor:
-        """Undo broadcasting, by summing what it repeated."""
-        shape = _shapes.unpack(size)
-        if shape == self._data.shape:
-            return self
-        _shapes.expanded(shape, self.shape)
-        padded = (1,) * (self.ndim - len(shape)) + shape
-        return self.sum([dim for dim, size in enumerate(padded) if size == 1]).reshape(shape)
-
-    def amax(self, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
-        return reductions.extreme(np.maximum, self, dim, keepdim)
-
-    def amin(self, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
-        return reductions.extreme(np.minimum, self, dim, keepdim)
-
-    def argmax(self, dim: int | None = None, keepdim: bool = False) -> Tensor:
-        return reductions.position(np.argmax, self, dim, keepdim)
-
-    def argmin(self, dim: int | None = None, keepdim: bool = False) -> Tensor:
-        return reductions.position(np.argmin, self, dim, keepdim)
-
-    @overload
-    def max(self) -> Tensor: ...
-    @overload
-    def max(self, dim: int, keepdim: bool = False) -> Selection: ...
-    def max(self, dim: int | None = None, keepdim: bool = False) -> Tensor | Selection:
-        return self.amax() if dim is None else reductions.select(np.argmax, self, dim, keepdim)
-
-    @overload
-    def min(self) -> Tensor: ...
-    @overload
-    def min(self, dim: int, keepdim: bool = False) -> Selection: ...
-    def min(self, dim: int | None = None, keepdim: bool = False) -> Tensor | Selection:
-        return self.amin() if dim is None else reductions.select(np.argmin, self, dim, keepdim)
-
-    def all(self) -> Tensor:
-        return wrap(self._data.all())
-
-    def any(self) -> Tensor:
-        return wrap(self._data.any())
-
-    def log_softmax(self, dim: int) -> Tensor:
-        shifted = reductions.below_maximum(self, dim)
-        return shifted - shifted.exp().sum(dim, keepdim=True).log()
-
-    def softmax(self, dim: int) -> Tensor:
-        powers = reductions.below_maximum(self, dim).exp()
-        return powers / powers.sum(dim, keepdim=True)
-
-    # These come last, because they hide the built-in types from the annotations below them.
-
-    def half(self) -> Tensor:
-        return self.to(_dtypes.float16)
-
-    def double(self) -> Tensor:
-        return self.to(_dtypes.float64)
-
-    def long(self) -> Tensor:
-        return self.to(_dtypes.int64)
-
-    def float(self) -> Tensor:
-        return self.to(_dtypes.float32)
-
-    def int(self) -> Tensor:
-        return self.to(_dtypes.int32)
-
-    def bool(self) -> Tensor:
-        return self.to(_dtypes.bool_)
-
 
 Operand: TypeAlias = Tensor | Scalar
-
-
-class Selection(NamedTuple):
-    values: Tensor
-    indices: Tensor
+# A tensor that is handed back, so that a `Parameter` stays one.
+Target = TypeVar("Target", bound=Tensor)
 
 
 def wrap(array: Array | np.generic) -> Tensor:
@@ -677,21 +291,5 @@ def require_tensor(name: str, value: object) -> Tensor:
     return value
 
 
-def target_dtype(
-    targets: Sequence[Device | DType | Tensor],
-    device: Device | None = None,
-    dtype: DType | None = None,
-) -> DType | None:
-    """The dtype that the arguments of `to` ask for, if any."""
-    for target in (*targets, device):
-        if target is None or isinstance(target, str | int | _dtypes.device):
-            _dtypes.require_cpu(target)
-        else:
-            dtype = target.dtype if isinstance(target, Tensor) else target
-    return None if dtype is None else _dtypes.supported(np.dtype(dtype))
-
-
-# The derivative rules are written with tensors, so these modules need the class above.
-from nnref import _operands as operands  # noqa: E402
-from nnref import _reductions as reductions  # noqa: E402
-from nnref.autograd import graph, in_place, operation, reverse, table, views  # noqa: E402
+# The graph holds tensors, so these modules need the class above.
+from nnref.autograd import graph, operation, reverse, views  # noqa: E402

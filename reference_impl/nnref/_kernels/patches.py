@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnref._dtypes import Array
-from nnref._indexing import Key
+from nnref._keys import Key
 from nnref._shapes import Shape
 
 

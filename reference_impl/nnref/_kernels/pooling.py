@@ -15,8 +15,8 @@ import numpy as np
 
 from nnref import _dtypes
 from nnref._dtypes import Array, DType
-from nnref._indexing import Key
 from nnref._kernels.windows import Windows
+from nnref._keys import Key
 
 _BLOCK_ELEMENTS = 620_000
 # Taking taps is the largest cost, so those needed twice are kept, up to this many blocks of them.

@@ -5,21 +5,19 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from nnref import _dtypes
 from nnref._dtypes import Array
 from nnref._shapes import Shape
-from nnref._tensor import Tensor, wrap
+from nnref._tensor import Target, Tensor, wrap
 from nnref.autograd import views
 from nnref.autograd.grad_mode import modes, switched
 from nnref.autograd.graph import Edge, Gradients, Node, laid_out_like
 
 X, Y, RESULT = 0, 1, -1
-
-_Target = TypeVar("_Target", bound=Tensor)
 
 
 class Operation:
@@ -57,7 +55,7 @@ class Operation:
     def __call__(self, *operands: Tensor) -> Tensor:
         return self.attach(self.compute(operands), *operands)
 
-    def in_place(self, target: _Target, *others: Tensor) -> _Target:
+    def in_place(self, target: Target, *others: Tensor) -> Target:
         """Overwrite `target` with the result of this operation on it and `others`."""
         return target._write(self, *others)
 

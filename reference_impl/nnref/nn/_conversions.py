@@ -8,7 +8,8 @@ import numpy as np
 from nnref import _dtypes
 from nnref._creation import zeros_like
 from nnref._dtypes import Device, DType
-from nnref._tensor import Tensor, target_dtype
+from nnref._methods.conversions import target_dtype
+from nnref._tensor import Tensor
 
 
 class Conversions:

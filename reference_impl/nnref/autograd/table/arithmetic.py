@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnref._dtypes import Array
-from nnref._indexing import Key
+from nnref._keys import Key
 from nnref._tensor import Tensor, wrap
 from nnref.autograd.graph import Gradients
 from nnref.autograd.operation import Call, Operation, X, Y

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from nnref._dtypes import Array, DType
-from nnref._indexing import Key
 from nnref._kernels import patches, planes, pooling
 from nnref._kernels.windows import Windows
+from nnref._keys import Key
 from nnref._shapes import Shape
 from nnref._tensor import Tensor
 from nnref.autograd.operation import Call, Operation, X, Y

@@ -1,0 +1,143 @@
+"""Which function is which method of `Tensor`."""
+
+from nnref import _creation, _dtypes
+from nnref._methods import (
+    arithmetic,
+    comparisons,
+    conversions,
+    indexing,
+    reductions,
+    shaping,
+    updates,
+)
+from nnref._tensor import Tensor
+
+
+class Methods:
+    """Type checkers see this as the base of `Tensor`. At run time its entries are copied there."""
+
+    new_zeros = _creation.new_zeros
+
+    bool = conversions.converter(_dtypes.bool_)
+    double = conversions.converter(_dtypes.float64)
+    float = conversions.converter(_dtypes.float32)
+    half = conversions.converter(_dtypes.float16)
+    int = conversions.converter(_dtypes.int32)
+    long = conversions.converter(_dtypes.int64)
+    clone = conversions.clone
+    contiguous = conversions.contiguous
+    cpu = conversions.cpu
+    to = conversions.to
+
+    chunk = shaping.chunk
+    expand = shaping.expand
+    flatten = shaping.flatten
+    narrow = shaping.narrow
+    permute = shaping.permute
+    reshape = shaping.reshape
+    select = shaping.select
+    split = shaping.split
+    squeeze = shaping.squeeze
+    t = shaping.t
+    transpose = shaping.transpose
+    unbind = shaping.unbind
+    unsqueeze = shaping.unsqueeze
+    view = shaping.view
+
+    abs = arithmetic.abs
+    add = arithmetic.add
+    clamp = arithmetic.clamp
+    conj = arithmetic.conj
+    cos = arithmetic.cos
+    div = arithmetic.div
+    exp = arithmetic.exp
+    log = arithmetic.log
+    masked_fill = arithmetic.masked_fill
+    matmul = arithmetic.matmul
+    mul = arithmetic.mul
+    neg = arithmetic.neg
+    pow = arithmetic.pow
+    relu = arithmetic.relu
+    sigmoid = arithmetic.sigmoid
+    sign = arithmetic.sign
+    sin = arithmetic.sin
+    sqrt = arithmetic.sqrt
+    sub = arithmetic.sub
+    tanh = arithmetic.tanh
+    where = arithmetic.keep_where
+
+    abs_ = updates.abs_
+    add_ = updates.add_
+    clamp_ = updates.clamp_
+    copy_ = updates.copy_
+    div_ = updates.div_
+    exp_ = updates.exp_
+    fill_ = updates.fill_
+    log_ = updates.log_
+    masked_fill_ = updates.masked_fill_
+    mul_ = updates.mul_
+    neg_ = updates.neg_
+    normal_ = updates.normal_
+    pow_ = updates.pow_
+    relu_ = updates.relu_
+    sigmoid_ = updates.sigmoid_
+    sqrt_ = updates.sqrt_
+    sub_ = updates.sub_
+    tanh_ = updates.tanh_
+    uniform_ = updates.uniform_
+    zero_ = updates.zero_
+    _write = updates.write
+
+    eq = comparisons.eq
+    ge = comparisons.ge
+    gt = comparisons.gt
+    isnan = comparisons.isnan
+    le = comparisons.le
+    lt = comparisons.lt
+    ne = comparisons.ne
+
+    all = reductions.all
+    amax = reductions.amax
+    amin = reductions.amin
+    any = reductions.any
+    argmax = reductions.argmax
+    argmin = reductions.argmin
+    log_softmax = reductions.log_softmax
+    max = reductions.max
+    mean = reductions.mean
+    min = reductions.min
+    softmax = reductions.softmax
+    sum = reductions.sum
+    sum_to_size = reductions.sum_to_size
+
+    __getitem__ = indexing.get_item
+    __setitem__ = indexing.set_item
+    __abs__ = abs
+    __neg__ = neg
+    __add__ = __radd__ = add
+    __sub__ = sub
+    __rsub__ = arithmetic.subtracted_from
+    __mul__ = __rmul__ = mul
+    __truediv__ = div
+    __rtruediv__ = arithmetic.divided_into
+    __pow__ = pow
+    __rpow__ = arithmetic.as_exponent
+    __matmul__ = matmul
+    __iadd__ = add_
+    __isub__ = sub_
+    __imul__ = mul_
+    __itruediv__ = div_
+    __ipow__ = pow_
+    __lt__ = lt
+    __le__ = le
+    __gt__ = gt
+    __ge__ = ge
+    __and__ = __rand__ = comparisons.bitwise_and
+    __or__ = __ror__ = comparisons.bitwise_or
+    __xor__ = __rxor__ = comparisons.bitwise_xor
+    __invert__ = comparisons.bitwise_not
+
+
+for _name, _method in vars(Methods).items():
+    if callable(_method):
+        setattr(Tensor, _name, _method)

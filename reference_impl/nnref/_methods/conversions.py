@@ -1,0 +1,56 @@
+"""Copies of a tensor, and conversions to another dtype."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from nnref import _dtypes
+from nnref._dtypes import Device, DType
+from nnref._tensor import Target, Tensor
+from nnref.autograd import table
+
+
+def clone(input: Tensor) -> Tensor:
+    return table.Cast(input.dtype)(input)
+
+
+def contiguous(input: Tensor) -> Tensor:
+    return input if input.is_contiguous() else table.Cast(input.dtype, contiguous=True)(input)
+
+
+def to(
+    input: Tensor,
+    *targets: Device | DType | Tensor,
+    device: Device | None = None,
+    dtype: DType | None = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+) -> Tensor:
+    """Convert to a dtype, or to that of another tensor. The only device is the CPU."""
+    dtype = target_dtype(targets, device, dtype)
+    if dtype is None or dtype == input.dtype:
+        return input.clone() if copy else input
+    return table.Cast(dtype)(input)
+
+
+def cpu(input: Target) -> Target:
+    return input
+
+
+def converter(dtype: DType) -> Callable[[Tensor], Tensor]:
+    """A method like `float()`."""
+    return lambda input: input.to(dtype)
+
+
+def target_dtype(
+    targets: Sequence[Device | DType | Tensor],
+    device: Device | None = None,
+    dtype: DType | None = None,
+) -> DType | None:
+    """The dtype that the arguments of `to` ask for, if any."""
+    for target in (*targets, device):
+        if target is None or isinstance(target, str | int | _dtypes.device):
+            _dtypes.require_cpu(target)
+        else:
+            dtype = target.dtype if isinstance(target, Tensor) else target
+    return None if dtype is None else _dtypes.supported(np.dtype(dtype))

@@ -1,0 +1,107 @@
+"""The same elements in another shape or order: views where the layout allows, and joins."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+from nnref import _dtypes, _shapes
+from nnref._shapes import Ints
+from nnref._tensor import Tensor, require_tensor
+from nnref.autograd import table, views
+
+
+def reshape(input: Tensor, *shape: Ints) -> Tensor:
+    return table.Reshape(_shapes.reshaped(_shapes.unpack(shape), input.numel()))(input)
+
+
+def view(input: Tensor, *shape: Ints) -> Tensor:
+    result = input.reshape(*shape)
+    if result._counter is not input._counter:
+        raise RuntimeError(f"this layout has no view of shape {list(result.shape)}: reshape it")
+    return result
+
+
+def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    start, stop, shape = input._axis(start_dim), input._axis(end_dim) + 1, input.shape
+    if start >= stop:
+        raise RuntimeError(f"start_dim {start_dim} comes after end_dim {end_dim}")
+    return input.reshape(*shape[:start], math.prod(shape[start:stop]), *shape[stop:])
+
+
+def squeeze(input: Tensor, dim: Ints | None = None) -> Tensor:
+    dims = [dim for dim in _shapes.axes(dim, input.ndim) if input.shape[dim] == 1]
+    return input.reshape(_shapes.without(input.shape, dims))
+
+
+def unsqueeze(input: Tensor, dim: int) -> Tensor:
+    dim = _shapes.axis(dim, input.ndim + 1)
+    return input.reshape(*input.shape[:dim], 1, *input.shape[dim:])
+
+
+def permute(input: Tensor, *dims: Ints) -> Tensor:
+    order = tuple(map(input._axis, _shapes.unpack(dims)))
+    if sorted(order) != list(range(input.ndim)):
+        raise RuntimeError(f"{list(order)} is not an order of {input.ndim} dimensions")
+    return table.Permute(order)(input)
+
+
+def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    swap = {input._axis(dim0): input._axis(dim1), input._axis(dim1): input._axis(dim0)}
+    return input.permute([swap.get(dim, dim) for dim in range(input.ndim)])
+
+
+def t(input: Tensor) -> Tensor:
+    if input.ndim > 2:
+        raise RuntimeError(f"t() takes at most two dimensions, not {input._summary()}")
+    return input.T
+
+
+def expand(input: Tensor, *sizes: Ints) -> Tensor:
+    return table.Expand(_shapes.expanded(input.shape, _shapes.unpack(sizes)))(input)
+
+
+def select(input: Tensor, dim: int, index: int) -> Tensor:
+    return input[(slice(None),) * input._axis(dim) + (index,)]
+
+
+def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    first = start + input.size(dim) if start < 0 else start
+    if not 0 <= first <= first + length <= input.size(dim):
+        raise RuntimeError(f"{length} elements from {start} do not fit in {input.size(dim)}")
+    return input[(slice(None),) * input._axis(dim) + (slice(first, first + length),)]
+
+
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    return tuple(views.restrict(input.select(dim, i), "unbind") for i in range(input.size(dim)))
+
+
+def split(input: Tensor, split_size: Ints, dim: int = 0) -> tuple[Tensor, ...]:
+    pieces = _shapes.split(input.size(dim), split_size)
+    return tuple(views.restrict(input.narrow(dim, *piece), "split") for piece in pieces)
+
+
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    if chunks <= 0:
+        raise RuntimeError(f"chunks must be positive, not {chunks}")
+    return input.split(-(-input.size(dim) // chunks) or [0] * chunks, dim)
+
+
+def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    if not tensors:
+        raise ValueError("cat needs at least one tensor")
+    dtypes = [require_tensor("each part", part).dtype for part in tensors]
+    dtype = functools.reduce(_dtypes.promote_types, dtypes)
+    # An empty vector joins anything, so that a result can grow from `tensor([])`.
+    parts = [part.to(dtype) for part in tensors if part.shape != (0,)] or [tensors[0].to(dtype)]
+    axis = parts[0]._axis(dim)
+    rests = {(part.ndim, _shapes.without(part.shape, [axis])) for part in parts}
+    if len(rests) > 1 or parts[0].ndim == 0:
+        shapes = [list(part.shape) for part in parts]
+        raise RuntimeError(f"shapes {shapes} cannot be joined along dimension {dim}")
+    return table.Concatenate(axis)(*parts)
+
+
+def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    if not tensors:
+        raise RuntimeError("stack needs at least one tensor")
+    return cat([part.unsqueeze(dim) for part in tensors], dim)
