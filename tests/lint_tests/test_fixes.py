@@ -190,3 +190,19 @@ def test_diff_exits_by_its_edits_and_not_by_what_remains(lint):
     assert lint.run("check", "--diff")[:2] == (0, "")
     lint.project.write("broken.py", "def (")
     assert lint.run("check", "--diff")[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("head", "meant"),
+    [
+        ("import torch as th, typing as t", "t.Optional[th.Tensor]"),
+        ("import torch as th\nfrom torch.jit.annotations import Optional", "Optional[th.Tensor]"),
+        ("import torch as th\ndef g(a: 'int | None'): pass", "Optional[th.Tensor]"),
+        ("import torch as th\ndef g(a: int | None): pass", "th.Tensor | None"),
+    ],
+)
+def test_fixes_use_the_files_own_names(lint, head, meant):
+    body = "def f(x):\n  y = None\n  if x.dim():\n    y = x\n  return y\n"
+    path = lint.project.write("net.py", f"{head}\n@th.jit.script\n{body}")
+    assert lint.run("check", "--fix")[0] == 0
+    assert f"y: {meant} = None" in path.read_text()

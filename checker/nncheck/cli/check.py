@@ -59,12 +59,14 @@ def _handle(options: argparse.Namespace) -> int:
 
 
 def _print_diff(paths: list[Path], settings: Settings) -> int:
-    from nncheck.commands.fix import plan_fixes
+    from nncheck.commands import fix
 
-    plan = plan_fixes(paths, settings)
+    plan = fix.plan_fixes(paths, settings)
     for old, new in plan.changes:
         print_diff(old, new.text)
     report = plan.rest.report
-    report.remarks.append(f"files to change: {len(plan.changes)}; what would then remain follows")
+    if plan.changes:
+        report.remarks.append(f"the patch makes {plan}; the counts below are of what would remain")
+    fix.mention_fixes(plan.rest)
     print(*TextWriter(colour=False).ending(report), sep="\n", file=sys.stderr)
     return report.exit_code if report.errors else int(bool(plan.changes))

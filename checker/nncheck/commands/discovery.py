@@ -72,7 +72,7 @@ def import_folders(root: Path, files: Sequence[Path]) -> tuple[list[Path], list[
     # Both: under pre-commit the active environment is the hook's, which lacks the project's needs.
     libraries = [
         folder
-        for environment in filter(None, (os.environ.get("VIRTUAL_ENV"), root / ".venv"))
+        for environment in filter(None, (os.environ.get("VIRTUAL_ENV"), str(root / ".venv")))
         for pattern in ("lib/python*/site-packages", "Lib/site-packages")
         for folder in sorted(Path(environment).glob(pattern))
     ]

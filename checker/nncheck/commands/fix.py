@@ -25,6 +25,9 @@ class Plan:
     count: int
     rest: Checked
 
+    def __str__(self) -> str:
+        return f"{counted(self.count, 'fix')} in {counted(len(self.changes), 'file')}"
+
 
 def plan_fixes(paths: Sequence[Path], settings: Settings) -> Plan:
     """Fix in memory until nothing is left to fix: one fix often brings the next fault to light."""
@@ -63,9 +66,7 @@ def fix(paths: Sequence[Path], settings: Settings) -> Checked:
     checked = check(paths, settings) if errors else plan.rest
     checked.report.errors += errors
     if plan.changes and not errors:
-        checked.report.remarks.append(
-            f"made {_fixes(plan.count)} in {counted(len(plan.changes), 'file')}"
-        )
+        checked.report.remarks.append(f"made {plan}")
     return checked
 
 
@@ -74,10 +75,6 @@ def mention_fixes(checked: Checked) -> None:
     for number, flags in ((safe, "--fix"), (len(checked.fixes) - safe, "--fix --unsafe-fixes")):
         if number:
             checked.report.remarks.append(f"{counted(number, 'finding')} can be fixed with {flags}")
-
-
-def _fixes(number: int) -> str:
-    return f"{number} fix" + "es" * (number != 1)
 
 
 def _apply(checked: Checked, path: Path, fixes: list[Fix]) -> tuple[SourceFile, int]:

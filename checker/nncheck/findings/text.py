@@ -13,7 +13,7 @@ _WIDEST_FRAME = 160
 
 def counted(number: int, noun: str) -> str:
     """Such as "1 file" or "2 classes"."""
-    return f"{number} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+    return f"{number} {noun}" + ("" if number == 1 else "es" if noun[-1] in "sx" else "s")
 
 
 def printable(text: str) -> str:

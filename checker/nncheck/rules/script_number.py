@@ -1,9 +1,9 @@
 """script-number: an int where a float is needed, or the other way round."""
 
 from nncheck.analysis.matching import without_none
+from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
-from nncheck.rules.fixes import Speller
-from nncheck.source import editing, tree
+from nncheck.source import tree
 from nncheck.types import FLOAT, INT
 
 
@@ -22,12 +22,10 @@ def explain(case: Case) -> Diagnosis | None:
         is_safe = isinstance(fault.site.node, tree.Call) and _is_torch_function(
             case, fault.site.node
         )
-        edit = editing.replace(literal, f"{literal.value}.0")
-        fix = Speller(fault.site.scope).fix(edit, is_safe=is_safe)
+        fix = fixes.replace_text(fault.site.scope, literal, f"{literal.value}.0", is_safe=is_safe)
     elif isinstance(fault.subject, tree.BinOp) and _is_whole_power(case, fault.subject):
         text = fault.site.scope.module.file.text[fault.subject.start : fault.subject.end]
-        edit = editing.replace(fault.subject, f"int({text})")
-        fix = Speller(fault.site.scope).fix(edit, is_safe=True)
+        fix = fixes.replace_text(fault.site.scope, fault.subject, f"int({text})", is_safe=True)
     elif fault.kind == "return":
         return None
     hint = (

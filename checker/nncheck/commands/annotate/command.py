@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from nncheck.analysis.project import Project
+from nncheck.analysis.scopes import Module
 from nncheck.commands.annotate.harm import Harm, harms
 from nncheck.commands.annotate.proposals import Change, Form, Proposer
-from nncheck.commands.annotate.spelling import Speller
 from nncheck.commands.annotate.writer import Writer
 from nncheck.commands.observation import planned
 from nncheck.commands.output import print_diff
@@ -20,8 +21,10 @@ from nncheck.findings import shown_path
 from nncheck.findings.text import counted, located, printable
 from nncheck.runtime.journal import Fact, Place, SeenAttribute, SeenCall
 from nncheck.source import editing, tree
+from nncheck.source.cache import Cache
 from nncheck.source.file import SourceError
 from nncheck.source.locate import Definition, Outline
+from nncheck.source.store import Sources
 from nncheck.types import alternatives
 
 MOST_TRIALS = 8
@@ -30,6 +33,7 @@ MOST_TRIALS = 8
 @dataclass(slots=True)
 class _File:
     outline: Outline
+    module: Module
     changes: list[Change]
     text: str = ""
 
@@ -89,13 +93,11 @@ def _run(program: list[str], settings: Settings, files: list[_File], **streams: 
                 raise UsageError(f"nothing was annotated: cannot write {draft}: {error}") from error
             drafts[str(file.outline.file.path.resolve())] = str(draft)
         targets = {*plan.targets, *["script"] * (find_spec("torch") is not None)}
-        plan = replace(plan, targets=tuple(sorted(targets)), drafts=drafts)
+        # A program that uses only nnref has nothing to replay, and nothing to break.
+        plan = replace(plan, targets=tuple(sorted(targets)), drafts=drafts, must_check=False)
         outcome = observe(program, plan, settings, **streams)
     if outcome.interrupted:
         raise KeyboardInterrupt
-    # A program that uses only nnref has nothing to replay, and nothing to break.
-    errors = outcome.report.errors
-    errors[:] = [error for error in errors if not error.startswith("no torch module")]
     return outcome
 
 
@@ -127,20 +129,23 @@ def _proposals(before: Verdict, problems: list[str]) -> Iterator[_File]:
         except SourceError as error:
             problems.append(f"cannot annotate {shown_path(path)}: {error}")
             continue
-        proposer = Proposer(outline, Speller(outline), false)
+        file = outline.file
+        project = Project(Sources(Cache(None), {file.path: file}), ())
+        names = Module(project, file.path, file.path.stem, outline.body, None)
+        proposer = Proposer(outline, names, false)
         changes = list(proposer.changes(calls.get(path, {}), buffers.get(path, {})))
         for definition, text in proposer.remarks:
             _remark(outline, definition, text)
         for change in changes:
-            change.form = _first_form(change, proposer.speller, bool(compiled & change.classes))
-        yield _File(outline, changes)
+            change.form = _first_form(change, names, bool(compiled & change.classes))
+        yield _File(outline, names, changes)
 
 
-def _first_form(change: Change, speller: Speller, compiled: bool) -> Form:
+def _first_form(change: Change, module: Module, compiled: bool) -> Form:
     """Hide from the start what is known to hurt, also where this run does not script it."""
     if isinstance(change.definition.node, tree.ClassDef):
         new = not any(wanted.extends for wanted in change.names.values())
-        return Form.HIDDEN if speller.postponed and new else Form.PLAIN
+        return Form.HIDDEN if module.postpones_annotations and new else Form.PLAIN
     result = change.result
     is_union = result is not None and (result.extends or len(alternatives(result.type)) > 1)
     generic = change.switch is not None and change.switch.constructor is not None
@@ -152,7 +157,7 @@ def _settle(files: list[_File], before: Verdict, program: list[str], settings: S
     for trial in range(MOST_TRIALS):
         for file in files:
             try:
-                file.text = Writer(file.outline, file.changes).text()
+                file.text = Writer(file.outline, file.module, file.changes).text()
             except SourceError as error:
                 file.text = file.outline.file.text
                 for change in file.changes:

@@ -7,6 +7,7 @@ from nncheck.facts.runtime import TENSORS
 from nncheck.types import (
     ANY,
     NEVER,
+    NONE,
     Instance,
     TupleType,
     Type,
@@ -35,6 +36,13 @@ def generalise(seen: Iterable[Type], can_name: Callable[[str], bool]) -> Type:
     lifted = join(_lift(each, can_name) for each in alternatives(widen(union(seen))))
     merged = _merge(alternatives(lifted), can_name)
     return merged if len(alternatives(merged)) <= _MOST_ALTERNATIVES else ANY
+
+
+def is_unknown(type_: Type) -> bool:
+    """Whether a type would say nothing: it is Any, only None, or a container never seen filled."""
+    return type_ in (ANY, NONE, NEVER) or any(
+        isinstance(each, Instance) and NEVER in each.arguments for each in alternatives(type_)
+    )
 
 
 def _lineage(instance: Instance) -> set[str]:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from nncheck.commands.annotate.generalise import generalise
-from nncheck.commands.annotate.spelling import Speller, is_unknown
+from nncheck.analysis.scopes import Module
+from nncheck.commands.annotate.generalise import generalise, is_unknown
+from nncheck.commands.annotate.spelling import can_name, own_class
 from nncheck.runtime.journal import Place, Seen, SeenAttribute, SeenCall
 from nncheck.source import tree
 from nncheck.source.locate import Definition, Outline
@@ -79,7 +80,7 @@ class Proposer:
     """Works on one file. `false` has the annotations that the run contradicted."""
 
     outline: Outline
-    speller: Speller
+    module: Module
     false: set[Place]
     remarks: list[tuple[Definition, str]] = field(default_factory=list)
 
@@ -94,6 +95,9 @@ class Proposer:
             definition = self.outline.around(place.line)
             if definition and (names := dict(self._buffers(definition, place.path, held))):
                 yield Change(definition, names, classes=frozenset({place}))
+
+    def _generalise(self, seen: Iterable[Type]) -> Type:
+        return generalise(seen, lambda name: can_name(self.module, name))
 
     def _for_method(
         self,
@@ -141,10 +145,10 @@ class Proposer:
         self, values: list[Seen], written: tree.Expr | None, *, may_narrow: bool
     ) -> Wanted | None:
         """A parameter may have callers that this run lacks, so it keeps what it allowed."""
-        every = generalise((each.type for each in values), self.speller.can_name)
+        every = self._generalise(each.type for each in values)
         if written is None:
             return None if is_unknown(every) else Wanted(every)
-        missed = generalise((each.type for each in values if not each.fits), self.speller.can_name)
+        missed = self._generalise(each.type for each in values if not each.fits)
         text = self.outline.file.text[written.start : written.end]
         if re.search(r"Literal|['\"].*\s.*['\"]\s*\]", text) and missed != NONE:
             return None  # the log has no values or shapes to correct it from
@@ -188,14 +192,14 @@ class Proposer:
         owner = change.definition.parent
         itself = (_source_name(each.value) in ("self", "cls()") for each in returns)
         if owner and owner.parent is None and returns and all(itself):
-            return Wanted(self.speller.own_class(owner.node.name))
+            return Wanted(own_class(self.module, owner.node.name))
         built = {
             tree.dotted(each.value.func) if isinstance(each.value, tree.Call) else None
             for each in returns
         }
         match list(built), list({each.type for each in results}):
             case [str(callee)], [Instance(name=name, arguments=()) as seen]:
-                if callee.endswith(name.rpartition(".")[2]) and self.speller.can_name(name):
+                if callee.endswith(name.rpartition(".")[2]) and can_name(self.module, name):
                     return Wanted(seen)
         return None
 
@@ -206,7 +210,7 @@ class Proposer:
             sides.setdefault(value, []).append(call.result.type)
         if sides.keys() != {True, False}:
             return None
-        on, off = (generalise(sides[value], self.speller.can_name) for value in (True, False))
+        on, off = (self._generalise(sides[value]) for value in (True, False))
         return None if ANY in (on, off) or alternatives(on) & alternatives(off) else (on, off)
 
     def _call_switch(self, seen: list[SeenCall]) -> Switch | None:
@@ -256,7 +260,7 @@ class Proposer:
                 ) if name.isidentifier():
                     registered.setdefault(name, []).append(value)
         for name, values in registered.items():
-            seen = generalise((e.value.type for e in held if e.name == name), self.speller.can_name)
+            seen = self._generalise(e.value.type for e in held if e.name == name)
             if name in declared:
                 place = Place(path, self.outline.line_of(declared[name]), "attribute", name)
                 if place in self.false and NONE in alternatives(seen):

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
 
+from nncheck.analysis.scopes import Module
+from nncheck.analysis.spelling import Unspellable
 from nncheck.commands.annotate.proposals import Change, Form, Switch, Wanted
-from nncheck.commands.annotate.spelling import Speller, Unspellable
+from nncheck.commands.annotate.spelling import SeenSpeller, scope_of
 from nncheck.source import editing, tree
 from nncheck.source.editing import Edit
 from nncheck.source.locate import Definition, Outline
@@ -17,25 +19,30 @@ _METHOD_KINDS = ("staticmethod", "classmethod")
 
 
 class Writer:
-    def __init__(self, outline: Outline, changes: Iterable[Change]) -> None:
+    def __init__(self, outline: Outline, module: Module, changes: Iterable[Change]) -> None:
         self._outline = outline
         self._file = outline.file
-        self._speller = Speller(outline)
+        self._module = module
+        self._speller = SeenSpeller(module)
         self._changes = {change.definition.node: change for change in changes}
         self._variable = ""
 
     def text(self) -> str:
         """Drops each change that cannot be written. Raises SourceError."""
         edits: list[Edit] = []
+        imports: set[tuple[str, str | None]] = set()
         for change in sorted(self._changes.values(), key=lambda each: each.definition.first_line):
             if change.form is not Form.DROPPED:
-                imports, variable = set(self._speller.imports), self._variable
+                where, variable = change.definition, self._variable
+                holder = where if isinstance(where.node, tree.ClassDef) else where.parent
+                self._speller = SeenSpeller(scope_of(holder, self._module))
                 try:
                     edits += list(self._edits(change))
+                    imports |= self._speller.imports
                 except Unspellable as error:
                     change.form, change.reason = Form.DROPPED, str(error)
-                    self._speller.imports, self._variable = imports, variable
-        edits += editing.add_imports(self._file, self._outline.body, self._speller.imports)
+                    self._variable = variable
+        edits += editing.add_imports(self._file, self._outline.body, imports)
         # Insertions at one offset must keep their order, which sorting them would not.
         joined: dict[tuple[int, int], str] = {}
         for edit in edits:
@@ -74,14 +81,13 @@ class Writer:
 
     def _text_of(self, wanted: Wanted, written: tree.Expr | None, where: Definition) -> str:
         if not (wanted.extends and written):
-            return self._speller.annotation(wanted.type, where.first_line)
+            return self._speller.annotation(wanted.type, where.node)
         options = list(self._options(written))
-        options += sorted(map(self._speller.spell, alternatives(wanted.type)))
-        others = [each for each in options if each != "None"]
-        text = self._speller.either(others, optional="None" in options) if others else "None"
+        options += sorted(map(self._speller.type, alternatives(wanted.type)))
+        text = self._speller.union(options)
         if any(isinstance(each, tree.Quoted) for each in tree.walk(written)):
             return repr(text) if '"' in text else f'"{text}"'
-        return self._speller.quoted_if_early(text, where.first_line)
+        return self._speller.quoted_if_early(text, where.node)
 
     def _options(self, annotation: tree.Expr) -> Iterator[str]:
         """The members of a union, as they are written."""
@@ -155,11 +161,11 @@ class Writer:
         for text, type_, parameters in (*cases, ("bool", either, function.parameters)):
             annotations, result = {flag.name: text}, "None"
             if carrier == "result":
-                result = self._speller.annotation(type_, definition.first_line)
+                result = self._speller.annotation(type_, definition.node)
             else:
-                receiver = f"{carrier}[{self._speller.spell(type_)}]"
+                receiver = f"{carrier}[{self._speller.type(type_)}]"
                 annotations[parameters[0].name] = (
-                    receiver if self._speller.postponed else f'"{receiver}"'
+                    receiver if self._module.postpones_annotations else f'"{receiver}"'
                 )
             lines += [f"@{name}" for name in (self._speller.name("typing.overload"), *kinds)]
             lines += self._declaration(definition, result, annotations, parameters)
@@ -173,7 +179,7 @@ class Writer:
             raise Unspellable("its class is generic already")
         if not self._variable:
             names = (f"_Output{number or ''}_co" for number in count())
-            self._variable = next(filter(self._speller.is_free, names))
+            self._variable = next(name for name in names if name not in self._file.text)
             top = owner
             while top.parent:
                 top = top.parent
