@@ -2,6 +2,10 @@
 
 import re
 import shutil
+import sysconfig
+import venv
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
@@ -43,6 +47,22 @@ def script(model: Model, x: Tensor) -> None: reveal_type(model.scripted(x))
 def element(model: Model) -> None: reveal_type(model.blocks[0])
 def child(model: Model) -> None: reveal_type(model.child)
 def buffer(model: Model) -> None: reveal_type(model.mean)
+"""
+WITHOUT_STUBS = """\
+from typing import Any, assert_type
+from torch.nn.modules.container import ModuleList, Sequential
+from torch.nn.modules.module import Module
+class Layer(Module):
+    def forward(self, x: int) -> int: return x
+class Model(Module):
+    def __init__(self) -> None:
+        self.blocks = ModuleList([Layer()])
+        self.body = Sequential(Layer())
+    def forward(self) -> None:
+        assert_type(self.blocks, ModuleList)
+        assert_type(self.blocks[0], Module)
+        assert_type(self.body(1), Any)
+        print(self.missing)
 """
 FIRST = {"result": "int", "made": "nn.ReLU", "name": "'mean'", "buffer": "torch.ones(1)"}
 # Each edit, made on top of the last, and what the unchanged caller must then see.
@@ -136,6 +156,22 @@ def test_each_code_can_be_switched_off(warm):
             settings.write(f"[mypy-{path.stem}]\nwarn_unused_ignores = False\n")
             settings.write(f"disable_error_code = {', '.join(own)}\n")
     assert mypy_errors(run(warm, "mypy")) == {each for each in everything if each[2] not in own}
+
+
+def test_without_the_stubs_mypy_keeps_its_own_answers(tmp_path):
+    # A folder that a .pth file names is searched, but the .pth files in it are not read.
+    venv.create(tmp_path / "env")
+    packages = sysconfig.get_path("purelib", "venv", {"base": str(tmp_path / "env")})
+    Path(packages, "torch.pth").write_text(str(Path(find_spec("torch").origin).parents[1]))
+    (tmp_path / "model.py").write_text(WITHOUT_STUBS)
+    (tmp_path / "mypy.ini").write_text(
+        "[mypy]\nplugins = nncheck.mypy\n[mypy-torch.*]\nfollow_imports = skip\n"
+        "[mypy-torch.nn.modules.module,torch.nn.modules.container]\nfollow_imports = normal\n"
+    )
+    python = tmp_path / "env" / "bin" / "python"
+    note, *rest = run(tmp_path, "mypy", "--python-executable", python, "model.py").splitlines()
+    assert "note: nncheck.mypy does nothing for torch" in note
+    assert rest == ["Success: no issues found in 1 source file"]
 
 
 def test_daemon(tmp_path):

@@ -29,7 +29,7 @@ from nncheck.mypy.modules import (
     instance_of,
 )
 from nncheck.mypy.overrides import CALL_METHODS, allow_new_forward
-from nncheck.mypy.reading import FileIndexes
+from nncheck.mypy.reading import FileIndexes, is_worth_reading
 from nncheck.mypy.registered import registered_type
 from nncheck.mypy.sequential import constructor_notes
 from nncheck.mypy.sites import REGISTRATIONS, Action, FileIndex, Site
@@ -38,16 +38,33 @@ from nncheck.mypy.syntax import flatten, functions_in, names_bound
 FILL_IN = "nncheck.mypy.fill_in_types"
 
 
+def _is_silenced(api: SemanticAnalyzer) -> bool:
+    return api.options.ignore_errors or api.cur_mod_node.path in api.errors.ignored_files
+
+
+def note_missing_stubs(ctx: ClassDefContext) -> None:
+    assert isinstance(ctx.api, SemanticAnalyzer)
+    if not _is_silenced(ctx.api):
+        message = (
+            "nncheck.mypy does nothing for torch, because mypy does not see nncheck's stubs. "
+            "Install nncheck in the environment that holds torch, and remove any other torch-stubs"
+        )
+        ctx.api.errors.report(ctx.cls.line, None, message, severity="note", only_once=True)
+
+
 def declare_names(indexes: FileIndexes, ctx: ClassDefContext) -> None:
     api, definition, info = ctx.api, ctx.cls, ctx.cls.info
     assert isinstance(api, SemanticAnalyzer)
     tree, framework = api.cur_mod_node, framework_of(info)
-    is_silenced = api.options.ignore_errors or tree.path in api.errors.ignored_files
+    is_silenced = _is_silenced(api)
     # Where nnref's own source is checked, it is held to its own strict declarations.
     if is_silenced and info.fullname in (NNREF.module, NNREF.module_list, NNREF.module_dict):
         _align_with_torch(ctx)
     allow_new_forward(api)
     if not framework or tree.is_stub or info.fullname == framework.module:
+        return
+    if not is_worth_reading(tree):
+        notes.declare_open(info)
         return
     if is_silenced and not api.options.preserve_asts and not indexes.has(tree):
         restore_bodies(tree)
@@ -97,17 +114,14 @@ def _is_fill_in_call(statement: nodes.Statement) -> bool:
 def _needs_declaring(info: TypeInfo, framework: Framework, name: str, sites: list[Site]) -> bool:
     actions = {site.action for site in sites}
     known = info.get(name)
-    if (
-        not name.isidentifier()
-        or Action.DECLARE in actions
-        or name in names_bound(info.defn.defs.body)
-    ):
-        return False
-    if not actions & REGISTRATIONS:
+    if not actions & REGISTRATIONS and (not sites or known or any(map(_is_on_self, sites))):
         # mypy finds `self.name = ...` by itself, but not `module.name = ...` in a helper.
-        return bool(sites) and not known and not any(map(_is_on_self, sites))
+        return False
+    members = (member for member, _ in flatten(info.defn.defs.body))
+    if not name.isidentifier() or Action.DECLARE in actions or name in names_bound(members):
+        return False
     # torch's own layers keep the types that it gives them: `norm.weight` is rarely None.
-    if belongs_to(framework, info) and Action.ASSIGN in actions:
+    if belongs_to(framework, info) and Action.ASSIGN in actions and actions & REGISTRATIONS:
         return False
     return not known or known.plugin_generated
 

@@ -19,7 +19,7 @@ from nncheck.mypy.modules import (
     without_none,
 )
 from nncheck.mypy.notes import ORIGINAL, depend_on_forward, note, with_notes
-from nncheck.mypy.reading import FileIndexes
+from nncheck.mypy.reading import FileIndexes, is_worth_reading
 from nncheck.mypy.sequential import constructor_notes, is_module
 from nncheck.mypy.sites import BINDINGS
 from nncheck.mypy.syntax import outcomes, position
@@ -34,10 +34,12 @@ def construct(refine: Refinement, indexes: FileIndexes, ctx: FunctionContext) ->
         return default
     if _is_expected(ctx, default):
         return default
+    if not is_worth_reading(checker.tree):
+        return plain(default)
     index = indexes.of(checker.tree)
-    ahead = Lookahead(checker, index)
+    ahead = Lookahead(checker, index, just_checked=call)
     own = refine(ctx, call, ahead, default)
-    if not (destination := index.destinations.get(position(call))):
+    if not (destination := index.destination(call)):
         return settle(ahead, own, [], [])
     place, site = destination
     is_whole_value = site.action in BINDINGS and position(call) in _outcome_positions(site.value)
@@ -56,7 +58,7 @@ def construct(refine: Refinement, indexes: FileIndexes, ctx: FunctionContext) ->
     ]
     others = [each for each in values if not each or position(each) != position(call)]
     with index.settle(place):
-        return settle(ahead, own, [ahead.type_of(each) for each in others], places)
+        return settle(ahead, own, ahead.types_for(call, others), places)
 
 
 def _outcome_positions(value: nodes.Expression | None) -> list[object]:

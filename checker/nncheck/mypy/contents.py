@@ -16,12 +16,14 @@ from nncheck.mypy.modules import (
     UNKNOWN,
     alternatives,
     belongs_to,
+    checker_of,
     class_named,
     framework_of,
     instance_of,
     without_none,
 )
 from nncheck.mypy.notes import LAYERS, OPEN, notes_of, with_notes
+from nncheck.mypy.reading import FileIndexes
 from nncheck.mypy.sequential import any_number_of, is_module, layers_note, layers_of
 from nncheck.mypy.sites import ELEMENT, Action, Place, Site
 
@@ -162,7 +164,14 @@ def _without_contents(element: Type) -> Type:
     return plain(instance) if instance else element
 
 
-def not_callable(ctx: MethodContext) -> Type:
+def not_callable(indexes: FileIndexes, ctx: MethodContext) -> Type:
+    checker, container = checker_of(ctx.api), instance_of(ctx.type)
+    if container and isinstance(ctx.context, nodes.CallExpr):
+        # A container on one branch makes that the variable's type, whatever the others assign.
+        ahead = Lookahead(checker, indexes.of(checker.tree))
+        assigned = map(instance_of, alternatives([ahead.assigned_type(ctx.context.callee)]))
+        if any(each and is_module(each) and each.type is not container.type for each in assigned):
+            return UNKNOWN
     name = format_type(ctx.type, ctx.api.options)
     message = f'{name} has no "forward"; call the modules in it'
     ctx.api.fail(message, ctx.context, code=codes.NO_FORWARD)

@@ -14,12 +14,11 @@ from nncheck.mypy.lookahead import MOST_ASSIGNMENTS, Lookahead
 from nncheck.mypy.modules import alternatives, checker_of, class_named, framework_of, instance_of
 from nncheck.mypy.reading import FileIndexes
 from nncheck.mypy.sites import Action
-from nncheck.mypy.syntax import position
 
 
 def feeds_mixed_variable(ahead: Lookahead, container: nodes.Context) -> bool:
     index = ahead.index
-    variable = index.takers.get(position(container))
+    variable = index.taker(container)
     if not variable or variable in index.settling:
         return False
     # `layers = list(container)`, and later `layers.append(...)`

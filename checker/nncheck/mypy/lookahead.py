@@ -15,7 +15,7 @@ from mypy.typevars import fill_typevars_with_any
 
 from nncheck.mypy.modules import UNKNOWN, framework_of
 from nncheck.mypy.sites import FileIndex
-from nncheck.mypy.syntax import outcomes
+from nncheck.mypy.syntax import contains, outcomes
 
 # One lookahead may start others, so these bound the work. Past them a type is unknown.
 MOST_ASSIGNMENTS = 16
@@ -35,9 +35,12 @@ _TIED_TO_FUNCTION = (
 class Lookahead:
     """Answers leave no trace in the checker. They are Any where only arriving there would tell."""
 
-    def __init__(self, checker: TypeChecker, index: FileIndex) -> None:
+    def __init__(
+        self, checker: TypeChecker, index: FileIndex, just_checked: nodes.CallExpr | None = None
+    ) -> None:
         self.checker = checker
         self.index = index
+        self._just_checked = just_checked
 
     def type_of(self, value: Expression | None) -> Type:
         if value is None or self.index.lookahead_depth >= _DEEPEST:
@@ -46,6 +49,13 @@ class Lookahead:
         types = [self._outcome_type(outcome) for outcome in outcomes(value)]
         self.index.lookahead_depth -= 1
         return UnionType.make_union(types)
+
+    def types_for(self, call: nodes.CallExpr, values: list[Expression | None]) -> list[Type]:
+        """The types of the values, kept while mypy tries the call in one context after another."""
+        occasion = call, self.checker.binder
+        if self.index.last_lookahead[0] != occasion:
+            self.index.last_lookahead = occasion, [self.type_of(value) for value in values]
+        return self.index.last_lookahead[1]
 
     def assigned_type(self, variable: Expression) -> Type:
         """The union of all that the file assigns to a variable."""
@@ -99,8 +109,9 @@ class Lookahead:
     @contextmanager
     def aside(self) -> Iterator[ErrorWatcher]:
         """Check without reporting, narrowing, deferring or recording anything."""
-        checker = self.checker
-        saved = checker.binder, checker.pass_num
+        checker, expressions = self.checker, self.checker.expr_checker
+        saved = checker.binder, checker.pass_num, expressions.expr_cache
+        expressions.expr_cache = {}
         checker.binder, checker.pass_num = ConditionalTypeBinder(checker.options), checker.last_pass
         try:
             with (
@@ -110,8 +121,7 @@ class Lookahead:
             ):
                 yield errors
         finally:
-            checker.binder, checker.pass_num = saved
-            checker.expr_checker.expr_cache.clear()
+            checker.binder, checker.pass_num, expressions.expr_cache = saved
 
     def _spread(self, item: Expression) -> list[Type]:
         if isinstance(item, nodes.StarExpr):
@@ -119,6 +129,14 @@ class Lookahead:
         return [self.type_of(item)]
 
     def _outcome_type(self, value: Expression) -> Type:
+        # Checking an argument again would double the work at each level of nested containers.
+        if (
+            isinstance(value, nodes.CallExpr)
+            and self._just_checked
+            and contains(self._just_checked, value)
+            and self.checker.has_type(value)
+        ):
+            return self.checker.lookup_type(value)
         if any(isinstance(part, _TIED_TO_FUNCTION) for part in get_subexpressions(value)):
             return _constructed_class(value)
         if self._is_waiting(value):

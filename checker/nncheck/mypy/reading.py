@@ -1,21 +1,22 @@
 """Read a file's statements into its index. This runs before mypy has resolved any name."""
 
 import builtins
+from collections.abc import Sequence
 
 from mypy import nodes
 from mypy.nodes import CallExpr, ClassDef, Expression, FuncDef, MypyFile, Statement
 from mypy.server.subexpr import get_subexpressions
 
+from nncheck.facts.names import TORCH
 from nncheck.mypy.sites import BINDINGS, ELEMENT, Action, FileIndex, Place, Scope, Site
 from nncheck.mypy.syntax import (
+    DEFINITIONS,
     argument,
-    calls_within,
+    arguments,
     flatten,
     functions_in,
     loop_assignments,
     names_bound,
-    position,
-    source_of_elements,
 )
 
 REGISTER_METHODS = {
@@ -33,9 +34,20 @@ CONTAINER_METHODS = {
 }
 # Writing to one of these sets an attribute of its owner.
 ATTRIBUTE_TABLES = frozenset({"__dict__", "_buffers", "_parameters", "_modules"})
+_READ_STATEMENTS = (
+    nodes.AssignmentStmt,
+    nodes.ExpressionStmt,
+    nodes.ReturnStmt,
+    nodes.OperatorAssignmentStmt,
+    nodes.ForStmt,
+    nodes.DelStmt,
+)
+_KNOWN_CALLS = {*REGISTER_METHODS, *CONTAINER_METHODS, "setattr", "__setattr__", "__init__"}
 
 
 class _Reader:
+    """Reads every statement of every file with a module in it, so the common cases come first."""
+
     def __init__(self, tree: MypyFile) -> None:
         self.index = FileIndex(tree)
         self._callees: dict[Place, FuncDef] = {}
@@ -44,14 +56,20 @@ class _Reader:
     def _read_scope(self, body: list[Statement], scope: Scope) -> None:
         statements = list(flatten(body))
         self.index.scopes.append(scope)
-        functions = [found for statement, _ in statements for found in functions_in(statement)]
+        functions = [
+            found
+            for statement, _ in statements
+            if isinstance(statement, DEFINITIONS)
+            for found in functions_in(statement)
+        ]
         if function := scope.function:
-            scope.names.update((name, (function, name)) for name in names_bound(body))
+            for name in names_bound(statement for statement, _ in statements):
+                scope.names[name] = (function, name)
         self._callees.update(((function, inner.name), inner) for inner in functions)
         for statement, blocks in statements:
             if isinstance(statement, ClassDef):
                 self._read_class(statement, scope)
-            else:
+            elif isinstance(statement, _READ_STATEMENTS):
                 self._read_statement(Site(Action.ASSIGN, None, statement, blocks, scope))
         for inner in functions:
             self._read_function(inner, scope, is_method=False)
@@ -79,10 +97,12 @@ class _Reader:
         scope = site.scope
         match statement := site.statement:
             case nodes.AssignmentStmt():
-                action = Action.DECLARE if statement.unanalyzed_type else Action.ASSIGN
+                kind = site._replace(action=Action.DECLARE) if statement.unanalyzed_type else site
                 for target in statement.lvalues:
-                    self._read_assignment(target, statement.rvalue, site._replace(action=action))
+                    self._read_assignment(target, statement.rvalue, kind)
                 self._read_calls(statement.rvalue, site)
+            case nodes.ExpressionStmt() | nodes.ReturnStmt() if statement.expr:
+                self._read_calls(statement.expr, site)
             case nodes.OperatorAssignmentStmt(op="+"):
                 self._add(scope.place(statement.lvalue), site, Action.EXTEND, statement.rvalue)
             case nodes.DelStmt(expr=nodes.IndexExpr(base=container)):
@@ -90,34 +110,36 @@ class _Reader:
             case nodes.ForStmt():
                 for target, element in loop_assignments(statement.index, statement.expr):
                     self._read_assignment(target, element, site)
-            case nodes.ExpressionStmt(expr=value) | nodes.ReturnStmt(expr=Expression() as value):
-                self._read_calls(value, site)
 
     def _read_assignment(self, target: Expression, value: Expression | None, site: Site) -> None:
-        match target, value:
-            case nodes.TupleExpr(items=targets), nodes.TupleExpr(items=values) if len(
-                targets
-            ) == len(values):
-                for one_target, one_value in zip(targets, values, strict=True):
-                    self._read_assignment(one_target, one_value, site)
-            case nodes.TupleExpr(items=targets), _:
-                for one_target in targets:
-                    self._read_assignment(one_target, None, site)
-            case nodes.IndexExpr(base=container), _:
-                self._add(site.scope.place(container), site, Action.INSERT, value)
-            case _, nodes.IndexExpr(base=whole, index=nodes.SliceExpr()) if site.scope.place(
-                whole
-            ) == site.scope.place(target):
-                self._add(site.scope.place(target), site, Action.REMOVE)
-            case _:
-                self._add(site.scope.place(target), site, site.action, value)
+        if isinstance(target, nodes.TupleExpr):
+            values: Sequence[Expression | None] = [None] * len(target.items)
+            if isinstance(value, nodes.TupleExpr) and len(value.items) == len(values):
+                values = value.items
+            for one_target, one_value in zip(target.items, values, strict=True):
+                self._read_assignment(one_target, one_value, site)
+        elif isinstance(target, nodes.IndexExpr):
+            self._add(site.scope.place(target.base), site, Action.INSERT, value)
+        else:
+            place = site.scope.place(target)
+            if (
+                isinstance(value, nodes.IndexExpr)
+                and isinstance(value.index, nodes.SliceExpr)
+                and site.scope.place(value.base) == place
+            ):
+                self._add(place, site, Action.REMOVE)
+            else:
+                self._add(place, site, site.action, value)
 
     def _read_calls(self, value: Expression, site: Site) -> None:
         for call in get_subexpressions(value):
-            if isinstance(call, CallExpr):
-                self._read_call(call, site)
+            if isinstance(call, CallExpr) and (name := getattr(call.callee, "name", None)):
+                if name in _KNOWN_CALLS:
+                    self._read_known_call(call, site)
+                elif call.args:
+                    self._read_arguments(call, site)
 
-    def _read_call(self, call: CallExpr, site: Site) -> None:
+    def _read_known_call(self, call: CallExpr, site: Site) -> None:
         scope = site.scope
         match call.callee, call.args:
             case nodes.MemberExpr(name=method, expr=receiver), _ if method in REGISTER_METHODS:
@@ -153,9 +175,8 @@ class _Reader:
             parameters = [parameter.variable.name for parameter in function.arguments]
             if parameters[:1] in (["self"], ["cls"]):
                 del parameters[0]
-            for index, name in enumerate(parameters):
-                if passed := argument(call, index, name):
-                    self.index.add_alias(site.scope.place(passed), (function, name))
+            for name, passed in arguments(call, parameters):
+                self.index.add_alias(site.scope.place(passed), (function, name))
         elif _is_called_for_effect(call, site.statement):
             for passed in call.args:
                 self._add(site.scope.place(passed), site, Action.COMPUTE)
@@ -167,16 +188,15 @@ class _Reader:
             return
         if place[-1] in ATTRIBUTE_TABLES:
             self._add(place[:-1], site, Action.COMPUTE)
-        site = site._replace(action=action, value=value)
-        self.index.add(place, site)
-        if not value:
-            return
-        holder = place if action in BINDINGS else (*place, ELEMENT)
-        self.index.add_alias(site.scope.place(value), holder)
-        for call in calls_within(value):
-            self.index.destinations[position(call)] = place, site
-        if action == Action.ASSIGN and (container := source_of_elements(value)):
-            self.index.takers[position(container)] = place
+        self.index.add(place, Site(action, value, site.statement, site.blocks, site.scope))
+        if value and (source := site.scope.place(value)):
+            self.index.add_alias(source, place if action in BINDINGS else (*place, ELEMENT))
+
+
+def is_worth_reading(tree: MypyFile) -> bool:
+    """Outside its layer packages, torch's modules are wrappers and compiler parts in long files."""
+    package, _, rest = tree.fullname.partition(".")
+    return package != TORCH.package or rest.partition(".")[0] in ("nn", "ao")
 
 
 def _is_static(member: Statement) -> bool:

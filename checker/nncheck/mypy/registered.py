@@ -39,11 +39,20 @@ def registered_type(ahead: Lookahead, framework: Framework, sites: list[Site]) -
     if Action.CHILD in actions:
         children = [value for _, value in stored if is_module(value) or isinstance(value, AnyType)]
         types.append(common(children) or class_named(ahead.checker, framework.module))
-    for site, value in stored:
-        is_alternative = site.action == Action.ASSIGN and _is_instead_of(site, registrations)
-        if isinstance(value, NoneType) or (is_alternative and not isinstance(value, AnyType)):
-            types.append(value)
+    types += [value for _, value in stored if isinstance(value, NoneType)]
+    for site in sites:
+        if site.action == Action.ASSIGN and _is_instead_of(site, registrations):
+            values = alternatives([ahead.type_of(site.value)])
+            is_narrowed = len(values) > 1 and _may_be_narrowed(site)
+            types += [UNKNOWN] if is_narrowed else [each for each in values if _is_known(each)]
+    present = [each for each in without_none(types) if _is_known(each)]
+    if any(map(is_module, present)) and not all(map(is_module, present)):
+        return UNKNOWN  # Like `Tensor | Module`, this union would fail every use of either half.
     return make_simplified_union(types)
+
+
+def _is_known(typ: ProperType) -> bool:
+    return not isinstance(typ, AnyType)
 
 
 def _is_instead_of(assignment: Site, registrations: list[Site]) -> bool:
@@ -62,7 +71,7 @@ def _stored_types(ahead: Lookahead, site: Site) -> list[ProperType]:
 
 
 def _may_be_narrowed(site: Site) -> bool:
-    """Whether an optional variable comes up before it is stored, so that None may be ruled out."""
+    """Whether a variable comes up before it is stored, so that its union may be narrowed."""
     if not site.scope.function or not site.value:
         return False
     last_line = site.statement.end_line or site.statement.line

@@ -22,6 +22,7 @@ from nncheck.facts import names
 from nncheck.mypy import attributes, classes, constructors, elements, hooks, registered, sequential
 from nncheck.mypy.contents import is_refined, not_callable
 from nncheck.mypy.modules import alternatives, framework_of
+from nncheck.mypy.overrides import CALL_METHODS
 from nncheck.mypy.reading import REGISTER_METHODS, FileIndexes
 
 # mypy watches only a plugin's entry file for changes that outdate its cache.
@@ -34,6 +35,7 @@ _SOURCE_DIGEST = hashlib.sha256(
 
 _MODULES = frozenset(framework.module for framework in names.FRAMEWORKS)
 _PACKAGES = frozenset(framework.package for framework in names.FRAMEWORKS)
+_STUBS_MARK = f"{names.TORCH.module.rpartition('.')[0]}._Call"  # only nncheck's stubs define it
 _REFINEMENTS: dict[str, constructors.Refinement] = {
     names.SCRIPT: constructors.scripted,
     **dict.fromkeys(names.POOLS_WITH_INDICES, constructors.pool),
@@ -43,16 +45,9 @@ _REFINEMENTS: dict[str, constructors.Refinement] = {
     **{each.module_dict: constructors.module_dict for each in names.FRAMEWORKS},
 }
 _SIGNATURE_HOOKS: dict[str, Callable[[MethodSigContext], FunctionLike]] = {
-    "__call__": constructors.scripted_signature,
-    "forward": constructors.scripted_signature,
+    **dict.fromkeys(CALL_METHODS, constructors.scripted_signature),
     "register_forward_hook": partial(hooks.check_hook, is_pre_hook=False),
     "register_forward_pre_hook": partial(hooks.check_hook, is_pre_hook=True),
-}
-_METHOD_HOOKS: dict[str, Callable[[MethodContext], Type]] = {
-    "__call__": sequential.call_result,
-    "forward": sequential.call_result,
-    **dict.fromkeys(["append", "extend", "insert"], constructors.changed_container),
-    **dict.fromkeys(REGISTER_METHODS, registered.narrow_after_registering),
 }
 _IDENTITY_CALLS = frozenset(f"{each.identity}.__call__" for each in names.FRAMEWORKS)
 _CALLS_WITHOUT_FORWARD = frozenset(
@@ -66,29 +61,50 @@ class ModulePlugin(Plugin):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self._indexes = FileIndexes()
+        self._method_hooks: dict[str, Callable[[MethodContext], Type]] = {
+            **dict.fromkeys(CALL_METHODS, sequential.call_result),
+            **dict.fromkeys(["append", "extend", "insert"], constructors.changed_container),
+            **dict.fromkeys(["__getitem__", "__iter__"], partial(elements.taken, self._indexes)),
+            **dict.fromkeys(REGISTER_METHODS, registered.narrow_after_registering),
+        }
 
     def report_config_data(self, ctx: ReportConfigContext) -> str:
         return _SOURCE_DIGEST
 
-    def _module_class(self, fullname: str) -> TypeInfo | None:
+    def _lacks_stubs(self, name: str) -> bool:
+        """Whether the name is torch's and the stubs are off. mypy's own answers then stand."""
+        is_torch = name.partition(".")[0] == names.TORCH.package
+        return is_torch and not self.lookup_fully_qualified(_STUBS_MARK)
+
+    def _class_named(self, fullname: str) -> TypeInfo | None:
         symbol = self.lookup_fully_qualified(fullname) if "." in fullname else None
-        info = symbol.node if symbol else None
-        return info if isinstance(info, TypeInfo) and framework_of(info) else None
+        return node if symbol and isinstance(node := symbol.node, TypeInfo) else None
+
+    def _module_class(self, fullname: str) -> TypeInfo | None:
+        info = self._class_named(fullname)
+        framework = framework_of(info) if info else None
+        return info if framework and not self._lacks_stubs(framework.package) else None
 
     def get_customize_class_mro_hook(
         self, fullname: str
     ) -> Callable[[ClassDefContext], None] | None:
         # This hook comes before the class body is analysed, and the base-class hook after it.
-        if self._module_class(fullname):
-            return partial(classes.declare_names, self._indexes)
-        return None
+        info = self._class_named(fullname)
+        if not info or not (framework := framework_of(info)):
+            return None
+        if self._lacks_stubs(framework.package):
+            return classes.note_missing_stubs
+        return partial(classes.declare_names, self._indexes)
 
     def get_function_hook(self, fullname: str) -> Callable[[FunctionContext], Type] | None:
-        if refinement := _REFINEMENTS.get(fullname):
-            return partial(constructors.construct, refinement, self._indexes)
         if fullname == classes.FILL_IN:
             return partial(classes.fill_in_types, self._indexes)
-        return constructors.compiled if fullname == names.COMPILE else None
+        refinement = _REFINEMENTS.get(fullname)
+        if not (refinement or fullname == names.COMPILE) or self._lacks_stubs(fullname):
+            return None
+        if refinement:
+            return partial(constructors.construct, refinement, self._indexes)
+        return constructors.compiled
 
     def get_method_signature_hook(
         self, fullname: str
@@ -98,15 +114,13 @@ class ModulePlugin(Plugin):
         return hook if hook and self._module_class(owner) else None
 
     def get_method_hook(self, fullname: str) -> Callable[[MethodContext], Type] | None:
-        if fullname in _CALLS_WITHOUT_FORWARD:
-            return not_callable
-        if fullname in _IDENTITY_CALLS:
-            return sequential.call_on_union
         owner, _, method = fullname.rpartition(".")
-        hook = _METHOD_HOOKS.get(method)
-        if method in ("__getitem__", "__iter__"):
-            hook = partial(elements.taken, self._indexes)
-        return hook if hook and self._module_class(owner) else None
+        hook = self._method_hooks.get(method)
+        if not hook or not self._module_class(owner):
+            return None
+        if fullname in _CALLS_WITHOUT_FORWARD:
+            return partial(not_callable, self._indexes)
+        return sequential.call_on_union if fullname in _IDENTITY_CALLS else hook
 
     def get_attribute_hook(self, fullname: str) -> Callable[[AttributeContext], Type] | None:
         owner, _, name = fullname.rpartition(".")

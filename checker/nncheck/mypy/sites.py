@@ -7,15 +7,16 @@ assignments, registrations and appends make it. The index lets that first assign
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import cached_property
 from typing import NamedTuple
 
 from mypy import nodes
 from mypy.nodes import Block, CallExpr, ClassDef, Expression, FuncDef, MypyFile, Statement
 from mypy.server.subexpr import get_subexpressions
+from mypy.types import Type
 
-from nncheck.mypy.syntax import Position
+from nncheck.mypy.syntax import Position, calls_within, position, source_of_elements
 
 # A path to a value: (class,) is `self`, (class, "head") is `self.head`, (function, "x") is a
 # local, (None, "x") a global, and () anything else.
@@ -23,7 +24,7 @@ Place = tuple[ClassDef | FuncDef | str | None, ...]
 ELEMENT = "[]"  # the last step of the path to any element of a container
 
 
-class Action(Enum):
+class Action(IntEnum):  # A plain Enum is hashed in Python code, which is slow.
     ASSIGN = auto()
     DECLARE = auto()  # an assignment with an annotation
     BUFFER = auto()
@@ -51,13 +52,13 @@ class Scope(NamedTuple):
     names: dict[str, Place]
 
     def place(self, expression: Expression) -> Place:
+        if isinstance(expression, nodes.NameExpr):
+            return self.names.get(expression.name) or (None, expression.name)
+        if isinstance(expression, nodes.MemberExpr):
+            return (*self.place(expression.expr), expression.name)
+        if isinstance(expression, nodes.IndexExpr):
+            return (*self.place(expression.base), ELEMENT)
         match expression:
-            case nodes.NameExpr():
-                return self.names.get(expression.name, (None, expression.name))
-            case nodes.MemberExpr():
-                return (*self.place(expression.expr), expression.name)
-            case nodes.IndexExpr():
-                return (*self.place(expression.base), ELEMENT)
             case CallExpr(callee=nodes.NameExpr(name="vars"), args=[owner]):
                 return (*self.place(owner), "__dict__")
         return ()
@@ -71,6 +72,13 @@ class Site(NamedTuple):
     scope: Scope
 
 
+class _Flows(NamedTuple):
+    """Where the values of one scope go."""
+
+    destinations: dict[Position, tuple[Place, Site]]
+    takers: dict[Position, Place]
+
+
 def is_self(place: Place) -> bool:
     return len(place) == 1 and isinstance(place[0], ClassDef)
 
@@ -82,14 +90,14 @@ class FileIndex:
         self.definitions = tree.defs
         self.scopes: list[Scope] = []
         self.classes: list[ClassDef] = []
-        # The site to which a call's result goes.
-        self.destinations: dict[Position, tuple[Place, Site]] = {}
-        # For a container, the variable that takes elements from it.
-        self.takers: dict[Position, Place] = {}
         # What lookaheads into this file are in the middle of.
         self.settling: set[Place] = set()
         self.following: set[Place] = set()
         self.lookahead_depth = 0
+        self.last_lookahead: tuple[object, list[Type]] = (None, [])
+        self._scopes_by_line: dict[int, Scope] = {}
+        self._sites_by_function: dict[FuncDef | None, list[tuple[Place, Site]]] = defaultdict(list)
+        self._flows: dict[FuncDef | None, _Flows] = {}
         self._sites: dict[Place, list[Site]] = defaultdict(list)
         self._aliases: dict[Place, list[Place]] = defaultdict(list)
         self._attributes: dict[Place, dict[str, None]] = defaultdict(dict)
@@ -97,6 +105,7 @@ class FileIndex:
 
     def add(self, place: Place, site: Site) -> None:
         self._sites[place].append(site)
+        self._sites_by_function[site.scope.function].append((place, site))
         owner, name = place[:-1], place[-1]
         is_variable = len(place) == 2 and not isinstance(place[0], ClassDef)
         if isinstance(name, str) and name != ELEMENT and not is_variable:
@@ -108,11 +117,21 @@ class FileIndex:
 
     def scope_at(self, line: int) -> Scope:
         """The innermost scope around a line."""
-        return next(
-            scope
-            for scope in reversed(self.scopes)
-            if not (inner := scope.function) or inner.line <= line <= (inner.end_line or line)
-        )
+        if line not in self._scopes_by_line:
+            self._scopes_by_line[line] = next(
+                scope
+                for scope in reversed(self.scopes)
+                if not (inner := scope.function) or inner.line <= line <= (inner.end_line or line)
+            )
+        return self._scopes_by_line[line]
+
+    def destination(self, call: CallExpr) -> tuple[Place, Site] | None:
+        """The site to which a call's result goes."""
+        return self._flows_at(call.line).destinations.get(position(call))
+
+    def taker(self, container: nodes.Context) -> Place | None:
+        """The variable that takes elements from a container."""
+        return self._flows_at(container.line).takers.get(position(container))
 
     def bindings(self, place: Place) -> list[Site]:
         return [site for site in self._sites.get(place, ()) if site.action in BINDINGS]
@@ -167,6 +186,20 @@ class FileIndex:
         self.settling.add(place)
         yield
         self.settling.discard(place)
+
+    def _flows_at(self, line: int) -> _Flows:
+        # Worked out on demand, because few functions build or loop over modules.
+        function = self.scope_at(line).function
+        if function not in self._flows:
+            flows = self._flows[function] = _Flows({}, {})
+            for place, site in self._sites_by_function[function]:
+                if not site.value:
+                    continue
+                for call in calls_within(site.value):
+                    flows.destinations[position(call)] = place, site
+                if site.action == Action.ASSIGN and (container := source_of_elements(site.value)):
+                    flows.takers[position(container)] = place
+        return self._flows[function]
 
     def _names(self, places: Iterable[Place]) -> list[Place]:
         names = list(places)

@@ -1,6 +1,6 @@
 """Walks over mypy's syntax tree. Its visitors cannot be subclassed once mypy is compiled."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from mypy import nodes
 from mypy.nodes import Block, CallExpr, Context, Expression, FuncDef, Statement
@@ -10,9 +10,24 @@ from nncheck.facts.names import FLUENT_METHODS
 # Identifies an expression even in the copies that mypy makes of a generic function.
 Position = tuple[int, int, int | None, int | None]
 
+_COMPOUND = (
+    nodes.IfStmt,
+    nodes.ForStmt,
+    nodes.WhileStmt,
+    nodes.WithStmt,
+    nodes.TryStmt,
+    nodes.MatchStmt,
+)
+DEFINITIONS = (FuncDef, nodes.Decorator, nodes.OverloadedFuncDef)
+
 
 def position(node: Context) -> Position:
     return node.line, node.column, node.end_line, node.end_column
+
+
+def contains(outer: Context, inner: Context) -> bool:
+    start, end = (outer.line, outer.column), (outer.end_line or 0, outer.end_column or 0)
+    return start <= (inner.line, inner.column) < end
 
 
 def blocks_in(statement: Statement) -> list[Block]:
@@ -41,8 +56,9 @@ def flatten(
     """Each statement of one scope, with the blocks around it."""
     for statement in body:
         yield statement, around
-        for block in blocks_in(statement):
-            yield from flatten(block.body, (*around, block))
+        if isinstance(statement, _COMPOUND):
+            for block in blocks_in(statement):
+                yield from flatten(block.body, (*around, block))
 
 
 def functions_in(statement: Statement) -> list[FuncDef]:
@@ -56,19 +72,22 @@ def functions_in(statement: Statement) -> list[FuncDef]:
     return []
 
 
-def names_bound(body: list[Statement]) -> set[str]:
-    """The names that a scope assigns, loops with or defines functions under."""
+def names_bound(statements: Iterable[Statement]) -> set[str]:
+    """The names that a flattened scope assigns, loops with or defines functions under."""
     names: set[str] = set()
-    for statement, _ in flatten(body):
-        targets: list[Expression] = []
+    targets: list[Expression] = []
+    for statement in statements:
         if isinstance(statement, nodes.AssignmentStmt):
-            targets = statement.lvalues
+            targets += statement.lvalues
         elif isinstance(statement, nodes.ForStmt):
-            targets = [statement.index]
-        for target in targets:
-            parts = target.items if isinstance(target, nodes.TupleExpr) else [target]
-            names.update(part.name for part in parts if isinstance(part, nodes.NameExpr))
-        names.update(function.name for function in functions_in(statement))
+            targets.append(statement.index)
+        elif isinstance(statement, DEFINITIONS):
+            names.update(function.name for function in functions_in(statement))
+    for target in targets:
+        if isinstance(target, nodes.NameExpr):
+            names.add(target.name)
+        elif isinstance(target, nodes.TupleExpr):
+            targets += target.items
     return names
 
 
@@ -78,6 +97,17 @@ def argument(call: CallExpr, index: int, *names: str) -> Expression | None:
         return call.args[index]
     passed = zip(call.arg_names, call.args, strict=True)
     return next((value for name, value in passed if name in names), None)
+
+
+def arguments(call: CallExpr, parameters: list[str]) -> Iterator[tuple[str, Expression]]:
+    """The parameters that are passed by name or at a known position, with their arguments."""
+    positions = iter(parameters)
+    for kind, keyword, value in zip(call.arg_kinds, call.arg_names, call.args, strict=True):
+        if kind is nodes.ARG_STAR:
+            positions = iter(())
+        name = next(positions, None) if kind is nodes.ARG_POS else keyword
+        if name and name in parameters:
+            yield name, value
 
 
 def outcomes(value: Expression) -> list[Expression]:

@@ -212,3 +212,15 @@ def reused_locals(x: Tensor) -> None:
     layer = body[0]
     layer = body[1]
     layer(x, x)
+
+
+class ListOrLayer(nn.Module):
+    def __init__(self, several: bool) -> None:
+        super().__init__()
+        if several:
+            self.pool = nn.ModuleList([nn.ReLU(), nn.Tanh()])
+        else:
+            self.pool = nn.ReLU()  # error: assignment
+
+    def forward(self, x: Tensor) -> None:
+        assert_type(self.pool(x), Any)

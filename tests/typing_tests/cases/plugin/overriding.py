@@ -72,3 +72,8 @@ class StillChecked(NoModule):
 def call(x: Tensor) -> None:
     assert_type(MoreArguments()(x, x), tuple[Tensor, Tensor])
     MoreArguments()(x)  # error: call-arg
+
+
+class UnannotatedInTorch(nn.Module):
+    def _apply(self, fn: object, skipped: str = "") -> nn.Module:
+        return self

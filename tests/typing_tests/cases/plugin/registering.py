@@ -165,3 +165,22 @@ class Flagged(nn.Module):
             assert_type(self.mean, Tensor)
         else:
             assert_type(self.mean, Tensor | None)
+
+
+class OnlyTensorsRegistered(nn.Module):
+    def __init__(self, steps: Tensor | int | None, learn: bool) -> None:
+        super().__init__()
+        if isinstance(steps, int):
+            steps = torch.arange(steps)
+        if steps is None:
+            self.steps = steps
+        else:
+            self.register_buffer("steps", steps)
+        if learn:
+            self.table = nn.Embedding(2, 2)
+        else:
+            self.register_buffer("table", torch.ones(2, 2))
+
+    def forward(self) -> None:
+        assert_type(self.steps, Tensor | Any)
+        assert_type(self.table, Any)
