@@ -61,3 +61,64 @@ def test_an_error_of_the_module_is_its_own():
 def test_refuses_what_is_no_module():
     with pytest.raises(TypeError, match=r"takes an nn\.Module"):
         nncheck.verify(len)
+
+
+class Writes(nn.Module):
+    def __init__(self, write) -> None:
+        super().__init__()
+        self.write = write
+
+    def forward(self, x: Tensor) -> None:
+        self.write(x)
+
+
+@pytest.mark.parametrize("size", [3, 100_000])
+@pytest.mark.parametrize(
+    "write", [lambda x: x.data[-1].add_(1), lambda x: x.numpy().fill(2)], ids=["data", "numpy"]
+)
+def test_finds_writes_that_the_version_does_not_count(write, size):
+    with pytest.raises(nncheck.VerificationError) as error:
+        nncheck.verify(Writes(write), torch.ones(size, 2).T)
+    assert codes(error) == ["alias-input-write"]
+
+
+def test_finds_writes_in_inference_mode():
+    with torch.inference_mode(), pytest.raises(nncheck.VerificationError, match="writes to"):
+        nncheck.verify(Writes(Tensor.zero_), torch.ones(3))
+
+
+def test_reads_no_memory_that_is_not_the_argument_s():
+    whole, freed = torch.ones(4, 4), torch.ones(1000)
+    freed.untyped_storage().resize_(0)
+    odd = [whole.to_sparse(), whole.to("meta"), whole.to_mkldnn(), torch.ones(0), freed]
+    module = Writes(lambda _: whole.data[:, 1].add_(1))
+    for x in (whole[:, 0], whole[:2, 2:3].expand(2, 100), *odd):
+        assert nncheck.verify(module, x) is None
+    torch.vmap(lambda x: nncheck.verify(module, x) or x)(torch.ones(2, 2))
+
+
+class Base(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.relu_()
+
+
+class KeepsFlag(Base):
+    def __init__(self, flag) -> None:
+        super().__init__()
+        self.use_inplace = flag
+
+
+class PassesFlagOn(Base):
+    def __init__(self, inplace=True) -> None:
+        super().__init__()
+
+
+class ClassFlag(Base):
+    in_place = True
+
+
+def test_a_flag_declares_a_write():
+    for module in (KeepsFlag(True), PassesFlagOn(), ClassFlag()):
+        nncheck.verify(module, torch.ones(1))
+    with pytest.raises(nncheck.VerificationError):
+        nncheck.verify(KeepsFlag(False), torch.ones(1))

@@ -1,5 +1,7 @@
 """Names in torch and nnref that matter when a program runs."""
 
+import re
+
 FRAMEWORKS = ("torch", "nnref")
 """Packages with an `nn.Module`."""
 
@@ -65,3 +67,16 @@ NAMES_FOR_TENSOR = frozenset(
     | {f"{package}.{dtype}Tensor" for package in ("torch", "torch.cuda") for dtype in _DTYPES}
 )
 """Classes that annotate a tensor although no tensor inherits from them."""
+
+WRITE_FLAG = re.compile(r"in_?place")
+"""Is found in the name of a parameter or an attribute by which a module says that it writes."""
+
+WRITE_REMEDY = (
+    "Write to a clone, or use the operator that gives a new tensor. If callers expect the write, "
+    "say so with an `inplace` flag."
+)
+
+
+def names_a_write(name: str) -> bool:
+    """Whether the name of a class, a function or a parameter says that it writes, or is written."""
+    return name.endswith("_") and not name.endswith("__")

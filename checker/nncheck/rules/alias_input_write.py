@@ -4,12 +4,8 @@ from collections.abc import Iterator
 
 from nncheck.analysis.aliases.binding import declares_writing
 from nncheck.analysis.aliases.survey import Run
+from nncheck.facts.runtime import WRITE_REMEDY
 from nncheck.rules.alias_base import Hazard
-
-_HINT = (
-    "Write to a clone, or use the operator that gives a new tensor. If callers expect the write, "
-    "say so with an `inplace` flag."
-)
 
 
 def find(run: Run) -> Iterator[Hazard]:
@@ -27,4 +23,4 @@ def find(run: Run) -> Iterator[Hazard]:
             if outer.inner.site.scope.name == "forward":
                 forward, name = outer.inner.site.scope, outer.parameter
         message = f"`{forward.qualname}` writes to its caller's tensor `{name}`"
-        yield Hazard("alias-input-write", write, target, message, _HINT)
+        yield Hazard("alias-input-write", write, target, message, WRITE_REMEDY)

@@ -16,6 +16,7 @@ from nncheck.runtime.call_log import CallLog
 from nncheck.runtime.files import NoSource, class_place
 from nncheck.runtime.frameworks import functions_behind, parameter_defaults, subclasses
 from nncheck.runtime.journal import CLASSES, Journal, Place, Skip, Tally
+from nncheck.runtime.marks import Mark
 from nncheck.runtime.probe import Probe
 from nncheck.runtime.scope import Scope, absolute, home_of
 from nncheck.runtime.splice import all_code, is_generator
@@ -52,7 +53,7 @@ class Observer:
         self._record_probes: dict[type, tuple[AttributeProbe, ...]] = {}
         self._open_records: set[int] = set()
         self._write_watches: dict[type, list[tuple[FunctionType, WriteWatch]]] = {}
-        self._blamed_writes: dict[int, int] = {}
+        self._blamed_writes: dict[int, Mark] = {}
 
     def watch_framework(self, framework: ModuleType) -> None:
         """Observe all module classes of torch or nnref that exist now or are defined later."""

@@ -6,56 +6,51 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from types import FrameType
-from typing import Any
 from weakref import ref
 
-from nncheck.facts.runtime import TENSORS
+from nncheck.facts.runtime import WRITE_FLAG, WRITE_REMEDY, names_a_write
 from nncheck.runtime.annotations.declared import Declaration
 from nncheck.runtime.files import FunctionNode, NoSource, source_file
-from nncheck.runtime.fingerprint import is_one_of
-from nncheck.runtime.frameworks import is_tracing, unnoticed
+from nncheck.runtime.frameworks import functions_behind, is_tracing
 from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Fact, Fault, Place
+from nncheck.runtime.marks import Mark, is_changed, mark_of, tensors_in
 from nncheck.runtime.taps import Listener
 from nncheck.runtime.witness import Witness
 
 WATCHED_CALLS = 32
 """How many calls are watched after an instance is built, or is put in another mode."""
 
-_MOST_TENSORS = 64
+_SWITCHES = (bool, int, str)
 _MUTATORS = re.compile(r"append|extend|insert|pop|update|clear|remove|setdefault|\w+[^_]_")
-_HINT = (
-    "Write to a clone, or use the operator without the underscore. If callers expect the write, "
-    "say so with an `inplace` flag."
-)
 
 
 @dataclass(slots=True)
 class _Argument:
     name: str
-    tensor: Callable[[], Any]  # a weak reference to torch's or nnref's Tensor
-    version: int
+    tensor: ref[object]
+    mark: Mark
 
 
 class WriteWatch(Listener):
-    """Compares version counters, so it sees writes through views too. `rest` detaches it."""
+    """Looks at the tensors themselves, so it sees writes through views too. `rest` detaches it."""
 
     def __init__(
         self,
         declaration: Declaration,
         subject: str,
         witness: Witness,
-        blamed: dict[int, int],
+        blamed: dict[int, Mark],
         rest: Callable[["WriteWatch"], None],
     ) -> None:
-        """`blamed` is shared: for each tensor's id, the last version that has been reported."""
+        """`blamed` is shared: for each tensor's id, the last mark that has been reported."""
         self.calls_left = WATCHED_CALLS
         self._declaration = declaration
         self._subject = subject
         self._witness = witness
         self._blamed = blamed
         self._rest = rest
-        self._running: dict[int, tuple[bool, list[_Argument]]] = {}
+        self._running: dict[int, tuple[dict[str, object], list[_Argument]]] = {}
 
     def enter(self, frame: FrameType, values: tuple[object, ...]) -> None:
         self._running.pop(id(frame), None)
@@ -65,27 +60,30 @@ class WriteWatch(Listener):
         except Exception as error:
             self._witness.stumbled(self._declaration.place, self._subject, error)
 
-    def _before(self, values: tuple[object, ...]) -> tuple[bool, list[_Argument]]:
-        """Whether the module says that it writes, and the tensors that it is given."""
-        named = dict(zip((each.name for each in self._declaration.parameters), values, strict=True))
+    def _before(self, values: tuple[object, ...]) -> tuple[dict[str, object], list[_Argument]]:
+        """The flags that the call is given, and its tensors."""
+        names = (each.name for each in self._declaration.parameters[1:])
+        named = dict(zip(names, values[1:], strict=True))
         arguments = [
-            _Argument(name, ref(tensor), version)
-            for name, value in list(named.items())[1:]
-            for tensor, version in _versioned(value)
+            _Argument(name, ref(tensor), mark_of(tensor))
+            for name, value in named.items()
+            for tensor in tensors_in(value)
         ]
-        flags = (named, getattr(values[0], "__dict__", {}))
-        declared = type(values[0]).__name__.endswith("_") or any(
-            where.get(flag) is True for where in flags for flag in ("inplace", "in_place")
-        )
-        return declared, arguments
+        return {name: named[name] for name in filter(WRITE_FLAG.search, named)}, arguments
 
     def leave(self, frame: FrameType, receiver: object, result: object) -> None:
-        declared, arguments = self._running.pop(id(frame), (False, []))
+        flags, arguments = self._running.pop(id(frame), ({}, []))
         try:
-            written = {each.name: each for each in arguments if _version_of(each) != each.version}
-            for name, argument in written.items():
-                if not declared and not name.endswith("_"):
-                    self._report(frame, argument)
+            # A tensor that is gone had no other owner, so nobody can see a write to it.
+            written = {
+                each.name: (id(tensor), mark)
+                for each in arguments
+                if (tensor := each.tensor()) is not None
+                and is_changed(each.mark, mark := mark_of(tensor))
+            }
+            for name, write in written.items():
+                if not names_a_write(name) and not _declares_writing(receiver, flags):
+                    self._report(frame, name, *write)
             if self._witness.records_calls and (module := identify(receiver, self._witness.scope)):
                 for name in written or [""]:
                     self._witness.journal.write(Fact(module, "writes", name))
@@ -95,45 +93,40 @@ class WriteWatch(Listener):
         if self.calls_left == 0:
             self._rest(self)
 
-    def _report(self, frame: FrameType, argument: _Argument) -> None:
-        identity, version = id(argument.tensor()), _version_of(argument)
-        if self._blamed.get(identity) == version:  # a submodule did it, and has been reported
+    def _report(self, frame: FrameType, name: str, identity: int, mark: Mark) -> None:
+        if self._blamed.get(identity) == mark:  # a submodule did it, and has been reported
             return
         self._blamed.clear()
-        self._blamed[identity] = version
+        self._blamed[identity] = mark
         place = self._declaration.place
         line = None
         with suppress(NoSource):
             node = source_file(place.path).function_at(place.line)
-            line = first_write(node, argument.name) if node else None
+            line = first_write(node, name) if node else None
         fault = Fault(
-            Place(place.path, line)
-            if line
-            else Place(place.path, place.line, "parameter", argument.name),
+            Place(place.path, line) if line else Place(place.path, place.line, "parameter", name),
             "alias-input-write",
-            f"`{self._subject}` writes to its caller's tensor `{argument.name}`",
-            _HINT,
+            f"`{self._subject}` writes to its caller's tensor `{name}`",
+            WRITE_REMEDY,
             severity="warning",  # harmless as long as every caller passes a temporary
         )
         self._witness.accuse([fault], self._witness.caller(frame), "called here")
 
 
-def _version_of(argument: _Argument) -> int:
-    # A tensor that is gone had no other owner, so nobody can see a write to it.
-    return next((version for _, version in _versioned(argument.tensor())), argument.version)
-
-
-def _versioned(value: object, depth: int = 2) -> Iterator[tuple[object, int]]:
-    """The tensors in an argument. Those made in inference mode have no version, and are missed."""
-    if depth and type(value) in (list, tuple, dict):
-        assert isinstance(value, list | tuple | dict)
-        for item in list(value.values() if isinstance(value, dict) else value)[:_MOST_TENSORS]:
-            yield from _versioned(item, depth - 1)
-    elif is_one_of(type(value), TENSORS):
-        with suppress(RuntimeError):
-            with unnoticed():
-                version = object.__getattribute__(value, "_version")
-            yield value, version
+def _declares_writing(receiver: object, given: dict[str, object]) -> bool:
+    """Whether a module says that it writes: by its name, or by a flag of its own or the call's."""
+    cls = type(receiver)
+    constructor = next(vars(base)["__init__"] for base in cls.__mro__ if "__init__" in vars(base))
+    flags: dict[str, object] = {}
+    for function in functions_behind(constructor):  # a flag that is not kept may have been set
+        code = function.__code__
+        flags |= dict.fromkeys(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], True)
+    for table in (*map(vars, cls.__mro__[::-1]), getattr(receiver, "__dict__", {}), given):
+        flags |= table
+    return names_a_write(cls.__name__) or any(
+        WRITE_FLAG.search(name) and type(value) in _SWITCHES and value
+        for name, value in flags.items()
+    )
 
 
 def first_write(function: FunctionNode, target: str) -> int | None:

@@ -1,6 +1,5 @@
 """Call a function through its summary: bind the parameters, and apply what it does to them."""
 
-import re
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -30,13 +29,13 @@ from nncheck.analysis.eager import operations
 from nncheck.analysis.eager.frame import Frame as EagerFrame
 from nncheck.analysis.scopes import Function, Scope
 from nncheck.analysis.values import Items, Object, Table, is_module, widened
+from nncheck.facts.runtime import WRITE_FLAG, names_a_write
 from nncheck.source import tree
 from nncheck.types import ANY, TupleType
 
 if TYPE_CHECKING:
     from nncheck.analysis.aliases.expressions import Evaluator
 
-_FLAG = re.compile(r"in_?place")
 _MOST_RESULTS = 32
 _DEEPEST_DESCRIPTION = 3
 
@@ -96,7 +95,7 @@ def declares_writing(summary: Summary, parameter: str) -> bool:
                 else [*function.owner.bindings]
             )
             flags = dict.fromkeys(bound, ANY) | flags
-    if any(name.endswith("_") and not name.endswith("__") for name in names):
+    if any(map(names_a_write, names)):
         return True
     return _has_flag(flags)
 
@@ -108,7 +107,7 @@ def takes_flag(summary: Summary) -> bool:
 
 def _has_flag(flags: dict[str, Known]) -> bool:
     return any(
-        _FLAG.search(n) and not is_module(v) and operations.truth(v) is not False
+        WRITE_FLAG.search(n) and not is_module(v) and operations.truth(v) is not False
         for n, v in flags.items()
     )
 
@@ -216,6 +215,8 @@ class _Application:
         is_state = memory.origin == "global" or isinstance(argument.known, Object)
         write = replace(inner, site=frame.site(self._given.node), inner=inner, parameter=name)
         write.certainty = min(inner.certainty, frame.new_write(self._given.node).certainty)
+        if memory.shape != "data" and any(ref.memory.shape == "data" for ref in refs):
+            write.certainty = Certainty.POSSIBLE  # the callee knows it for a container
         write.is_inferring |= frame.is_inferring
         write.is_declared = not is_state and declares_writing(self._summary, name)
         holders, is_direct = frame.holders(self._given.sources.get(argument))
