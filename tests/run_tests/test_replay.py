@@ -26,6 +26,17 @@ def test_a_false_annotation_that_stops_compilation_is_one_finding(scripted):
     )
 
 
+@pytest.mark.parametrize(
+    ("symbol", "ending"),
+    [
+        ("OrIsBool.forward", "`result` has other values in 6 of 6 elements, by up to 3"),
+        ("LosesWeightGradient.forward", "`self.table.grad` has other values in 2 of 3 elements"),
+    ],
+)
+def test_a_mismatch_has_a_size(scripted, symbol, ending):
+    assert ending in marks.about(scripted, symbol)["message"]
+
+
 def test_names_what_it_could_not_replay(scripted):
     reasons = marks.unchecked(scripted)
     assert "cannot be copied" in reasons.pop("replay of `Locked`")

@@ -13,6 +13,8 @@ class Sound(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.layers = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3), nn.Dropout())
+        self.layers.extend([nn.Linear(3, 3), nn.Linear(3, 3)])
+        self.layers[-1].weight = self.layers[0].weight
         self.calls = 0
         self.register_forward_hook(lambda module, inputs, output: {"value": output})
 
@@ -108,3 +110,15 @@ class Reverses(nn.Module):
 
 
 Reverses()(x)
+
+
+class ReversesForItsWeight(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.weight, self.norm = nn.Parameter(torch.ones(3)), nn.BatchNorm1d(3)
+
+    def forward(self, x: Tensor) -> Tensor:  # expect: export-mismatch
+        return self.norm(x) * Reverse.apply(self.weight)
+
+
+ReversesForItsWeight()(x)

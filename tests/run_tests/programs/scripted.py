@@ -298,3 +298,41 @@ class NeverCalled(nn.Module):
 
 
 Unrepeatable()(x), NeverCalled()
+
+
+class LosesWeightGradient(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.table = nn.Parameter(torch.ones(3))
+
+    def forward(self, index: Tensor) -> Tensor:  # expect: script-mismatch
+        return (self.table.detach() if torch.jit.is_scripting() else self.table)[index]
+
+
+LosesWeightGradient()(torch.tensor([0, 2]))
+
+
+class RoundsOtherwise(nn.Module):
+    """The bias has no gradient in theory, so what each side computes for it is noise."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.linear, self.tied = nn.Linear(3, 3), nn.Linear(3, 3)
+        self.tied.weight = self.linear.weight
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.linear(self.tied(x))
+        return (y * 3 - y.mean(0) * 3) / 3 if torch.jit.is_scripting() else y - y.mean(0)
+
+
+RoundsOtherwise()(torch.cat([x, x * x, -x]))
+
+
+class Watched(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x
+
+
+watched = Watched()
+with watched.register_forward_hook(lambda *_: None):
+    watched(x)

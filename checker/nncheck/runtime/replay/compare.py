@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from enum import Enum
 from itertools import chain
 
@@ -14,35 +15,58 @@ _COARSE = 2e-2
 _DEEPEST = 32
 
 
-def difference(eager: object, other: object, name: str, *, loose: bool = False) -> str | None:
-    """The first difference, as a clause about `name`. Values are never shown.
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """`clause` says what differs and by how much. It never shows a value."""
+
+    clause: str
+    in_elements: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Slack:
+    """Rounding beyond a tensor's own: from sums of terms of size `scale`, in `width` bytes."""
+
+    scale: float = 0.0
+    width: int = 8
+
+
+def difference(
+    eager: object, other: object, name: str, *, loose: bool = False
+) -> Difference | None:
+    """The first difference, in a value that is called `name`.
 
     With `loose`, an int equals the same float, and a list the same tuple.
     """
     return next(_differences(eager, other, name, loose, 0), None)
 
 
-def _differences(eager: object, other: object, name: str, loose: bool, depth: int) -> Iterator[str]:
+def _differences(
+    eager: object, other: object, name: str, loose: bool, depth: int
+) -> Iterator[Difference]:
     if eager is other or depth > _DEEPEST:
         return
     kind, other_kind = _kind(eager), _kind(other)
     if kind != other_kind and not _interchangeable({kind, other_kind}, loose):
-        yield f"`{name}` is `{other_kind}`, not `{kind}`"
+        yield Difference(f"`{name}` is `{other_kind}`, not `{kind}`")
     elif isinstance(eager, Tensor) and isinstance(other, Tensor):
-        yield from _tensor_differences(eager.detach(), other.detach(), name)
+        yield from tensor_differences(eager.detach(), other.detach(), name, Slack())
     elif (parts := _parts(eager)) is not None and (other_parts := _parts(other)) is not None:
         if parts.keys() != other_parts.keys():
             if isinstance(eager, Sequence):
-                yield f"`{name}` has length {len(other_parts)}, not {len(parts)}"
+                yield Difference(f"`{name}` has length {len(other_parts)}, not {len(parts)}")
             else:
-                yield f"`{name}` has other keys"
+                yield Difference(f"`{name}` has other keys")
             return
         yield from chain.from_iterable(
             _differences(part, other_parts[key], f"{name}{key}", loose, depth + 1)
             for key, part in parts.items()
         )
     elif not _same_scalar(eager, other):
-        yield f"`{name}` has another value"
+        size = ""
+        if isinstance(eager, int | float) and isinstance(other, int | float) and kind != "bool":
+            size = f", off by {abs(eager - other):.3g}"
+        yield Difference(f"`{name}` has another value{size}")
 
 
 def _kind(value: object) -> str:
@@ -84,31 +108,44 @@ def _same_scalar(eager: object, other: object) -> bool:
     return not isinstance(eager, comparable) or eager == other
 
 
-def _tensor_differences(eager: Tensor, other: Tensor, name: str) -> Iterator[str]:
+def tensor_differences(
+    eager: Tensor, other: Tensor, name: str, slack: Slack
+) -> Iterator[Difference]:
     if eager.dtype != other.dtype:
-        yield f"`{name}` has dtype {other.dtype}, not {eager.dtype}"
+        yield Difference(f"`{name}` has dtype {other.dtype}, not {eager.dtype}")
     elif eager.is_nested or other.is_nested:
         yield from _differences(eager.unbind(), other.unbind(), name, False, 0)
     elif eager.shape != other.shape:
-        yield f"`{name}` has shape {tuple(other.shape)}, not {tuple(eager.shape)}"
-    elif not eager.is_meta and not _close(_dense(eager), _dense(other)):
-        yield f"`{name}` has other values"
+        yield Difference(f"`{name}` has shape {tuple(other.shape)}, not {tuple(eager.shape)}")
+    elif not eager.is_meta and not torch.equal(eager := _dense(eager), other := _dense(other)):
+        apart = _apart(eager, other, slack)
+        if count := int(apart.count_nonzero()):
+            size = _size(eager[apart], other[apart])
+            clause = f"`{name}` has other values in {count:,} of {apart.numel():,} elements{size}"
+            yield Difference(clause, in_elements=True)
 
 
 def _dense(tensor: Tensor) -> Tensor:
     return tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
 
 
-def _close(eager: Tensor, other: Tensor) -> bool:
-    """Equal but for rounding, judged against the size of each element and of a typical one."""
-    if torch.equal(eager, other):
-        return True
+def _apart(eager: Tensor, other: Tensor, slack: Slack) -> Tensor:
+    """Where they differ by more than rounding, for the size of the element or of a typical one."""
     if not (eager.is_floating_point() or eager.is_complex()):
-        return False
+        return eager != other
     width = eager.element_size() // (2 if eager.is_complex() else 1)
-    tolerance = _TOLERANCES.get(width, _COARSE)
+    tolerance = _TOLERANCES.get(min(width, slack.width), _COARSE)
     if width < 4 and not eager.is_complex():
         eager, other = eager.float(), other.float()
     sizes = eager[eager.isfinite() & (eager != 0)].abs()
-    typical = sizes.median().item() if sizes.numel() else tolerance
-    return torch.allclose(other, eager, rtol=tolerance, atol=tolerance * typical, equal_nan=True)
+    typical = max(sizes.median().item() if sizes.numel() else tolerance, slack.scale)
+    return ~torch.isclose(other, eager, rtol=tolerance, atol=tolerance * typical, equal_nan=True)
+
+
+def _size(eager: Tensor, other: Tensor) -> str:
+    """How far apart these elements are, as the end of a clause."""
+    if eager.dtype is torch.bool:
+        return ""
+    wide = torch.complex128 if eager.is_complex() else torch.float64
+    largest = (eager.to(wide) - other.to(wide)).abs().max().item()
+    return f", by up to {largest:.3g}" if math.isfinite(largest) else ", with NaN or infinity"

@@ -1,14 +1,17 @@
 """A module and a few of its calls, as files in a folder of their own."""
 
+import inspect
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from nncheck.facts.runtime import HOOK_TABLES
 from nncheck.runtime.journal import ModuleName, Place
 from nncheck.runtime.replay import copies
 
@@ -40,6 +43,14 @@ class Call:
         with self.modes():
             return getattr(module, self.method)(*self.args, **self.kwargs)
 
+    def named(self, eager: torch.nn.Module) -> dict[str, object]:
+        """The arguments, by the names of their parameters."""
+        method = getattr(eager, "forward" if self.method == "__call__" else self.method)
+        try:
+            return dict(inspect.signature(method).bind(*self.args, **self.kwargs).arguments)
+        except (TypeError, ValueError):  # a pre-hook changes the arguments
+            return {"args": self.args, **self.kwargs}
+
 
 @dataclass(frozen=True, slots=True)
 class Job:
@@ -64,7 +75,13 @@ class Job:
     def module(self) -> torch.nn.Module:
         """A new copy of the module, as it was before its first call."""
         module: torch.nn.Module = copies.load(self.module_file)
+        if passing := [int(path.name[5:]) for path in self.folder.glob("hook-*")]:
+            for each, table, hook in product(module.modules(), HOOK_TABLES, passing):
+                vars(each).get(table, {}).pop(hook, None)
         return module
+
+    def leave_out_hook(self, handle_id: int) -> None:
+        (self.folder / f"hook-{handle_id}").touch()
 
     def call(self, index: int) -> Call:
         """A new copy of a call, with the arguments as they were before it."""

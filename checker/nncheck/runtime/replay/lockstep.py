@@ -1,18 +1,19 @@
 """Make the same calls on an eager module and on its converted twin, and find where they part."""
 
-import inspect
 import random
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
 from torch.nn import Module
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_leaves
 
-from nncheck.runtime.replay.compare import difference
+from nncheck.runtime.replay import messages
+from nncheck.runtime.replay.compare import Difference, difference
+from nncheck.runtime.replay.gradients import Gradients
 from nncheck.runtime.replay.isolation import Announce
 from nncheck.runtime.replay.jobs import Call, Job
 from nncheck.runtime.replay.targets import Target, eager_state
@@ -21,6 +22,8 @@ EAGER = "eager"
 """The stage in which the user's own code runs unconverted, so that a crash is not the target's."""
 
 Aspect: TypeAlias = Literal["result", "argument", "state", "gradient"]
+_LEAD_INS = {"argument": "after the call, the argument ", "state": "after the call, "}
+_Result = TypeVar("_Result")
 
 
 class EagerFailed(Exception):
@@ -36,9 +39,16 @@ class Parting:
 
     step: int
     aspect: Aspect
-    clause: str = ""
+    difference: Difference | None = None
     name: str = ""
     error: Exception | None = None
+
+    @property
+    def clause(self) -> str:
+        if self.error:
+            return messages.reason(self.error)
+        assert self.difference is not None
+        return _LEAD_INS.get(self.aspect, "") + self.difference.clause
 
 
 def seed(number: int) -> None:
@@ -74,8 +84,8 @@ class Lockstep:
             except Exception as error:
                 return Parting(step, "result", error=error)
             loose = self.target.turns_ints_to_floats(self.twin, call)
-            for name, clause in self._argument_differences(call, twin_call):
-                return Parting(step, "argument", clause, name)
+            for name, changed in self._argument_differences(call, twin_call):
+                return Parting(step, "argument", changed, name)
             state = next(self._state_differences(unlike), None)
             if found := difference(expected, actual, "result", loose=loose):
                 return Parting(step, "result", found, state[0] if state else "")
@@ -84,92 +94,51 @@ class Lockstep:
         return None
 
     def gradient_parting(self) -> Parting | None:
-        """Compare the gradients of the inputs, for the first call that was made with gradients."""
+        """Compare the gradients, for the first call that was made with gradients."""
         calls = ((step, i) for step, i in enumerate(self.indices) if self.call(i).with_gradients)
         if (first := next(calls, None)) is None:
             return None
         step, index = first
+        call, twin_call = self.call(index), self.call(index)
         try:
-            expected = self._run_eager(step, lambda module: self._gradients(module, index))
+            expected = self._run_eager(step, lambda module: Gradients(module, call))
         except Exception:
             return None  # the eager module has no such gradient either
         try:
-            actual = self._run_twin(step, lambda module: self._gradients(module, index))
+            found = self._run_twin(step, lambda twin: expected.first_difference(twin, twin_call))
         except Exception as error:
             # Export copies each updated buffer over itself, which spoils a backward pass. That is
             # no fault for a program that asks for none.
-            call = self.call(index)
             given = tree_leaves((call.args, call.kwargs))
             wanted = any(isinstance(each, Tensor) and each.requires_grad for each in given)
             return Parting(step, "gradient", error=error) if wanted else None
-        assert isinstance(expected, dict) and isinstance(actual, dict)
-        for name, gradients in expected.items():
-            if found := difference(gradients, actual[name], f"{name}.grad"):
-                return Parting(step, "gradient", found, name)
-        return None
+        return Parting(step, "gradient", found) if found else None
 
     def call(self, index: int) -> Call:
         return self.target.adapt(self.job.call(index))
 
-    def _run_eager(self, step: int, action: Callable[[Module], object]) -> object:
+    def _run_eager(self, step: int, action: Callable[[Module], _Result]) -> _Result:
         self.announce(EAGER)
         seed(step)
         return action(self.eager)
 
-    def _run_twin(self, step: int, action: Callable[[Module], object]) -> object:
+    def _run_twin(self, step: int, action: Callable[[Module], _Result]) -> _Result:
         self.announce("running")
         seed(step)
         with self.target.running():
             return action(self.twin)
 
-    def _named(self, call: Call) -> dict[str, object]:
-        method = getattr(self.eager, "forward" if call.method == "__call__" else call.method)
-        try:
-            return dict(inspect.signature(method).bind(*call.args, **call.kwargs).arguments)
-        except (TypeError, ValueError):  # a pre-hook changes the arguments
-            return {"args": call.args, **call.kwargs}
-
-    def _argument_differences(self, call: Call, twin_call: Call) -> Iterator[tuple[str, str]]:
-        twin_arguments = self._named(twin_call)
-        for name, value in self._named(call).items():
+    def _argument_differences(
+        self, call: Call, twin_call: Call
+    ) -> Iterator[tuple[str, Difference]]:
+        twin_arguments = twin_call.named(self.eager)
+        for name, value in call.named(self.eager).items():
             if found := difference(value, twin_arguments[name], name):
-                yield name, f"after the call, the argument {found}"
+                yield name, found
 
-    def _state_differences(self, ignored: set[str]) -> Iterator[tuple[str, str]]:
+    def _state_differences(self, ignored: set[str]) -> Iterator[tuple[str, Difference]]:
         state = dict(eager_state(self.eager))
         for name, value in self.target.state(self.twin, self.eager):
             compared = name in state and name not in ignored
             if compared and (found := difference(state[name], value, f"self.{name}", loose=True)):
-                yield name, f"after the call, {found}"
-
-    def _gradients(self, module: Module, index: int) -> dict[str, object]:
-        call = self.call(index)
-        leaves: dict[int, Tensor] = {}
-
-        def tracked(value: object) -> object:
-            if not _is_differentiable(value):
-                return value
-            assert isinstance(value, Tensor)
-            return leaves.setdefault(id(value), value.detach().requires_grad_()).clone()
-
-        args, kwargs = tree_map(tracked, (call.args, call.kwargs))
-        if not leaves:
-            return {}
-        result = replace(call, args=args, kwargs=kwargs).on(module)
-        outputs = [y for y in tree_leaves(result) if _is_differentiable(y) and y.requires_grad]
-        seed(0)
-        # One scalar: passing weights to `grad` makes torch spend half a second on imports.
-        loss = sum((output * torch.randn(output.shape)).sum().real for output in outputs)
-        inputs = list(leaves.values())
-        found = [torch.zeros_like(leaf) for leaf in inputs]
-        if isinstance(loss, Tensor):
-            found = list(torch.autograd.grad(loss, inputs, materialize_grads=True))
-        by_leaf = dict(zip(leaves, found, strict=True))
-        return {
-            name: tree_map(lambda value: by_leaf.get(id(value)), argument)
-            for name, argument in self._named(call).items()
-        }
-
-
-def _is_differentiable(value: object) -> bool:
-    return isinstance(value, Tensor) and (value.is_floating_point() or value.is_complex())
+                yield name, found

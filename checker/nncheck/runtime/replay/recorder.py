@@ -19,6 +19,7 @@ from nncheck.runtime.quiet import one_line
 from nncheck.runtime.replay import copies
 from nncheck.runtime.replay.configuration import configuration, outline
 from nncheck.runtime.replay.jobs import Call, Job
+from nncheck.runtime.replay.passing_hooks import PassingHooks
 from nncheck.runtime.scope import Scope
 
 FIRST_CALLS = 4
@@ -84,6 +85,7 @@ class Recorder:
     ) -> None:
         self.scope = scope
         self.sites: ByModule[Place] = ByModule()
+        self.hooks = PassingHooks()
         self._journal = journal
         self._folder = folder
         self._megabytes = megabytes
@@ -165,6 +167,7 @@ class Recorder:
             return Recording(None)
         try:
             copies.store(module, job.module_file, self.scope, self._megabytes)
+            self.hooks.copied(module, job)
         except Exception as error:
             self.skip(module, "replay", f"it cannot be copied ({_why(error)})")
             return None

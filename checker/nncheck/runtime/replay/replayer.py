@@ -51,6 +51,7 @@ class Replayer:
             self._taps.attach(function, self._own_scripting)
             self._taps.attach(function, OnEntry(self._on_script))
         if self._plan.targets:
+            self._recorder.hooks.start(self._taps)
             self._start_capturing()
 
     def watch_method(self, name: str, function: FunctionType) -> None:

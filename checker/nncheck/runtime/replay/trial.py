@@ -111,7 +111,6 @@ class Trial:
         pair = self._pair(indices, self.target.runnable(converted))
         if parting := pair.first_parting() or pair.gradient_parting():
             return self._parted(parting, pair)
-        eager = pair.eager
         del converted, pair
         try:
             if save_error:
@@ -120,12 +119,11 @@ class Trial:
             restored = self.target.runnable(self.target.load(saved))
         except Exception as error:
             what = f"cannot be saved and loaded once {self.target.adjective}"
-            return self._failed("save", what, error, eager)
+            return self._failed("save", what, error, self.job.module())
         if parting := self._pair(indices, restored).first_parting():
-            clause = messages.reason(parting.error) if parting.error else parting.clause
-            message = f"`{self.job.subject}` changes when it is saved and loaded: {clause}"
+            message = f"`{self.job.subject}` changes when it is saved and loaded: {parting.clause}"
             hint = "Keep all that the result depends on in parameters, buffers and `forward`."
-            place = entry_place(eager, "forward", self.job, self.scope)
+            place = entry_place(self.job.module(), "forward", self.job, self.scope)
             return Outcome(Fault(place, f"{self.target.name}-save", message, hint))
         return None
 
@@ -184,7 +182,7 @@ class Trial:
             )
         if parting.aspect == "argument":
             place = writer_of(parting.name, type(eager), self.scope)
-            if "other values" in parting.clause:
+            if parting.difference and parting.difference.in_elements:
                 return place, None
             return place, f"The {adjective} module gets a copy of a list or a dict. Return it."
         state = dict(eager_state(eager))

@@ -1,0 +1,95 @@
+"""Differentiate one call on an eager module and on its twin, and compare the gradients."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn import Module
+from torch.utils._pytree import keystr, tree_leaves, tree_leaves_with_path, tree_map
+from torch.utils.hooks import RemovableHandle
+
+from nncheck.runtime.replay.compare import Difference, Slack, tensor_differences
+from nncheck.runtime.replay.jobs import Call
+
+
+class Gradients:
+    """The eager gradients of a call's inputs and of the module's parameters.
+
+    The twin's are compared one by one as they are computed, so that only one set is in memory.
+    """
+
+    def __init__(self, eager: Module, call: Call) -> None:
+        self._eager = eager
+        self._expected: dict[str, Tensor] = {}
+        self._names = self._differentiate(eager, call, self._expected.__setitem__)
+        # A gradient that is zero in theory, like that of a bias before a norm, is all rounding.
+        sizes = (each.to_dense().abs().nan_to_num(0, 0).mean() for each in self._expected.values())
+        scale = max((float(size) for size in sizes if not size.isnan()), default=0.0)
+        self._slack = Slack(scale, call.autocast.itemsize if call.autocast else 4)
+
+    def first_difference(self, twin: Module, call: Call) -> Difference | None:
+        """`call` is another copy of the same call."""
+        found: dict[str, Difference | None] = {}
+
+        def compare(name: str, actual: Tensor) -> None:
+            expected = self._expected.get(name)
+            expected = torch.zeros_like(actual) if expected is None else expected
+            found[name] = next(tensor_differences(expected, actual, name, self._slack), None)
+
+        shared = set(self._differentiate(twin, call, compare))
+        for name in filter(shared.__contains__, self._names):
+            if name not in found and name in self._expected:
+                compare(name, torch.zeros_like(self._expected[name]))
+            if difference := found.get(name):
+                return difference
+        return None
+
+    def _differentiate(
+        self, module: Module, call: Call, take: Callable[[str, Tensor], None]
+    ) -> list[str]:
+        """Give `take` each gradient that there is. Returns the names of all that were asked for."""
+        made: dict[int, Tensor] = {}
+
+        def tracked(value: object) -> object:
+            if not _is_differentiable(value):
+                return value
+            assert isinstance(value, Tensor)
+            return made.setdefault(id(value), value.detach().requires_grad_()).clone()
+
+        def hand_over(name: str, leaf: Tensor) -> None:
+            if leaf.grad is not None:
+                take(name, leaf.grad)
+            leaf.grad = None
+
+        args, kwargs = tree_map(tracked, (call.args, call.kwargs))
+        leaves = {name: made.pop(id(each)) for name, each in self._inputs(call) if id(each) in made}
+        for path, parameter in module.named_parameters():
+            if parameter.requires_grad and parameter.is_leaf:
+                leaves[f"self.{path}.grad"] = parameter
+        if not leaves:
+            return []
+        result = replace(call, args=args, kwargs=kwargs).on(module)
+        outputs = [y for y in tree_leaves(result) if _is_differentiable(y) and y.requires_grad]
+        weights = torch.Generator().manual_seed(0)
+        # One scalar: passing weights to `backward` makes torch spend half a second on imports.
+        loss = sum((y * torch.randn(y.shape, generator=weights)).sum().real for y in outputs)
+        with ExitStack() as hooks:
+            for name, leaf in leaves.items():
+                leaf.grad = None
+                register: Callable[..., RemovableHandle] = leaf.register_post_accumulate_grad_hook
+                hooks.enter_context(register(partial(hand_over, name)))
+            if isinstance(loss, Tensor):
+                torch.autograd.backward(loss, inputs=list(leaves.values()))
+        return list(leaves)
+
+    def _inputs(self, call: Call) -> Iterator[tuple[str, object]]:
+        for name, argument in call.named(self._eager).items():
+            for path, leaf in tree_leaves_with_path(argument):
+                yield f"{name}{keystr(path)}.grad", leaf
+
+
+def _is_differentiable(value: object) -> bool:
+    return isinstance(value, Tensor) and (value.is_floating_point() or value.is_complex())
