@@ -142,3 +142,17 @@ def test_users_text_cannot_steer_the_terminal(project):
 def test_importing_loads_neither_torch_nor_libcst(project):
     code = "import sys, nncheck; nncheck.verify; print({'torch', 'libcst'} & set(sys.modules))"
     assert project.python("-c", code).stdout == "set()\n"
+
+
+def test_a_selection_that_was_not_checked_is_not_clean(project):
+    project.write("model.py", FAULTY)
+    report = project.report("run", "--select", "export", "--include", "mispelt", "model.py")
+    assert report["errors"] == ["nothing that is selected was checked; add --export"]
+    assert "no module class of the included package `mispelt`" in report["stderr"]
+
+
+def test_a_run_that_had_to_skip_everything_is_not_clean(project):
+    project.write("model.py", FAULTY)
+    project.write("main.py", "import nnref; exec(compile(open('model.py').read(), 'gone', 'exec'))")
+    report = project.report("run", "main.py")
+    assert (report["exit"], report["errors"]) == (2, ["nothing could be checked"])

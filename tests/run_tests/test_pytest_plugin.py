@@ -51,6 +51,31 @@ def test_exit_codes(project):
     assert project.python("-m", "pytest", "--nncheck", "-k", "nothing").returncode == 2
 
 
+def test_a_session_that_fails_has_no_full_verdict(project):
+    project.write("test_model.py", TESTS + "\ndef test_fails(): assert Halve()(2) == 2")
+    done = project.python("-m", "pytest", "--nncheck", "-k", "fails")
+    assert done.returncode == 1
+    assert "1 of 1 annotated method. No full verdict." in done.stdout
+
+
+@pytest.mark.parametrize("workers", [(), ("-n", "1")], ids=["alone", "xdist"])
+def test_spawned_workers_are_observed(project, workers):
+    project.write("model.py", TESTS.partition("@pytest")[0].replace("import pytest", ""))
+    project.write(
+        "test_spawn.py",
+        """
+        import multiprocessing
+        from model import Halve
+
+        def test_spawn():
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                assert pool.map(Halve(), [3]) == [1.5]
+        """,
+    )
+    done = project.python("-m", "pytest", "--nncheck", *workers)
+    assert "error[annotation-return]" in done.stdout
+
+
 def test_replays_what_conftest_builds_and_workers_call(project):
     project.write(
         "conftest.py",
@@ -69,6 +94,20 @@ def test_replays_what_conftest_builds_and_workers_call(project):
             return torch.utils.data.DataLoader(items, None, num_workers=1, collate_fn=MODEL)
         """,
     )
-    project.write("test_data.py", "def test_data(data): assert len(list(data)) == 1")
+    project.write(
+        "test_data.py",
+        """
+        import torch, conftest
+
+        def test_data(data):
+            assert len(list(data)) == 1
+
+        def test_spies_with_a_hook():
+            model, seen = conftest.Count(), []
+            model.register_forward_hook(lambda *call: seen.append(call))
+            model(torch.ones(1))
+        """,
+    )
     done = project.python("-m", "pytest", "--nncheck-script", "--nncheck-format", "concise")
     assert "conftest.py:5:9: error[script-mismatch]" in done.stdout
+    assert "1 finding." in done.stdout

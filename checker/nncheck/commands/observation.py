@@ -1,6 +1,7 @@
 """What the commands that observe a program share: its plan, its folder, and its progress."""
 
 import importlib.util
+import os
 import sys
 import tempfile
 import threading
@@ -8,12 +9,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from nncheck import runtime
 from nncheck.commands.settings import Settings, UsageError
 from nncheck.findings.text import printable
 from nncheck.runtime.journal import Journal
 from nncheck.runtime.plan import Plan
 
 _PROGRESS_SECONDS = 3
+_STARTUP = Path(runtime.__file__).with_name("startup")
 
 
 @contextmanager
@@ -35,6 +38,12 @@ def planned(settings: Settings, *, records_calls: bool = False) -> Iterator[Plan
             follows_scripting="script" not in settings.ignore,
             records_calls=records_calls or settings.baseline is not None,
         )
+
+
+def environment_for(plan: Plan) -> dict[str, str]:
+    """The variables under which each Python that starts is observed."""
+    paths = os.pathsep.join(filter(None, (str(_STARTUP), os.environ.get("PYTHONPATH"))))
+    return {"PYTHONPATH": paths, "NNCHECK_PLAN": plan.as_text()}
 
 
 @contextmanager

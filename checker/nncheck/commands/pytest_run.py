@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from nncheck.commands.gate import Command, gate, require_baseline
-from nncheck.commands.observation import planned, progress_shown
+from nncheck.commands.observation import environment_for, planned, progress_shown
 from nncheck.commands.output import write_output
 from nncheck.commands.settings import UsageError, load_settings
 from nncheck.commands.verdict import verdict
@@ -39,6 +39,14 @@ class ObservedTests:
         self._session.finish_at_exit()  # for forked DataLoader workers
         cleanup.callback(self._session.finish, replay=False)
 
+    def pytest_sessionstart(self) -> None:
+        """Observe the Pythons that tests start. xdist's workers each have this plugin instead."""
+        if not self._config.pluginmanager.has_plugin("dsession"):
+            patch = pytest.MonkeyPatch()
+            self._config.add_cleanup(patch.undo)
+            for name, value in environment_for(self._plan).items():
+                patch.setenv(name, value)
+
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:  # Any: xdist's WorkerController is untyped
         sent = getattr(node, "workeroutput", {}).get("nncheck")
@@ -59,10 +67,9 @@ class ObservedTests:
             return
         outcome = verdict(self._plan, self._settings)
         self._report = outcome.report
-        sight = outcome.sight(
-            self._command(),
-            complete=session.exitstatus == pytest.ExitCode.OK and not self._depends_on_last_run(),
-        )
+        if session.exitstatus != pytest.ExitCode.OK:
+            self._report.errors.insert(0, f"pytest ended with exit code {int(session.exitstatus)}")
+        sight = outcome.sight(self._command(), complete=not self._depends_on_last_run())
         try:
             gate(self._report, self._settings, sight, update=self._update)
             write_output(self._report, self._settings)

@@ -9,15 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nncheck import runtime
 from nncheck.commands.gate import Command, gate, require_baseline
-from nncheck.commands.observation import planned, progress_shown
+from nncheck.commands.observation import environment_for, planned, progress_shown
 from nncheck.commands.settings import Settings, UsageError
 from nncheck.commands.verdict import Verdict, verdict
 from nncheck.findings import Report, shown_path
 from nncheck.runtime.plan import Plan
-
-_STARTUP = Path(runtime.__file__).with_name("startup")
 
 
 def run(program: list[str], settings: Settings, *, update: bool = False) -> Report:
@@ -50,8 +47,7 @@ def _execute(program: list[str], plan: Plan, options: dict[str, Any]) -> tuple[s
     """Run the program under observation. Say how it failed, and whether the user stopped it."""
     if program[0] != "-m" and not Path(program[0]).exists():
         raise UsageError(f"there is no script {program[0]!r}; to run a module, put -m before it")
-    paths = os.pathsep.join(filter(None, (str(_STARTUP), os.environ.get("PYTHONPATH"))))
-    environment = os.environ | {"PYTHONPATH": paths, "NNCHECK_PLAN": plan.as_text()}
+    environment = os.environ | environment_for(plan)
     if plan.drafts:  # pytest's own loader would go past the drafts
         environment["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} --assert=plain"
         if str(Path(program[0]).resolve()) in plan.drafts:

@@ -8,6 +8,7 @@ from pathlib import Path
 from nncheck.commands.gate import Command, Sight
 from nncheck.commands.settings import Settings
 from nncheck.findings import Finding, Note, Report, Span, Unchecked, shown_path
+from nncheck.findings.pages import family_of
 from nncheck.findings.text import counted
 from nncheck.runtime.journal import (
     ATTRIBUTES,
@@ -54,6 +55,9 @@ def verdict(plan: Plan, settings: Settings) -> Verdict:
     report.findings = settings.selection.apply(map(located.__getitem__, shown))
     implied = settings.selection.apply(map(located.__getitem__, folded))
     _count(report, tallies, skips, plan)
+    if plan.must_check and report.checked:
+        report.errors += _idle_checks(tallies, plan, settings, has_skips=bool(skips))
+    report.remarks += _unused_packages(tallies, settings)
     report.unchecked = sorted(
         {Unchecked(shown_path(s.place.path), s.place.line, s.subject, s.reason) for s in skips}
     )
@@ -132,10 +136,32 @@ def _count(report: Report, tallies: list[Tally], skips: list[Skip], plan: Plan) 
         done = places(target, done=True)
         if done:
             report.checked.append(f"{counted(len(done), 'class')} under {title}")
-        elif target in plan.targets:
-            report.errors.append(f"no torch module could be replayed under {title}")
         skips += [
             Skip(place, f"`{name}` under {title}", "no call of it was replayed")
             for place, name in places(target, done=False).items()
             if place not in done and place not in named
         ]
+
+
+def _idle_checks(
+    tallies: list[Tally], plan: Plan, settings: Settings, *, has_skips: bool
+) -> list[str]:
+    """The reasons why a run that saw modules must still not pass for clean."""
+    done = {tally.kind for tally in tallies if tally.done}
+    if idle := [TARGET_TITLES[target] for target in plan.targets if target not in done]:
+        return [f"no torch module could be replayed under {title}" for title in idle]
+    selected = set(map(family_of, settings.select))
+    if selected and selected <= TARGET_TITLES.keys() - done:
+        return [f"nothing that is selected was checked; add --{min(selected)}"]
+    if has_skips and done <= {CLASSES}:
+        return ["nothing could be checked"]
+    return []
+
+
+def _unused_packages(tallies: list[Tally], settings: Settings) -> list[str]:
+    files = {Path(tally.place.path).with_suffix("").as_posix() + "/" for tally in tallies}
+    return [
+        f"the program used no module class of the included package `{package}`"
+        for package in settings.include
+        if not any(f"/{package.replace('.', '/')}/" in file for file in files)
+    ]

@@ -49,10 +49,11 @@ class Verifier:
         settings = load_settings(vars(self))
         # The caller has named this module, so its own file counts wherever it is installed.
         own = home_of(type(module)).get("__name__", type(module).__module__)
-        if not own.startswith(f"{framework.__name__}.nn.modules.container"):
-            settings = replace(settings, include=(*settings.include, own))
+        is_container = own.startswith(f"{framework.__name__}.nn.modules.container")
         with planned(settings) as plan:
-            session = Session(plan)
+            session = Session(
+                plan if is_container else replace(plan, packages=(*plan.packages, own))
+            )
             try:
                 session.watch_instance(framework, module)
                 result = module(*args, **kwargs)

@@ -20,6 +20,8 @@ class Plan:
     """Whether to replay the modules that the program scripts itself."""
     records_calls: bool = False
     """Whether to record what a baseline and `annotate` need, which costs time on every call."""
+    must_check: bool = True
+    """Whether a check that finds nothing to work on, such as a target, leaves no full verdict."""
     drafts: dict[str, str] = field(default_factory=dict)
     """For each file to be run with other contents, the file that has them."""
 
