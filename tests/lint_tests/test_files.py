@@ -86,6 +86,9 @@ BAD_FILES = {
     "are chained": b"a = " + b"f(1, 2) + " * 50_000 + b"1",
     "branches are chained": b"if a: pass\n" + b"elif a: pass\n" * 20_000,
     "operations or": b"a = " + b"lambda b, c: " * 20_000 + b"1",
+    "500 operations": b"a = " + b"1 + \\\r\n" * 20_000 + b"1",
+    "or branches": b"a = " + b"lambda b=1, c=2: " * 20_000 + b"1",
+    "more than 500": b"a = (1" + b"\n if b else 1" * 20_000 + b")",
     "operations": b"a = f'{" + b"-" * 100_000 + b"1}'",
 }
 
@@ -109,6 +112,11 @@ def test_code_just_within_the_limits(lint):
         f"{nest}\n  return {chain}  # error: script-return"
     )
     lint.assert_marks()
+
+
+def test_branches_of_different_statements_are_no_chain(lint):
+    lint.project.write("net.py", "if a: pass\nelif b: pass\n" * 600)
+    assert lint.report()["exit"] == 0
 
 
 def test_columns_count_characters(lint):

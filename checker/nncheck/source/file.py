@@ -11,7 +11,7 @@ from pathlib import Path
 from nncheck.findings import Span, shown_path
 
 LARGEST_FILE = 2_000_000
-_LINE_END = re.compile(r"\r\n?|\n")
+LINE_END = re.compile(r"\r\n?|\n")
 
 
 class SourceError(Exception):
@@ -54,16 +54,16 @@ class SourceFile:
 
     @cached_property
     def newline(self) -> str:
-        match = _LINE_END.search(self.text)
+        match = LINE_END.search(self.text)
         return match[0] if match else "\n"
 
     @cached_property
     def line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in _LINE_END.finditer(self.text))]
+        return [0, *(match.end() for match in LINE_END.finditer(self.text))]
 
     @property
     def lines(self) -> list[str]:
-        return _LINE_END.split(self.text)
+        return LINE_END.split(self.text)
 
     def position(self, offset: int) -> tuple[int, int]:
         """The line and column of an offset, both from 1."""

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from nncheck.source import tree
-from nncheck.source.file import SourceError
+from nncheck.source.file import LINE_END, SourceError
 
 DEEPEST_BRACKETS = 60
 LONGEST_CHAIN = 500
@@ -19,8 +19,8 @@ _STRING_OR_COMMENT = re.compile(
 )
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}")
 _LINK = re.compile(
-    r"[-+*/%@&|^~<>.,()\[\]{}]|\\\r?\n|\n[ \t]*(?:elif)?"
-    r"|\b(?:and|or|not|if|for)\b|\blambda\b[\w ,*]*"
+    r"[-+*/%@&|^~<>.,()\[\]{}]|\\\n|\n[ \t]*(?:(?:el)?if\b)?"
+    r"|\b(?:and|or|not|if|for)\b|\blambda\b[\w ,*=]*"
 )
 _CLASSES = {cls.__name__: cls for cls in tree.CLASSES}
 _FIELDS = {cls.__name__: attrgetter(*cls.__match_args__) for cls in tree.CLASSES}
@@ -63,8 +63,8 @@ def _require_shallow(text: str) -> None:
         fields = _PLACEHOLDER.findall(string["body"]) if string["prefix"] else []
         return ("+" if string["quote"] else "") + "".join(fields)
 
-    chains, branches = [0], dict[int, int]()
-    for link in _LINK.findall(_STRING_OR_COMMENT.sub(code_in, text).replace("\r", "\n")):
+    chains, branches = [0], dict[str, int]()
+    for link in _LINK.findall(LINE_END.sub("\n", _STRING_OR_COMMENT.sub(code_in, text))):
         if link in "([{":
             chains[-1] += 1
             chains.append(0)
@@ -72,11 +72,12 @@ def _require_shallow(text: str) -> None:
                 raise SourceError(f"brackets are nested more than {DEEPEST_BRACKETS} deep")
         elif link in ")]}":
             chains = chains[:-1] or [0]
-        elif link.endswith("elif"):
-            branches[len(link)] = chains[-1] = branches.get(len(link), 0) + 1
+        elif link[0] == "\n" and link.endswith("if") and len(chains) == 1:
+            indent, is_elif = link.rstrip("elif"), link.endswith("elif")
+            branches[indent] = chains[-1] = branches.get(indent, 0) + 1 if is_elif else 0
         elif link == "," or (link[0] == "\n" and len(chains) == 1):
             chains[-1] = 0
-        elif link[0] not in "\n\\":
+        elif link.strip("\\\n \t"):
             chains[-1] += 1
         if chains[-1] > LONGEST_CHAIN:
             raise SourceError(f"more than {LONGEST_CHAIN} operations or branches are chained")
