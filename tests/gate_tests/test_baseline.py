@@ -191,3 +191,15 @@ def test_a_missing_file_is_no_empty_baseline(project):
     done = project.nncheck("check", *GATE)
     assert done.returncode == 2
     assert "create it with --update-baseline" in done.stderr
+
+
+def test_a_reworded_message_is_known_and_another_subject_is_not(project):
+    project.write("net.py", "import torch\ndef f(x: int = 0.5): pass")
+    check = ("check", "--baseline", "b.json")
+    project.nncheck(*check, "--update-baseline")
+    stored = project.root / "b.json"
+    stored.write_text(stored.read_text().replace("is annotated", "was once said to be"))
+    assert "once said" in stored.read_text()
+    assert project.nncheck(*check).returncode == 0
+    project.write("net.py", "import torch\ndef f(y: int = 0.5): pass")
+    assert project.nncheck(*check).returncode == 1

@@ -11,10 +11,11 @@ from pathlib import Path
 
 from nncheck.commands.contracts import allowed, breaches, observed_contracts
 from nncheck.commands.settings import Settings, UsageError
-from nncheck.findings import Finding, Report, shown_path
+from nncheck.findings import Finding, Report, family_of, shown_path
 from nncheck.findings.baseline import Baseline, BaselineError, Contract, Known
 from nncheck.findings.text import counted
 from nncheck.runtime.journal import Record
+from nncheck.runtime.plan import TARGET_TITLES
 from nncheck.source.editing import replace_file
 from nncheck.source.locate import Locator
 
@@ -205,16 +206,14 @@ def _exactly(entry: Known) -> object:
 
 
 def _in_gist(entry: Known) -> object:
-    """At run time the wording follows the values that were seen, which a partial run changes."""
-    if _is_static(entry):
-        return _exactly(entry)
-    replayed = entry.code.startswith(("script-", "export-"))
-    return (
-        entry.path,
-        entry.symbol,
-        entry.code,
-        "" if replayed else entry.message.split(", but ")[0],
-    )
+    """The names and types that a message quotes: a release may change the words between them.
+
+    At run time those after "but" are the values that were seen, which a partial run changes.
+    """
+    told = entry.message
+    if not _is_static(entry):
+        told = "" if family_of(entry.code) in TARGET_TITLES else told.split(", but ")[0]
+    return entry.path, entry.symbol, entry.code, _is_static(entry), *re.findall("`.*?`", told)
 
 
 def _adds_to(contract: Contract, others: list[Contract]) -> bool:
