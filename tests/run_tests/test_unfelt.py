@@ -96,11 +96,11 @@ def test_workers_are_observed_even_when_killed(project, method):
     assert marks.found(project.report("run", "workers.py")) == [(5, "annotation-return")]
 
 
-def test_the_same_lines_run(project):
+def test_the_same_lines_run_in_the_same_order(project):
     project.write(
         "lines.py",
         """
-        import sys
+        import itertools, sys
         from nnref import nn
 
         class Ends(nn.Module):
@@ -111,25 +111,36 @@ def test_the_same_lines_run(project):
             def loop(self, count: int) -> None:
                 for _ in range(count):
                     self.count = count
+                    if count > 1:
+                        break
+
+            def choose(self, count: int) -> None:
+                match count:
+                    case 1:
+                        self.count = 1
+                    case 2:
+                        self.count = 2
 
             def guarded(self) -> None:
                 try:
-                    self.tried = True
+                    if self.training:
+                        self.tried = True
                 except ValueError:
                     self.tried = False
 
         def trace(frame, event, _):
             if frame.f_code.co_filename == __file__:
-                lines.add(frame.f_lineno)
+                lines.append(frame.f_lineno)
                 return trace
 
-        lines, ends = set(), Ends()
+        lines, ends = [], Ends()
         sys.settrace(trace)
-        ends.branch(False), ends.loop(0), ends.guarded()
+        ends.branch(False), ends.loop(0), ends.loop(2), ends.choose(1), ends.choose(3)
+        ends.guarded()
         sys.settrace(None)
-        print(sorted(lines))
+        print([line for line, _ in itertools.groupby(lines)])
         """,
     )
     report = project.report("run", "lines.py")
     assert report["stdout"] == project.python("lines.py").stdout
-    assert "3 of 3 annotated methods" in report["stderr"]
+    assert "4 of 4 annotated methods" in report["stderr"]

@@ -16,7 +16,7 @@ import copy
 from collections.abc import Iterator
 from inspect import CO_ASYNC_GENERATOR, CO_GENERATOR
 from types import CodeType, FunctionType
-from typing import TypedDict, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 from nncheck.runtime.files import (
     BLOCKS,
@@ -149,24 +149,50 @@ def _splice(node: FunctionNode, *, generator: bool) -> FunctionNode:
 
 
 def _add_returns(block: list[ast.stmt], before: ast.stmt, receiver: str | None) -> None:
-    """Write out the implicit return at the end of a block, on a line that has really run."""
-    last = block[-1] if block else None
-    if isinstance(last, ast.If):
-        _add_returns(last.body, last, receiver)
-        _add_returns(last.orelse, last, receiver)
-    elif isinstance(last, ast.Try) and not last.finalbody:
-        _add_returns(last.orelse, last.body[-1], receiver)
-        for handler in last.handlers:
-            _add_returns(handler.body, last, receiver)
-    elif not isinstance(last, ast.Return | ast.Raise):
-        writer = _Writer(last.finalbody[-1] if isinstance(last, ast.Try) else last or before)
-        block.append(ast.Return(writer.leaving(None, receiver), **writer.at))
+    """Write out the implicit return at the end of a block, on the line that has run last.
+
+    Any other line would give branch coverage an arc that the program does not have.
+    """
+    match last := block[-1] if block else before:
+        case _ if not block:
+            block.append(_Writer(before).returning(receiver))
+        case ast.If():
+            _add_returns(last.body, last, receiver)
+            _add_returns(last.orelse, last, receiver)
+        case ast.For() | ast.AsyncFor() | ast.While():
+            _return_for_breaks(last.body, receiver)
+            _add_returns(last.orelse, last, receiver)
+        case ast.Match(cases=cases):
+            for case in cases:
+                _add_returns(case.body, last, receiver)
+            block.append(_Writer(cases[-1].pattern).returning(receiver))
+        case ast.Try(finalbody=[*_, final]):
+            block.append(_Writer(final).returning(receiver))
+        case ast.Try():
+            for part in (last.orelse or last.body, *(each.body for each in last.handlers)):
+                _add_returns(part, last, receiver)
+        case ast.Return() | ast.Raise():
+            pass
+        case _:
+            block.append(_Writer(last).returning(receiver))
+
+
+def _return_for_breaks(block: list[Any], receiver: str | None) -> None:  # Any: one of BLOCKS
+    """Turn each `break` of a function's last loop into the return that it leads to."""
+    for index, node in enumerate(block):
+        if isinstance(node, ast.Break):
+            block[index] = _Writer(node).returning(receiver)
+        elif isinstance(node, ast.For | ast.AsyncFor | ast.While):
+            _return_for_breaks(node.orelse, receiver)
+        elif not isinstance(node, DefinitionNode):
+            for part in BLOCKS:
+                _return_for_breaks(getattr(node, part, []), receiver)
 
 
 class _Writer:
     """Writes code at the start of a statement, so that coverage is unchanged."""
 
-    def __init__(self, statement: ast.stmt) -> None:
+    def __init__(self, statement: ast.stmt | ast.pattern) -> None:
         line, column = statement.lineno, statement.col_offset
         self.at: _Position = {
             "lineno": line,
@@ -189,6 +215,9 @@ class _Writer:
         nothing = ast.Constant(None, **self.at)
         call = self._call(_LEAVE, self._name(receiver) if receiver else nothing, value or nothing)
         return ast.IfExp(self._call("muted"), value or nothing, call, **self.at)
+
+    def returning(self, receiver: str | None) -> ast.stmt:
+        return ast.Return(self.leaving(None, receiver), **self.at)
 
     def _name(self, name: str) -> ast.expr:
         return ast.Name(name, _LOAD, **self.at)
