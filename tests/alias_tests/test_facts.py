@@ -12,7 +12,7 @@ from nncheck.facts import aliasing, library
 
 # These change the process or need other hardware, and take no tensor to share.
 UNSAFE = ("set_", "use_", "manual_seed", "seed", "fork", "wait", "save", "load", "compile", "init_")
-ALWAYS = ("view", "transposed", "piece", "detach", "data")
+ALWAYS = ("view", "transposed", "expanded", "piece", "detach", "data")
 
 
 NUMBERS = torch.linspace(0.1, 0.9, 16)
@@ -138,6 +138,23 @@ CALLS = {
     "crossentropy": (F.cross_entropy, None, INDEX[0]),
     "crossentropyloss": (nn.CrossEntropyLoss(), None, INDEX[0]),
     "nllloss": (F.nll_loss, None, INDEX[0]),
+    "vectornorm": torch.linalg.vector_norm,
+    "instancenorm": lambda x: F.instance_norm(x[None]),
+    "adaptivemaxpool": lambda x: F.adaptive_max_pool2d(x[None], 1),
+    "lstm": lambda x: nn.LSTM(2, 2)(x)[0],
+    "gru": lambda x: nn.GRU(2, 2)(x)[0],
+    "rnn": lambda x: nn.RNN(2, 2)(x)[0],
+    "lstmcell": lambda x: nn.LSTMCell(2, 2)(x)[0],
+    "grucell": (nn.GRUCell(2, 2), None, None),
+    "rnncell": (nn.RNNCell(2, 2), None, None),
+    "multiheadattention": lambda x: nn.MultiheadAttention(2, 1)(x, x, x)[0],
+    "bceloss": (nn.BCELoss(), None, None),
+    "bcewithlogitsloss": (nn.BCEWithLogitsLoss(), None, None),
+    "gridsample": (lambda x, grid: F.grid_sample(x[None, None], grid[None, None]), None, None),
+    "scaleddotproductattention": (
+        lambda *three: F.scaled_dot_product_attention(*(t[None, None] for t in three)),
+        *[None] * 3,
+    ),
 }
 
 
@@ -171,6 +188,7 @@ def test_backward_needs_what_is_said_to_be_kept():
     claims = [(stem, None) for stem in aliasing.KEEP_RESULT]
     claims += [(stem, n) for stem, kept in aliasing.KEEP_ARGUMENTS.items() for n in kept]
     claims += [(stem, n) for stem in aliasing.PRODUCTS - {"bmm"} for n in (0, 1)]
+    claims += [(stem, n) for stem in aliasing.KEEP_BOTH_IF_ALONE for n in (0, None)]
     assert [
         claim for claim in claims if not fails_after_writing(claim[1], *call_of(claim[0]))
     ] == []
@@ -186,3 +204,11 @@ def test_only_pieces_may_not_be_written():
         is_piece = aliasing.method(name).sharing == "piece"
         with pytest.raises(RuntimeError) if is_piece else contextlib.nullcontext():
             piece.add_(1)
+
+
+def test_only_some_writes_leave_an_expanded_tensor_whole():
+    for name in aliasing.ALLOW_OVERLAP:
+        arguments = {"fill_": (1,), "unsqueeze_": (0,), "transpose_": (0, 1)}.get(name, ())
+        getattr(tensor(2).expand(2, 2), name)(*arguments)
+    with pytest.raises(RuntimeError, match="single memory location"):
+        tensor(2).expand(2, 2).copy_(tensor(2, 2))

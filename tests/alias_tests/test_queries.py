@@ -137,7 +137,60 @@ def test_effects_as_json_goes_on_after_a_broken_file(shared_project, path):
         "may_write": [],
         "returns": ["self.table"],
         "may_return": [],
+        "not_followed": [],
     }
+
+
+LIBRARY = """
+    import os
+    from torch import nn
+
+    class Box:
+        def __init__(self, content):
+            self.content = content
+
+    def boxed(x, name, settings):
+        path = os.path.join(name.lower(), "x")
+        sizes = [size for size in settings.values() if path.startswith("a")]
+        return Box(x).content
+
+    class Block(nn.Module):
+        def __init__(self, norm=None, extra=None):
+            super().__init__()
+            if norm is None:
+                norm = nn.LayerNorm
+            self.norm = norm(2)
+            self.extra = extra
+
+        def forward(self, x):
+            return self.norm(x)
+
+        def extended(self, x):
+            return self.extra(x * 2)
+
+    class Stack(nn.Sequential):
+        def __init__(self, first):
+            super().__init__()
+            self.add_module("first", first)
+
+    class Outer(nn.Module):
+        def __init__(self, layer):
+            super().__init__()
+            self.block = Block(extra=layer)
+            self.stack = Stack(layer)
+
+        def forward(self, x, y):
+            return self.block.extended(x), self.stack(y)
+"""
+
+
+def test_only_code_that_could_write_counts_as_unknown_and_it_is_named(project):
+    path = project.write("library.py", LIBRARY)
+    assert nncheck.aliases(path, "boxed").effects == nncheck.Effects((), (), ("x",), ())
+    assert nncheck.aliases(path, "Block.forward").effects == nncheck.Effects((), (), (), ())
+    effects = nncheck.aliases(path, "Outer.forward").effects
+    assert effects.not_followed == ("self.block.extra", "self.stack.first")
+    assert {"*", "y"} <= set(effects.may_write) and "x" not in effects.may_write
 
 
 def test_calls_that_double_at_each_level_cost_one_summary_each(project):

@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import nn
 
+import nncheck
 from nncheck.findings import known_codes, page
 
 PROGRAMS = Path(__file__).with_name("programs")
@@ -84,9 +85,10 @@ def leaves(value):
 def observe(cls):
     """What two calls give, and do to their inputs and gradients; or the error that they raise."""
     torch.manual_seed(0)
-    module, results, is_input_kept = cls(), [], True
-    sources = [torch.randn(4, 4, requires_grad=True) for _ in range(2)]
+    results, is_input_kept = [], True
     try:
+        module = cls()
+        sources = [torch.randn(4, 4, requires_grad=True) for _ in range(2)]
         for source in sources:
             x = source * 1
             results += (outputs := leaves(module(x)))
@@ -196,3 +198,41 @@ def test_a_finding_tells_its_story_across_files(project):
         ("model.py", 8, "`skip` is used here, with the new values"),
     ]
     assert project.report("check", "tools.py")["findings"] == [finding]
+
+
+def test_a_function_past_the_limit_costs_only_itself(project):
+    """Three loops over 40 items each are 64,000 rounds."""
+    project.write(
+        "model.py",
+        f"""
+        from torch import Tensor, nn
+
+        def endless(x: Tensor) -> None:
+            sizes = {tuple(range(40))}
+            for a in sizes:
+                for b in sizes:
+                    for c in sizes:
+                        pass
+            x += 1
+
+        class Net(nn.Module):
+            def forward(self, x: Tensor) -> Tensor:
+                return x.abs_()
+        """,
+    )
+    for _ in ("cold", "from the cache"):
+        report = project.report("check")
+        assert [finding["code"] for finding in report["findings"]] == ["alias-input-write"]
+        assert not report["errors"]
+        [item] = report["unchecked"]
+        assert (item["path"], item["line"]) == ("model.py", 3)
+        assert "`endless`" in item["subject"] and "50,000 steps" in item["reason"]
+    assert "endless\n  may write: *, x\n" in project.nncheck("effects", "model.py").stdout
+
+
+def test_a_recursion_with_many_kinds_of_calls_is_followed(project):
+    calls = "".join(f"    if kind: walk(x, '{n}', {n % 2 == 0}, ({n},) * {n})\n" for n in range(30))
+    source = f"def walk(x: torch.Tensor, kind, flag, rest):\n{calls}    x.add_(1)\n"
+    path = project.write("walk.py", f"import torch\n{source}")
+    assert project.report("check")["unchecked"] == []
+    assert nncheck.aliases(path, "walk").effects.writes == ("x",)

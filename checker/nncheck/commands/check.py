@@ -55,6 +55,9 @@ def check(
         f"cannot check {shown(f)}: {outcomes[f].error}" for f in files if outcomes[f].error
     ]
     judged = {str(file) for file in files if not outcomes[file].error}
+    report.unchecked = sorted(
+        replace(item, path=shown(item.path)) for file in files for item in outcomes[file].unchecked
+    )
 
     def relative(span: Span) -> Span:
         return replace(span, path=shown(span.path))

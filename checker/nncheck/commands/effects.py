@@ -7,7 +7,8 @@ from os import PathLike
 from pathlib import Path
 
 from nncheck.analysis.aliases.queries import Aliases, Effects
-from nncheck.analysis.aliases.summaries import Analysis
+from nncheck.analysis.aliases.receivers import any_instance
+from nncheck.analysis.aliases.summaries import Analysis, TooLongError
 from nncheck.analysis.instances import Builder
 from nncheck.analysis.project import Project
 from nncheck.analysis.scopes import Class, Function, Module
@@ -28,6 +29,7 @@ _LABELS = {
     "may_write": "may write",
     "returns": "result aliases",
     "may_return": "result may alias",
+    "not_followed": "not followed",
 }
 
 
@@ -41,7 +43,7 @@ class Entry:
 
 @dataclass(slots=True)
 class Listing:
-    """Each of `errors` is a reason why a file or a function is missing."""
+    """Each of `errors` is a reason why a file is missing."""
 
     entries: list[Entry] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
@@ -80,18 +82,21 @@ class _Reader:
     def aliases(
         self, function: Function, cls: Class | None, distinct_arguments: bool = False
     ) -> Aliases:
-        if cls is not None and cls not in self._instances:
-            self._instances[cls] = self._builder.general(cls)
-        receiver = (
-            ANY
-            if cls is None
-            else cls
-            if "builtins.classmethod" in function.decorators
-            else self._instances[cls]
-        )
-        return Aliases(
-            self._analysis.entry(function, receiver), distinct_arguments=distinct_arguments
-        )
+        summary = self._analysis.entry(function, self._receiver(function, cls))
+        return Aliases(summary, distinct_arguments=distinct_arguments)
+
+    def effects(self, function: Function, cls: Class | None) -> Effects:
+        try:
+            return self.aliases(function, cls).effects
+        except TooLongError:
+            return Aliases(self._analysis.unfollowed(function)).effects
+
+    def _receiver(self, function: Function, cls: Class | None) -> Value:
+        if cls is None or "builtins.classmethod" in function.decorators:
+            return cls or ANY
+        if cls not in self._instances:
+            self._instances[cls] = any_instance(self._builder, cls)
+        return self._instances[cls]
 
 
 def aliases(path: str | PathLike[str], name: str, *, distinct_arguments: bool = False) -> Aliases:
@@ -132,9 +137,7 @@ def effects(paths: Sequence[Path], settings: Settings) -> Listing:
                 module = reader.project.module(file)
                 for symbol, (function, cls) in _functions(module, inherited=False).items():
                     line = module.file.position(function.node.start)[0]
-                    entry = Entry(
-                        shown_path(file), line, symbol, reader.aliases(function, cls).effects
-                    )
+                    entry = Entry(shown_path(file), line, symbol, reader.effects(function, cls))
                     listing.entries.append(entry)
             except SourceError as error:
                 listing.errors.append(f"cannot analyse {shown_path(file)}: {error}")

@@ -14,15 +14,17 @@ from nncheck.facts.operators import Schema, schemas
 from nncheck.types import TENSOR, alternatives
 
 Sharing: TypeAlias = Literal[
-    "view", "transposed", "piece", "detach", "data", "layout", "cast", "eval", "rare"
+    "view", "transposed", "expanded", "piece", "detach", "data", "layout", "cast", "eval", "rare"
 ]  # fmt: skip
 """How a result shares the memory of an argument.
 
-Always: a `view`; a `transposed` one, which is not contiguous; a `piece`, one of several views that
-autograd does not allow to be written; `detach` and `data`, of which the second also hides writes
-from autograd. At times: where the `layout` allows, where a `cast` has nothing to do, in `eval`
-mode, or for `rare` arguments, such as padding by nothing.
+Always: a `view`; a `transposed` one, which is not contiguous; an `expanded` one, which also repeats
+elements; a `piece`, one of several views that autograd does not allow to be written; `detach` and
+`data`, of which the second also hides writes from autograd. At times: where the `layout` allows,
+where a `cast` has nothing to do, in `eval` mode, or for `rare` arguments, such as padding by
+nothing.
 """
+NOT_CONTIGUOUS = ("transposed", "expanded")
 
 
 def stem(name: str) -> str:
@@ -36,13 +38,13 @@ def _stems(names: str) -> frozenset[str]:
 
 _SHARING: dict[Sharing, frozenset[str]] = {
     "view": _stems(
-        """identity atleast_1d unsafe_chunk unsafe_split unsafe_split_with_sizes meshgrid
+        """identity atleast_1d unsafe_chunk unsafe_split unsafe_split_with_sizes
         broadcast_tensors as_subclass"""
     ),
     "transposed": _stems(
-        """t transpose permute movedim moveaxis swapaxes swapdims adjoint h mt mh diagonal unfold
-        expand expand_as broadcast_to"""
+        "t transpose permute movedim moveaxis swapaxes swapdims adjoint h mt mh diagonal unfold"
     ),
+    "expanded": _stems("expand expand_as broadcast_to meshgrid"),
     "piece": _stems("chunk split split_with_sizes unbind"),
     "detach": _stems("detach numpy from_numpy parameter buffer"),
     "data": _stems("data"),
@@ -76,11 +78,12 @@ _UNMARKED_WRITES = {
 STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
 """The buffers that a layer updates when it is called, if it has them."""
 
-WITHOUT_GRADIENTS = ("torch.no_grad", "torch.inference_mode", "torch.set_grad_enabled")
+ALLOW_OVERLAP = ("fill_", "zero_", "squeeze_", "unsqueeze_", "transpose_", "t_")
+"""In-place methods that do no harm to an expanded tensor."""
 
 KEEP_RESULT = _stems(
     """relu sigmoid tanh exp expm1 exp2 sqrt rsqrt reciprocal tan softmax softmin log_softmax
-    logsumexp cumprod prod std norm amax amin"""
+    logsumexp cumprod prod std norm vector_norm amax amin cdist"""
 )
 KEEP_RESULT_IN_PLACE = _stems("elu selu celu leaky_relu")
 KEEP_ARGUMENTS = {
@@ -89,16 +92,28 @@ KEEP_ARGUMENTS = {
             """gelu silu mish elu selu celu leaky_relu prelu hardtanh relu6 hardswish hardsigmoid
             softplus logsigmoid glu log log1p log2 log10 sin cos erf abs square pow clamp clamp_min
             clamp_max clip conv1d conv_transpose1d batch_norm layer_norm group_norm max_pool1d
-            avg_pool1d normalize var std norm logsumexp cumprod prod amax amin embedding where"""
+            avg_pool1d normalize var std norm logsumexp cumprod prod amax amin embedding where
+            vector_norm instance_norm adaptive_max_pool1d asin acos atan sinh cosh softsign
+            hardshrink softshrink lstm gru rnn lstm_cell multihead_attention"""
         ),
         (0,),
     ),
-    **dict.fromkeys(_stems("mse_loss smooth_l1_loss huber_loss maximum minimum"), (0, 1)),
+    **dict.fromkeys(
+        _stems(
+            """mse_loss smooth_l1_loss huber_loss maximum minimum atan2 cdist cosine_similarity
+            binary_cross_entropy binary_cross_entropy_with_logits bce_loss bce_with_logits_loss
+            grid_sample gru_cell rnn_cell"""
+        ),
+        (0, 1),
+    ),
+    "scaleddotproductattention": (0, 1, 2),
     **dict.fromkeys(_stems("masked_fill div cross_entropy cross_entropy_loss nll_loss"), (1,)),
     "gather": (0, 2),
     "indexselect": (2,),
 }
 """The positions of the arguments that backward needs."""
+KEEP_BOTH_IF_ALONE = _stems("max min")
+"""With no other argument, these keep their input and their result."""
 PRODUCTS = _stems("mul multiply matmul mm bmm linear")
 """Backward needs each factor if the other one has a gradient."""
 
@@ -141,6 +156,11 @@ class Behaviour:
     fills: bool
 
 
+def stops_gradients(name: str) -> bool:
+    """Whether a context manager or decorator is torch's `no_grad` or its kin, or named so."""
+    return name.endswith(("no_grad", "inference_mode", "set_grad_enabled"))
+
+
 @cache
 def function(name: str) -> Behaviour | None:
     """The behaviour of one of torch's functions, such as "torch.relu", if it is known."""
@@ -169,7 +189,7 @@ def method(name: str) -> Behaviour | None:
 def layer(name: str) -> Behaviour:
     """The behaviour of calling one of torch's layers, `inplace` and `STATISTICS` aside."""
     sharing = "view" if stem(name) == "unflatten" else _sharing(stem(name), ())
-    return _described(stem(name), ("input",), (), None if sharing == "transposed" else sharing)
+    return _described(stem(name), ("input",), (), None if sharing in NOT_CONTIGUOUS else sharing)
 
 
 def _takes_tensor(schema: Schema) -> bool:

@@ -14,6 +14,8 @@ _LINKS = {
     "name": "makes no copy",
     "view": "shares memory with its source",
     "transposed": "is a view",
+    "expanded": "repeats elements without copying them",
+    "leaf": "makes it a leaf that requires grad",
     "part": "is a part of its source, not a copy",
     "piece": "gives several views of one tensor",
     "detach": "shares memory with its source",

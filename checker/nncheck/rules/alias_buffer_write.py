@@ -15,7 +15,7 @@ _CODE = "alias-buffer-write"
 
 
 def find(run: Run) -> Iterator[Hazard]:
-    for summary, written in ((s, w) for s in run.summary.with_callees() for w in s.shown_writes):
+    for summary, written in ((s, w) for s in run.summaries for w in s.shown_writes):
         write, target, _, is_direct = written
         memory = target.memory
         if memory.definition is None or not is_tensor(memory.definition[1]):

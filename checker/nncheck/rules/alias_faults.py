@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 from nncheck.analysis.aliases.model import Certainty, Write
 from nncheck.analysis.aliases.survey import Run, Survey
-from nncheck.analysis.scopes import Scope
+from nncheck.analysis.scopes import Definition, Scope
 from nncheck.analysis.values import Site
-from nncheck.findings import Severity
+from nncheck.findings import Severity, Unchecked
 from nncheck.rules import (
     alias_backward_write,
     alias_buffer_write,
+    alias_expanded_write,
     alias_hook_write,
     alias_input_write,
+    alias_leaf_write,
     alias_split_write,
     alias_stale_read,
 )
@@ -26,11 +28,15 @@ _RULES = (
     alias_stale_read,
     alias_backward_write,
     alias_input_write,
+    alias_leaf_write,
+    alias_expanded_write,
 )
 
 
-def check(unit: Unit) -> Iterator[Detection]:
-    runs = unit.analysis.shared(_survey).runs(unit.module)
+def check(unit: Unit) -> Iterator[Detection | Unchecked]:
+    runs, refused = unit.analysis.shared(_survey).runs(unit.module)
+    for scope, reason in refused.items():
+        yield _unchecked(scope, reason)
     reported: set[tuple[Scope, int]] = set()
     for rule in _RULES:
         found: dict[Site, list[tuple[Run, Hazard]]] = {}
@@ -42,6 +48,12 @@ def check(unit: Unit) -> Iterator[Detection]:
             if _place(site) not in reported:
                 reported.add(_place(site))
                 yield _detection(site, found[site])
+
+
+def _unchecked(scope: Scope, reason: str) -> Unchecked:
+    file = scope.module.file
+    line = file.position(scope.node.start)[0] if isinstance(scope, Definition) else 1
+    return Unchecked(str(file.path), line, f"in-place writes in `{scope.qualname}`", reason)
 
 
 def _place(site: Site) -> tuple[Scope, int]:

@@ -10,19 +10,13 @@ _HINT = "Make a new tensor instead of writing in place, or take the part by slic
 
 
 def find(run: Run) -> Iterator[Hazard]:
-    writes = (item for summary in run.summary.with_callees() for item in summary.shown_writes)
-    for write, target, gradient, _ in writes:
-        steps = [step for step in target.chain if step.how in ("piece", "detach", "data", "eval")]
+    for write, target, gradient, _ in run.writes:
+        last = target.last("piece", "detach", "data", "eval")
         gradient = max(gradient, write.operand)
-        if (
-            steps
-            and steps[-1].how == "piece"
-            and gradient
-            and write.is_tracked
-            and not write.is_inferring
-        ):
+        is_watched = gradient and write.is_tracked and not write.is_inferring
+        if is_watched and last and last.how == "piece":
             message = (
-                f"this writes one of the views from {quoted(steps[-1].site)}, "
+                f"this writes one of the views from {quoted(last.site)}, "
                 "which autograd does not allow"
             )
             is_sure = gradient is Gradient.LEARNED and run.kind == "forward"

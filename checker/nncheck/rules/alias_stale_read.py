@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from nncheck.analysis.aliases.binding import takes_flag
-from nncheck.analysis.aliases.model import Certainty
+from nncheck.analysis.aliases.model import Certainty, Ref
 from nncheck.analysis.aliases.survey import Run
+from nncheck.analysis.aliases.tracker import Summary
 from nncheck.rules.alias_base import Hazard, chain, quoted
 from nncheck.source import tree
 
@@ -12,13 +13,23 @@ _HINT = "Make a new tensor instead of writing in place, or keep a clone of the o
 
 
 def find(run: Run) -> Iterator[Hazard]:
-    for summary in run.summary.with_callees():
+    for summary in run.summaries:
         for write, (target, reader, site) in summary.stale_reads.items():
             # If only the other name is used, the write was meant for it.
             is_asked_for = target.memory.origin == "argument" and takes_flag(summary)
-            if write in summary.consumed and not is_asked_for:
+            is_patch = len(target.part) > len(reader.part) and _ends_unused(summary, target)
+            if write in summary.consumed and not (is_asked_for or is_patch):
                 name = quoted(site) if isinstance(site.node, tree.Name) else "another value"
                 message = f"this in-place write also changes {name}, which is used afterwards"
                 notes = [*chain(reader), (site, f"{name} is used here, with the new values")]
                 is_sure = reader.certainty is Certainty.SURE
                 yield Hazard("alias-stale-read", write, target, message, _HINT, notes, is_sure)
+
+
+def _ends_unused(summary: Summary, target: Ref) -> bool:
+    """Whether a later write through the same view has no purpose but to change the whole."""
+    return any(
+        other.memory is target.memory and other.chain == target.chain
+        for write, other, _, _ in summary.shown_writes
+        if write not in summary.consumed and write.fills
+    )

@@ -11,7 +11,7 @@ from nncheck.analysis.scopes import Class, Function, Module
 from nncheck.analysis.script.compiler import Compiler
 from nncheck.analysis.script.roots import Root, find_roots
 from nncheck.analysis.values import Site
-from nncheck.findings import Severity
+from nncheck.findings import Severity, Unchecked
 from nncheck.rules.outcome import Clearing, Fix
 from nncheck.source import tree
 
@@ -82,4 +82,4 @@ class Detection:
     is_stated: bool = False
 
 
-Rule: TypeAlias = Callable[[Unit], Iterable[Detection]]
+Rule: TypeAlias = Callable[[Unit], Iterable[Detection | Unchecked]]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-from nncheck.findings import Finding, Note, Span
+from nncheck.findings import Finding, Note, Span, Unchecked
 
 Clearing = Literal["never", "by a typed pass", "by any pass"]
 
@@ -46,13 +46,16 @@ class Outcome:
     found: list[Located] = field(default_factory=list)
     typed: dict[str, list[int]] = field(default_factory=dict)
     untyped: dict[str, list[int]] = field(default_factory=dict)
+    unchecked: list[Unchecked] = field(default_factory=list)
     error: str | None = None
     held: int = 0
     """How many classes and functions of the file were held to TorchScript."""
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> "Outcome":
-        return replace(Outcome(**data), found=[_located(**item) for item in data["found"]])
+        found = [_located(**item) for item in data["found"]]
+        unchecked = [Unchecked(**item) for item in data["unchecked"]]
+        return replace(Outcome(**data), found=found, unchecked=unchecked)
 
 
 def merge(outcomes: Iterable[Outcome]) -> list[Located]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nncheck.analysis.scopes import Function
 from nncheck.analysis.values import Site
-from nncheck.findings import Finding, Note, Span
+from nncheck.findings import Finding, Note, Span, Unchecked
 from nncheck.rules import alias_faults, annotations, script_differences, script_faults
 from nncheck.rules.base import Analysis, Detection, Rule, Unit
 from nncheck.rules.outcome import Located, Outcome
@@ -23,8 +23,10 @@ def check_file(analysis: Analysis, path: Path, families: Collection[str]) -> Out
     """Raises SourceError."""
     unit = Unit(analysis, analysis.project.module(path))
     rules = [rule for family, listed in RULES.items() if family in families for rule in listed]
-    found = {repr(item): item for rule in rules for item in map(_locate, rule(unit))}
-    outcome = Outcome(list(found.values()))
+    results = [result for rule in rules for result in rule(unit)]
+    located = (_locate(result) for result in results if isinstance(result, Detection))
+    outcome = Outcome(list({repr(item): item for item in located}.values()))
+    outcome.unchecked = [result for result in results if isinstance(result, Unchecked)]
     if "script" in families:
         _note_passes(unit, outcome)
     return outcome

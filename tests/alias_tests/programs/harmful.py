@@ -459,6 +459,120 @@ class WritesALayersWeight(Layers):
         return rows
 
 
+class Weighted(Layers):
+    def __init__(self) -> None:
+        super().__init__()
+        self.weights = nn.Parameter(torch.randn(4))
+
+
+class ParameterToAnInPlaceLayer(Weighted):
+    def forward(self, x):
+        self.relu_in_place(self.weights)  # leaf-write: self.relu(self.weights)
+        return x * self.weights
+
+
+class PrunesALayer(Layers):
+    def forward(self, x):
+        self.one.weight[0] = 0  # leaf-write: self.one.weight.data[0] = 0
+        return self.one(x)
+
+
+class InitialisesWithGradientsOn(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.gain = nn.Parameter(torch.empty(4))
+        self.reset_parameters()
+
+    def reset_parameters(self):
+        self.gain.fill_(1)  # leaf-write: nn.init.ones_(self.gain)
+
+    def forward(self, x):
+        return x * self.gain
+
+
+class SetsAKernelInItsConstructor(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.mix = nn.Linear(4, 4)
+        self.mix.weight.copy_(torch.eye(4))  # leaf-write: self.mix.weight.detach().zero_()
+
+    def forward(self, x):
+        return self.mix(x)
+
+
+class PerturbsALeaf(Layers):
+    def forward(self, x):
+        noisy = x.detach().clone()
+        noisy.requires_grad = True
+        self.one(noisy).sum().backward()
+        noisy += noisy.grad.sign()  # leaf-write: noisy = noisy + noisy.grad.sign()
+        return noisy
+
+
+class DescendsByHand(Layers):
+    def forward(self, x):
+        self.one(x.detach()).sum().backward()
+        for p in self.one.parameters():
+            p -= 0.1 * p.grad  # leaf-write: p.data -= 0.1 * p.grad
+        return x * 2
+
+
+class AddsToAnExpandedMean(Layers):
+    def forward(self, x):
+        h = self.one(x).mean(0).expand_as(x)
+        h += x  # expanded-write: h = h + x
+        return h
+
+
+class MarksOneRowOfAnExpandedMask(nn.Module):
+    def forward(self, x):
+        mask = torch.ones(1, 4).expand(4, -1)
+        mask[0] = 0  # expanded-write: mask = mask.clone(); mask[0] = 0
+        return x * mask
+
+
+class ShiftsAGrid(nn.Module):
+    def forward(self, x):
+        rows, columns = torch.meshgrid(torch.arange(4.0), torch.arange(4.0), indexing="ij")
+        rows += 0.5  # expanded-write: rows = rows + 0.5
+        return x + rows * columns
+
+
+class UpdatesAnExpandedBuffer(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("seen", torch.ones(4).expand(4, 4))
+
+    def forward(self, x):
+        self.seen += x.detach()  # expanded-write: self.seen = self.seen + x.detach()
+        return x * 2
+
+
+class SwapsTwoRows(Layers):
+    def forward(self, x):
+        h = self.one(x)
+        h[0], h[1] = h[1], h[0]  # stale-read: h[[0, 1]] = h[[1, 0]]
+        return h
+
+
+class StatesOfACellInOneTensor(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.cell = nn.GRUCell(4, 4)
+
+    def forward(self, x):
+        h = torch.zeros(1, 4, 4)
+        h[0] = self.cell(x, h[0])  # backward-write: h = self.cell(x, h[0])
+        return h
+
+
+class ScaledByItsMaximum(Layers):
+    def forward(self, x):
+        h = self.one(x)
+        h /= h.max()  # backward-write: h = h / h.max()
+        return h
+
+
 class Tracker(Layers):
     def snapshot(self) -> Tensor:
         return self.state

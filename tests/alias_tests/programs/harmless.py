@@ -328,3 +328,124 @@ class OnlyTheWildcard(Layers):
         part = (x * 2).detach().split(2)[0]
         part += 1
         return h + x + part.sum()
+
+
+class UpdatesParametersUnwatched(Layers):
+    def __init__(self) -> None:
+        super().__init__()
+        self.gain = nn.Parameter(torch.ones(4))
+        nn.init.normal_(self.gain)
+
+    @torch.no_grad()
+    def _project(self):
+        self.gain.clamp_(0, 1)
+
+    def forward(self, x):
+        self._project()
+        self.gain.data.mul_(0.9)
+        self.gain.detach().add_(0.1)
+        nn.init.eye_(self.one.weight)
+        probe = torch.zeros(4, requires_grad=True)
+        with torch.no_grad():
+            probe += 1
+        probe.requires_grad_(False)
+        probe *= 2
+        return x + probe
+
+
+class UpdatesFrozenParameters(Layers):
+    def __init__(self) -> None:
+        super().__init__()
+        self.count = nn.Parameter(torch.zeros(()), requires_grad=False)
+        for p in self.two.parameters():
+            p.requires_grad = False
+
+    def forward(self, x):
+        self.count += 1
+        self.two.weight.lerp_(self.one.weight.detach(), 0.1)
+        return self.one(x)
+
+
+class ExpandedButSafe(Layers):
+    def forward(self, x):
+        copied = x.mean(0).expand(4, -1).contiguous()
+        copied += 1
+        batch = self.one(x).expand(1, -1, -1)
+        batch += 1
+        mask = torch.ones(1, 4).expand(4, -1)
+        mask.fill_(2)
+        return copied + batch + mask
+
+
+class LastLayerHasNoActivation(nn.Module):
+    def __init__(self, sizes=(4, 4, 4)) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(size, size) for size in map(int, sizes))
+        self.depth = sum(1 for _ in self.layers)
+
+    def forward(self, x):
+        for i, layer in enumerate(self.layers):
+            x = F.relu(layer(x)) if i < self.depth - 1 else layer(x)
+        x[..., :2] += 1
+        return x
+
+
+class Stem(nn.Sequential):
+    def __init__(self) -> None:
+        super().__init__()
+        self.add_module("layer", vars(nn)["Linear"](4, 4))
+
+
+class AfterALayerThatIsNotKnown(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = Stem()
+
+    def forward(self, x):
+        h = self.stem(x)
+        h += 1
+        return h
+
+
+def _centred(row: Tensor) -> Tensor:
+    row -= row.mean()
+    return row
+
+
+class MendsRowsWhereTheyAre(nn.Module):
+    def forward(self, x):
+        table = x.detach() * 2
+        for i in range(len(table)):
+            table[i] = _centred(table[i])
+        weights = x.detach().exp()
+        for i in range(len(weights)):
+            row = weights[i]
+            large = row > 2
+            row[large] = 0
+            top = row.max()
+            row[large] = top
+        return table + weights
+
+
+class SamplesOnlyInTraining(Layers):
+    def forward(self, x):
+        spread = self.one(x).exp()
+        if self.training:
+            spread = spread * torch.randn(4)
+        return spread.add_(x)
+
+
+class Remembers(nn.Module):
+    def forward(self, x, memory: dict | None = None):
+        if memory is not None:
+            memory["last"] = x.detach()
+        return x * 2
+
+
+class PassesOnADict(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.inner = Remembers()
+
+    def forward(self, x, memories=None):
+        return self.inner(x, memories["inner"] if memories else None)

@@ -31,7 +31,7 @@ from nncheck.analysis.scopes import Function, Scope
 from nncheck.analysis.values import Items, Object, Table, is_module, widened
 from nncheck.facts.runtime import WRITE_FLAG, names_a_write
 from nncheck.source import tree
-from nncheck.types import ANY, TupleType
+from nncheck.types import ANY, STR, TupleType
 
 if TYPE_CHECKING:
     from nncheck.analysis.aliases.expressions import Evaluator
@@ -56,6 +56,8 @@ def call(
         name: Value(_described(frame, value), value.refs[:1], _gradient(frame, value))
         for name, value in arguments.items()
     }
+    if frame.analysis.is_exhaustive and not _may_compute(frame, scope, arguments):
+        context = {name: value.known_as(_blurred(value.known)) for name, value in context.items()}
     summary = frame.analysis.summarise(scope, node, context, frame.is_tracked)
     frame.summary.callees[summary] = None
     return _Application(frame, summary, arguments, given).apply()
@@ -63,12 +65,23 @@ def call(
 
 def _can_show_anything(frame: "Evaluator", callee: Scope, arguments: dict[str, Value]) -> bool:
     """Whether a call is worth following for what is shown. Most that configure or load are not."""
-    if callee.module is frame.scope.module or _is_module_method(callee):
+    return callee.module is frame.scope.module or _may_compute(frame, callee, arguments)
+
+
+def _may_compute(frame: "Evaluator", callee: Scope, arguments: dict[str, Value]) -> bool:
+    if _is_module_method(callee):
         return True
     takes_any = _is_module_method(frame.scope)
     return any(
         is_tensor(value) or value.gradient or (takes_any and value.refs and value.known is ANY)
         for value in frame.state.reachable(*arguments.values())
+    )
+
+
+def _blurred(known: Known) -> Known:
+    """Each name and table of settings would cost another summary of the code that loads them."""
+    return (
+        Table({}, exact=False) if isinstance(known, Table) else STR if type(known) is str else known
     )
 
 
@@ -195,8 +208,8 @@ class _Application:
         for owner, key, value in stores:
             frame.store(owner, key, value)
         frame.escape(*escaped)
-        if summary.calls_unknown:
-            frame.lose(*escaped)
+        if summary.not_followed:
+            frame.lose(map(self._callers_name, summary.not_followed), *escaped)
         boxes = [
             m
             for value in self._arguments.values()
@@ -204,9 +217,18 @@ class _Application:
             if m.is_box
         ]
         if stores and len(set(boxes)) < len(boxes):  # the callee took them for different ones
-            frame.lose(*self._arguments.values(), result)
+            frame.lose([summary.scope.qualname], *self._arguments.values(), result)
         frame.summary.spoiled |= summary.spoiled
         return result
+
+    def _callers_name(self, name: str) -> str:
+        """Such as `self.block.act` for what the callee knows as `self.act`."""
+        root, dot, rest = name.partition(".")
+        refs = self._arguments.get(root, NOTHING).refs
+        is_named = len(refs) == 1 and refs[0].memory.origin == "argument"
+        if is_named and name.count(".") < _DEEPEST_DESCRIPTION:
+            return f"{refs[0].memory.name}{dot}{rest}"
+        return refs[0].memory.name if is_named else name
 
     def _write(self, written: Written, refs: tuple[Ref, ...]) -> None:
         frame, inner, memory = self._frame, written.write, written.target.memory

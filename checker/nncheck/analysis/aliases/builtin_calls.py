@@ -1,5 +1,6 @@
 """Calls of Python's builtins and standard library, and of torch's functions that call others."""
 
+import re
 from typing import TYPE_CHECKING
 
 from nncheck.analysis.aliases import containers, torch_calls
@@ -9,17 +10,20 @@ from nncheck.analysis.aliases.model import Certainty, Shape, Value, is_plain, jo
 from nncheck.analysis.aliases.tracker import is_tensor
 from nncheck.analysis.eager import builtin_calls as eager
 from nncheck.analysis.eager import operations
-from nncheck.analysis.values import Arguments, Items, Partial, widened
+from nncheck.analysis.values import Arguments, Items, Partial, is_callable, widened
 from nncheck.source import tree
-from nncheck.types import ANY, BOOL, INT
+from nncheck.types import ANY, BOOL, INT, TENSOR
 
 if TYPE_CHECKING:
     from nncheck.analysis.aliases.expressions import Evaluator
 
-_KEEP_NOTHING = (
-    *(f"builtins.{name}" for name in "int float bool str repr print round any all id type".split()),  # noqa: SIM905
-    *("math.", "warnings.", "logging.", "torch.is_tensor", "torch.jit.is_", "torch.onnx.is_"),
-    *("torch.Size", "torch.device", "torch.finfo", "torch.iinfo", "torch.save", "torch._check"),
+# These write no argument, and their results hold no tensor.
+_KEEP_NOTHING = re.compile(
+    r"""builtins\.(?:int|float|bool|str|repr|print|round|any|all|id|type|ord|chr|hash|format|open)$
+    | (?:math|warnings|logging|os|re|pathlib|time|hashlib|shutil|glob)\.
+    | torch\.(?:is_tensor|(?:jit|onnx|compiler)\.is_|Size|device|[fi]info|save|_check|_assert)
+    | torch\.(?:amp\.)?autocast$""",
+    re.VERBOSE,
 )
 
 
@@ -79,6 +83,8 @@ def function(frame: "Evaluator", name: str, given: Given) -> Value | None:
         case "copy.deepcopy", [value]:
             frame.read([value], node)
             return frame.fresh(node, value.known if is_tensor(value) else ANY, is_blank=True)
+        case "torch.onnx.operators.shape_as_tensor", _:
+            return frame.fresh(node, TENSOR)
         case "getattr", [owner, Value(known=str(attribute)), *default]:
             found = frame.attribute(
                 owner, tree.Attribute(node.start, node.end, tree.Expr(0, 0), attribute)
@@ -100,13 +106,18 @@ def function(frame: "Evaluator", name: str, given: Given) -> Value | None:
             frame.run_backward(outputs)
             return frame.unknown(node)
     is_library = name.startswith(("torch.", "numpy."))
-    if name in _KEEP_NOTHING or name.startswith(_KEEP_NOTHING[11:]):
+    calls_back = name.startswith("re.") and any(is_callable(v.known) for v in given.values)
+    if _KEEP_NOTHING.match(name) and not calls_back:
         if name in ("builtins.int", "builtins.float", "builtins.bool"):
             frame.read(given.values, node)
         return Value(widened(eager.function(frame.analysis.eager, name, given.known, site)))
-    if all(not value.refs and is_plain(value.known) for value in given.values):
+    if gives_no_tensor(given):
         return frame.fresh(node, ANY) if is_library else frame.unknown(node)
     return None
+
+
+def gives_no_tensor(given: Given) -> bool:
+    return all(not value.refs and is_plain(value.known) for value in given.values)
 
 
 def _zipped(frame: "Evaluator", node: tree.Node, sources: list[Elements]) -> Value:

@@ -10,11 +10,14 @@ from nncheck.analysis.aliases.model import (
     Certainty,
     Gradient,
     Known,
+    Memory,
+    Ref,
     Value,
     alternatives,
     is_plain,
     join,
 )
+from nncheck.analysis.aliases.state import Contents
 from nncheck.analysis.aliases.tracker import is_tensor
 from nncheck.analysis.annotations import class_of, instances_of, is_named_tuple, record_fields
 from nncheck.analysis.eager.torch_calls import PARAMETER
@@ -35,6 +38,10 @@ from nncheck.types import ANY, TENSOR, Instance, TupleType
 
 if TYPE_CHECKING:
     from nncheck.analysis.aliases.expressions import Evaluator
+
+_OF_MAPPINGS = ("keys", "values", "items")
+_OF_STRINGS = ("startswith", "endswith", "lower", "upper", "strip", "lstrip", "rstrip", "rsplit")
+_LONGEST_NAME = 60
 
 
 def attribute(frame: "Evaluator", owner: Value, node: tree.Attribute) -> Value:
@@ -97,23 +104,25 @@ def evaluate(frame: "Evaluator", node: tree.Call, is_used: bool = True) -> Value
     is_builtin = func.attr in containers.METHODS and not is_tensor(owner) and _is_builtin(owner)
     if is_builtin and not (func.attr == "sort" and shapes == {"data"}):
         owner, given = _arguments(frame, node, owner, is_used)
-        if owner.known is ANY:  # it may be anything that has such a method
-            frame.lose(owner, *given.values)
+        is_open = owner.known is ANY and (func.attr not in _OF_MAPPINGS or bool(given.values))
+        if is_open:  # it may be anything that has such a method
+            frame.lose([_name(frame, node, NOTHING)], owner, *given.values)
         result = containers.method(frame, owner, func.attr, given)
-        return join((result, frame.unknown(node))) if owner.known is ANY else result
+        return join((result, frame.unknown(node))) if is_open else result
     if behaviour and "data" in shapes and (is_tensor(owner) or len(shapes) == 1):
         owner, given = _arguments(frame, node, owner, is_used)
         given.sources[owner] = func.value
         return torch_calls.method(
             frame, func.attr, behaviour, given.with_positional(owner, *given.positional)
         )
-    if not owner.refs and (
-        isinstance(owner.known, str)
-        or (not isinstance(owner.known, Class | Module | External) and is_plain(owner.known))
-    ):
+    is_namespace = isinstance(owner.known, Class | Module | External)
+    is_text = func.attr in _OF_STRINGS and not (is_namespace or isinstance(owner.known, Object))
+    if is_text or (not (is_namespace or owner.refs) and is_plain(owner.known)):
         _arguments(frame, node, owner, is_used)
         return Value()
     callee, given = _arguments(frame, node, attribute(frame, owner, func), is_used)
+    if owner.known is ANY and not owner.refs and builtin_calls.gives_no_tensor(given):
+        return Value()  # a method of a path, say
     if callee.known is ANY:
         frame.escape(owner)
     return call(frame, callee, given)
@@ -133,11 +142,13 @@ def _arguments(
     first, *values = frame.evaluate_all(sources, first)
     given = Given(node, [], sources=dict(zip(values, sources, strict=True)), is_used=is_used)
     hidden: list[Value] | None = None
-    for items in frame.spread(node.args, values[: len(node.args)]):
-        if items.exact and hidden is None:
-            given.positional += items.values
+    for source, value in zip(node.args, values, strict=False):
+        is_starred = isinstance(source, tree.Starred)
+        items, exact = containers.elements(frame, value) if is_starred else ([value], True)
+        if exact and hidden is None:
+            given.positional += items
         else:
-            hidden = [*(hidden or ()), *items.values]
+            hidden = [*(hidden or ()), *items]
     for keyword, value in zip(node.keywords, values[len(node.args) :], strict=True):
         contents, exact = (
             ({keyword.name: value}, True) if keyword.name else containers.entries(frame, value)
@@ -193,12 +204,25 @@ def call(frame: "Evaluator", callee: Value, given: Given) -> Value:
     return unknown(frame, given, callee)
 
 
-def unknown(frame: "Evaluator", given: Given, *others: Value, known: Known = ANY) -> Value:
+def unknown(frame: "Evaluator", given: Given, callee: Value = NOTHING, known: Known = ANY) -> Value:
     """A call of code that is not followed."""
     values = given.values
     frame.read(values, given.node)
-    frame.lose(*values, *(other for other in others if not isinstance(other.known, Object)))
+    names = [_name(frame, given.node, callee)] if frame.analysis.is_exhaustive else [""]
+    frame.lose(names, *values, *[callee] * (not isinstance(callee.known, Object)))
     return frame.derived(frame.unknown(given.node, known), values, Gradient.NONE)
+
+
+def _name(frame: "Evaluator", node: tree.Node, callee: Value) -> str:
+    """What the user knows a callee by."""
+    if isinstance(callee.known, External):
+        return callee.known.name.removeprefix("builtins.")
+    match callee.refs:
+        case [Ref(memory=Memory(origin="argument", key=str(), name=name))]:
+            if not isinstance(callee.known, Member):
+                return name
+    func = node.func if isinstance(node, tree.Call) else node
+    return " ".join(frame.text(func).split())[-_LONGEST_NAME:]
 
 
 def _method(frame: "Evaluator", owner: Value, name: str, node: tree.Node) -> Value:
@@ -260,12 +284,26 @@ def _instantiate(frame: "Evaluator", cls: Class, given: Given) -> Value:
     made = frame.analysis.eager.call(cls, given.known, frame.site(given.node))
     is_record = "dataclasses.dataclass" in cls.decorators and cls.member("__post_init__") is None
     if not (is_record or is_named_tuple(cls)):
+        if frame.analysis.is_exhaustive and isinstance(made, Object) and _is_simple(cls):
+            value = frame.box(given.node, "object", {}).known_as(made)
+            call(
+                frame,
+                Value(cls.member("__init__")),
+                given.with_positional(value, *given.positional),
+            )
+            return value
         return unknown(frame, given, known=made if isinstance(made, Object) else ANY)
     fields = {name: given.get(n, name) or Value() for n, name in enumerate(record_fields(cls))}
     if is_record:
-        contents = {f".{name}": value for name, value in fields.items()}
-        return frame.box(given.node, "object", dict(contents.items())).known_as(instances_of(cls))
+        contents: Contents = {f".{name}": value for name, value in fields.items()}
+        return frame.box(given.node, "object", contents).known_as(instances_of(cls))
     return frame.box(given.node, "tuple", dict(enumerate(fields.values()))).known_as(made)
+
+
+def _is_simple(cls: Class) -> bool:
+    """Whether its own constructor does all that making an instance does."""
+    is_own = all(isinstance(base, Class) and not base.decorators for base in cls.mro)
+    return is_own and isinstance(cls.member("__init__"), Function)
 
 
 def _module(frame: "Evaluator", module: Value, made: Object, given: Given) -> Value:

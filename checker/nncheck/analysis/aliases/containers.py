@@ -29,6 +29,7 @@ from nncheck.analysis.values import (
     children,
     either,
     is_container,
+    is_module,
     type_of,
     widened,
 )
@@ -88,13 +89,27 @@ def elements(frame: Tracker, value: Value, step: Step | None = None) -> Elements
         return Elements([] if item is NOTHING else [item], exact=False)
     keys: Iterable[Key] = range(len(items.values))
     if isinstance(value.known, Object) and is_container(value.known):
-        keys = [f".{name}" for name in children(value.known)]
+        members = _children(value.known)
+        keys, items = (
+            [f".{name}" for name in members],
+            Items("list", [*members.values()], items.exact),
+        )
     elif not items.exact:
         keys = [...] * len(items.values)
     loaded = [
         frame.load(value, key, known, step) for key, known in zip(keys, items.values, strict=True)
     ]
     return Elements(loaded or ([] if items.exact else [frame.load(value, ..., ANY)]), items.exact)
+
+
+def _children(made: Object) -> dict[str, Known]:
+    """Those of a container of modules. An attribute of which nothing is known may be one."""
+    sure = children(made)
+    return {
+        name: known
+        for name, known in made.state.attributes.items()
+        if name in sure or any(option is ANY or is_module(option) for option in alternatives(known))
+    }
 
 
 def _known_items(known: Known) -> Items:
@@ -112,7 +127,7 @@ def entries(frame: Tracker, value: Value) -> tuple[Contents, bool]:
         return {k: v for k, v in contents.items() if v is not NOTHING}, ... not in contents
     known = value.known
     if isinstance(known, Object):
-        members = {k: frame.load(value, f".{k}", v) for k, v in children(known).items()}
+        members = {k: frame.load(value, f".{k}", v) for k, v in _children(known).items()}
         return {key: member for key, member in members.items()}, known.state.exact  # noqa: C416 - widens the keys
     is_untouched = not any(ref.memory in frame.state.heap for ref in value.refs)
     if isinstance(known, Table) and known.exact and is_untouched:

@@ -38,6 +38,7 @@ class Evaluator(Tracker):
         super().__init__(summary, is_tracked)
         self.analysis = analysis
         self.round = 0
+        self.is_last_round = False
         self.yielded: list[Value] = []
         self.loop_sources: dict[str, list[str]] = {}
         """For the variable of a loop, the variables that it takes its values from."""
@@ -48,10 +49,14 @@ class Evaluator(Tracker):
 
     def evaluate_all(self, nodes: Iterable[tree.Expr], *before: Value) -> list[Value]:
         """The values of operands, each as it is once the last has been worked out."""
-        start = len(self.log)
-        timed = [(value, start) for value in before]
-        timed += [(self.evaluate(node), len(self.log)) for node in nodes]
-        return [self.caught_up(value, since) for value, since in timed]
+        start, values = len(self.log), [*before]
+        for node in nodes:
+            value = self.evaluate(node)
+            if len(self.log) > start:
+                values = [self.caught_up(earlier, start) for earlier in values]
+                start = len(self.log)
+            values.append(value)
+        return values
 
     def assign(self, target: tree.Expr, value: Value) -> None:
         raise NotImplementedError
@@ -134,10 +139,23 @@ class Evaluator(Tracker):
     ) -> list[_Result]:
         """Follow the arms that a condition allows."""
         truth = self.truth_of(self.evaluate(test))
+        if truth is None and not self.analysis.is_exhaustive:
+            truth = self._truth_by_round(test)
         if truth is None:
             return self.fork([body, orelse], test)
         result = body() if truth else orelse()
         return [] if result is None else [result]
+
+    def _truth_by_round(self, test: tree.Expr) -> bool | None:
+        """For a test such as `i < n - 1`, which asks whether a loop is in its last round."""
+        match test:
+            case tree.Compare(
+                operands=[tree.Name(id=name), tree.BinOp(op="-", right=tree.Constant(value=1))]
+                | [tree.BinOp(left=tree.Name(id=name), op="+", right=tree.Constant(value=1)), _],
+                ops=["<" | "!=" | "==" | ">=" as op],
+            ) if name in self.loop_sources:
+                return self.is_last_round == (op in ("==", ">="))
+        return None
 
     @contextmanager
     def assuming(self, test: tree.Expr | None, holds: bool) -> Iterator[None]:
@@ -187,15 +205,15 @@ class Evaluator(Tracker):
                     variables[name] = variables[name].known_as(TENSOR)
         excluded = self._condition(test, not holds)
         for name, value in variables.items():
-            if any(excluded in ref.guards for ref in value.refs):
+            if value.refs and any(excluded in ref.guards for ref in value.refs):
                 refs = (
                     r.at_most(Certainty.POSSIBLE) if excluded in r.guards else r for r in value.refs
                 )
                 variables[name] = value.with_refs(refs)
         return None
 
-    def spread(self, nodes: Sequence[tree.Expr], values: Sequence[Value]) -> list[Elements]:
-        """What each item of a display, or each argument, stands for."""
+    def _spread(self, nodes: Sequence[tree.Expr], values: Sequence[Value]) -> list[Elements]:
+        """What each item of a display stands for."""
         return [
             containers.elements(self, value)
             if isinstance(node, tree.Starred)
@@ -310,7 +328,7 @@ class Evaluator(Tracker):
         )
 
     def _Tuple(self, node: tree.Tuple | tree.List | tree.Set) -> Value:
-        items = containers.concatenated(*self.spread(node.items, self.evaluate_all(node.items)))
+        items = containers.concatenated(*self._spread(node.items, self.evaluate_all(node.items)))
         if isinstance(node, tree.Tuple):
             return containers.sequence(self, node, "tuple", items)
         kept = [value.through(Step("kept", self.site(node))) for value in items.values]

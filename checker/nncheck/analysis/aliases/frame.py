@@ -11,7 +11,7 @@ from nncheck.analysis.aliases.model import NOTHING, Certainty, Gradient, Step, V
 from nncheck.analysis.aliases.state import State, joined
 from nncheck.analysis.aliases.tracker import is_tensor
 from nncheck.analysis.scopes import Function, bound_names, target_names
-from nncheck.facts.aliasing import WITHOUT_GRADIENTS
+from nncheck.facts.aliasing import stops_gradients
 from nncheck.source import tree
 from nncheck.types import FLOAT, INT, TENSOR
 
@@ -59,7 +59,10 @@ class Frame(Evaluator):
             case tree.Assign():
                 self._assign_all(node, node.targets, node.value)
             case tree.ExprStmt(value=tree.Call() as call):
-                calls.evaluate(self, call, is_used=False)
+                if self.scope.external_name(call.func) == "torch.set_grad_enabled":
+                    self._switches_gradients(call)
+                else:
+                    calls.evaluate(self, call, is_used=False)
             case tree.ExprStmt():
                 self.evaluate(node.value)
             case tree.If():
@@ -147,6 +150,9 @@ class Frame(Evaluator):
                 if target.attr == "data":  # the tensor takes over the other's memory
                     self.escape(owner, value)
                     containers.changed(self, owner, target)
+                elif target.attr == "requires_grad":
+                    node = self.statement or target
+                    torch_calls.require_gradient(self, node, owner, target.value, value)
                 else:
                     self.store(
                         owner, f".{target.attr}", value.through(Step("kept", self.site(target)))
@@ -154,10 +160,10 @@ class Frame(Evaluator):
             case tree.Subscript():
                 self._set_item(target, *self.operands(target), value)
             case tree.Tuple(items=targets) | tree.List(items=targets):
-                for inner, part in zip(
-                    targets, self._unpacked(target, targets, value), strict=True
-                ):
-                    self.assign(inner.value if isinstance(inner, tree.Starred) else inner, part)
+                start, parts = len(self.log), self._unpacked(target, targets, value)
+                for inner, part in zip(targets, parts, strict=True):
+                    own = inner.value if isinstance(inner, tree.Starred) else inner
+                    self.assign(own, self.caught_up(part, start))
 
     def _unpacked(self, node: tree.Node, targets: list[tree.Expr], value: Value) -> list[Value]:
         stars = [n for n, target in enumerate(targets) if isinstance(target, tree.Starred)]
@@ -188,6 +194,7 @@ class Frame(Evaluator):
         key = containers.key_of(indices[0]) if len(indices) == 1 else ...
         if is_data and not isinstance(key, str) and (is_tensor(owner) or is_grid or is_filled):
             self.read([value, *indices], node)
+            self.put_back(value, owner)
             part = self.part(node.index)
             refs = [ref._replace(part=(*ref.part, part)) if part else ref for ref in owner.refs]
             target = self.derived(owner.with_refs(refs), [value], Gradient.NONE)
@@ -201,6 +208,7 @@ class Frame(Evaluator):
         elif isinstance(key, int) and key < 0 and not containers.is_mapping(owner):
             items = containers.elements(self, owner)
             key = key + len(items.values) if items.exact else ...
+        self.put_back(value, owner)
         containers.changed(self, owner, node)
         self.store(owner, key, value.through(Step("kept", self.site(node))))
 
@@ -250,17 +258,22 @@ class Frame(Evaluator):
         was_tracked = self.is_tracked
         for item in node.items:
             context = item.context
-            name = isinstance(context, tree.Call) and self.scope.external_name(context.func)
-            if name in (*WITHOUT_GRADIENTS, "torch.enable_grad"):
-                flags = self.evaluate_all(context.args) if isinstance(context, tree.Call) else []
-                is_on = name == "torch.set_grad_enabled" and [f.known for f in flags] != [False]
-                self.is_tracked = name == "torch.enable_grad" or (is_on and was_tracked)
-            else:
+            if not (isinstance(context, tree.Call) and self._switches_gradients(context)):
                 self.escape(self.evaluate(context))
         self._forget(node)
         goes_on = self.block(node.body)
         self.is_tracked = was_tracked
         return goes_on
+
+    def _switches_gradients(self, call: tree.Call) -> bool:
+        name = self.scope.external_name(call.func) or ""
+        if name.endswith("set_grad_enabled"):
+            self.is_tracked &= [flag.known for flag in self.evaluate_all(call.args)] != [False]
+        elif stops_gradients(name) or name.endswith("enable_grad"):
+            self.is_tracked = not stops_gradients(name)
+        else:
+            return False
+        return True
 
     def _try(self, node: tree.Try) -> bool | None:
         outer, caught = self._caught, [self.state.copy()]
@@ -332,8 +345,9 @@ class Frame(Evaluator):
             rounds = [] if self.analysis.is_exhaustive else rounds[:1]
         is_open = self.analysis.is_exhaustive and not (items.exact and is_unrolled)
         self._depth += 1
-        passed, goes_on = [], True
-        for item in rounds:
+        passed, goes_on, was_last = [], True, self.is_last_round
+        for number, item in enumerate(rounds, 1):
+            self.is_last_round = number == len(rounds)
             passed += [self.state.copy()] * is_open
             self.round += 1
             if not (goes_on := body(item)):
@@ -352,4 +366,5 @@ class Frame(Evaluator):
                     break
             self.is_vague, goes_on = was_vague, True
         self._depth -= 1
+        self.is_last_round = was_last
         return goes_on

@@ -1,7 +1,7 @@
 """Memory, the ways in which values reach it, and what happens to it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import IntEnum
 from types import EllipsisType
 from typing import Literal, NamedTuple, TypeAlias
@@ -13,7 +13,19 @@ from nncheck.analysis.scopes import Class, External, Function, Module
 from nncheck.analysis.values import Items, Object, Site, Table, either, options
 from nncheck.facts.aliasing import Sharing
 from nncheck.facts.script_types import DEVICE, DICT, DTYPE, LIST, MODULE, TUPLE
-from nncheck.types import ANY, BOOL, COMPLEX, FLOAT, INT, NONE, STR, Instance, TupleType, UnionType
+from nncheck.types import (
+    ANY,
+    BOOL,
+    COMPLEX,
+    FLOAT,
+    INT,
+    NONE,
+    STR,
+    TENSOR,
+    Instance,
+    TupleType,
+    UnionType,
+)
 
 Known: TypeAlias = eager.Value
 Key: TypeAlias = eager.Constant | EllipsisType
@@ -23,6 +35,7 @@ Shape: TypeAlias = Literal["data", "list", "tuple", "dict", "object"]
 """`data` is a tensor, or a value of unknown type together with all that it holds."""
 
 _DEEPEST_PATH = 8
+_SEVERAL = (UnionType, eager.OneOf)
 _PLAIN = frozenset({BOOL, INT, FLOAT, COMPLEX, STR, NONE, DEVICE, DTYPE})
 _SHAPES: dict[str, Shape] = {LIST: "list", SEQUENCE: "list", TUPLE: "tuple", DICT: "dict"}
 SOME: dict[Shape, Known] = {
@@ -92,7 +105,7 @@ class Memory:
 class Step(NamedTuple):
     """One link of the chain by which a value came to share some memory."""
 
-    how: Sharing | Literal["name", "result", "kept", "repeated", "part"]
+    how: Sharing | Literal["name", "result", "kept", "repeated", "part", "leaf"]
     site: Site
 
 
@@ -101,9 +114,8 @@ class Write:
     """A write in one function. If a callee does it, `site` is the call and `inner` the write there.
 
     A write that `fills` ignores what was there, and one that `is_inferring` happens only in eval
-    mode. A callee's write to its `parameter`
-    `is_declared` if it says so by a name or a flag. `operand` is the gradient of what is written,
-    and `layer` is where the layer that writes was built.
+    mode. A callee's write to its `parameter` `is_declared` if it says so by a name or a flag.
+    `operand` is the gradient of what is written, and `layer` is where the writing layer was built.
     """
 
     site: Site
@@ -146,6 +158,9 @@ class Ref(NamedTuple):
 
     def passes(self, *kinds: str) -> bool:
         return any(step.how in kinds for step in self.chain)
+
+    def last(self, *kinds: str) -> Step | None:
+        return next((step for step in reversed(self.chain) if step.how in kinds), None)
 
     def at_most(self, certainty: Certainty) -> "Ref":
         return self if self.certainty <= certainty else self._replace(certainty=certainty)
@@ -205,7 +220,7 @@ class Value:
         if not self.refs:
             return self
         refs = (r if step in r.chain else r._replace(chain=(*r.chain, step)) for r in self.refs)
-        return replace(self, refs=tuple(refs))
+        return Value(self.known, tuple(refs), self.gradient, self.history)
 
 
 NOTHING = Value()
@@ -259,12 +274,16 @@ def is_attribute(key: Key) -> bool:
 
 def alternatives(known: Known) -> list[Known]:
     """What a value may be, apart from None."""
+    if not isinstance(known, _SEVERAL):
+        return [] if known is None or known == NONE else [known]
     listed: list[Known] = [*known.items] if isinstance(known, UnionType) else options(known)
     return [option for option in listed if option is not None and option != NONE]
 
 
 def is_plain(known: Known) -> bool:
     """Whether a value can hold no tensor."""
+    if known is ANY or known is TENSOR or type(known) is Object:  # most are
+        return False
     match known:
         case Instance(name=name, arguments=held):
             return known in _PLAIN or (name in _SHAPES and bool(held) and all(map(is_plain, held)))
@@ -279,19 +298,23 @@ def is_plain(known: Known) -> bool:
 
 def is_surely_tensor(known: Known) -> bool:
     """Whether a value is a tensor wherever it is not None or a number."""
-    if isinstance(known, Instance):
+    if isinstance(known, Instance) or known is ANY:
         return is_tensor(known)
     others = [option for option in alternatives(known) if not is_plain(option)]
     return bool(others) and all(map(is_tensor, others))
 
 
 def shape_of(known: Known) -> Shape:
+    if known is ANY or known is TENSOR:
+        return "data"
     shapes = set(map(_shape, alternatives(known)))
     return shapes.pop() if len(shapes) == 1 else "data"
 
 
 def _shape(known: Known) -> Shape:
     match known:
+        case Object() | eager.Closure() | eager.Partial():
+            return "object"
         case Items():
             return known.kind
         case TupleType():
@@ -300,5 +323,5 @@ def _shape(known: Known) -> Shape:
             return "dict"
         case Instance(name=name) if name in _SHAPES:
             return _SHAPES[name]
-    is_object = isinstance(known, Object | eager.Closure | eager.Partial) or class_of(known)
-    return "object" if is_object or eager.is_module(known) else "data"
+    is_object = (class_of(known) and not is_tensor(known)) or eager.is_module(known)
+    return "object" if is_object else "data"

@@ -15,13 +15,15 @@ class Effects:
     """What a function does, by names such as `x`, `xs[0]` and `self.norm.running_mean`.
 
     The code shows how it `writes` some, and that its result is or holds those in `returns`. The
-    others cannot be ruled out. Among them, `*` is what code that was not followed can reach.
+    others cannot be ruled out. Among them, `*` is what unknown code can reach, such as the calls
+    that are `not_followed`.
     """
 
     writes: tuple[str, ...]
     may_write: tuple[str, ...]
     returns: tuple[str, ...]
     may_return: tuple[str, ...]
+    not_followed: tuple[str, ...] = ()
 
 
 class Aliases:
@@ -54,7 +56,7 @@ class Aliases:
     def has_writers(self, value: str) -> bool:
         """Whether a value may be written during the call, under any name and in any callee."""
         memories = self._memories(value)
-        is_exposed = self._summary.calls_unknown and any(map(self._is_wild, memories))
+        is_exposed = bool(self._summary.not_followed) and any(map(self._is_wild, memories))
         return is_exposed or self._meet(memories, self._summary.written)
 
     @property
@@ -62,13 +64,13 @@ class Aliases:
         summary = self._summary
         lost = {ANYTHING} | _names(Ref(m) for m in self._escaped if m.shape != "object")[1]
         writes, may_write = _names(w.target.at_most(w.write.certainty) for w in summary.writes)
-        if summary.calls_unknown or ANYTHING in may_write:
+        if summary.not_followed or ANYTHING in may_write:
             may_write |= lost
         held = summary.state.reachable(summary.result or NOTHING)
         returns, may_return = _names(ref for value in held for ref in value.refs)
         if ANYTHING in may_return:
             may_return |= lost
-        groups = writes, may_write - writes, returns, may_return - returns
+        groups = writes, may_write - writes, returns, may_return - returns, summary.not_followed
         return Effects(*(tuple(sorted(group)) for group in groups))
 
     def _memories(self, value: str) -> set[Memory]:
@@ -139,13 +141,9 @@ def _overlap(first: list[Memory], second: list[Memory]) -> bool:
 
 def _names(refs: Iterable[Ref]) -> tuple[set[str], set[str]]:
     """Of the memory from outside: that which is shown, and all."""
-    outside = [ref for ref in refs if ref.memory.origin != "made"]
-    names = [
-        ref.memory.name
-        if ref.memory.origin != "unknown" and ref.memory.name[0] != "<"
-        else ANYTHING
-        for ref in outside
-    ]
-    return {n for n, ref in zip(names, outside, strict=True) if ref.certainty} - {ANYTHING}, set(
-        names
-    )
+    named = [(_name(ref.memory), ref.certainty) for ref in refs if ref.memory.origin != "made"]
+    return {name for name, certainty in named if certainty} - {ANYTHING}, {n for n, _ in named}
+
+
+def _name(memory: Memory) -> str:
+    return ANYTHING if memory.origin == "unknown" or memory.name[0] == "<" else memory.name

@@ -6,6 +6,7 @@ from functools import cache
 
 from nncheck.analysis.aliases.frame import Frame
 from nncheck.analysis.aliases.model import (
+    SOME,
     Certainty,
     Gradient,
     Known,
@@ -13,6 +14,7 @@ from nncheck.analysis.aliases.model import (
     Ref,
     Value,
     is_plain,
+    is_surely_tensor,
     shape_of,
 )
 from nncheck.analysis.aliases.state import kinds
@@ -30,12 +32,11 @@ from nncheck.analysis.values import (
     Site,
     Super,
     Table,
-    either,
     fingerprint,
-    type_of,
+    is_callable,
     widened,
 )
-from nncheck.facts.aliasing import WITHOUT_GRADIENTS
+from nncheck.facts.aliasing import stops_gradients
 from nncheck.facts.script_types import optional
 from nncheck.source import tree
 from nncheck.source.file import SourceError
@@ -49,11 +50,19 @@ _MOST_KINDS = 6
 _LARGEST_RECURSIVE_HEAP = 100  # each round copies it once for every recursive call
 
 
+class TooLongError(SourceError):
+    """A function, with all that it calls, is past the limit."""
+
+    def __init__(self) -> None:
+        super().__init__(f"it takes more than {MOST_STATEMENTS:,} steps to follow")
+
+
 @dataclass(slots=True)
 class _Call:
-    """A summary in the making. `guess` is what recursive calls get meanwhile."""
+    """A summary in the making, since step `start`. Meanwhile recursive calls get the `guess`."""
 
     node: tree.Node
+    start: int
     guess: Summary
     is_recursive: bool = False
     dependents: list[object] = field(default_factory=list)
@@ -68,35 +77,41 @@ class Analysis:
         self.eager = builder.interpreter(None)
         self._summaries: dict[object, Summary] = {}
         self._calls: dict[object, _Call] = {}
-        self._subject, self._steps = "", 0
+        self._steps = 0
         self._globals: dict[Variable, Value] = {}
         self._representatives: dict[object, Object] = {}
         self._changing: dict[Class, dict[str, list[Function]]] = {}
         self._closures: dict[tree.Node, Closure] = {}
 
     def entry(self, function: Function, receiver: Known = ANY) -> Summary:
-        """What a function does for any arguments that its annotations allow. Raises SourceError."""
+        """What a function does for any arguments of the declared types. Raises TooLongError."""
         context = {}
         parameters = function.node.parameters
         for position, parameter in enumerate(parameters, -function.has_receiver):
             known = receiver if position < 0 else _expected(function, parameter)
             is_input = function.name == "forward" and position == 0
             context[parameter.name] = Value(known, _SOME, Gradient(is_input))
-        self.begin(function)
+        self.begin()
         return self.summarise(function, function.node, context, is_tracked=True)
 
-    def begin(self, subject: Scope) -> None:
+    def unfollowed(self, function: Function) -> Summary:
+        """What a function may do, whatever its body."""
+        context = {parameter.name: Value(ANY, _SOME) for parameter in function.node.parameters}
+        return _anything(function, _parameters(function, function.node, context))
+
+    def begin(self) -> None:
         """Start counting steps, and drop what a refusal has left unfinished."""
-        self._subject, self._steps = subject.qualname, 0
+        self._steps = 0
         while self._calls:
             self._forget(self._calls.popitem()[1])
 
     def step(self) -> None:
         self._steps += 1
         if self._steps > MOST_STATEMENTS:
-            raise SourceError(
-                f"`{self._subject}` takes more than {MOST_STATEMENTS:,} steps to follow"
-            )
+            for key, call in list(self._calls.items())[1:] if self.is_exhaustive else ():
+                if call.start < MOST_STATEMENTS // 2:  # its other callers need not try again
+                    self._summaries[key] = _anything(call.guess.scope, call.guess.parameters)
+            raise TooLongError
 
     def summarise(
         self,
@@ -106,9 +121,10 @@ class Analysis:
         is_tracked: bool,
     ) -> Summary:
         """`context` says what each parameter is, its gradient, and whether it has any memory."""
-        depth = sum(call.node is node for call in self._calls.values())
-        if depth:  # so that a recursion soon meets a call that it has seen
-            context = {name: v.known_as(_coarse(v.known)) for name, v in context.items()}
+        outer_calls = [call for call in self._calls.values() if call.node is node]
+        earlier = [call.guess.parameters for call in outer_calls]
+        if earlier := [outer for outer in earlier if _is_recursion(outer, context)]:
+            context = {name: _general(name, value, earlier) for name, value in context.items()}
         described = ((n, kinds(v), bool(v.refs), v.gradient) for n, v in context.items())
         key = (node, is_tracked, *described)
         if key in self._summaries:
@@ -117,11 +133,12 @@ class Analysis:
             self._calls[key].is_recursive = True
             return self._calls[key].guess
         parameters = _parameters(scope, node, context)
-        if len(self._calls) >= _DEEPEST_CALLS or depth > _MOST_KINDS:
+        is_deep = len(self._calls) >= _DEEPEST_CALLS or len(outer_calls) > _MOST_KINDS
+        if is_deep or (len(earlier) > 1 and not self.is_exhaustive):
             return _anything(scope, parameters)
         if isinstance(scope, Function) and scope.node is node:
-            is_tracked &= scope.decorators.keys().isdisjoint(WITHOUT_GRADIENTS)
-        call = self._calls[key] = _Call(node, Summary(scope, parameters))
+            is_tracked &= not any(map(stops_gradients, scope.decorators))
+        call = self._calls[key] = _Call(node, self._steps, Summary(scope, parameters))
         for _ in range(_MOST_RECURSIONS):
             summary = Summary(scope, parameters)
             Frame(self, summary, is_tracked).run(node)
@@ -216,10 +233,21 @@ def _changeable(known: Known) -> Known:
     return Table(known.entries, exact=False) if isinstance(known, Table) else known
 
 
-def _coarse(known: Known) -> Known:
-    if isinstance(known, Items) and known.kind == "list":
-        return Items("list", [either(map(type_of, known.values))], exact=False)
-    return Table({}, exact=False) if isinstance(known, Table) else known
+def _is_recursion(outer: dict[str, Value], inner: dict[str, Value]) -> bool:
+    """Whether a call within a call of the same function is more than a block within a block."""
+    first, second = (next(iter(given.values()), _UNRESOLVED).known for given in (outer, inner))
+    return first is second or not (isinstance(second, Object) and second.is_module)
+
+
+def _general(name: str, value: Value, earlier: list[dict[str, Value]]) -> Value:
+    """An argument of a recursive call. Each kind of call multiplies the work, so there are few."""
+    known = value.known
+    if known is earlier[-1].get(name, value).known and known is not ANY:
+        return value
+    if len(earlier) == 1 and (is_surely_tensor(known) or is_callable(known)):
+        return value
+    shape = shape_of(known)
+    return Value(SOME[shape] if len(earlier) == 1 and shape != "object" else ANY, _SOME)
 
 
 def _expected(function: Function, parameter: tree.Parameter) -> Known:
@@ -253,7 +281,7 @@ def _anything(scope: Scope, parameters: dict[str, Value]) -> Summary:
     """The summary of a function that is not followed."""
     result = Value(ANY, (Ref(Memory("unknown", "data")),))
     escaped = {ref.memory for value in parameters.values() for ref in value.refs}
-    return Summary(scope, parameters, result, escaped=escaped, calls_unknown=True)
+    return Summary(scope, parameters, result, escaped=escaped, not_followed={scope.qualname})
 
 
 def _outline(summary: Summary) -> object:
@@ -278,5 +306,5 @@ def _outline(summary: Summary) -> object:
             if written.target.memory.origin != "made"
         },
         {memory.name for memory in summary.escaped},
-        summary.calls_unknown,
+        bool(summary.not_followed),
     )

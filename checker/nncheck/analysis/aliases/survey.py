@@ -1,16 +1,18 @@
 """Follow all that a file defines, for what it shows: modules as they can be built, and hooks."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from nncheck.analysis.aliases.arguments import Given
 from nncheck.analysis.aliases.binding import declares_writing
 from nncheck.analysis.aliases.frame import Frame
 from nncheck.analysis.aliases.model import Gradient, Known, Memory, Ref, Value
-from nncheck.analysis.aliases.summaries import Analysis
+from nncheck.analysis.aliases.summaries import Analysis, TooLongError
 from nncheck.analysis.aliases.suspects import Suspects
-from nncheck.analysis.aliases.tracker import Summary
+from nncheck.analysis.aliases.tracker import Summary, Written
 from nncheck.analysis.eager.frame import Frame as EagerFrame
 from nncheck.analysis.instances import Builder
 from nncheck.analysis.scopes import Class, Function, Module, Scope, Variable
@@ -21,7 +23,7 @@ from nncheck.types import ANY, TENSOR
 _FEW_BLOCKS = 4
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Run:
     """One way into the code. A method has one for each of its class's `instances`."""
 
@@ -30,35 +32,56 @@ class Run:
     site: Site
     instances: int = 1
 
+    @cached_property
+    def summaries(self) -> list[Summary]:
+        """Its own, and those of all that it calls."""
+        return self.summary.with_callees()
+
+    @cached_property
+    def writes(self) -> list[Written]:
+        return [written for summary in self.summaries for written in summary.shown_writes]
+
 
 class Survey:
     """What the files of one run share."""
 
     def __init__(self, builder: Builder) -> None:
         self._analysis = Analysis(builder, is_exhaustive=False)
-        self._suspects = Suspects(self._writes_argument)
+        self._suspects = Suspects(self._may_write_argument)
 
-    def runs(self, module: Module) -> list[Run]:
-        """Raises SourceError."""
+    def runs(self, module: Module) -> tuple[list[Run], dict[Scope, str]]:
+        """Also the definitions that could not be followed, each with the reason."""
+        runs: list[Run] = []
+        refused: dict[Scope, str] = {}
+
+        @contextmanager
+        def following(scope: Scope) -> Iterator[None]:
+            try:
+                yield
+            except TooLongError as error:
+                refused[scope] = str(error)
+
         definitions = list(module.definitions())
         classes = [item for item in definitions if isinstance(item, Class) and item.is_module]
-        runs = [
-            run for cls in filter(self._suspects.has_class, classes) for run in self._forward(cls)
-        ]
+        for cls in filter(self._suspects.has_class, classes):
+            with following(cls.functions_by_name.get("forward", [cls])[-1]):
+                runs += self._forward(cls)
         # What a `forward` calls has been seen in its context, which may be `no_grad`, for one.
-        seen = {callee.scope for run in runs for callee in run.summary.with_callees()}
+        seen = {callee.scope for run in runs for callee in run.summaries}
         for function in definitions:
             if isinstance(function, Function) and function not in seen and self._is_entry(function):
-                summary = self._analysis.entry(function, self._receiver(function))
-                runs.append(Run("function", summary, Site(function, function.node)))
+                with following(function):
+                    summary = self._analysis.entry(function, self._receiver(function))
+                    runs.append(Run("function", summary, Site(function, function.node)))
         if "register_forward_hook" in module.file.text:
             for scope in (module, *definitions):
-                runs += _hooks(self._analysis, scope, self._receiver)
-        return runs
+                with following(scope):
+                    runs += _hooks(self._analysis, scope, self._receiver)
+        return runs, refused
 
     def _is_entry(self, function: Function) -> bool:
         is_method = function.owner is not None and function.owner.is_module
-        if function.name == "__init__" or (is_method and function.name == "forward"):
+        if is_method and function.name == "forward":
             return False
         return (is_method or function.module.uses_torch) and self._suspects.has_function(function)
 
@@ -79,6 +102,12 @@ class Survey:
         if not (isinstance(scope, Function) and scope.owner and scope.has_receiver):
             return ANY
         return self._analysis.builder.variants(scope.owner, 1)[0]
+
+    def _may_write_argument(self, definition: Class | Function) -> bool:
+        try:
+            return self._writes_argument(definition)
+        except TooLongError:
+            return True
 
     def _writes_argument(self, definition: Class | Function) -> bool:
         if isinstance(definition, Function):
@@ -125,7 +154,7 @@ def _call_hook(analysis: Analysis, scope: Scope, node: tree.Call, hook: Known) -
     memory, known = Memory("argument", "tuple", "args"), Items("tuple", [TENSOR], exact=False)
     inputs = Value(known, (Ref(memory),), Gradient.IF_INPUT_HAS, frozenset([memory]))
     summary = Summary(scope, {"args": inputs})
-    analysis.begin(scope)
+    analysis.begin()
     frame = Frame(analysis, summary, is_tracked=True)
     keywords = [
         frame.unknown(keyword) for keyword in node.keywords if keyword.name == "with_kwargs"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from nncheck.analysis.scopes import Class, Function, Module, Scope, Symbol, Variable
+from nncheck.facts.runtime import FRAMEWORKS
 from nncheck.source import tree
 
 _WRITE = re.compile(
@@ -16,10 +17,13 @@ _FLAG = re.compile(
     re.IGNORECASE,
 )
 _SHORT_CONSTRUCTOR = 15
+_OWN_WRITE = re.compile(r"self\.([\w.]+)(?<!\.data)(?:\[.*\] *= | *[-+*/]= |\.(?!requires_)\w+_\()")
 _MAY_BE_SET = re.compile(r"inplace *= *(?!False)")
 _KEYED_STORE = re.compile(r"\[\w+\] *= *(?=[a-z])")
-_COUNTER = re.compile(r" (?:[ijk]|\w*idx) \+= ")
-_TENSOR = re.compile(r"(?:: |-> )(?:torch\.)?Tensor|\.backward\(")
+_NO_WRITE = re.compile(  # a comment, the counting of indices, and the default after an annotation
+    r"\s#.*| (?:[ijk]|\w*idx) \+= |(: (?:\w+\.)?(?:[A-Z]\w+|list|dict|tuple)\[[^=\n]*\]) *="
+)
+_TENSOR = re.compile(r"(?:: |-> )(?:\w+\.)?Tensor|\.backward\(")
 _CALLED_ON_SELF = re.compile(r"\bself\.\w+[(:\[)]")
 _NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*")
 _OF_SELF = re.compile(r"\b(?:self|super\([^()]*\))\.(\w+)")
@@ -48,12 +52,17 @@ class Suspects:
     def has_function(self, function: Function) -> bool:
         """Whether another function may. Most of these handle no tensor, so it asks for more."""
         owner, text = function.owner, text_of(function)
+        if owner is not None and owner.is_module and _writes_parameter(owner, text):
+            return True
+        if function.name == "__init__":
+            return False
         parameters = function.node.parameters[function.has_receiver :]
         is_untyped = any(p.annotation is p.default is None and p.kind[0] != "*" for p in parameters)
+        names_torch = any(f"{name}." in text for name in _names_of_torch(function.module))
         if owner is None:
-            is_likely = "torch." in text and (is_untyped or not parameters)
+            is_likely = names_torch and (is_untyped or not parameters)
         else:
-            is_likely = owner.is_module and (is_untyped or "torch." in text)
+            is_likely = owner.is_module and (is_untyped or names_torch)
         if not (is_likely or _TENSOR.search(text)):
             return False
         if _WRITE.search(code := _KEYED_STORE.sub("", text)):
@@ -105,6 +114,24 @@ class Suspects:
         return self._writers[key]
 
 
+def _writes_parameter(cls: Class, text: str) -> bool:
+    """Whether a method may write one by its name, with gradients on."""
+    if "no_grad" in text:
+        return False
+    return any(
+        path.endswith(("weight", "bias"))
+        or re.search(rf"\.{path} = [\w.]*Parameter\(", cls.module.file.text)
+        for path in _OWN_WRITE.findall(text)
+    )
+
+
+@lru_cache(maxsize=1)
+def _names_of_torch(module: Module) -> set[str]:
+    imports = (item for item in module.statements if isinstance(item, tree.Import))
+    aliases = (alias for item in imports if item.module is None for alias in item.names)
+    return {*FRAMEWORKS, *(a.asname for a in aliases if a.asname and a.name in FRAMEWORKS)}
+
+
 def _is_assembly(cls: Class) -> bool:
     """Whether a class is a whole model, by the length of its constructor."""
     constructor = cls.member("__init__")
@@ -122,14 +149,14 @@ def _reached(cls: Class, name: str) -> list[Function]:
     return found
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def text_of(function: Function) -> str:
-    """Its parameters and body, without the docstring and the counting of indices."""
+    """Its parameters and body, without the docstring and what only looks like a write."""
     source, node = function.module.file.text, function.node
     match function.statements:
         case [tree.ExprStmt(value=tree.Constant()), *body] | [*body]:
             code = source[body[0].start : max(item.end for item in body)] if body else ""
-    return f"{source[node.end : node.closing]}\n{_COUNTER.sub(' ', code)}"
+    return _NO_WRITE.sub(r"\1 ", f"{source[node.end : node.closing]}\n{code}")
 
 
 def _mentioned(scope: Scope, text: str) -> Iterator[Symbol]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 from nncheck.analysis.aliases import containers
@@ -17,15 +18,18 @@ from nncheck.analysis.aliases.model import (
     Write,
     is_plain,
     join,
+    shape_of,
 )
 from nncheck.analysis.aliases.suspects import text_of
 from nncheck.analysis.aliases.tracker import is_tensor
+from nncheck.analysis.annotations import container
 from nncheck.analysis.eager import operations
 from nncheck.analysis.eager import torch_calls as eager
 from nncheck.analysis.scopes import Function
 from nncheck.analysis.values import Arguments, Object, Site
 from nncheck.facts import aliasing, library
 from nncheck.facts.aliasing import Behaviour, Sharing
+from nncheck.facts.script_types import TUPLE
 from nncheck.source import tree
 from nncheck.types import ANY, TENSOR, TupleType
 
@@ -34,6 +38,7 @@ if TYPE_CHECKING:
 
 _FIRST = ("input", "self", "tensor", "data", "obj", "tensors")
 _TESTS_TYPE = re.compile(r"is_floating_point|dtype *(?:[=!]=|is |in |not )")
+_ORDERINGS = ("<", "<=", ">", ">=")
 _OPERATORS = {"*": "mul", "/": "div", "@": "matmul", "**": "pow"}
 
 
@@ -46,8 +51,17 @@ def function(frame: "Evaluator", name: str, behaviour: Behaviour, given: Given) 
         flag = given.get(behaviour.parameters.index("inplace"), "inplace")
     if behaviour.stem.startswith("embedding") and _may_be_set(given.get(3, "max_norm")):
         behaviour = replace(behaviour, written=(1,))
+    if name.startswith("torch.nn.init."):
+        was_tracked, frame.is_tracked = frame.is_tracked, False
+        result = _call(frame, behaviour, given, known, False)
+        frame.is_tracked = was_tracked
+        return result
+    if name == "torch.nn.Parameter":
+        made = _call(frame, behaviour, given, known, False)
+        flag = given.get(1, "requires_grad") or Value(True)
+        return require_gradient(frame, given.node, made, None, flag)
     if flag is None:
-        return _call(frame, behaviour, given, known, False)
+        return _made(frame, given, _call(frame, behaviour, given, known, False))
     with frame.assuming(given.sources.get(flag), True):
         return _call(frame, behaviour, given, known, frame.truth_of(flag))
 
@@ -58,16 +72,42 @@ def method(frame: "Evaluator", name: str, behaviour: Behaviour, given: Given) ->
         frame.run_backward(given.positional[0])
     if name == "is_floating_point" and _is_trained(frame, given.positional[0]):
         return Value(True)
+    if name == "requires_grad_":
+        owner, flag = given.positional[0], given.get(1, "requires_grad") or Value(True)
+        return require_gradient(frame, given.node, owner, given.sources.get(owner), flag)
     arguments = given.known
-    known = eager.tensor_method(name, replace(arguments, positional=arguments.positional[1:]))
+    del arguments.positional[0]
+    known = eager.tensor_method(name, arguments)
     if known is ANY and behaviour.sharing:
         known = ANY if behaviour.stem == "type" and len(given.values) < 2 else TENSOR
-    return _call(frame, behaviour, given, known, False)
+    return _made(frame, given, _call(frame, behaviour, given, known, False))
+
+
+def _made(frame: "Evaluator", given: Given, result: Value) -> Value:
+    flag = given.named.get("requires_grad")
+    return require_gradient(frame, given.node, result, None, flag) if flag else result
+
+
+def require_gradient(
+    frame: "Evaluator", node: tree.Node, tensor: Value, source: tree.Expr | None, flag: Value
+) -> Value:
+    """Set `requires_grad`. If the `source` of the tensor is a variable, that changes too."""
+    if frame.truth_of(flag) is not True:
+        result = Value(tensor.known, tensor.refs).through(Step("detach", frame.site(node)))
+    elif tensor.gradient or shape_of(tensor.known) != "data":
+        return tensor
+    else:
+        result = Value(tensor.known, tensor.refs, Gradient.LEARNED)
+        result = result.through(Step("leaf", frame.site(node)))
+    if isinstance(source, tree.Name) and source.id in frame.state.variables:
+        frame.state.variables[source.id] = result
+    return result
 
 
 def operator(frame: "Evaluator", node: tree.Node, op: str, *operands: Value) -> Value:
     """Arithmetic or a comparison, of which some operand is or may be a tensor."""
-    known = TENSOR if any(map(is_tensor, operands)) else ANY
+    is_mask = op in _ORDERINGS and any(_is_trained(frame, operand) for operand in operands)
+    known = TENSOR if is_mask or any(map(is_tensor, operands)) else ANY
     return _computed(frame, _operator(op), Given(node, [*operands]), known)
 
 
@@ -91,8 +131,9 @@ def _is_used_as_tensor(frame: "Evaluator", node: tree.AugAssign) -> bool:
     return re.search(uses, text_of(frame.scope)) is not None
 
 
+@cache
 def _operator(op: str) -> Behaviour:
-    is_test = op in ("<", "<=", ">", ">=", "==", "!=", "~", "&", "|", "^")
+    is_test = op in (*_ORDERINGS, "==", "!=", "~", "&", "|", "^")
     behaviour = aliasing.method("eq" if is_test else _OPERATORS.get(op, "add"))
     assert behaviour is not None
     return behaviour
@@ -182,7 +223,7 @@ def _in_place(
         return Value(None)
     result = frame.write(frame.derived(target, operands, Gradient.NONE), write, holders, is_direct)
     kept = [value for value in _kept(behaviour, given) if value is not target]
-    if behaviour.stem in aliasing.KEEP_RESULT | aliasing.KEEP_RESULT_IN_PLACE:
+    if behaviour.stem in aliasing.KEEP_RESULT or behaviour.stem in aliasing.KEEP_RESULT_IN_PLACE:
         kept.append(result)
     result = frame.saving(result, kept, write.site, behaviour.stem)
     if not given.is_used:
@@ -216,8 +257,10 @@ def _computed(
         if not value.gradient:
             return value
         kept = _kept(behaviour, given) + [value] * (behaviour.stem in aliasing.KEEP_RESULT)
+        if behaviour.stem in aliasing.KEEP_BOTH_IF_ALONE and len(values) == 1:
+            kept = [*values, value]
         if least and behaviour.stem in aliasing.PRODUCTS:
-            kept = [v for v in values if not any(r.passes("transposed") for r in v.refs)]
+            kept = list(filter(_is_contiguous, values))
         return frame.saving(value, kept, frame.site(node), behaviour.stem)
 
     return made(known, (node,))
@@ -231,10 +274,12 @@ def _kept(behaviour: Behaviour, given: Given) -> list[Value]:
         kept = [value for value, other in pairs if other.gradient]
         # A matrix product first copies a factor that is not contiguous, if it has a batch.
         is_plain_product = behaviour.stem in ("mul", "multiply", "mm")
-        return [
-            v for v in kept if is_plain_product or not any(r.passes("transposed") for r in v.refs)
-        ]
+        return [value for value in kept if is_plain_product or _is_contiguous(value)]
     return [values[n] for n in aliasing.KEEP_ARGUMENTS.get(behaviour.stem, ()) if n < len(values)]
+
+
+def _is_contiguous(value: Value) -> bool:
+    return not any(ref.passes(*aliasing.NOT_CONTIGUOUS) for ref in value.refs)
 
 
 def _shared(
@@ -255,6 +300,8 @@ def _shared(
             Ref(m, Certainty.POSSIBLE) for m in frame.state.memories(*sources) if m.shape == "data"
         ]
         made = _computed(frame, behaviour, given, known if known == TENSOR else ANY)
+        if how == "expanded":
+            made = made.known_as(container(TUPLE, TENSOR)).through(step)
         return made.with_refs([*made.refs, *refs])
     if behaviour.stem == "identity":
         return source.through(step)
@@ -265,9 +312,7 @@ def _shared(
     ):
         source = source.at_most(Certainty.POSSIBLE)  # its author knows when the cast copies
     tensors = [ref for ref in source.refs if ref.memory.shape == "data"]
-    refs = [
-        ref.at_most(_certainty(behaviour, how, source, ref, given.values[1:])) for ref in tensors
-    ]
+    refs = [ref.at_most(_certainty(behaviour, how, source, ref)) for ref in tensors]
     if behaviour.stem in ("select", "narrow", "diagonal"):
         refs = [ref._replace(part=(*ref.part, frame.part(node))) for ref in refs]
     if not any(ref.certainty for ref in refs):
@@ -278,12 +323,10 @@ def _shared(
     return Value(known, tuple(refs), source.gradient, source.history).through(step)
 
 
-def _certainty(
-    behaviour: Behaviour, how: Sharing, source: Value, ref: Ref, others: Sequence[Value]
-) -> Certainty:
+def _certainty(behaviour: Behaviour, how: Sharing, source: Value, ref: Ref) -> Certainty:
     """Whether an operator that copies at times is shown to hand on this memory."""
     if how == "layout":
-        is_scattered = ref.passes("transposed", "piece")
+        is_scattered = ref.passes(*aliasing.NOT_CONTIGUOUS, "piece")
         is_copied = is_scattered or (behaviour.stem == "contiguous" and bool(ref.part))
         return Certainty.POSSIBLE if is_copied else Certainty.SHOWN
     if how == "cast":

@@ -1,7 +1,7 @@
 """Keep the books of one call: what is made, held, read, written and let go."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ from nncheck.analysis.values import Site
 from nncheck.source import tree
 from nncheck.types import ANY
 
-_VIEWS = ("view", "transposed", "piece", "part", "layout")
+_VIEWS = ("view", "transposed", "expanded", "piece", "part", "layout")
 _MOST_ITEMS = 64
 _MOST_REFS = 16
 
@@ -60,8 +60,8 @@ class Summary:
     """What a function does, in terms of the memory of its parameters.
 
     `result` is None if it never returns. `consumed` are the writes whose outcome is used through
-    the name that was written. `escaped` memory has joined the wildcard set, which a function that
-    `calls_unknown` code may write.
+    the name that was written. `escaped` memory has joined the wildcard set, which code that is
+    `not_followed` may write.
     """
 
     scope: Scope
@@ -76,7 +76,7 @@ class Summary:
     spoiled: dict[Spoiled, None] = field(default_factory=dict)
     """What a call of `backward` meets."""
     escaped: set[Memory] = field(default_factory=set)
-    calls_unknown: bool = False
+    not_followed: set[str] = field(default_factory=set)
     callees: "dict[Summary, None]" = field(default_factory=dict)
     bindings: list[tuple[str, tree.Node, Value]] = field(default_factory=list)
     held: dict[Memory, set[Memory]] = field(default_factory=dict)
@@ -177,6 +177,9 @@ class Tracker:
 
     def load(self, owner: Value, key: Key, known: Known, step: Step | None = None) -> Value:
         """An attribute or item. `known` is what it is, unless the heap knows better."""
+        match owner.refs:
+            case [ref] if ref.memory.origin != "made" and ref.memory not in self.state.heap:
+                return self._original(owner, ref, key, known, step).at_most(ref.certainty)
         found = []
         for ref in owner.refs:
             certainty = (
@@ -232,10 +235,10 @@ class Tracker:
     def escape(self, *values: Value) -> None:
         self.summary.escaped.update(self.state.memories(*values))
 
-    def lose(self, *values: Value) -> None:
-        """Hand values to code that is not followed."""
+    def lose(self, callees: Iterable[str], *values: Value) -> None:
+        """Hand values to code that is not followed, which goes by these names."""
         self.escape(*values)
-        self.summary.calls_unknown = True
+        self.summary.not_followed.update(callees)
         for memory in self.state.memories(*values):
             if memory.is_box and memory.shape != "tuple":
                 self.state.heap[memory] = collapsed(self.state.heap.get(memory, {}))
@@ -277,8 +280,9 @@ class Tracker:
         if not self.is_tracked:
             return value
         leaves = [value, *self.state.reachable(*sources)]
-        history = frozenset().union(*(leaf.history for leaf in leaves))
-        return Value(value.known, value.refs, max(least, *(v.gradient for v in leaves)), history)
+        histories = [leaf.history for leaf in leaves if leaf.history]
+        history = histories[0] if len(histories) == 1 else frozenset().union(*histories)
+        return Value(value.known, value.refs, max(least, *[v.gradient for v in leaves]), history)
 
     def saving(self, value: Value, kept: Iterable[Value], site: Site, operation: str) -> Value:
         """A value whose backward pass needs others."""
@@ -290,7 +294,7 @@ class Tracker:
             for ref in item.refs
             if ref.certainty and not ref.memory.is_many and not ref.passes("eval")
         }
-        return replace(value, history=value.history | saved)
+        return Value(value.known, value.refs, value.gradient, value.history | saved)
 
     def new_write(self, node: tree.Node, operands: Sequence[Value] = ()) -> Write:
         certainty = Certainty.SHOWN if self.forks else Certainty.SURE
@@ -321,13 +325,22 @@ class Tracker:
         is_repeated = any(ref.passes("repeated") for ref in shown)
         if is_repeated or (is_direct and not any(ref.part for ref in shown)):
             summary.consumed[write] = None
-        meant: set[str | Memory] = set(holders)
+        meant: set[str | Memory] = {*holders, *(m for m in self.state.heap if m.key in holders)}
         if not is_repeated:
             variables = self.state.variables
             meant.update(self.state.memories(*(variables[n] for n in holders if n in variables)))
         self.state.change(lambda value, place: marked(value, write, shown, place in meant))
         self.log.append((write, shown))
         return marked(target, write, shown, is_meant=True)
+
+    def put_back(self, value: Value, owner: Value) -> None:
+        """In `x[i] = f(x[i])`, what the call does in place was meant for `x`."""
+        shared = {ref.memory for ref in value.refs} & {ref.memory for ref in owner.refs}
+        for write, targets in self.log if self.statement and shared else ():
+            node = write.site.node
+            is_inside = self.statement and self.statement.start < node.start < self.statement.end
+            if is_inside and isinstance(node, tree.Call) and targets[0].memory in shared:
+                self.summary.consumed.pop(write, None)
 
     def caught_up(self, value: Value, since: int) -> Value:
         """A value that no variable had, after the writes that the log has gained."""
@@ -342,10 +355,14 @@ def marked(value: Value, write: Write, targets: Sequence[Ref], is_meant: bool) -
         if any(ref.memory is target.memory for ref in refs):
             refs = tuple(_marked_ref(ref, write, target, is_meant) for ref in refs)
         hit = [item for item in history if type(item) is Saved and item.memory is target.memory]
-        if hit and not (write.is_inferring or target.passes("eval")):
+        if hit and not (write.is_inferring or target.passes("eval") or _is_for_eval(target)):
             history = history.difference(hit).union(Spoiled(item, write, target) for item in hit)
     is_same = refs is value.refs and history is value.history
     return value if is_same else Value(value.known, refs, value.gradient, history)
+
+
+def _is_for_eval(ref: Ref) -> bool:
+    return any(text.endswith(".training") and not holds for text, holds in ref.guards)
 
 
 def _marked_ref(ref: Ref, write: Write, target: Ref, is_meant: bool) -> Ref:
