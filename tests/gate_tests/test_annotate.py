@@ -278,3 +278,25 @@ def test_uses_the_new_forms_where_no_python_can_fail_on_them(project):
         Net()([1])
     """
     assert "sizes: list[int] | None = None" in annotated(project, source)[0]
+
+
+def test_writes_what_the_body_needs(project):
+    before = """
+        from __future__ import annotations
+        from nnref import nn
+
+        class Net(nn.Module):
+            def forward(self, layers, maybe, default, needed, made):
+                if needed is None:
+                    raise ValueError
+                default = 1 if default is None else default
+                made = {}.get(made)
+                if maybe is not None and made is None:
+                    return layers[0]
+
+        Net()(nn.ModuleList([nn.ReLU()]), 1, 1, 1, 1)
+    """
+    wanted = (
+        "layers: nn.ModuleList, maybe: int | None, default: int | None, needed: int, made: int)"
+    )
+    assert wanted in annotated(project, before)[0]

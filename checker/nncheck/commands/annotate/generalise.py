@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from nncheck.facts.names import FRAMEWORKS
 from nncheck.facts.runtime import TENSORS
 from nncheck.types import (
     ANY,
@@ -19,7 +20,13 @@ from nncheck.types import (
     widen,
 )
 
-MODULES = ("torch.nn.modules.module.Module", "nnref.nn.module.Module")
+_MODULES = [framework.module for framework in FRAMEWORKS]
+# These cannot be called, and `Module` cannot be indexed, so it cannot stand for them.
+_HOLDERS = [
+    name
+    for each in FRAMEWORKS
+    for name in (each.module_list, each.module_dict, each.parameter_list, each.parameter_dict)
+]
 CALLABLE = "collections.abc.Callable"
 _FUNCTIONS = (
     "builtins.builtin_function_or_method",
@@ -58,12 +65,12 @@ def _lift(type_: Type, can_name: Callable[[str], bool]) -> Type:
     if not isinstance(type_, Instance):
         return type_
     lineage = _lineage(type_)
-    for base in (*sorted(TENSORS), *MODULES):
+    for base in (*sorted(TENSORS), *_HOLDERS, *_MODULES):
         if base in lineage:
             return Instance(base)
     if "builtins.type" in lineage:
         made = _lift(type_.arguments[0], can_name) if type_.arguments else ANY
-        is_layer = isinstance(made, Instance) and made.name in MODULES
+        is_layer = isinstance(made, Instance) and made.name in _MODULES
         return Instance(CALLABLE, (made,)) if is_layer else instance_of(type)
     if type_.name in _FUNCTIONS:
         return Instance(CALLABLE, (ANY,))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from nncheck.analysis.scopes import Module
+from nncheck.analysis.scopes import Module, bound_names
 from nncheck.commands.annotate.generalise import generalise, is_unknown
 from nncheck.commands.annotate.spelling import can_name, own_class
 from nncheck.runtime.journal import Place, Seen, SeenAttribute, SeenCall
@@ -120,6 +120,8 @@ class Proposer:
             is_false = Place(place.path, place.line, "parameter", parameter.name) in self.false
             if parameter.annotation is None or is_false:
                 values = list(_values(parameter, seen))
+                if parameter.annotation is None and _expects_none(function, parameter):
+                    values.append(Seen(NONE, fits=False))
                 wanted = self._wanted(values, parameter.annotation, may_narrow=False)
                 # `**kwargs` is mostly passed on, so one run's values say little about it.
                 if wanted and (is_false or parameter.kind != "**"):
@@ -280,6 +282,26 @@ def _source_name(node: tree.Expr | None) -> str | None:
 
 def _is_none(node: tree.Node) -> bool:
     return isinstance(node, tree.Constant) and node.value is None
+
+
+def _expects_none(function: tree.FunctionDef, parameter: tree.Parameter) -> bool:
+    """Whether the code provides for None, and does not just refuse it."""
+    for statement in tree.walk(*function.body, skip=(tree.Expr, tree.FunctionDef, tree.Assert)):
+        refuses = isinstance(statement, tree.If) and isinstance(statement.body[0], tree.Raise)
+        if not refuses and _tests_none(statement, parameter.name):
+            return True
+        if isinstance(statement, tree.Assign) and parameter.name in bound_names(statement):
+            return _tests_none(statement.value, parameter.name)
+    return False
+
+
+def _tests_none(branch: tree.Node, name: str) -> bool:
+    return isinstance(branch, tree.If | tree.IfExp) and any(
+        isinstance(node, tree.Compare)
+        and tree.dotted(node.operands[0]) == name
+        and _is_none(node.operands[1])
+        for node in tree.walk(branch.test)
+    )
 
 
 def _is_rate(parameter: tree.Parameter) -> bool:
