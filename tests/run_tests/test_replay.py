@@ -37,6 +37,14 @@ def test_a_mismatch_has_a_size(scripted, symbol, ending):
     assert ending in marks.about(scripted, symbol)["message"]
 
 
+def test_an_obscure_error_of_torch_s_gets_its_remedy(scripted):
+    assert "default is None" in marks.about(scripted, "NoneForATensor.forward")["hint"]
+
+
+def test_a_fault_in_a_library_is_shown_there_too(scripted):
+    assert marks.about(scripted, "CallsLibrary.forward")["notes"][0]["path"].endswith("textwrap.py")
+
+
 def test_names_what_it_could_not_replay(scripted):
     reasons = marks.unchecked(scripted)
     assert "cannot be copied" in reasons.pop("replay of `Locked`")

@@ -13,6 +13,17 @@ SCRIPT_REMEDIES = (
     ),
     (r"previously had type", "Use a new variable for the value of the other type."),
     (
+        r"'Tensor \(inferred\)' object has no attribute",
+        "If the value is no tensor, annotate its parameter. If it is one, TorchScript lacks this "
+        "method: use another.",
+    ),
+    (
+        r"called on an undefined Tensor",
+        "Annotate each parameter whose default is None as Optional: taken for a Tensor, it "
+        "compiles but cannot be saved.",
+    ),
+    (r"'numpy\.ufunc'", "TorchScript cannot call NumPy. Use `math` or torch here."),
+    (
         r"Inferred '\w+' to be of type 'Tensor'|Tensor \(inferred\)",
         "Annotate the parameter: TorchScript takes one without an annotation for a Tensor.",
     ),
@@ -38,7 +49,7 @@ SCRIPT_REMEDIES = (
         r"failed to convert Python type",
         "Give the attribute a value of a type that TorchScript has, and annotate it on the class.",
     ),
-    (r"has no attribute", "Set the attribute in `__init__` for every configuration."),
+    (r"Module '.*' has no attribute", "Set the attribute in `__init__` for every configuration."),
     (r"integer literal for index", "Loop over the container, with `enumerate` or `zip`."),
     (
         r"cannot be used as a value",

@@ -2,6 +2,7 @@
 
 import enum
 import itertools
+import textwrap
 import threading
 from typing import Final, NamedTuple, Optional
 
@@ -234,6 +235,23 @@ class CallsPython(nn.Module):
 
 
 CallsPython()(x)
+
+
+class NoneForATensor(nn.Module):
+    def forward(self, x, context=None):  # expect: script-save
+        return x
+
+
+NoneForATensor()(x)
+
+
+class CallsLibrary(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        x = x + 1
+        return x + len(textwrap.fill("a"))  # expect: script-compile
+
+
+CallsLibrary()(x)
 
 
 def untyped_hook(module, inputs, output):  # expect: script-compile

@@ -1,5 +1,6 @@
 """Find the user's line behind an error of torch's."""
 
+import ast
 import re
 import traceback
 from collections.abc import Iterator
@@ -23,13 +24,17 @@ from nncheck.runtime.writes import first_write
 
 @dataclass(frozen=True, slots=True)
 class Blame:
-    """`culprit` is the submodule that was being converted or run, and `path` leads to it."""
+    """`culprit` is the submodule that was being converted or run, and `path` leads to it.
+
+    `library` is the line that torch named, where that is in a function that is not the user's.
+    """
 
     place: Place
     culprit: Module
     path: str
     in_foreign_layer: bool
     causes: tuple[Place, ...]
+    library: Place | None
 
 
 def methods_of(cls: type, scope: Scope) -> dict[str, FunctionType]:
@@ -74,11 +79,33 @@ def blame(error: Exception, root: Module, job: Job, scope: Scope) -> Blame:
         if scope.has_module(frame.f_globals)
     ]
     own = next((place for place in (*named, *raised) if scope.has_path(place.path)), None)
-    place = own or _unlocated(str(error), culprit, job, scope)
+    library = next((place for place in named[:1] if not scope.has_path(place.path)), None)
+    place = own or _use_of(library, culprit, scope) or _unlocated(str(error), culprit, job, scope)
     foreign = place is None
     place = place or job.sites.get(path) or _nearest_own_class(root, path, job, scope)
     causes = () if foreign else tuple(_causes(str(error), place, root, scope))
-    return Blame(place, culprit, path, foreign, causes)
+    return Blame(place, culprit, path, foreign, causes, None if foreign else library)
+
+
+def _use_of(library: Place | None, culprit: Module, scope: Scope) -> Place | None:
+    """Where the culprit calls the function around that line. The parser names no caller."""
+    with suppress(NoSource):
+        callee = library and source_file(library.path).function_at(library.line)
+        if not callee or callee.name == "forward":
+            return None
+        methods = methods_of(type(culprit), scope)
+        for name in sorted(
+            methods.keys() - {"__init__"}, key=lambda each: (each != "forward", each)
+        ):
+            path, node = definition(methods[name])
+            if lines := [
+                call.lineno
+                for call in ast.walk(node)
+                if isinstance(call, ast.Call)
+                and ast.unparse(call.func).rpartition(".")[2] == callee.name
+            ]:
+                return Place(path, min(lines))
+    return None
 
 
 def _unlocated(text: str, culprit: Module, job: Job, scope: Scope) -> Place | None:

@@ -42,7 +42,7 @@ class Examiner:
             notes = (
                 ((job.caller, f"replayed from this use of `{job.subject}`"),) if job.caller else ()
             )
-            self.journal.write(replace(fault, notes=notes))
+            self.journal.write(replace(fault, notes=(*fault.notes, *notes)))
 
     def _faults(self, job: Job, *, is_child: bool) -> list[Fault]:
         # The folder is named for the configuration, so a child that many parents share counts once.

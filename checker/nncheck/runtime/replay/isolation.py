@@ -1,6 +1,7 @@
 """Run some work in a fork of this process, where it may abort, hang or spoil torch's state."""
 
 import faulthandler
+import gc
 import logging
 import multiprocessing
 import os
@@ -90,6 +91,7 @@ def _withdraw(seconds: int) -> None:
     signal.alarm(seconds + 10)  # for native code that never lets that thread run
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.disable()
+    gc.freeze()  # a collection would go through, and so copy, all of the program's objects
     sys.settrace(None)
     null = os.open(os.devnull, os.O_WRONLY)
     os.dup2(null, 1)

@@ -59,6 +59,8 @@ def _variants(lines: list[str]) -> list[tuple[int, str, str]]:
 def _sentence(line: str) -> str:
     line = " ".join(_NOISE.sub("", line).split())
     line = re.sub(r" \(This attribute exists .*?(we failed to convert .*? type)\..*", r": \1", line)
-    first = re.split(r"(?<=[\w')\]])\. (?=[A-Z])|\.? \((?:unhinted|Size-like)", line)[0]
+    first = re.split(r"(?<=[\w')\]])\. (?=[A-Z])|\.(?=Because)|\.? \((?:unhinted|Size-like)", line)[
+        0
+    ]
     first = first.removesuffix(" at").rstrip(".: ")
     return first if len(first) <= _LONGEST_REASON else f"{first[:_LONGEST_REASON]}..."

@@ -21,6 +21,16 @@ from nncheck.runtime.replay.configuration import plain_attributes
 from nncheck.runtime.replay.jobs import Call, Job
 
 _MOST_EXPORTS = 3
+_IMPORTED_BY_EXPORT = (
+    "_dynamo",
+    "_export.passes.replace_autocast_with_hop_pass",
+    "_inductor.ir",
+    "_subclasses.schema_check_mode",
+    "export._trace",
+    "export._unlift",
+    "export.pt2_archive._package",
+    "fx.experimental.validator",
+)
 
 
 class Target(ABC):
@@ -175,8 +185,9 @@ class Export(Target):
     traces = True
 
     def prepare(self) -> None:
-        for name in ("_dynamo", "export._trace", "export._unlift", "export.pt2_archive._package"):
-            importlib.import_module(f"torch.{name}")
+        for name in _IMPORTED_BY_EXPORT:
+            with suppress(ImportError):  # another torch may have other private modules
+                importlib.import_module(f"torch.{name}")
 
     def sequences(self, job: Job) -> list[list[int]]:
         # A program is exported for fixed shapes, and for the values of its other arguments.

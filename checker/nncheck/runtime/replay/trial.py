@@ -146,7 +146,8 @@ class Trial:
         found = blame(error, module, self.job, self.scope)
         message = f"`{type(found.culprit).__name__}` {what}: {messages.reason(error)}"
         hint = LAYER_REMEDY if found.in_foreign_layer else messages.remedy(error, self.target)
-        fault = Fault(found.place, f"{self.target.name}-{kind}", message, hint, (), found.causes)
+        notes = ((found.library, "torch stopped here, outside your code"),) if found.library else ()
+        fault = Fault(found.place, f"{self.target.name}-{kind}", message, hint, notes, found.causes)
         return Outcome(fault, culprit=found.path)
 
     def _parted(self, parting: Parting, pair: Lockstep) -> Outcome:
