@@ -18,6 +18,7 @@ from pathlib import Path
 from nncheck.commands import check_files
 from nncheck.commands.check import check
 from nncheck.commands.settings import load_settings
+from nncheck.findings import Unchecked
 from nncheck.rules import alias_faults, registry
 from nncheck.rules.base import Detection, Unit
 
@@ -48,7 +49,7 @@ def cold_check(folder: Path) -> tuple[float, float, int]:
     """The whole time, that of the alias rules, and the number of their findings."""
     spent = 0.0
 
-    def timed(unit: Unit) -> Iterator[Detection]:
+    def timed(unit: Unit) -> Iterator[Detection | Unchecked]:
         nonlocal spent
         start = time.process_time()
         found = list(alias_faults.check(unit))

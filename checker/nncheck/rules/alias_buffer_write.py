@@ -21,6 +21,7 @@ def find(run: Run) -> Iterator[Hazard]:
         if memory.definition is None or not is_tensor(memory.definition[1]):
             continue
         kind = "parameter" if memory.definition[1] == PARAMETER else "buffer"
+        kind = "shared tensor" if memory.origin == "global" else kind
         notes = [
             (memory.definition[0], f"the {kind} is made here, and the next call reads it again")
         ]

@@ -1,6 +1,6 @@
 """Each marked line is a finding. After the code stands the line that mends it."""
 
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import torch
@@ -571,6 +571,52 @@ class ScaledByItsMaximum(Layers):
         h = self.one(x)
         h /= h.max()  # backward-write: h = h / h.max()
         return h
+
+
+@cache
+def _triangle(size: int) -> Tensor:
+    return torch.ones(size, size).tril()
+
+
+class WritesACachedMask(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        mask = _triangle(4)
+        mask *= x.detach()  # buffer-write: mask = mask * x.detach()
+        return mask + x
+
+
+_OFFSETS = torch.arange(4.0)
+
+
+class WritesAGlobal(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        offsets = _OFFSETS[:4]
+        offsets *= 2  # buffer-write: offsets = offsets * 2
+        return x + offsets
+
+
+class FeaturesFromSlices(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = nn.Sequential(nn.Linear(4, 4), nn.ReLU(True), nn.Linear(4, 4))
+
+    def forward(self, x):
+        early = self.body[:1](x)
+        return early, self.body[1:](early)  # stale-read: return early, self.body(x)
+
+
+class RecordsByAHook(Layers):
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen = []
+        self.one.register_forward_hook(self._record)
+
+    def _record(self, module, args, output):
+        self.seen.append(output.detach())
+
+    def forward(self, x):
+        h = self.relu_in_place(self.one(x))  # stale-read: h = self.relu(self.one(x))
+        return h, self.seen[-1]
 
 
 class Tracker(Layers):

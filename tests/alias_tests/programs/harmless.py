@@ -449,3 +449,22 @@ class PassesOnADict(nn.Module):
 
     def forward(self, x, memories=None):
         return self.inner(x, memories["inner"] if memories else None)
+
+
+def _grey(x: Tensor, channels: int) -> Tensor:
+    grey = x.mean(0, keepdim=True)
+    return grey.expand(3, -1) if channels == 3 else grey
+
+
+class ExpandedOnlyForOtherCallers(nn.Module):
+    def forward(self, x):
+        return _grey(x, 1).floor_() + _grey(x, 3)
+
+
+class MarksACache(Layers):
+    def forward(self, x, cache=None):
+        h = self.one(x)
+        if cache is not None:
+            cache.update(h)
+            cache.is_fresh[len(h)] = True
+        return h

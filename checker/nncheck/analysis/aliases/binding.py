@@ -23,6 +23,7 @@ from nncheck.analysis.aliases.model import (
     merged,
 )
 from nncheck.analysis.aliases.state import Contents
+from nncheck.analysis.aliases.suspects import text_of
 from nncheck.analysis.aliases.tracker import Summary, Written, is_tensor
 from nncheck.analysis.annotations import declared
 from nncheck.analysis.eager import operations
@@ -56,6 +57,13 @@ def call(
         name: Value(_described(frame, value), value.refs[:1], _gradient(frame, value))
         for name, value in arguments.items()
     }
+    for name, value in arguments.items():  # a number counts only where it picks a branch
+        if (
+            type(value.known) is int
+            and isinstance(scope, Function)
+            and f"{name} ==" in text_of(scope)
+        ):
+            context[name] = value
     if frame.analysis.is_exhaustive and not _may_compute(frame, scope, arguments):
         context = {name: value.known_as(_blurred(value.known)) for name, value in context.items()}
     summary = frame.analysis.summarise(scope, node, context, frame.is_tracked)

@@ -110,7 +110,8 @@ def function(frame: "Evaluator", name: str, given: Given) -> Value | None:
     if _KEEP_NOTHING.match(name) and not calls_back:
         if name in ("builtins.int", "builtins.float", "builtins.bool"):
             frame.read(given.values, node)
-        return Value(widened(eager.function(frame.analysis.eager, name, given.known, site)))
+        result = widened(eager.function(frame.analysis.eager, name, given.known, site))
+        return frame.unknown(node, result) if name == "builtins.type" else Value(result)
     if gives_no_tensor(given):
         return frame.fresh(node, ANY) if is_library else frame.unknown(node)
     return None

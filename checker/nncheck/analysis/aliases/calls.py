@@ -87,7 +87,7 @@ def _fields(known: Known) -> list[str]:
     if not isinstance(known, TupleType):
         return []
     cls = class_of(known)
-    return list(record_fields(cls)) if cls else result_fields(known)
+    return list(record_fields(cls)) if cls else result_fields(known) or ["values", "indices"]
 
 
 def evaluate(frame: "Evaluator", node: tree.Call, is_used: bool = True) -> Value:
@@ -169,7 +169,8 @@ def call(frame: "Evaluator", callee: Value, given: Given) -> Value:
         return join(frame.fork(arms))
     match known := possible[0]:
         case Function():
-            return binding.call(frame, known, known.node, given, {})
+            result = binding.call(frame, known, known.node, given, {})
+            return frame.analysis.cached(known, result, frame.site(given.node))
         case Partial():
             if known.is_method:
                 first = [callee.known_as(known.arguments.positional[0])]
@@ -194,6 +195,8 @@ def call(frame: "Evaluator", callee: Value, given: Given) -> Value:
         case External(name=name):
             if result := _external(frame, name, given):
                 return result
+        case _ if containers.is_sequence(callee):  # a slice of a `Sequential`
+            return _sequential(frame, callee, given)
         case Instance(name=name) if library.layer(name) and aliasing.is_layer_known(name):
             site = frame.site(given.node)  # only an annotation says what it is
             made = frame.analysis.eager.new(External(name), Arguments(exact=False), site)
@@ -284,11 +287,12 @@ def _instantiate(frame: "Evaluator", cls: Class, given: Given) -> Value:
     made = frame.analysis.eager.call(cls, given.known, frame.site(given.node))
     is_record = "dataclasses.dataclass" in cls.decorators and cls.member("__post_init__") is None
     if not (is_record or is_named_tuple(cls)):
-        if frame.analysis.is_exhaustive and isinstance(made, Object) and _is_simple(cls):
+        constructor = _sole_constructor(cls) if frame.analysis.is_exhaustive else None
+        if constructor and isinstance(made, Object):
             value = frame.box(given.node, "object", {}).known_as(made)
             call(
                 frame,
-                Value(cls.member("__init__")),
+                Value(constructor),
                 given.with_positional(value, *given.positional),
             )
             return value
@@ -300,10 +304,10 @@ def _instantiate(frame: "Evaluator", cls: Class, given: Given) -> Value:
     return frame.box(given.node, "tuple", dict(enumerate(fields.values()))).known_as(made)
 
 
-def _is_simple(cls: Class) -> bool:
-    """Whether its own constructor does all that making an instance does."""
+def _sole_constructor(cls: Class) -> Function | None:
+    """Its `__init__`, if that does all that making an instance does."""
     is_own = all(isinstance(base, Class) and not base.decorators for base in cls.mro)
-    return is_own and isinstance(cls.member("__init__"), Function)
+    return found if is_own and isinstance(found := cls.member("__init__"), Function) else None
 
 
 def _module(frame: "Evaluator", module: Value, made: Object, given: Given) -> Value:
@@ -315,7 +319,7 @@ def _module(frame: "Evaluator", module: Value, made: Object, given: Given) -> Va
     def hooked(is_before: bool, *more: Value) -> Iterable[Value]:
         for hook in (hook for before, hook, _ in hooks if before == is_before):
             inputs = frame.box(given.node, "tuple", dict(enumerate(given.positional)))
-            yield call(frame, frame.unknown(hook, hook), Given(given.node, [module, inputs, *more]))
+            yield call(frame, _held(frame, hook), Given(given.node, [module, inputs, *more]))
 
     if replaced := [value for value in hooked(True) if value.known is not None]:
         frame.escape(*given.values, *replaced)
@@ -325,6 +329,15 @@ def _module(frame: "Evaluator", module: Value, made: Object, given: Given) -> Va
     result = _forward(frame, module, made, given)
     replaced = [value for value in hooked(False, result) if value.known is not None]
     return join((result, *replaced)).at_most(Certainty.POSSIBLE) if replaced else result
+
+
+def _held(frame: "Evaluator", hook: Known) -> Value:
+    """A hook that is a method of a module at hand keeps its results in that module."""
+    if isinstance(hook, Partial) and hook.is_method:
+        for value in frame.state.variables.values():
+            if value.known is hook.arguments.positional[0]:
+                return value.known_as(hook)
+    return frame.unknown(hook, hook)
 
 
 def _forward(frame: "Evaluator", module: Value, made: Object, given: Given) -> Value:

@@ -20,7 +20,7 @@ from nncheck.analysis.aliases.model import (
 from nncheck.analysis.aliases.state import joined
 from nncheck.analysis.aliases.tracker import Summary, Tracker, is_tensor
 from nncheck.analysis.eager import operations
-from nncheck.analysis.values import either, widened
+from nncheck.analysis.values import Object, either, is_container, widened
 from nncheck.source import tree
 from nncheck.types import ANY, BOOL, INT, STR, TENSOR
 
@@ -223,7 +223,8 @@ class Evaluator(Tracker):
 
     def subscript(self, node: tree.Subscript, owner: Value, indices: Sequence[Value]) -> Value:
         is_slice = isinstance(node.index, tree.Slice)
-        if isinstance(node.index, tree.Slice) and containers.is_sequence(owner):
+        is_layers = isinstance(owner.known, Object) and is_container(owner.known)
+        if isinstance(node.index, tree.Slice) and (is_layers or containers.is_sequence(owner)):
             parts = node.index.lower, node.index.upper, node.index.step
             bounds = [self.evaluate(part).known if part else None for part in parts]
             return containers.sliced(self, node, owner, bounds)

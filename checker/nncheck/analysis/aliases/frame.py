@@ -13,7 +13,7 @@ from nncheck.analysis.aliases.tracker import is_tensor
 from nncheck.analysis.scopes import Function, bound_names, target_names
 from nncheck.facts.aliasing import stops_gradients
 from nncheck.source import tree
-from nncheck.types import FLOAT, INT, TENSOR
+from nncheck.types import ANY, FLOAT, INT, TENSOR
 
 _DEEPEST_UNROLLING = 3
 
@@ -190,7 +190,8 @@ class Frame(Evaluator):
         is_grid = isinstance(node.index, tree.Tuple | tree.Compare | tree.Special) or is_tensor(
             indices[0]
         )
-        is_filled = is_number and (isinstance(node.index, tree.Slice) or bool(owner.gradient))
+        is_trained = bool(owner.gradient) and all(ref.certainty for ref in owner.refs)
+        is_filled = is_number and (isinstance(node.index, tree.Slice) or is_trained)
         key = containers.key_of(indices[0]) if len(indices) == 1 else ...
         if is_data and not isinstance(key, str) and (is_tensor(owner) or is_grid or is_filled):
             self.read([value, *indices], node)
@@ -257,10 +258,12 @@ class Frame(Evaluator):
     def _with(self, node: tree.With) -> bool | None:
         was_tracked = self.is_tracked
         for item in node.items:
-            context = item.context
+            context, manager = item.context, Value(None)
             if not (isinstance(context, tree.Call) and self._switches_gradients(context)):
-                self.escape(self.evaluate(context))
-        self._forget(node)
+                self.escape(manager := self.evaluate(context))
+            if item.target:  # one that holds no tensor, such as a file, gives none
+                is_inert = manager.known is ANY and not manager.refs
+                self.assign(item.target, manager if is_inert else self.unknown(item.target))
         goes_on = self.block(node.body)
         self.is_tracked = was_tracked
         return goes_on

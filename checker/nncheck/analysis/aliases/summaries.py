@@ -12,6 +12,7 @@ from nncheck.analysis.aliases.model import (
     Known,
     Memory,
     Ref,
+    Step,
     Value,
     is_plain,
     is_surely_tensor,
@@ -47,6 +48,7 @@ MOST_STATEMENTS = 50_000
 _DEEPEST_CALLS = 40
 _MOST_RECURSIONS = 8
 _MOST_KINDS = 6
+_CACHES = ("functools.cache", "functools.lru_cache")
 _LARGEST_RECURSIVE_HEAP = 100  # each round copies it once for every recursive call
 
 
@@ -78,7 +80,7 @@ class Analysis:
         self._summaries: dict[object, Summary] = {}
         self._calls: dict[object, _Call] = {}
         self._steps = 0
-        self._globals: dict[Variable, Value] = {}
+        self._globals: dict[Variable | Function, Value] = {}
         self._representatives: dict[object, Object] = {}
         self._changing: dict[Class, dict[str, list[Function]]] = {}
         self._closures: dict[tree.Node, Closure] = {}
@@ -186,9 +188,20 @@ class Analysis:
             return Value(symbol) if symbol else _UNRESOLVED
         if symbol not in self._globals:
             known = _changeable(self.eager.value_of(symbol))
-            refs = () if is_plain(known) else (Ref(Memory("global", shape_of(known), symbol.name)),)
-            self._globals[symbol] = Value(known, refs)
+            memory = Memory("global", shape_of(known), symbol.name)
+            memory.definition = Site(symbol.scope, symbol.statements[0]), known
+            self._globals[symbol] = Value(known, () if is_plain(known) else (Ref(memory),))
         return self._globals[symbol]
+
+    def cached(self, function: Function, result: Value, call: Site) -> Value:
+        """The result of a function that gives the same tensor again, if it has a cache."""
+        if function.decorators.keys().isdisjoint(_CACHES) or not is_surely_tensor(result.known):
+            return result
+        memory = Memory("global", "data", f"{function.name}()", is_many=True)
+        memory.definition = Site(function.parent, function.node), TENSOR
+        kept = self._globals.setdefault(function, Value(TENSOR, (Ref(memory),)))
+        given = (ref for ref in result.refs if ref.memory.origin != "made")
+        return result.with_refs([*kept.through(Step("result", call)).refs, *given])
 
     def member(self, owner: Known, name: str, site: Site) -> Known:
         """What an attribute is at any time after the constructor. A property stays a method."""
