@@ -1,6 +1,7 @@
 """Element types, which are NumPy's own, torch's rules for mixing them, and the one device."""
 
 import functools
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeGuard
@@ -64,9 +65,35 @@ def can_cast(source: DType, target: DType) -> bool:
     return _CATEGORY[source.kind] <= _CATEGORY[target.kind]
 
 
+def ordered(x: Array) -> Array:
+    if x.dtype.kind == "c":
+        raise NotImplementedError("complex numbers have no order")
+    return x
+
+
+def fitted(value: Scalar, dtype: DType) -> Scalar:
+    """`value`, ready to be stored as `dtype`. One that would become another number is refused."""
+    if dtype.kind in "bc":
+        return value
+    if dtype.kind == "f":
+        fits = not float(np.finfo(dtype).max) < abs(value) < math.inf
+    else:  # as in torch, a negative integer wraps around in an unsigned type
+        limits = np.iinfo(dtype)
+        wraps = dtype.kind == "u" and isinstance(value, int)
+        fits = (-limits.max if wraps else limits.min) <= value.real <= limits.max
+    if value.imag or not fits:
+        raise RuntimeError(f"{value} cannot be converted to {dtype} without overflow")
+    return value % 256 if isinstance(value, int) and dtype == uint8 else value.real
+
+
 def accumulator(dtype: DType) -> DType:
     """The type to add in: half precision would overflow on the way to a result that fits."""
     return float32 if dtype == float16 else dtype
+
+
+def real(dtype: DType) -> DType:
+    """The type of the absolute value of a floating-point or complex number."""
+    return np.finfo(dtype).dtype
 
 
 def of_python(dtype: DType) -> DType:
@@ -102,6 +129,7 @@ class device:
 
     def __post_init__(self) -> None:
         require_cpu(self.type)
+        object.__setattr__(self, "type", "cpu")  # it may have come as "cpu:0", or as a device
 
     def __str__(self) -> str:
         return self.type

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from nnref._dtypes import Array
+from nnref._dtypes import Array, DType
 
 
 def repeats_elements(array: Array) -> bool:
@@ -22,6 +22,17 @@ def overlap_partly(first: Array, second: Array) -> bool:
     if not (np.may_share_memory(first, second) and _is_dense(first) and _is_dense(second)):
         return False
     return (byte_bounds(first), _steps(first)) != (byte_bounds(second), _steps(second))
+
+
+def laid_over(array: Array, values: Array) -> Array:
+    """Flat `values` in the shape of `array`, in the order in which its elements lie in memory."""
+    order = np.argsort(np.negative(array.strides), kind="stable")
+    return values.reshape([array.shape[axis] for axis in order]).transpose(np.argsort(order))
+
+
+def blank_like(array: Array, dtype: DType) -> Array:
+    """New memory in the layout of `array`, without its gaps and repeats."""
+    return np.empty_like(array, dtype, "C" if repeats_elements(array) else "K")
 
 
 def deep_copy(array: Array, memo: dict[int, object]) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nnref import _dtypes, _shapes
-from nnref._dtypes import DType
+from nnref._dtypes import DType, Scalar
 from nnref._tensor import Operand, Tensor, require_tensor, wrap
 from nnref.autograd import table
 from nnref.autograd.operation import Operation
@@ -28,8 +28,42 @@ def as_tensor(value: Operand, dtype: DType) -> Tensor:
     return require_tensor("an operand", value).to(dtype)
 
 
+def filling(value: Operand, dtype: DType) -> Tensor:
+    """The one value that is to be stored in many places."""
+    if isinstance(value, Tensor) and value.ndim:
+        raise RuntimeError(f"expected a single value to fill with, not {value._summary()}")
+    return as_tensor(_dtypes.fitted(value, dtype) if _dtypes.is_number(value) else value, dtype)
+
+
+def scaled(input: Operand, other: Operand, alpha: Scalar) -> Operand:
+    """`alpha * other`, in the precision of its sum with `input`."""
+    if alpha == 1:
+        return other
+    dtype = result_type(input, other)
+    if not _dtypes.can_cast(result_type(alpha), dtype):
+        raise RuntimeError(f"alpha cannot be {alpha} for a result of type {dtype}")
+    return (other.to(dtype) if isinstance(other, Tensor) else other) * alpha
+
+
+def check_subtraction(x: Operand, y: Operand) -> None:
+    if _dtypes.bool_ in (result_type(x), result_type(y)):
+        raise RuntimeError("booleans cannot be subtracted: use ^ or ~")
+
+
+def check_power(x: Operand, exponent: Operand) -> None:
+    if isinstance(exponent, int) and exponent < 0 and result_type(x).kind in "biu":
+        raise RuntimeError(f"integers cannot be raised to the negative power {exponent}")
+
+
 def floating(tensor: Tensor) -> Tensor:
     return tensor.to(_floating(tensor.dtype))
+
+
+def inexact(name: str, tensor: Tensor) -> Tensor:
+    """`tensor`, which the function called `name` takes only if it is floating-point or complex."""
+    if not _dtypes.is_differentiable(tensor.dtype):
+        raise RuntimeError(f"{name} takes a floating-point or complex tensor, not {tensor.dtype}")
+    return tensor
 
 
 def mask(tensor: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import itertools
 import math
 import operator
 from collections.abc import Sequence
-from typing import SupportsIndex, TypeAlias
+from typing import SupportsIndex, TypeAlias, overload
 
 import numpy as np
 
@@ -15,6 +15,15 @@ Ints: TypeAlias = int | Sequence[int]
 class Size(tuple[int, ...]):
     """The shape of a tensor."""
 
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> int: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Size": ...
+    def __getitem__(self, index: SupportsIndex | slice) -> "int | Size":
+        if isinstance(index, slice):
+            return Size(super().__getitem__(index))
+        return super().__getitem__(index)
+
     def numel(self) -> int:
         return math.prod(self)
 
@@ -22,7 +31,7 @@ class Size(tuple[int, ...]):
         return f"nnref.Size({list(self)})"
 
 
-def unpack(sizes: Sequence[Ints]) -> Shape:
+def unpack(sizes: Sequence[object]) -> Shape:
     """Read `f(2, 3)` and `f((2, 3))` alike."""
     items = sizes[0] if len(sizes) == 1 and isinstance(sizes[0], Sequence) else sizes
     return tuple(integer("size", item) for item in items)
@@ -38,18 +47,24 @@ def integer(name: str, value: object) -> int:
 
 def axis(dim: int, ndim: int) -> int:
     """Count `dim` from the front. A scalar is taken to have one dimension."""
-    count = max(ndim, 1)
-    if not -count <= integer("dim", dim) < count:
-        raise IndexError(f"dimension {dim} is out of range: expected {-count} to {count - 1}")
-    return dim % count
+    limit = max(ndim, 1)
+    if not -limit <= integer("dim", dim) < limit:
+        raise IndexError(f"dimension {dim} is out of range: expected {-limit} to {limit - 1}")
+    return operator.index(dim) % limit
 
 
-def axes(dim: Ints | None, ndim: int) -> Shape:
-    """The dimensions that a reduction removes: all, if none is named."""
+def axes(dim: Ints | None, ndim: int, *, empty_is_all: bool = True) -> Shape:
+    """The dimensions that a reduction removes: all for None, and in most of torch for `()`."""
     named = [] if dim is None else [axis(item, ndim) for item in unpack([dim])]
     if len(set(named)) < len(named):
         raise RuntimeError(f"a dimension appears twice in {dim}")
-    return tuple(sorted(named) if named and ndim else range(ndim))
+    is_all = dim is None or ndim == 0 or (empty_is_all and not named)
+    return tuple(range(ndim) if is_all else sorted(named))
+
+
+def count(shape: Shape, dim: Ints | None) -> int:
+    """How many elements a reduction over `dim` takes for each result."""
+    return math.prod(shape[axis] for axis in axes(dim, len(shape)))
 
 
 def without(shape: Shape, dims: Sequence[int]) -> Shape:
@@ -66,14 +81,14 @@ def broadcast(*shapes: Shape) -> Shape:
         raise RuntimeError(f"shapes {listed} do not broadcast") from None
 
 
-def reshaped(shape: Shape, count: int) -> Shape:
-    """Fill in the -1 of `shape`, so that it holds `count` elements."""
+def reshaped(shape: Shape, numel: int) -> Shape:
+    """Fill in the -1 of `shape`, so that it holds `numel` elements."""
     known = math.prod(size for size in shape if size != -1)
     filled = shape
     if shape.count(-1) == 1 and known > 0:
-        filled = tuple(count // known if size == -1 else size for size in shape)
-    if min(filled, default=0) < 0 or math.prod(filled) != count:
-        raise RuntimeError(f"shape {list(shape)} is invalid for a tensor of {count} elements")
+        filled = tuple(numel // known if size == -1 else size for size in shape)
+    if min(filled, default=0) < 0 or math.prod(filled) != numel:
+        raise RuntimeError(f"shape {list(shape)} is invalid for a tensor of {numel} elements")
     return filled
 
 
@@ -91,6 +106,6 @@ def split(length: int, sizes: Ints) -> list[tuple[int, int]]:
     if isinstance(sizes, Sequence):
         if sum(sizes) == length and min(sizes, default=0) >= 0:
             return list(zip(itertools.accumulate(sizes, initial=0), sizes, strict=False))
-    elif sizes > 0:
-        return [(start, min(sizes, length - start)) for start in range(0, length or 1, sizes)]
+    elif sizes > 0 or sizes == length == 0:
+        return [(start, min(sizes, length - start)) for start in range(0, length or 1, sizes or 1)]
     raise RuntimeError(f"cannot split a dimension of length {length} by {sizes}")

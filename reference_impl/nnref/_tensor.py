@@ -8,12 +8,12 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias, TypeVar, overload
 
 import numpy as np
 
-from nnref import _dtypes, _memory, _shapes
-from nnref._dtypes import Array, DType, Scalar, is_number
+from nnref import _dtypes, _memory, _missing, _shapes
+from nnref._dtypes import Array, DType, Scalar
 from nnref._shapes import Size
 from nnref.utils.hooks import RemovableHandle, add_hook
 
@@ -39,10 +39,14 @@ class Tensor(Methods):
     )  # fmt: skip
     __array_priority__ = 1000  # makes `np.float64(2) * tensor` come here
 
-    def __init__(self, data: Sequence[object] | Array = ()) -> None:
-        if not isinstance(data, Sequence | np.ndarray):
-            raise TypeError(f"Tensor() takes a sequence of numbers: use nnref.tensor({data!r})")
-        self._adopt(np.array(data, _dtypes.get_default_dtype()))
+    def __init__(self, *data: int | Sequence[object] | Array) -> None:
+        """Of the default dtype: these numbers, or zeros if given lengths or a `Size`."""
+        dtype = _dtypes.get_default_dtype()
+        first = data[0] if data else ()
+        if len(data) <= 1 and isinstance(first, Sequence | np.ndarray) and type(first) is not Size:
+            self._adopt(np.array(first, dtype))
+        else:
+            self._adopt(np.zeros(_shapes.unpack(data), dtype))
 
     def _adopt(self, array: Array) -> None:
         self._data = array
@@ -54,6 +58,11 @@ class Tensor(Methods):
         # The two modes differ on a base: `make_dual` gives a view a tangent of its own.
         self._view: views.View | None = None
         self._dual_view: views.View | None = None
+
+    if not TYPE_CHECKING:  # or type checkers would accept any name
+
+        def __getattr__(self, name: str) -> NoReturn:
+            _missing.refuse(f"{type(self).__name__!r} object", name)
 
     # Description
 
@@ -142,11 +151,19 @@ class Tensor(Methods):
     def __bool__(self) -> bool:
         return bool(self.item())
 
+    def _real_number(self) -> float:
+        if self.numel() != 1:
+            raise ValueError(f"only one element makes a Python number, not {self._summary()}")
+        return _dtypes.fitted(self.item(), _dtypes.float64).real
+
     def __int__(self) -> int:
-        return int(self.item().real)
+        return int(self._real_number())
 
     def __float__(self) -> float:
-        return float(self.item().real)
+        return float(self._real_number())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
 
     def __index__(self) -> int:
         if self.numel() != 1 or _dtypes.is_differentiable(self.dtype):
@@ -164,11 +181,14 @@ class Tensor(Methods):
             raise TypeError("cannot iterate over a 0-d tensor")
         return iter(self.unbind())
 
+    def __contains__(self, element: Operand) -> bool:
+        return bool(self.eq(element).any())
+
     def __eq__(self, other: object) -> Tensor:  # type: ignore[override]  # element by element
-        return self.eq(other) if isinstance(other, Tensor) or is_number(other) else NotImplemented
+        return NotImplemented if (known := _comparable(other)) is None else self.eq(known)
 
     def __ne__(self, other: object) -> Tensor:  # type: ignore[override]  # element by element
-        return self.ne(other) if isinstance(other, Tensor) or is_number(other) else NotImplemented
+        return NotImplemented if (known := _comparable(other)) is None else self.ne(known)
 
     def __hash__(self) -> int:
         return id(self)
@@ -226,6 +246,10 @@ class Tensor(Methods):
             raise RuntimeError(f"the grad of {self._summary()} cannot be {value._summary()}")
         self._grad = value
 
+    @grad.deleter
+    def grad(self) -> None:
+        self._grad = None
+
     @property
     def grad_fn(self) -> graph.Node | None:
         edge = views.history(self)
@@ -242,9 +266,10 @@ class Tensor(Methods):
 
     @data.setter
     def data(self, value: Tensor) -> None:
+        require_tensor("data", value)
         if self.requires_grad and not _dtypes.is_differentiable(value.dtype):
             raise RuntimeError(f"a tensor that requires grad cannot hold {value.dtype}")
-        self._data = require_tensor("data", value)._data
+        self._data = value._data
 
     def detach(self) -> Tensor:
         """The same memory and version counter, with no history and no tangent."""
@@ -282,6 +307,13 @@ def wrap(array: Array | np.generic) -> Tensor:
     tensor = Tensor.__new__(Tensor)
     tensor._adopt(np.asarray(array))
     return tensor
+
+
+def _comparable(other: object) -> Operand | None:
+    """An array counts, or Python would fall back on identity and call it unequal."""
+    if isinstance(other, np.ndarray):
+        return wrap(other)
+    return other if isinstance(other, Tensor) or _dtypes.is_number(other) else None
 
 
 def require_tensor(name: str, value: object) -> Tensor:

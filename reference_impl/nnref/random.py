@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nnref import _dtypes
+from nnref import _dtypes, _memory
 from nnref._dtypes import Array, DType
 from nnref._shapes import Shape
 
@@ -31,20 +31,32 @@ def uniform(shape: Shape, dtype: DType, low: float = 0.0, high: float = 1.0) -> 
     return values.reshape(shape)
 
 
-def normal(shape: Shape, dtype: DType, mean: float = 0.0, std: float = 1.0) -> Array:
+def normal(
+    shape: Shape, dtype: DType, mean: float = 0.0, std: float = 1.0, *, singly: bool = False
+) -> Array:
     if std < 0:
         raise RuntimeError(f"a standard deviation cannot be {std}")
     count = math.prod(shape)
-    if count < _BLOCK:
+    if singly or count < _BLOCK:
         values = np.array([_one_normal() for _ in range(count)])
     else:
-        values = _fractions(count, dtype)
         whole = count - count % _BLOCK
+        # torch draws for the last, partial block twice, except in half precision.
+        values = np.resize(_fractions(whole if dtype == _dtypes.float16 else count, dtype), count)
         values[:whole] = _box_muller(values[:whole])
         if whole < count:
             values[-_BLOCK:] = _box_muller(_fractions(_BLOCK, dtype))
     result: Array = (values * std + mean).astype(_floating(dtype))
     return result.reshape(shape)
+
+
+def uniform_like(array: Array, low: float = 0.0, high: float = 1.0) -> Array:
+    return _memory.laid_over(array, uniform((array.size,), array.dtype, low, high))
+
+
+def normal_like(array: Array, mean: float = 0.0, std: float = 1.0) -> Array:
+    values = normal((array.size,), array.dtype, mean, std, singly=not array.flags.c_contiguous)
+    return _memory.laid_over(array, values)
 
 
 def integers(shape: Shape, low: int, high: int) -> Array:
@@ -53,6 +65,15 @@ def integers(shape: Shape, low: int, high: int) -> Array:
         raise RuntimeError(f"there is no integer from {low} up to {high}")
     words = _words(math.prod(shape), wide=high - low >= 2**28)
     return (words % (high - low)).astype(np.int64).reshape(shape) + low
+
+
+def permutation(count: int) -> Array:
+    """The integers below `count`, shuffled by Fisher and Yates's method."""
+    order = list(range(count))
+    for place, word in enumerate(_words(max(count - 1, 0), wide=False).tolist()):
+        other = place + word % (count - place)
+        order[place], order[other] = order[other], order[place]
+    return np.array(order, np.int64)
 
 
 def _words(count: int, *, wide: bool) -> Array:

@@ -156,6 +156,13 @@ def under(mode, function):
         "[(y**3).sum().backward(create_graph=True), leaf.grad.sum().backward(), leaf.grad]",
         "[w := lib.ones(2, 3, requires_grad=True), (y @ w.T).sum().backward(), w.grad.view(-1)]",
         "[w := lib.ones(1, requires_grad=True), (y * w).sum().backward(), w.grad.add_(w)]",
+        "[leaf[data > 9].add_(1), data[data > 9].add_(1), y.sum().backward(), leaf.grad]",
+        "[z := 1 / y, y.add_(1), z.sum().backward(), leaf.grad]",
+        "[y.maximum(data).add_(1).sum().backward(), leaf.grad]",
+        "[y.retain_grad(), lib.autograd.grad(y.sum(), leaf), y.grad, leaf.grad]",
+        "[y.retain_grad(), y.sum().backward(inputs=[y, leaf]), y.grad, leaf.grad]",
+        "[y.backward(data), delattr(leaf, 'grad'), leaf.grad]",
+        "[(y / 0 * 0).amax().backward(), leaf.grad]",
         "setattr(leaf, 'grad', data[:2])",
     ],
 )

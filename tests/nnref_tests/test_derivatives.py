@@ -28,6 +28,7 @@ ANALYTIC = {
     "matmul": lambda x, y: x.view(3, 1, 4) @ y.T + x[0] @ y[1],
     "where": lambda x, y: nnref.where(MASK, x, y),
     "unary": lambda x, y: x.exp() + x.log() + x.sqrt() + x.sin() + y.cos() - y.tanh(),
+    "composed": lambda x, y: x.log1p() + 2 / y + x.std(0) * y.norm(3) + x.repeat(2, 1)[1:4],
     "sigmoid": lambda x, y: (-x).sigmoid(),
     "abs": lambda x, y: (x - 1).abs() * y.conj(),
     "views": lambda x, y: x.view(2, 3, 2).permute(1, 2, 0)[1:, None].expand(2, 3, 2, 2),
@@ -51,6 +52,7 @@ ANALYTIC = {
 REAL = {
     "relu": lambda x, y: (x - y).relu() + (x - 1).sign(),
     "clamp": lambda x, y: x.clamp(0.8, 1.2),
+    "choices": lambda x, y: x.maximum(y) + x.min(y) * (3 * x % y),
     "extremes": lambda x, y: x.amax(0) * y.min() + y.max(0).values,
     "max pool": lambda x, y: F.max_pool2d(x[None], 2, 1, 1),
     "average pool": lambda x, y: F.avg_pool2d(x[None], 3, 2, 1) * F.adaptive_avg_pool2d(y[None], 2),

@@ -12,7 +12,7 @@ import torch
 import nnref
 from nnref import nn
 from tests.nnref_tests.models import network, scaler, summary
-from tests.nnref_tests.support import against_torch, agree, assert_same, outcome, plain
+from tests.nnref_tests.support import Raised, against_torch, agree, assert_same, outcome, plain
 
 STORED = Path(__file__).parent / "stored"
 CHANGES = {
@@ -136,6 +136,33 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
     assert nnref.load(path)["a"].item() == 1
     assert list(tmp_path.iterdir()) == [path]
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_an_interrupted_save_leaves_nothing_that_passes_for_the_state(tmp_path):
+    class Interrupted(dict):
+        def items(self):
+            yield "a", nnref.zeros(1)
+            raise KeyboardInterrupt
+
+    path, stream = tmp_path / ("long" * 62), io.BytesIO()
+    nnref.save({"a": nnref.ones(1)}, path)
+    for target in (path, stream):
+        with pytest.raises(KeyboardInterrupt):
+            nnref.save(Interrupted(), target)
+    assert nnref.load(path, map_location="cpu", weights_only=True)["a"].item() == 1
+    assert (list(tmp_path.iterdir()), stream.getvalue()) == ([path], b"")
+
+
+def test_a_damaged_byte_is_refused_or_harmless():
+    state, stream = {"weight": nnref.rand(20, 70), "bias": nnref.rand(3)}, io.BytesIO()
+    nnref.save(state, stream)
+    whole = stream.getvalue()
+    for place, bit in itertools.product([*range(200), *range(-160, 0)], (2, 64)):
+        damaged = bytearray(whole)
+        damaged[place] ^= bit
+        result = outcome(nnref.load, io.BytesIO(damaged))
+        if result != Raised(ValueError):
+            assert_same(result, plain(state), f"byte {place}")
 
 
 @pytest.mark.parametrize("kind", ["empty", "cut", "torch", "objects"])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import nnref
-from tests.nnref_tests.support import against_torch, agree, cases, derivatives
+from tests.nnref_tests.support import against_torch, agree, cases, derivatives, outcome
 
 DTYPES = ("bool", "uint8", "int32", "int64", "float16", "float32", "float64", "complex64")
 
@@ -61,6 +61,25 @@ lib.cat([x, x[:1]]); lib.cat([x, x[:1]], 1); lib.cat([x, x.double()], -1); lib.c
 lib.stack([x, x], -1); x.double(); x.long(); x.bool(); x.to("cpu", lib.float64); x.to(lib.ones(1))
 x.to(dtype=lib.int32); x.cpu(); x[:0].double().softmax(0)
 x.double().softmax(1); x.double().log_softmax(-1)
+x.view_as(x.T); x.T.view_as(x); x.T.reshape_as(x); x[:1].expand_as(x); x.type_as(lib.ones(1))
+x.repeat(2, 1, 3); x[0].repeat((2, 1, 2)); x.repeat(2); x.repeat(0, 1, 1); x[0, 0, 0].repeat(2)
+x.var(); x.var(1); x.var(False); x.var((0, 2), False, True); x.var(0, correction=0.5); x.std(3)
+x.std(); x.std(-1, keepdim=True); lib.std(input=x, dim=1, correction=0); (0 * x).std(1)
+x.norm(); x.norm(1, 1); x.norm(3, (0, 2), True); x.relu().norm(0.5, 0); x.norm(float("inf"), -1)
+(0 * x).norm(dim=1); x.norm(-float("inf")); x.norm(0) + x; x.norm(-1, 1); x.sum(1, dtype=lib.double)
+x.square(); (x + 2).rsqrt(); (x + 2).log1p(); (x + 2).reciprocal(); x[0].mm(x[1].T); x.mm(x)
+x.maximum(x[0]); lib.min(x, x[1]); x.clamp(x[0], x[1]); x.clamp(min=x[1] + 1); x.clamp(1, 0.5)
+x.gather(1, x.argmax(1, True)); x.gather(0, x.long()[:1, :2] + 9); x.gather(0, x.long()[0])
+(x * lib.rand(2, 3, 4) + lib.rand(4)).topk(2, 1); lib.arange(5).topk(2, 0, False); x.topk(9)
+x.eq(2); lib.gt(x, x[0]); x.all(1); x.any((0, 2), True); x.all(()); x.isfinite(); x[:1].squeeze(())
+x % 2; x % (x[0] + 5); x.detach() // 2; x.long() % 0; lib.div(1, x + 9); lib.pow(2, x); x & 1
+x.long() ** -1; (x.long() - 2) ** -x.long(); x.double().add(x.long(), alpha=0.1)
+x[[[0], [1]]]; x[list(lib.arange(2))]; x[x]; x[0, 0, 0].chunk(1); x.narrow(0, 3, 0); x[:0].amax(0)
+x[:0].split(0); lib.cat(x); lib.cat([x[0, 0, :0]], 1); lib.stack([x, x[0]], 3); x - (x > 0)
+x.T.softmax(0).view(-1); x.T.masked_fill(x.T > 0, 1).view(-1); x.masked_fill(x > 0, x)
+(2**x.T).view(-1)
+x.masked_fill(x > 0, float("inf")); x.half().masked_fill(x > 0, -1e9)
+x.new_full((2,), 3); x.new_ones(2, dtype=lib.bool); (x > 0) - (x > 1); lib.mean([x])
 (x > 0) & (x < 2) | ~(x >= 1) ^ (x <= 1); x + x[:, :2]
 """
 
@@ -88,6 +107,8 @@ def test_expressions(line):
         "x[[0, 1]] = y[0, :2]",
         "x[1] += y[0]",
         "x[[1]] *= y[0]",
+        "m = n = x > 0; m &= y > 0; m |= y < 0; m ^= x > 1; x *= n",
+        "x[[[0], [1]]] = 2",
         "x -= 1; x /= y + 9; x **= 2",
     ],
 )
@@ -117,7 +138,14 @@ def test_assignment(statement):
     randint(7, (9,)); randint(-3, 2**40, (2, 2)); randint(0, (1,)); ones(40).uniform_(-2, 3)
     ones(40).normal_(1, 2); ones(2).uniform_(1, 0); ones(2).item(); ones(1).item()
     equal(lib.ones(2), lib.ones(3)); allclose(lib.ones(2), lib.ones(1) + 1e-7); ones(2, 3).size(-1)
-    ones(2).size(1)
+    ones(2).size(1); randperm(50); randperm(0); randperm(-1); eye(2, 3); linspace(-1, 2, 7)
+    as_tensor(np.ones(2)); as_tensor([1], dtype=lib.half); Tensor(2, 3).shape; zeros(size=[1])
+    Tensor(lib.ones(2, 3).shape).shape; randint(2, 5, size=(3,)); randint(high=5, size=[3])
+    randint(2, 5); tensor([1.0, np.float64(2)]); tensor([np.float32(1), 2.0]); numel(lib.eye(2))
+    tensor([lib.ones((), requires_grad=True)]); tensor([300], dtype=lib.uint8)
+    full((2,), lib.tensor(2)); full((2,), 1e9, dtype=lib.half); full((1,), -1, dtype=lib.uint8)
+    rand_like(lib.ones(3, 7).T); randn_like(lib.ones(3, 7).T); ones(3, 7)[:, 1:].normal_()
+    randn(20, dtype=lib.half); zeros_like(lib.ones(2, 3).T).is_contiguous(); device("cpu:0").type
     """),
 )
 def test_creation_and_seeded_random_numbers(call):
@@ -136,6 +164,11 @@ def test_python_protocols(lib):
         np.float64(2) * x,
         np.asarray(x),
         x.shape.numel(),
+        lib.ones(2, 3, 4).shape[1:].numel(),
+        lib.arange(2) == np.zeros(2),
+        3 in lib.arange(4).view(2, 2),
+        complex(lib.tensor(1j)),
+        outcome(float, lib.ones(2)),
     )
 
 
@@ -149,6 +182,26 @@ def test_copies(lib):
     restored = pickle.loads(pickle.dumps(leaf))
     twin.note.append("apart")
     return base, whole, twin.grad, twin.requires_grad, restored.grad, restored.note, leaf.note
+
+
+@against_torch
+def test_copied_parameters_share_no_memory(lib):
+    data = lib.ones(2)
+    first, second = copy.deepcopy([lib.nn.Parameter(data), lib.nn.Parameter(data)])
+    first.data.zero_()
+    return first, second
+
+
+@pytest.mark.parametrize(
+    "name",
+    cases("""
+    nnref.optim; nnref.nn.LSTM; nnref.nn.functional.gelu; nnref.nn.init.orthogonal_
+    nnref.nn.utils.weight_norm; nnref.ones(1).cumsum; nnref.nn.Parameter().cumsum
+    """),
+)
+def test_a_missing_name_says_where_the_list_is(name):
+    with pytest.raises(AttributeError, match=rf"'{name.rpartition('.')[2]}'.*docs/nnref\.md"):
+        eval(name)
 
 
 def test_from_numpy_shares_memory_and_tensor_does_not():

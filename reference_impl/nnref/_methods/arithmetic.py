@@ -1,5 +1,7 @@
 """Arithmetic, element by element, and the matrix product."""
 
+import numpy as np
+
 from nnref import _operands as operands
 from nnref import _shapes
 from nnref._dtypes import Scalar
@@ -7,23 +9,25 @@ from nnref._tensor import Operand, Tensor, require_tensor
 from nnref.autograd import table
 
 
-def add(input: Tensor, other: Operand, *, alpha: Scalar = 1) -> Tensor:
-    return operands.combine(table.Add(), input, other if alpha == 1 else other * alpha)
+def add(input: Operand, other: Operand, *, alpha: Scalar = 1) -> Tensor:
+    return operands.combine(table.Add(), input, operands.scaled(input, other, alpha))
 
 
-def sub(input: Tensor, other: Operand, *, alpha: Scalar = 1) -> Tensor:
-    return operands.combine(table.Sub(), input, other if alpha == 1 else other * alpha)
+def sub(input: Operand, other: Operand, *, alpha: Scalar = 1) -> Tensor:
+    operands.check_subtraction(input, other)
+    return operands.combine(table.Sub(), input, operands.scaled(input, other, alpha))
 
 
-def mul(input: Tensor, other: Operand) -> Tensor:
+def mul(input: Operand, other: Operand) -> Tensor:
     return operands.combine(table.Mul(), input, other)
 
 
-def div(input: Tensor, other: Operand) -> Tensor:
+def div(input: Operand, other: Operand) -> Tensor:
     return operands.combine(table.Div(), input, other, floating=True)
 
 
-def pow(input: Tensor, exponent: Operand) -> Tensor:
+def pow(input: Operand, exponent: Operand) -> Tensor:
+    operands.check_power(input, exponent)
     return operands.combine(table.Pow(), input, exponent)
 
 
@@ -49,6 +53,20 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     return table.MatMul()(input, other)
 
 
+def mm(input: Tensor, mat2: Tensor) -> Tensor:
+    if (input.ndim, require_tensor("mat2", mat2).ndim) != (2, 2):
+        raise RuntimeError(f"mm takes two matrices, not {input._summary()} and {mat2._summary()}")
+    return input @ mat2
+
+
+def maximum(input: Tensor, other: Tensor) -> Tensor:
+    return operands.combine(table.Choose(np.maximum), input, require_tensor("other", other))
+
+
+def minimum(input: Tensor, other: Tensor) -> Tensor:
+    return operands.combine(table.Choose(np.minimum), input, require_tensor("other", other))
+
+
 def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
     """`input` where `condition` is true, and `other` elsewhere."""
     dtype = operands.result_type(input, other)
@@ -66,19 +84,27 @@ def keep_where(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
 
 
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
-    return input.where(~operands.mask(mask), operands.as_tensor(value, input.dtype))
+    return input.where(~operands.mask(mask), operands.filling(value, input.dtype)).contiguous()
+
+
+def floor_divide(input: Tensor, other: Operand) -> Tensor:
+    return operands.combine(table.FloorDivide(), input, other)
+
+
+def remainder(input: Tensor, other: Operand) -> Tensor:
+    return operands.combine(table.Remainder(), input, other)
 
 
 def subtracted_from(input: Tensor, other: Scalar) -> Tensor:
-    return operands.combine(table.Sub(), other, input)
+    return sub(other, input)
 
 
 def divided_into(input: Tensor, other: Scalar) -> Tensor:
-    return operands.combine(table.Div(), other, input, floating=True)
+    return input.reciprocal() * other  # like torch's, it keeps its result and not its operand
 
 
 def as_exponent(input: Tensor, other: Scalar) -> Tensor:
-    return operands.combine(table.Pow(), other, input)
+    return pow(other, input).contiguous()
 
 
 def neg(input: Tensor) -> Tensor:
@@ -101,9 +127,14 @@ def relu(input: Tensor) -> Tensor:
     return table.Relu()(input)
 
 
-def clamp(input: Tensor, min: float | None = None, max: float | None = None) -> Tensor:
-    dtype = operands.result_type(input, min or 0, max or 0)
-    return table.Clamp(min, max)(input.to(dtype))
+def clamp(
+    input: Tensor, min: float | Tensor | None = None, max: float | Tensor | None = None
+) -> Tensor:
+    x = input.to(operands.result_type(input, *(end for end in (min, max) if end is not None)))
+    if not (isinstance(min, Tensor) or isinstance(max, Tensor)):
+        return table.Clamp(min, max)(x)
+    x = x if min is None else x.where((x >= min) | x.isnan(), min)
+    return x if max is None else x.where((x <= max) | x.isnan(), max)
 
 
 def exp(input: Tensor) -> Tensor:
@@ -112,6 +143,22 @@ def exp(input: Tensor) -> Tensor:
 
 def log(input: Tensor) -> Tensor:
     return table.Log()(operands.floating(input))
+
+
+def log1p(input: Tensor) -> Tensor:
+    return table.Log1p()(operands.floating(input))
+
+
+def square(input: Tensor) -> Tensor:
+    return input**2
+
+
+def reciprocal(input: Tensor) -> Tensor:
+    return table.Reciprocal()(operands.floating(input))
+
+
+def rsqrt(input: Tensor) -> Tensor:
+    return input.sqrt().reciprocal()
 
 
 def sqrt(input: Tensor) -> Tensor:

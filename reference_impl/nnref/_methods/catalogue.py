@@ -8,6 +8,7 @@ from nnref._methods import (
     indexing,
     reductions,
     shaping,
+    statistics,
     updates,
 )
 from nnref._tensor import Tensor
@@ -16,25 +17,31 @@ from nnref._tensor import Tensor
 class Methods:
     """Type checkers see this as the base of `Tensor`. At run time its entries are copied there."""
 
+    new_full = _creation.new_full
+    new_ones = _creation.new_ones
     new_zeros = _creation.new_zeros
 
     bool = conversions.converter(_dtypes.bool_)
+    clone = conversions.clone
+    contiguous = conversions.contiguous
+    cpu = conversions.cpu
     double = conversions.converter(_dtypes.float64)
     float = conversions.converter(_dtypes.float32)
     half = conversions.converter(_dtypes.float16)
     int = conversions.converter(_dtypes.int32)
     long = conversions.converter(_dtypes.int64)
-    clone = conversions.clone
-    contiguous = conversions.contiguous
-    cpu = conversions.cpu
     to = conversions.to
+    type_as = conversions.type_as
 
     chunk = shaping.chunk
     expand = shaping.expand
+    expand_as = shaping.expand_as
     flatten = shaping.flatten
     narrow = shaping.narrow
     permute = shaping.permute
+    repeat = shaping.repeat
     reshape = shaping.reshape
+    reshape_as = shaping.reshape_as
     select = shaping.select
     split = shaping.split
     squeeze = shaping.squeeze
@@ -43,6 +50,7 @@ class Methods:
     unbind = shaping.unbind
     unsqueeze = shaping.unsqueeze
     view = shaping.view
+    view_as = shaping.view_as
 
     abs = arithmetic.abs
     add = arithmetic.add
@@ -52,16 +60,23 @@ class Methods:
     div = arithmetic.div
     exp = arithmetic.exp
     log = arithmetic.log
+    log1p = arithmetic.log1p
     masked_fill = arithmetic.masked_fill
     matmul = arithmetic.matmul
+    maximum = arithmetic.maximum
+    minimum = arithmetic.minimum
+    mm = arithmetic.mm
     mul = arithmetic.mul
     neg = arithmetic.neg
     pow = arithmetic.pow
+    reciprocal = arithmetic.reciprocal
     relu = arithmetic.relu
+    rsqrt = arithmetic.rsqrt
     sigmoid = arithmetic.sigmoid
     sign = arithmetic.sign
     sin = arithmetic.sin
     sqrt = arithmetic.sqrt
+    square = arithmetic.square
     sub = arithmetic.sub
     tanh = arithmetic.tanh
     where = arithmetic.keep_where
@@ -91,6 +106,8 @@ class Methods:
     eq = comparisons.eq
     ge = comparisons.ge
     gt = comparisons.gt
+    isfinite = comparisons.isfinite
+    isinf = comparisons.isinf
     isnan = comparisons.isnan
     le = comparisons.le
     lt = comparisons.lt
@@ -102,16 +119,23 @@ class Methods:
     any = reductions.any
     argmax = reductions.argmax
     argmin = reductions.argmin
-    log_softmax = reductions.log_softmax
     max = reductions.max
     mean = reductions.mean
     min = reductions.min
-    softmax = reductions.softmax
     sum = reductions.sum
     sum_to_size = reductions.sum_to_size
+    topk = reductions.topk
 
+    log_softmax = statistics.log_softmax
+    norm = statistics.norm
+    softmax = statistics.softmax
+    std = statistics.std
+    var = statistics.var
+
+    gather = indexing.gather
     __getitem__ = indexing.get_item
     __setitem__ = indexing.set_item
+
     __abs__ = abs
     __neg__ = neg
     __add__ = __radd__ = add
@@ -120,6 +144,8 @@ class Methods:
     __mul__ = __rmul__ = mul
     __truediv__ = div
     __rtruediv__ = arithmetic.divided_into
+    __floordiv__ = arithmetic.floor_divide
+    __mod__ = arithmetic.remainder
     __pow__ = pow
     __rpow__ = arithmetic.as_exponent
     __matmul__ = matmul
@@ -128,6 +154,9 @@ class Methods:
     __imul__ = mul_
     __itruediv__ = div_
     __ipow__ = pow_
+    __iand__ = updates.bitwise_and_
+    __ior__ = updates.bitwise_or_
+    __ixor__ = updates.bitwise_xor_
     __lt__ = lt
     __le__ = le
     __gt__ = gt

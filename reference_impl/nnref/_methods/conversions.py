@@ -6,7 +6,7 @@ import numpy as np
 
 from nnref import _dtypes
 from nnref._dtypes import Device, DType
-from nnref._tensor import Target, Tensor
+from nnref._tensor import Target, Tensor, require_tensor
 from nnref.autograd import table
 
 
@@ -54,3 +54,7 @@ def target_dtype(
         else:
             dtype = target.dtype if isinstance(target, Tensor) else target
     return None if dtype is None else _dtypes.supported(np.dtype(dtype))
+
+
+def type_as(input: Tensor, other: Tensor) -> Tensor:
+    return input.to(require_tensor("other", other).dtype)

@@ -1,14 +1,14 @@
 """Sums and extremes over dimensions."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple, overload
 
 import numpy as np
 
 from nnref import _dtypes, _shapes
-from nnref._dtypes import Array
-from nnref._shapes import Ints
+from nnref import _operands as operands
+from nnref._dtypes import Array, DType
+from nnref._shapes import Ints, Shape
 from nnref._tensor import Tensor, wrap
 from nnref.autograd import table
 
@@ -18,16 +18,20 @@ class Selection(NamedTuple):
     indices: Tensor
 
 
-def sum(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
-    source = input if _dtypes.is_differentiable(input.dtype) else input.long()
-    return table.Sum(_shapes.axes(dim, input.ndim), keepdim)(source)
+def sum(
+    input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    if dtype is None:
+        dtype = input.dtype if _dtypes.is_differentiable(input.dtype) else _dtypes.int64
+    return table.Sum(_shapes.axes(dim, input.ndim), keepdim)(input.to(dtype))
 
 
-def mean(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
-    if not _dtypes.is_differentiable(input.dtype):
-        raise RuntimeError(f"mean takes a floating-point or complex tensor, not {input.dtype}")
-    count = math.prod(input.shape[dim] for dim in _shapes.axes(dim, input.ndim))
-    return (input.to(_dtypes.accumulator(input.dtype)).sum(dim, keepdim) / count).to(input.dtype)
+def mean(
+    input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    source = operands.inexact("mean", input.to(dtype=dtype))
+    total = source.sum(dim, keepdim, dtype=_dtypes.accumulator(source.dtype))
+    return (total / _shapes.count(input.shape, dim)).to(source.dtype)
 
 
 def sum_to_size(input: Tensor, *size: Ints) -> Tensor:
@@ -57,64 +61,92 @@ def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tens
 
 
 @overload
-def max(input: Tensor) -> Tensor: ...
+def max(input: Tensor, dim: Tensor | None = None, /) -> Tensor: ...
 @overload
 def max(input: Tensor, dim: int, keepdim: bool = False) -> Selection: ...
-def max(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor | Selection:
-    return input.amax() if dim is None else _select(np.argmax, input, dim, keepdim)
+def max(
+    input: Tensor, dim: Tensor | int | None = None, keepdim: bool = False
+) -> Tensor | Selection:
+    """The largest element: of all, along a dimension, or of each pair with a second tensor."""
+    if isinstance(dim, Tensor):
+        return input.maximum(dim)
+    return _overall(np.maximum, input) if dim is None else _select(np.argmax, input, dim, keepdim)
 
 
 @overload
-def min(input: Tensor) -> Tensor: ...
+def min(input: Tensor, dim: Tensor | None = None, /) -> Tensor: ...
 @overload
 def min(input: Tensor, dim: int, keepdim: bool = False) -> Selection: ...
-def min(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor | Selection:
-    return input.amin() if dim is None else _select(np.argmin, input, dim, keepdim)
+def min(
+    input: Tensor, dim: Tensor | int | None = None, keepdim: bool = False
+) -> Tensor | Selection:
+    """Like `max`."""
+    if isinstance(dim, Tensor):
+        return input.minimum(dim)
+    return _overall(np.minimum, input) if dim is None else _select(np.argmin, input, dim, keepdim)
 
 
-def all(input: Tensor) -> Tensor:
-    return wrap(input._data.all())
+def topk(
+    input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> Selection:
+    """The `k` largest or smallest along `dim`. They always come sorted, with NaN as the largest."""
+    axis, values = input._axis(dim), np.atleast_1d(input._data)
+    if input.dtype.kind in "bc" or not 0 <= _shapes.integer("k", k) <= values.shape[axis]:
+        raise RuntimeError(f"dimension {dim} of {input._summary()} has no top {k}")
+    if largest:  # sorted from the back, so that the first of equals still comes first
+        order = (
+            values.shape[axis]
+            - 1
+            - np.flip(np.argsort(np.flip(values, axis), axis, "stable"), axis)
+        )
+    else:
+        order = np.argsort(values, axis, "stable")
+    places = order.take(range(k), axis)
+    indices = wrap(places if input.ndim else np.zeros((), np.int64))
+    return Selection(input.gather(dim, indices), indices)
 
 
-def any(input: Tensor) -> Tensor:
-    return wrap(input._data.any())
+def all(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
+    return _truth(np.logical_and, input, dim, keepdim)
 
 
-def log_softmax(input: Tensor, dim: int) -> Tensor:
-    shifted = _below_maximum(input, dim)
-    return shifted - shifted.exp().sum(dim, keepdim=True).log()
+def any(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
+    return _truth(np.logical_or, input, dim, keepdim)
 
 
-def softmax(input: Tensor, dim: int) -> Tensor:
-    powers = _below_maximum(input, dim).exp()
-    return powers / powers.sum(dim, keepdim=True)
+def _truth(join: np.ufunc, x: Tensor, dim: Ints | None, keepdim: bool) -> Tensor:
+    dims = _shapes.axes(dim, x.ndim, empty_is_all=False)
+    result = wrap(join.reduce(x._data.astype(bool), dims, keepdims=keepdim)).contiguous()
+    return result.to(x.dtype) if x.dtype == _dtypes.uint8 else result
 
 
 def _extreme(choose: np.ufunc, x: Tensor, dim: Ints | None, keepdim: bool) -> Tensor:
     dims = _shapes.axes(dim, x.ndim)
+    if dim is not None:
+        _check_choice(x, dims)
     result = table.Extreme(choose, dims)(x)
     return result if keepdim else result.reshape(_shapes.without(x.shape, dims))
 
 
-def _below_maximum(x: Tensor, dim: int) -> Tensor:
-    """`x` shifted so that its exponential cannot overflow, which a softmax does not notice."""
-    return x - x.detach().amax(dim, keepdim=True) if x.numel() else x
+def _overall(choose: np.ufunc, x: Tensor) -> Tensor:
+    return table.Extreme(choose, tuple(range(x.ndim)), nans_tie=True)(x).reshape(())
+
+
+def _check_choice(x: Tensor, dims: Shape) -> None:
+    if _shapes.count(x.shape, dims) == 0:
+        raise IndexError(f"shape {list(x.shape)} has no elements to choose from")
 
 
 def _position(find: Callable[..., Array], x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
-    if x.is_complex():
-        raise RuntimeError("complex numbers have no order")
-    axis = None if dim is None or x.ndim == 0 else x._axis(dim)
-    if (x.numel() if axis is None else x.shape[axis]) == 0:
-        raise IndexError(f"shape {list(x.shape)} has no elements to choose from")
-    return wrap(find(x._data, axis, keepdims=keepdim))
+    axis = None if dim is None else x._axis(dim)
+    _check_choice(x, _shapes.axes(axis, x.ndim))
+    return wrap(find(_dtypes.ordered(x._data), axis if x.ndim else None, keepdims=keepdim))
 
 
 def _select(find: Callable[..., Array], x: Tensor, dim: int, keepdim: bool) -> Selection:
     """The first extreme along `dim`, which alone gets the derivative."""
     indices = _position(find, x, dim, keepdim=True)
-    grid = np.indices(indices.shape, sparse=True)
-    values = x[tuple(indices if axis == x._axis(dim) else grid[axis] for axis in range(x.ndim))]
+    values = x.gather(dim, indices)
     if keepdim:
         return Selection(values, indices)
     return Selection(values.squeeze(dim), indices.squeeze(dim))

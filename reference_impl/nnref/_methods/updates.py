@@ -17,11 +17,12 @@ def _update(input: Target, entry: operation.Operation, other: Operand) -> Target
 
 
 def add_(input: Target, other: Operand, *, alpha: Scalar = 1) -> Target:
-    return _update(input, table.Add(), other if alpha == 1 else other * alpha)
+    return _update(input, table.Add(), operands.scaled(input, other, alpha))
 
 
 def sub_(input: Target, other: Operand, *, alpha: Scalar = 1) -> Target:
-    return _update(input, table.Sub(), other if alpha == 1 else other * alpha)
+    operands.check_subtraction(input, other)
+    return _update(input, table.Sub(), operands.scaled(input, other, alpha))
 
 
 def mul_(input: Target, other: Operand) -> Target:
@@ -33,6 +34,7 @@ def div_(input: Target, other: Operand) -> Target:
 
 
 def pow_(input: Target, exponent: Operand) -> Target:
+    operands.check_power(input, exponent)
     return _update(input, table.Pow(), exponent)
 
 
@@ -42,10 +44,20 @@ def copy_(input: Target, src: Operand) -> Target:
     return write(input, table.Copy(), source)
 
 
+def bitwise_and_(input: Target, other: Operand) -> Target:
+    return input.copy_(input & other)
+
+
+def bitwise_or_(input: Target, other: Operand) -> Target:
+    return input.copy_(input | other)
+
+
+def bitwise_xor_(input: Target, other: Operand) -> Target:
+    return input.copy_(input ^ other)
+
+
 def fill_(input: Target, value: Operand) -> Target:
-    if isinstance(value, Tensor) and value.ndim:
-        raise RuntimeError(f"fill_ takes a single value, not {value._summary()}")
-    return input.copy_(value)
+    return input.copy_(operands.filling(value, input.dtype))
 
 
 def zero_(input: Target) -> Target:
@@ -53,17 +65,17 @@ def zero_(input: Target) -> Target:
 
 
 def masked_fill_(input: Target, mask: Tensor, value: Operand) -> Target:
-    _shapes.expanded(mask.shape, input.shape)
-    source = operands.as_tensor(value, input.dtype)
-    return write(input, table.Where(), source, ~operands.mask(mask))
+    _shapes.expanded(operands.mask(mask).shape, input.shape)
+    source = operands.filling(value, input.dtype)
+    return write(input, table.Where(), source, ~mask)
 
 
 def uniform_(input: Target, a: float = 0.0, b: float = 1.0) -> Target:
-    return input.copy_(wrap(random.uniform(input.shape, input.dtype, a, b)))
+    return input.copy_(wrap(random.uniform_like(input._data, a, b)))
 
 
 def normal_(input: Target, mean: float = 0.0, std: float = 1.0) -> Target:
-    return input.copy_(wrap(random.normal(input.shape, input.dtype, mean, std)))
+    return input.copy_(wrap(random.normal_like(input._data, mean, std)))
 
 
 def neg_(input: Target) -> Target:
@@ -80,7 +92,11 @@ def relu_(input: Target) -> Target:
     return write(input, table.Relu())
 
 
-def clamp_(input: Target, min: float | None = None, max: float | None = None) -> Target:
+def clamp_(
+    input: Target, min: float | Tensor | None = None, max: float | Tensor | None = None
+) -> Target:
+    if isinstance(min, Tensor) or isinstance(max, Tensor):
+        return input.copy_(input.clamp(min, max))
     return write(input, table.Clamp(min, max))
 
 

@@ -81,7 +81,10 @@ def propagate(
     retain_graph: bool,
     create_graph: bool,
 ) -> dict[Edge, Arrival]:
-    """Carry cotangents back from `seeds`: to `targets`, or else into every `.grad` on the way."""
+    """Carry cotangents back from `seeds`: to `targets`, or else into the `.grad` of each leaf.
+
+    Either way, a tensor on the way that retains its gradient gets it.
+    """
     pending: dict[Edge, Arrival] = {}
     found: dict[Edge, Arrival] = {}
 
@@ -102,7 +105,7 @@ def propagate(
                 cotangents.append(None if arrival is None else arrival.cotangent)
                 if arrival is not None and edge in sought:
                     found[edge] = arrival
-                elif arrival is not None and targets is None:
+                if arrival is not None and (targets is None or not isinstance(node, Leaf)):
                     _keep(edge, arrival)
             wanted = [edge is not None and edge.node in needed for edge in node.edges]
             if any(wanted):

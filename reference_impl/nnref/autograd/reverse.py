@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias, overload
 
 import numpy as np
 
-from nnref._tensor import Tensor, wrap
+from nnref._tensor import Tensor, require_tensor, wrap
 from nnref.autograd import graph
 from nnref.autograd.grad_mode import switched
 from nnref.autograd.views import require_history
@@ -23,26 +23,29 @@ def backward(
     inputs: Tensors | None = None,
 ) -> None:
     """Add the gradient of `tensors` to the `.grad` of every leaf, or of `inputs` alone."""
-    targets = (
-        None if inputs is None else {require_history(tensor): tensor for tensor in _listed(inputs)}
-    )
-    edges = None if targets is None else list(targets)
-    found = _run(tensors, grad_tensors, edges, retain_graph, create_graph)
+    if inputs is None:
+        _run(tensors, grad_tensors, None, retain_graph, create_graph)
+        return
+    targets = {require_history(tensor): tensor for tensor in _listed(inputs)}
+    for tensor in targets.values():
+        tensor.retain_grad()  # which serves all but the leaves
+    found = _run(tensors, grad_tensors, list(targets), retain_graph, create_graph)
     with switched(reverse=create_graph):
-        for edge, tensor in (targets or {}).items():
-            if edge in found:
+        for edge, tensor in targets.items():
+            if edge in found and tensor.is_leaf:
                 graph.accumulate(tensor, graph.Arrival(found[edge].cotangent, False))
 
 
 # fmt: off
 @overload
 def grad(outputs: Tensors, inputs: Tensors, grad_outputs: Seeds = None,
-         retain_graph: bool | None = None, create_graph: bool = False, *,
+         retain_graph: bool | None = None, create_graph: bool = False,
+         only_inputs: bool = True, *,
          allow_unused: Literal[False] = False) -> tuple[Tensor, ...]: ...
 @overload
 def grad(outputs: Tensors, inputs: Tensors, grad_outputs: Seeds = None,
-         retain_graph: bool | None = None, create_graph: bool = False, *,
-         allow_unused: bool) -> tuple[Tensor | None, ...]: ...
+         retain_graph: bool | None = None, create_graph: bool = False,
+         only_inputs: bool = True, *, allow_unused: bool) -> tuple[Tensor | None, ...]: ...
 # fmt: on
 def grad(
     outputs: Tensors,
@@ -50,10 +53,11 @@ def grad(
     grad_outputs: Seeds = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    only_inputs: bool = True,  # torch ignores it too
     *,
     allow_unused: bool = False,
 ) -> tuple[Tensor | None, ...]:
-    """Return the gradient of `outputs` for each of `inputs`, and leave `.grad` alone."""
+    """Return the gradient of `outputs` for each of `inputs`. No leaf's `.grad` changes."""
     edges = [require_history(tensor) for tensor in _listed(inputs)]
     found = _run(outputs, grad_outputs, edges, retain_graph, create_graph)
     for position, edge in enumerate(edges):
@@ -90,7 +94,7 @@ def _listed(tensors: Tensors) -> list[Tensor]:
     listed = [tensors] if isinstance(tensors, Tensor) else list(tensors)
     if not listed:
         raise RuntimeError("expected at least one tensor")
-    return listed
+    return [require_tensor("each output and input", tensor) for tensor in listed]
 
 
 def _seed(output: Tensor, given: Tensor | None) -> Tensor:

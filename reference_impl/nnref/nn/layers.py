@@ -85,18 +85,20 @@ class Flatten(Module):
         return require_tensor("input", input).flatten(self.start_dim, self.end_dim)
 
 
-class ReLU(Module):
-    """`max(input, 0)`."""
-
+class _MaybeInPlace(Module):
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()
         self.inplace = inplace
 
-    def forward(self, input: Tensor) -> Tensor:
-        return F.relu(input, self.inplace)
-
     def extra_repr(self) -> str:
         return "inplace=True" if self.inplace else ""
+
+
+class ReLU(_MaybeInPlace):
+    """`max(input, 0)`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.relu(input, self.inplace)
 
 
 class Sigmoid(Module):
@@ -106,9 +108,58 @@ class Sigmoid(Module):
         return F.sigmoid(input)
 
 
-class Dropout(Module):
-    """In training, zero each element with probability `p`, and scale the rest to keep the mean."""
+class Tanh(Module):
+    """The hyperbolic tangent."""
 
+    def forward(self, input: Tensor) -> Tensor:
+        return F.tanh(input)
+
+
+class LeakyReLU(Module):
+    """`input` where it is positive, and `negative_slope * input` elsewhere."""
+
+    def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
+        super().__init__()
+        self.negative_slope = negative_slope
+        self.inplace = inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.leaky_relu(input, self.negative_slope, self.inplace)
+
+    def extra_repr(self) -> str:
+        return f"negative_slope={self.negative_slope}" + ", inplace=True" * self.inplace
+
+
+class SiLU(_MaybeInPlace):
+    """`input * sigmoid(input)`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.silu(input, self.inplace)
+
+
+class _AlongDimension(Module):
+    _shown = ("dim",)
+
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.dim = dim
+
+
+class Softmax(_AlongDimension):
+    """Exponentials that sum to 1 along `dim`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softmax(input, self.dim)
+
+
+class LogSoftmax(_AlongDimension):
+    """The logarithm of `Softmax`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.log_softmax(input, self.dim)
+
+
+class _Dropout(Module):
     _shown = ("p", "inplace")
 
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
@@ -117,5 +168,16 @@ class Dropout(Module):
         self.p = p
         self.inplace = inplace
 
+
+class Dropout(_Dropout):
+    """In training, zero each element with probability `p`, and scale the rest to keep the mean."""
+
     def forward(self, input: Tensor) -> Tensor:
         return F.dropout(input, self.p, self.training, self.inplace)
+
+
+class Dropout2d(_Dropout):
+    """Like `Dropout`, for whole channels."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.dropout2d(input, self.p, self.training, self.inplace)

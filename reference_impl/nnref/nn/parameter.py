@@ -1,5 +1,6 @@
 """The tensors that a module registers when they are assigned to it."""
 
+import copy
 from typing import Self
 
 from nnref._tensor import Tensor, require_tensor
@@ -22,8 +23,10 @@ class Parameter(_Member):
         super().__init__(data, requires_grad)
 
     def __deepcopy__(self, memo: dict[int, object]) -> Self:
-        twin = super().__deepcopy__(memo)
-        twin.grad = None  # a copied model starts without gradients
+        """Unlike a plain tensor, the copy has no gradient and shares memory with nothing."""
+        twin = memo[id(self)] = copy.copy(self)
+        twin._data = self._data.copy(order="K")
+        vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin
 
     def __repr__(self) -> str:

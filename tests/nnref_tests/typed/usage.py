@@ -103,5 +103,11 @@ def tensors(x: Tensor, weight: nn.Parameter) -> int:
     assert_type(nnref.autograd.grad(x, [weight]), tuple[Tensor, ...])
     assert_type(x.float().int().size(0), int)
     assert_type(tensors(x, weight), int)
+    assert_type(nnref.max(x, x).std(0).view_as(x).norm(), Tensor)
+    assert_type(nn.init.kaiming_normal_(weight), nn.Parameter)
+    assert_type(x.shape[1:].numel(), int)
+    print(x.cumsum)  # type: ignore
+    print(nn.LSTM)  # type: ignore
+    x.var(dims=0)  # type: ignore
     nnref.zeros(2, require_grad=True)  # type: ignore
     return len(x)

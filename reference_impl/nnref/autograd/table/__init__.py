@@ -1,6 +1,19 @@
 """The table of operations: each entry holds its value and all its derivative rules."""
 
-from nnref.autograd.table.arithmetic import Add, Copy, Div, MatMul, Mul, Pow, Put, Sub, Where
+from nnref.autograd.table.arithmetic import (
+    Add,
+    Choose,
+    Copy,
+    Div,
+    FloorDivide,
+    MatMul,
+    Mul,
+    Pow,
+    Put,
+    Remainder,
+    Sub,
+    Where,
+)
 from nnref.autograd.table.linear import (
     AveragePool,
     Cast,
@@ -23,7 +36,9 @@ from nnref.autograd.table.pointwise import (
     Exp,
     Extreme,
     Log,
+    Log1p,
     Neg,
+    Reciprocal,
     Relu,
     Sigmoid,
     Sign,
@@ -33,8 +48,8 @@ from nnref.autograd.table.pointwise import (
 )
 
 __all__ = [
-    "Abs", "Add", "AveragePool", "Cast", "Clamp", "Concatenate", "Conj", "Copy", "Cos", "Div",
-    "Exp", "Expand", "Extreme", "Gather", "Index", "Log", "MatMul", "Mul", "Neg", "Permute", "Pow",
-    "Put", "Relu", "Reshape", "Sigmoid", "Sign", "Sin", "Sqrt", "Sub", "Sum", "Tanh", "Unfold",
-    "Unpool", "Where", "convert",
+    "Abs", "Add", "AveragePool", "Cast", "Choose", "Clamp", "Concatenate", "Conj", "Copy", "Cos",
+    "Div", "Exp", "Expand", "Extreme", "FloorDivide", "Gather", "Index", "Log", "Log1p", "MatMul",
+    "Mul", "Neg", "Permute", "Pow", "Put", "Reciprocal", "Relu", "Remainder", "Reshape", "Sigmoid",
+    "Sign", "Sin", "Sqrt", "Sub", "Sum", "Tanh", "Unfold", "Unpool", "Where", "convert",
 ]  # fmt: skip

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnref._dtypes import Array
+from nnref._dtypes import Array, ordered
 from nnref._keys import Key
 from nnref._tensor import Tensor, wrap
 from nnref.autograd.graph import Gradients
@@ -32,8 +32,6 @@ class Add(Operation):
 
 class Sub(Operation):
     def value(self, x: Array, y: Array) -> Array:
-        if "b" in (x.dtype.kind, y.dtype.kind):
-            raise NotImplementedError("booleans cannot be subtracted: use ^ or ~")
         return np.subtract(x, y)
 
     def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
@@ -90,12 +88,39 @@ class Div(Operation):
         target.div_(call.y)
 
 
+class FloorDivide(Operation):
+    """As in torch, it has no rules."""
+
+    def value(self, x: Array, y: Array) -> Array:
+        return np.floor_divide(x, _divisor(y))
+
+
+class Remainder(Operation):
+    reads = ((), (X, Y))
+
+    def value(self, x: Array, y: Array) -> Array:
+        return np.remainder(x, _divisor(y))
+
+    def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
+        return cotangent if operand == X else -cotangent * (call.x.detach() // call.y.detach())
+
+    def forward(self, operand: int, tangent: Tensor, call: Call) -> Tensor:
+        return self.reverse(operand, tangent, call)
+
+
+def _divisor(y: Array) -> Array:
+    if y.dtype.kind != "f" and not ordered(y).all():
+        raise RuntimeError("integers cannot be divided by zero")
+    return y
+
+
 class Pow(Operation):
     reads = ((X, Y), (X, Y))
 
     def value(self, x: Array, y: Array) -> Array:
         if y.dtype.kind == "i" and (y < 0).any():
-            raise RuntimeError("integers cannot be raised to a negative integer power")
+            # The power is a fraction, which rounds to 0, unless x is 1 or -1.
+            return np.where(y < 0, np.where(abs(x) == 1, x ** (y % 2), 0), x ** np.maximum(y, 0))
         return np.power(x, y)
 
     def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
@@ -116,8 +141,27 @@ class Pow(Operation):
     def _slope(operand: int, x: Tensor, y: Tensor) -> Tensor:
         """Zero where the power is constant, although the formula gives NaN there."""
         if operand == X:
-            return (y * x ** (y - 1)).masked_fill(y == 0, 0)
+            return (y * x ** (y - 1).where(y != 0, 0)).where(y != 0, 0)
         return (x**y * x.log()).masked_fill((x == 0) & wrap(np.real(y._data) >= 0), 0)
+
+
+@dataclass
+class Choose(Operation):
+    """The larger or the smaller of each pair. A tie shares the derivative evenly."""
+
+    choose: np.ufunc
+    reads = ((X, Y), (X, Y))
+
+    def value(self, x: Array, y: Array) -> Array:
+        return np.asarray(self.choose(ordered(x), y))
+
+    def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
+        own, other = (call.x, call.y) if operand == X else (call.y, call.x)
+        loses = own < other if self.choose is np.maximum else own > other
+        return cotangent.where(own != other, cotangent / 2).where(~loses, 0)
+
+    def forward(self, operand: int, tangent: Tensor, call: Call) -> Tensor:
+        return self.reverse(operand, tangent, call)
 
 
 class MatMul(Operation):
@@ -154,7 +198,7 @@ class Where(Operation):
 
     def forward_in_place(self, target: Tensor, tangents: Gradients, call: Call) -> None:
         dy = tangents[Y]
-        target.masked_fill_(~call[self.MASK], 0 if dy is None else dy)
+        self.in_place(target, target.new_zeros(()) if dy is None else dy, call[self.MASK])
 
 
 class Copy(Operation):

@@ -137,21 +137,20 @@ class Index(Transposable):
     """`x[key]`: a view, unless the key holds arrays."""
 
     key: Key
-    may_view = True
+
+    def __post_init__(self) -> None:
+        self.may_view = not any(isinstance(item, np.ndarray) for item in self.key)
 
     def value(self, x: Array) -> Array:
-        return np.asarray(x[self.key], order="C" if self._has_arrays() else "K")
+        return np.asarray(x[self.key], order="K" if self.may_view else "C")
 
     def transpose(self, shape: Shape, cotangent: Array) -> Array:
         result = np.zeros(shape, cotangent.dtype)
-        if self._has_arrays():
-            np.add.at(result, self.key, cotangent)  # type: ignore[arg-type]  # any key will do
-        else:
+        if self.may_view:
             result[self.key] = cotangent
+        else:
+            np.add.at(result, self.key, cotangent)  # type: ignore[arg-type]  # any key will do
         return result
-
-    def _has_arrays(self) -> bool:
-        return any(isinstance(item, np.ndarray) for item in self.key)
 
 
 @dataclass

@@ -1,12 +1,13 @@
 """Nonlinear operations on one tensor, and negation."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from nnref._dtypes import Array
+from nnref._dtypes import Array, fitted, ordered
 from nnref._shapes import Shape
-from nnref._tensor import Tensor, wrap
+from nnref._tensor import Tensor
 from nnref.autograd.graph import Gradients
 from nnref.autograd.operation import RESULT, Call, Operation, X
 
@@ -48,6 +49,26 @@ class Log(Smooth):
 
     def forward_in_place(self, target: Tensor, tangents: Gradients, call: Call) -> None:
         target.div_(call.x)
+
+
+class Log1p(Smooth):
+    reads = ((X,),)
+
+    def value(self, x: Array) -> Array:
+        return np.log1p(x)
+
+    def slope(self, call: Call) -> Tensor:
+        return 1 / (1 + call.x)
+
+
+class Reciprocal(Smooth):
+    reads = ((RESULT,),)
+
+    def value(self, x: Array) -> Array:
+        return np.reciprocal(x)
+
+    def slope(self, call: Call) -> Tensor:
+        return -call.result * call.result
 
 
 class Sqrt(Smooth):
@@ -101,7 +122,7 @@ class Sigmoid(Smooth):
     reads = ((RESULT,),)
 
     def value(self, x: Array) -> Array:
-        return np.asarray(1 / (1 + np.exp(-x)))
+        return np.asarray(1 / (1 + np.exp(-_numbers(x))))
 
     def slope(self, call: Call) -> Tensor:
         return call.result * (1 - call.result)
@@ -149,7 +170,7 @@ class Sign(Operation):
     """-1, 0 or 1; 0 for NaN."""
 
     def value(self, x: Array) -> Array:
-        return np.subtract(_real(x) > 0, x < 0, dtype=np.int8).astype(x.dtype)
+        return np.subtract(ordered(x) > 0, x < 0, dtype=np.int8).astype(x.dtype)
 
     def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
         return cotangent.new_zeros(cotangent.shape)
@@ -164,13 +185,13 @@ class Relu(Operation):
     reads = ((RESULT,),)
 
     def value(self, x: Array) -> Array:
-        return np.maximum(_real(_numbers(x)), 0)
+        return np.maximum(ordered(_numbers(x)), 0)
 
     def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
-        return cotangent.masked_fill(call.result <= 0, 0)
+        return cotangent.where(~(call.result <= 0), 0)
 
     def forward(self, operand: int, tangent: Tensor, call: Call) -> Tensor:
-        return tangent.masked_fill(call.result <= 0, 0)
+        return tangent.where(~(call.result <= 0), 0)
 
     def forward_in_place(self, target: Tensor, tangents: Gradients, call: Call) -> None:
         target.masked_fill_(call.x <= 0, 0)
@@ -185,7 +206,11 @@ class Clamp(Operation):
     def value(self, x: Array) -> Array:
         if self.low is None and self.high is None:
             raise RuntimeError("clamp needs at least one of min and max")
-        return np.clip(_real(x), self.low, self.high)
+        # An integer bound is checked, since NumPy would cut it to fit.
+        low, high = (
+            fitted(end, x.dtype) if isinstance(end, int) else end for end in (self.low, self.high)
+        )
+        return np.clip(ordered(x), low, high)
 
     def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
         return cotangent.masked_fill(self._moved(call.x), 0)
@@ -197,7 +222,9 @@ class Clamp(Operation):
         target.masked_fill_(self._moved(call.x), 0)
 
     def _moved(self, x: Tensor) -> Tensor:
-        return wrap(np.asarray(self.value(x._data) != x._data))
+        low = -math.inf if self.low is None else self.low
+        high = math.inf if self.high is None else self.high
+        return ~((x >= low) & (x <= high))
 
 
 @dataclass
@@ -206,12 +233,14 @@ class Extreme(Operation):
 
     choose: np.ufunc
     dims: Shape
+    # Whether NaNs share it too. Otherwise the derivative of a NaN is NaN.
+    nans_tie: bool = False
     reads = ((X, RESULT),)
 
     def value(self, x: Array) -> Array:
         if any(x.shape[dim] == 0 for dim in self.dims):
             raise RuntimeError(f"shape {list(x.shape)} has no elements to choose from")
-        return np.asarray(self.choose.reduce(_real(x), self.dims, keepdims=True), order="C")
+        return np.asarray(self.choose.reduce(ordered(x), self.dims, keepdims=True), order="C")
 
     def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
         return cotangent * self._shares(call)
@@ -220,17 +249,11 @@ class Extreme(Operation):
         return (tangent * self._shares(call)).sum(self.dims, keepdim=True)
 
     def _shares(self, call: Call) -> Tensor:
-        ties = ((call.x == call.result) | call.x.isnan()).to(call.x.dtype)
+        ties = ((call.x == call.result) | (call.x.isnan() & self.nans_tie)).to(call.x.dtype)
         return ties / ties.sum(self.dims, keepdim=True)
 
 
 def _numbers(x: Array) -> Array:
     if x.dtype.kind == "b":
         raise NotImplementedError("this operation takes numbers, not booleans")
-    return x
-
-
-def _real(x: Array) -> Array:
-    if x.dtype.kind == "c":
-        raise NotImplementedError("complex numbers have no order")
     return x

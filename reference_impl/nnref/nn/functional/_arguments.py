@@ -7,7 +7,7 @@ from nnref import _shapes
 from nnref._dtypes import DType
 from nnref._kernels import windows
 from nnref._shapes import Ints, Shape
-from nnref._tensor import Tensor
+from nnref._tensor import Tensor, require_tensor
 
 _Number = TypeVar("_Number", bound=float)
 
@@ -47,6 +47,13 @@ def check_shape(input: Tensor, rank: int, *, may_be_empty: int | None = None) ->
         )
     if 0 in input.shape[input.ndim - rank - 1 if may_be_empty is None else may_be_empty :]:
         raise RuntimeError(f"only the batch may be empty, but the input is {input._summary()}")
+
+
+def floating(name: str, value: object) -> Tensor:
+    tensor = require_tensor(name, value)
+    if not tensor.is_floating_point():
+        raise NotImplementedError(f"{name} must be floating-point, not {tensor.dtype}")
+    return tensor
 
 
 def check_dtype(input: Tensor, allowed: Sequence[DType]) -> None:

@@ -22,8 +22,10 @@ def pad(
     input: Tensor, pad: Sequence[int], mode: PadMode = "constant", value: float | None = None
 ) -> Tensor:
     """Pad before and after each of the last dimensions, the very last first. Negative pads cut."""
-    if len(pad) % 2 or len(pad) > 2 * input.ndim:
+    if len(pad) % 2 or len(pad) > 2 * require_tensor("input", input).ndim:
         raise RuntimeError(f"pad {list(pad)} is not a pair for some axes of {input._summary()}")
+    if value and mode != "constant":
+        raise RuntimeError(f"{mode} padding takes no value")
     for number, (before, after) in enumerate(zip(pad[::2], pad[1::2], strict=True)):
         dim = input.ndim - 1 - number
         length, lead = input.size(dim), (slice(None),) * dim
@@ -43,6 +45,8 @@ def pad(
 def _sources(mode: PadMode, length: int, before: int, after: int) -> Array:
     """Which element stands at each place of the padded axis."""
     places: Array = np.arange(-before, length + after)
+    if length == 0:
+        raise RuntimeError(f"{mode} padding needs elements to repeat")
     if mode == "replicate":
         return places.clip(0, length - 1)
     if mode not in ("reflect", "circular"):
@@ -50,7 +54,8 @@ def _sources(mode: PadMode, length: int, before: int, after: int) -> Array:
     if max(before, after) > length - (mode == "reflect"):
         raise RuntimeError(f"{mode} padding of {(before, after)} is too much for length {length}")
     if mode == "circular":
-        return places % length
+        start, stop = max(-before, 0), length + min(after, 0)  # what is cut does not wrap around
+        return np.asarray(start + (places - start) % max(stop - start, 1))
     return length - 1 - abs(length - 1 - abs(places))
 
 
@@ -81,7 +86,7 @@ def convolve(
     if input.ndim == rank + 1:
         return convolve(rank, input[None], weight, bias, stride, padding, dilation, groups)[0]
     _check_weights(input, weight, bias, groups)
-    kernel = weight.shape[2:]
+    kernel = tuple(weight.shape[2:])
     steps = _arguments.per_axis("stride", stride, rank)
     gaps = _arguments.per_axis("dilation", dilation, rank)
     _arguments.check_at_least(1, kernel_size=kernel, stride=steps, dilation=gaps)

@@ -35,12 +35,12 @@ def _fractional_max_pool(
     _arguments.check_shape(input, rank, may_be_empty=1)
     _arguments.check_dtype(input, _dtypes.FLOATS)
     drawn = _samples(rank, input, samples)
-    axes, picks = [], []
-    for axis, length in enumerate(input.shape[-rank:]):
+    axes, picks, plane = [], [], tuple(input.shape[-rank:])
+    for axis, length in enumerate(plane):
         # torch asks for one element more in 3d.
         if counts[axis] + kernel[axis] - 1 > length - (rank == 3):
             raise RuntimeError(
-                f"{counts} windows of size {kernel} do not fit in a plane of {input.shape[-rank:]}"
+                f"{counts} windows of size {kernel} do not fit in a plane of {plane}"
             )
         axes.append(windows.sliding(length, kernel[axis], 1, 0, 1, False))
         picks.append(windows.fractional_starts(length, kernel[axis], counts[axis], drawn[axis]))

@@ -46,7 +46,7 @@ def pool_maxima(
         return output
     empty = functools.reduce(np.logical_or.outer, [axis.sizes == 0 for axis in axes])
     lowest = -math.inf if input.is_floating_point() else np.iinfo(input.dtype).min
-    return output.masked_fill(wrap(empty), lowest)
+    return output.where(wrap(~empty), lowest)
 
 
 def _is_differentiated(input: Tensor) -> bool:
