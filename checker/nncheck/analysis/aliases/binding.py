@@ -240,6 +240,7 @@ class _Application:
 
     def _write(self, written: Written, refs: tuple[Ref, ...]) -> None:
         frame, inner, memory = self._frame, written.write, written.target.memory
+        frame.analysis.step()
         name = memory.root.name
         argument = self._arguments.get(name, NOTHING) if memory.origin == "argument" else NOTHING
         is_state = memory.origin == "global" or isinstance(argument.known, Object)
@@ -357,11 +358,12 @@ class _Application:
 
 
 def _outside(writes: list[Written]) -> list[Written]:
-    """The writes that a caller can see, each place in the code once for each memory."""
+    """The writes that a caller can see, each place in the code once for each named memory."""
     found: dict[object, Written] = {}
     for written in writes:
         if written.target.memory.origin != "made":
-            key = written.target.memory, written.write.trail[-1].site
+            memory = written.target.memory
+            key = memory, memory.origin == "unknown" or written.write.trail[-1].site
             is_shown = written.write.certainty and written.target.certainty
             old = found.setdefault(key, written)
             if is_shown and not (old.write.certainty and old.target.certainty):

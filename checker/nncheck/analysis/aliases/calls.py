@@ -193,8 +193,8 @@ def call(frame: "Evaluator", callee: Value, given: Given) -> Value:
         case Closure():
             return _closure(frame, callee, known, given)
         case External(name=name):
-            if result := _external(frame, name, given):
-                return result
+            if modelled := _external(frame, name, given):
+                return modelled
         case _ if containers.is_sequence(callee):  # a slice of a `Sequential`
             return _sequential(frame, callee, given)
         case Instance(name=name) if library.layer(name) and aliasing.is_layer_known(name):

@@ -255,9 +255,10 @@ def _is_recursion(outer: dict[str, Value], inner: dict[str, Value]) -> bool:
 def _general(name: str, value: Value, earlier: list[dict[str, Value]]) -> Value:
     """An argument of a recursive call. Each kind of call multiplies the work, so there are few."""
     known = value.known
-    if known is earlier[-1].get(name, value).known and known is not ANY:
+    is_same = known is earlier[-1].get(name, value).known and known is not ANY
+    if len(earlier) == 1 and (is_same or is_surely_tensor(known) or is_callable(known)):
         return value
-    if len(earlier) == 1 and (is_surely_tensor(known) or is_callable(known)):
+    if is_same and (isinstance(known, Object) or is_callable(known)):
         return value
     shape = shape_of(known)
     return Value(SOME[shape] if len(earlier) == 1 and shape != "object" else ANY, _SOME)
