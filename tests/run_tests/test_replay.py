@@ -54,7 +54,9 @@ def test_names_what_it_could_not_replay(scripted):
 
 def test_export_reports_the_marked_lines_and_no_others(project):
     path = marks.install(project, "exported.py")
-    assert marks.found(project.report("run", "--export", path.name)) == marks.expected(path)
+    report = project.report("run", "--export", path.name)
+    assert marks.found(report) == marks.expected(path)
+    assert "the gradients of `ReplacesBuffer` under torch.export" in marks.unchecked(report)
 
 
 def test_a_crash_is_a_finding_and_the_rest_go_on(project):

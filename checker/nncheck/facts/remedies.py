@@ -49,6 +49,11 @@ SCRIPT_REMEDIES = (
         r"failed to convert Python type",
         "Give the attribute a value of a type that TorchScript has, and annotate it on the class.",
     ),
+    (
+        r"'RecursiveScriptModule' object has no attribute",
+        "Code that is not compiled sees only what the scripted module has kept: mark the method "
+        "that it needs `@torch.jit.ignore`, or set the attribute in `__init__`.",
+    ),
     (r"Module '.*' has no attribute", "Set the attribute in `__init__` for every configuration."),
     (r"integer literal for index", "Loop over the container, with `enumerate` or `zip`."),
     (
@@ -104,6 +109,14 @@ EXPORT_REMEDIES = (
     ),
     (r"[Mm]utat", "Register the state as a buffer, and update it in place."),
 )
+
+LIBRARY_REMEDIES = {
+    "torch/autograd/function.py": (
+        "TorchScript has no custom `autograd.Function`. Compute the value with torch's operators "
+        "when `torch.jit.is_scripting()`."
+    ),
+}
+"""By the file in which the compiler stops, where that says more than its message."""
 
 LAYER_REMEDY = (
     "The fault is inside this layer. Call its function from `torch.nn.functional` in your own "

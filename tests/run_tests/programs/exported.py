@@ -94,6 +94,20 @@ class Draws(nn.Module):
 Draws()(x)
 
 
+class ReplacesBuffer(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.weight, self.scale = nn.Parameter(torch.ones(3)), nn.Buffer(torch.ones(3))
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.weight * self.scale + x
+        self.scale = self.scale + 1
+        return y
+
+
+ReplacesBuffer()(x)
+
+
 class Reverse(torch.autograd.Function):
     @staticmethod
     def forward(context, x):

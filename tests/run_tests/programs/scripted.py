@@ -254,6 +254,18 @@ class CallsLibrary(nn.Module):
 CallsLibrary()(x)
 
 
+class OnlyHeld(nn.Module):
+    def helper(self, x):
+        return x
+
+    @torch.jit.unused
+    def forward(self, x):
+        return self.helper(x)
+
+
+OnlyHeld()(x)
+
+
 def untyped_hook(module, inputs, output):  # expect: script-compile
     return output
 

@@ -70,8 +70,10 @@ class Examiner:
                 self.journal.write(
                     Tally(fact.aspect, fact.module.place, fact.module.symbol, done=True)
                 )
+        subject = f"`{job.subject}` under {self.target.title}"
+        if why := outcome.gradients_not_checked:
+            self.journal.write(Skip(job.place, f"the gradients of {subject}", why))
         if outcome.not_checked:
-            subject = f"`{job.subject}` under {self.target.title}"
             self.journal.write(Skip(job.place, subject, outcome.not_checked))
         elif fault is None:
             return []

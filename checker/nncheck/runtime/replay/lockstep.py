@@ -66,6 +66,8 @@ class Lockstep:
     eager: Module
     twin: Module
     announce: Announce
+    backward_error: Exception | None = None
+    """Why the gradients could not be compared, where that is no fault."""
 
     def first_parting(self) -> Parting | None:
         # Some attributes differ from the start, by design: a dtype becomes an int.
@@ -107,11 +109,14 @@ class Lockstep:
         try:
             found = self._run_twin(step, lambda twin: expected.first_difference(twin, twin_call))
         except Exception as error:
-            # Export copies each updated buffer over itself, which spoils a backward pass. That is
-            # no fault for a program that asks for none.
+            # Export writes in place to a buffer that eager replaces, which can spoil a backward
+            # pass. That is no fault for a program that may ask for none.
             given = tree_leaves((call.args, call.kwargs))
             wanted = any(isinstance(each, Tensor) and each.requires_grad for each in given)
-            return Parting(step, "gradient", error=error) if wanted else None
+            if wanted:
+                return Parting(step, "gradient", error=error)
+            self.backward_error = error
+            return None
         return Parting(step, "gradient", found) if found else None
 
     def call(self, index: int) -> Call:

@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 
+from nncheck.facts.remedies import LIBRARY_REMEDIES
 from nncheck.runtime.replay.targets import Target
 
 _LOCATION = re.compile(r'^\s*File "(?P<path>.+)", line (?P<line>\d+)', re.MULTILINE)
@@ -35,6 +36,10 @@ def reason(error: Exception) -> str:
 
 
 def remedy(error: Exception, target: Target) -> str:
+    for path, _ in locations(error)[:1]:
+        for ending, advice in LIBRARY_REMEDIES.items():
+            if path.endswith(ending):
+                return advice
     # The reason comes first: the rest of the message lists overloads that do not apply.
     for text in (reason(error), _LOCATION.split(str(error))[0]):
         for pattern, advice in target.remedies:

@@ -48,9 +48,9 @@ class Target(ABC):
     def prepare(self) -> None:  # noqa: B027  # most targets need nothing
         """Do, once and before forking, what each trial would otherwise repeat."""
 
+    @abstractmethod
     def sequences(self, job: Job) -> list[list[int]]:
         """The calls to replay, in groups that one conversion can serve."""
-        return [job.call_indices()]
 
     def running(self) -> AbstractContextManager[object]:
         return nullcontext()
@@ -129,6 +129,12 @@ class Script(Target):
         "`nncheck explain script-mismatch` lists the known cases."
     )
     traces = False
+
+    def sequences(self, job: Job) -> list[list[int]]:
+        # With `unused` on `forward`, a class says that it is scripted only to be held or saved.
+        cls = type(job.module())
+        unused = {"__call__", "forward"} if torch._jit_internal.should_drop(cls.forward) else set()
+        return [[index for index in job.call_indices() if job.call(index).method not in unused]]
 
     def running(self) -> AbstractContextManager[object]:
         # The profiling executor draws random numbers differently from its second call on.

@@ -36,6 +36,7 @@ class Outcome:
     culprit: str = ""
     unplaced: list[int] = field(default_factory=list)
     facts: set[Fact] = field(default_factory=set)
+    gradients_not_checked: str | None = None
 
 
 @dataclass
@@ -49,6 +50,7 @@ class Trial:
     converted_children: Collection[str] = ()
     """Submodules known to differ. They are converted on the eager side too, to see past them."""
     _schemas: set[Fact] = field(default_factory=set)
+    _no_gradients: str | None = None
 
     def run(self) -> Outcome:
         self.announce(EAGER)
@@ -72,7 +74,7 @@ class Trial:
             if not path or self.target.covers(each, was_called=type(each) in called)
         }
         sound = {Fact(name, self.target.name, "yes") for name in names if name}
-        return Outcome(facts=sound | self._schemas)
+        return Outcome(facts=sound | self._schemas, gradients_not_checked=self._no_gradients)
 
     def compile_only(self) -> Outcome | None:
         converted = self._convert([])
@@ -111,6 +113,8 @@ class Trial:
         pair = self._pair(indices, self.target.runnable(converted))
         if parting := pair.first_parting() or pair.gradient_parting():
             return self._parted(parting, pair)
+        if pair.backward_error:
+            self._no_gradients = f"its backward pass fails ({messages.reason(pair.backward_error)})"
         del converted, pair
         try:
             if save_error:
