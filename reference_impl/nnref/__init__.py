@@ -50,17 +50,22 @@ from nnref._dtypes import int32 as int
 from nnref._dtypes import int64 as long
 from nnref._functions import (
     abs,
+    add,
     all,
+    allclose,
     amax,
     amin,
     any,
     argmax,
     argmin,
+    cat,
     chunk,
     clamp,
     clone,
     cos,
+    div,
     eq,
+    equal,
     exp,
     flatten,
     gather,
@@ -82,11 +87,13 @@ from nnref._functions import (
     min,
     minimum,
     mm,
+    mul,
     ne,
     neg,
     norm,
     numel,
     permute,
+    pow,
     relu,
     reshape,
     rsqrt,
@@ -98,7 +105,9 @@ from nnref._functions import (
     sqrt,
     square,
     squeeze,
+    stack,
     std,
+    sub,
     sum,
     tanh,
     topk,
@@ -108,9 +117,7 @@ from nnref._functions import (
     var,
 )
 from nnref._methods import catalogue as _catalogue  # noqa: F401  # gives Tensor its methods
-from nnref._methods.arithmetic import add, div, mul, pow, sub, where
-from nnref._methods.comparisons import allclose, equal
-from nnref._methods.shaping import cat, stack
+from nnref._operands import where
 from nnref._shapes import Size
 from nnref._tensor import Tensor
 from nnref.autograd.grad_mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled

@@ -28,6 +28,7 @@ complex128: DType = np.dtype("complex128")
 FLOATS = (float16, float32, float64)
 INTEGERS = (uint8, int8, int16, int32, int64)
 _SUPPORTED = frozenset((bool_, *INTEGERS, *FLOATS, complex64, complex128))
+_NUMBERS = (int, float, complex, np.number, np.bool_)
 _CATEGORY = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
 
 _default = float32
@@ -53,7 +54,7 @@ def supported(dtype: DType) -> DType:
 
 def is_number(value: object) -> TypeGuard[Scalar]:
     """NumPy's scalars pass for Python's."""
-    return isinstance(value, int | float | complex | np.number | np.bool_)
+    return isinstance(value, _NUMBERS)
 
 
 def is_differentiable(dtype: DType) -> bool:

@@ -1,4 +1,7 @@
-"""The methods that torch also offers as functions."""
+"""Functions of tensors, most of which are methods too.
+
+A stored module may hold one, so each must stay importable from here.
+"""
 
 import functools
 from collections.abc import Callable
@@ -29,8 +32,19 @@ def _checked(method: _Method) -> _Method:
     def function(input: object, *args: object, **kwargs: object) -> object:
         return method(require_tensor("input", input), *args, **kwargs)
 
+    function.__module__, function.__qualname__ = __name__, method.__name__  # for pickle
     return cast(_Method, function)  # it takes and returns what the method does
 
+
+add = arithmetic.add
+allclose = comparisons.allclose
+cat = shaping.cat
+div = arithmetic.div
+equal = comparisons.equal
+mul = arithmetic.mul
+pow = arithmetic.pow
+stack = shaping.stack
+sub = arithmetic.sub
 
 abs = _checked(arithmetic.abs)
 all = _checked(reductions.all)

@@ -85,6 +85,18 @@ def for_update(target: Tensor, other: Operand) -> Tensor:
     return as_tensor(other, _working_type(result_type(target, other), target, other))
 
 
+def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
+    """`input` where `condition` is true, and `other` elsewhere."""
+    dtype = result_type(input, other)
+    parts = (
+        as_tensor(input, dtype),
+        as_tensor(other, dtype),
+        mask(condition),
+    )
+    _shapes.broadcast(*(part.shape for part in parts))
+    return table.Where()(*parts)
+
+
 def _floating(dtype: DType) -> DType:
     return dtype if _dtypes.is_differentiable(dtype) else _dtypes.get_default_dtype()
 

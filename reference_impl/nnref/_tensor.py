@@ -8,7 +8,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeAlias, TypeVar, overload
 
 import numpy as np
 
@@ -95,7 +95,7 @@ class Tensor(Methods):
     @overload
     def size(self, dim: int) -> int: ...
     def size(self, dim: int | None = None) -> Size | int:
-        return self.shape if dim is None else self.shape[self._axis(dim)]
+        return self.shape if dim is None else self._data.shape[self._axis(dim)]
 
     def dim(self) -> int:
         return self._data.ndim
@@ -116,7 +116,7 @@ class Tensor(Methods):
         return _shapes.axis(dim, self.ndim)
 
     def _summary(self) -> str:
-        return f"{self.dtype}{list(self.shape)}"
+        return f"{self.dtype}{list(self._data.shape)}"
 
     def __repr__(self) -> str:
         parts = [np.array2string(self._data, precision=4, separator=", ", prefix="tensor(")]
@@ -300,6 +300,11 @@ class Tensor(Methods):
 Operand: TypeAlias = Tensor | Scalar
 # A tensor that is handed back, so that a `Parameter` stays one.
 Target = TypeVar("Target", bound=Tensor)
+
+
+class Selection(NamedTuple):
+    values: Tensor
+    indices: Tensor
 
 
 def wrap(array: Array | np.generic) -> Tensor:

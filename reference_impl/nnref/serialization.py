@@ -71,12 +71,18 @@ def _replace(obj: Mapping[str, object], path: Path) -> None:
 
 def _write(obj: Mapping[str, object], stream: BinaryIO) -> None:
     # `np.savez` would take the keys "file" and "allow_pickle" for its own parameters.
-    with zipfile.ZipFile(stream, "w") as archive:
-        for key, value in obj.items():
-            if not isinstance(key, str) or "\0" in key:  # a name in a zip ends at a NUL
-                raise TypeError(f"the keys of a state dict are strings with no NUL, not {key!r}")
-            with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, require_tensor(repr(key), value)._data)
+    try:
+        with zipfile.ZipFile(stream, "w") as archive:
+            for key, value in obj.items():
+                if not isinstance(key, str) or "\0" in key:  # a name in a zip ends at a NUL
+                    raise TypeError(f"a state dict's keys are strings with no NUL, not {key!r}")
+                with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, require_tensor(repr(key), value)._data)
+    except ValueError as error:
+        # Ctrl-C may leave a member half open, and zipfile's complaint about that would hide it.
+        if isinstance(error.__context__, KeyboardInterrupt):
+            raise error.__context__ from None
+        raise
 
 
 def load(

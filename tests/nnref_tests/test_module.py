@@ -32,6 +32,7 @@ def parameters(function):
         "Dropout",
         "Flatten",
         "ReLU",
+        *cases("BatchNorm2d; GroupNorm; LayerNorm; Dropout2d; LeakyReLU; SiLU"),
         *torch.nn.modules.pooling.__all__,
     ],
 )

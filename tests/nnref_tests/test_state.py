@@ -191,3 +191,12 @@ def test_stored_files_still_open():
     )
     assert isinstance(modules.count, nn.Buffer)
     assert "LPPool3d(norm_type=2" in repr(modules)
+
+
+def test_a_stored_module_may_hold_a_function():
+    members = [getattr(nnref, name) for name in nnref.__all__] + [nnref.Tensor.float]
+    functions = list(filter(callable, members))
+    assert pickle.loads(pickle.dumps(functions)) == functions
+    # Names that pickles of an earlier release hold.
+    for module, name in (("_functions", "cat"), ("_operands", "where"), ("_tensor", "Selection")):
+        assert pickle.loads(f"cnnref.{module}\n{name}\n.".encode()).__name__ == name

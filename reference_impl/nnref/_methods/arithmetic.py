@@ -67,20 +67,8 @@ def minimum(input: Tensor, other: Tensor) -> Tensor:
     return operands.combine(table.Choose(np.minimum), input, require_tensor("other", other))
 
 
-def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
-    """`input` where `condition` is true, and `other` elsewhere."""
-    dtype = operands.result_type(input, other)
-    parts = (
-        operands.as_tensor(input, dtype),
-        operands.as_tensor(other, dtype),
-        operands.mask(condition),
-    )
-    _shapes.broadcast(*(part.shape for part in parts))
-    return table.Where()(*parts)
-
-
-def keep_where(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
-    return where(condition, input, other)
+def where(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
+    return operands.where(condition, input, other)
 
 
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:

@@ -1,6 +1,6 @@
 """Which function is which method of `Tensor`."""
 
-from nnref import _creation, _dtypes
+from nnref import _creation
 from nnref._methods import (
     arithmetic,
     comparisons,
@@ -21,15 +21,15 @@ class Methods:
     new_ones = _creation.new_ones
     new_zeros = _creation.new_zeros
 
-    bool = conversions.converter(_dtypes.bool_)
+    bool = conversions.to_bool
     clone = conversions.clone
     contiguous = conversions.contiguous
     cpu = conversions.cpu
-    double = conversions.converter(_dtypes.float64)
-    float = conversions.converter(_dtypes.float32)
-    half = conversions.converter(_dtypes.float16)
-    int = conversions.converter(_dtypes.int32)
-    long = conversions.converter(_dtypes.int64)
+    double = conversions.to_double
+    float = conversions.to_float
+    half = conversions.to_half
+    int = conversions.to_int
+    long = conversions.to_long
     to = conversions.to
     type_as = conversions.type_as
 
@@ -79,7 +79,7 @@ class Methods:
     square = arithmetic.square
     sub = arithmetic.sub
     tanh = arithmetic.tanh
-    where = arithmetic.keep_where
+    where = arithmetic.where
 
     abs_ = updates.abs_
     add_ = updates.add_

@@ -1,6 +1,6 @@
 """Copies of a tensor, and conversions to another dtype."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from nnref import _dtypes
 from nnref._dtypes import Device, DType
 from nnref._tensor import Target, Tensor, require_tensor
 from nnref.autograd import table
+
+_PLACES = (str, int, _dtypes.device)
 
 
 def clone(input: Tensor) -> Tensor:
@@ -37,9 +39,28 @@ def cpu(input: Target) -> Target:
     return input
 
 
-def converter(dtype: DType) -> Callable[[Tensor], Tensor]:
-    """A method like `float()`."""
-    return lambda input: input.to(dtype)
+def to_bool(input: Tensor) -> Tensor:
+    return input.to(_dtypes.bool_)
+
+
+def to_double(input: Tensor) -> Tensor:
+    return input.to(_dtypes.float64)
+
+
+def to_float(input: Tensor) -> Tensor:
+    return input.to(_dtypes.float32)
+
+
+def to_half(input: Tensor) -> Tensor:
+    return input.to(_dtypes.float16)
+
+
+def to_int(input: Tensor) -> Tensor:
+    return input.to(_dtypes.int32)
+
+
+def to_long(input: Tensor) -> Tensor:
+    return input.to(_dtypes.int64)
 
 
 def target_dtype(
@@ -49,9 +70,9 @@ def target_dtype(
 ) -> DType | None:
     """The dtype that the arguments of `to` ask for, if any."""
     for target in (*targets, device):
-        if target is None or isinstance(target, str | int | _dtypes.device):
+        if isinstance(target, _PLACES):
             _dtypes.require_cpu(target)
-        else:
+        elif target is not None:
             dtype = target.dtype if isinstance(target, Tensor) else target
     return None if dtype is None else _dtypes.supported(np.dtype(dtype))
 

@@ -1,7 +1,7 @@
 """Sums and extremes over dimensions."""
 
 from collections.abc import Callable
-from typing import NamedTuple, overload
+from typing import overload
 
 import numpy as np
 
@@ -9,13 +9,8 @@ from nnref import _dtypes, _shapes
 from nnref import _operands as operands
 from nnref._dtypes import Array, DType
 from nnref._shapes import Ints, Shape
-from nnref._tensor import Tensor, wrap
+from nnref._tensor import Selection, Tensor, wrap
 from nnref.autograd import table
-
-
-class Selection(NamedTuple):
-    values: Tensor
-    indices: Tensor
 
 
 def sum(
@@ -29,9 +24,9 @@ def sum(
 def mean(
     input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
-    source = operands.inexact("mean", input.to(dtype=dtype))
+    source = operands.inexact("mean", input if dtype is None else input.to(dtype))
     total = source.sum(dim, keepdim, dtype=_dtypes.accumulator(source.dtype))
-    return (total / _shapes.count(input.shape, dim)).to(source.dtype)
+    return (total / _shapes.count(input._data.shape, dim)).to(source.dtype)
 
 
 def sum_to_size(input: Tensor, *size: Ints) -> Tensor:
@@ -94,11 +89,8 @@ def topk(
     if input.dtype.kind in "bc" or not 0 <= _shapes.integer("k", k) <= values.shape[axis]:
         raise RuntimeError(f"dimension {dim} of {input._summary()} has no top {k}")
     if largest:  # sorted from the back, so that the first of equals still comes first
-        order = (
-            values.shape[axis]
-            - 1
-            - np.flip(np.argsort(np.flip(values, axis), axis, "stable"), axis)
-        )
+        from_back = np.argsort(np.flip(values, axis), axis, "stable")
+        order = values.shape[axis] - 1 - np.flip(from_back, axis)
     else:
         order = np.argsort(values, axis, "stable")
     places = order.take(range(k), axis)

@@ -140,6 +140,8 @@ class Pow(Operation):
     @staticmethod
     def _slope(operand: int, x: Tensor, y: Tensor) -> Tensor:
         """Zero where the power is constant, although the formula gives NaN there."""
+        if operand == X and y._data.all():
+            return y * x ** (y - 1)
         if operand == X:
             return (y * x ** (y - 1).where(y != 0, 0)).where(y != 0, 0)
         return (x**y * x.log()).masked_fill((x == 0) & wrap(np.real(y._data) >= 0), 0)

@@ -36,7 +36,7 @@ def _adaptive_max_pool(
     counts = _counts(rank, input, output_size)
     _arguments.check_shape(input, rank, may_be_empty=1)
     _arguments.check_dtype(input, _dtypes.FLOATS)
-    axes = list(map(windows.adaptive, input.shape[-rank:], counts))
+    axes = list(map(windows.adaptive, input._data.shape[-rank:], counts))
     return pool_maxima(input, axes, return_indices)
 
 
@@ -48,7 +48,7 @@ def _adaptive_avg_pool(rank: int, input: Tensor, output_size: OutputSize) -> Ten
     _arguments.check_shape(input, rank, may_be_empty=1 if rank == 3 else input.ndim - rank)
     if rank == 3 or 0 not in (*counts, input.numel()):
         _arguments.check_dtype(input, _dtypes.FLOATS)
-    axes = list(map(windows.adaptive, input.shape[-rank:], counts))
+    axes = list(map(windows.adaptive, input._data.shape[-rank:], counts))
     divisor = functools.reduce(np.multiply.outer, [axis.sizes for axis in axes])
     return table.AveragePool(axes, divisor)(input)
 

@@ -45,7 +45,7 @@ def check_shape(input: Tensor, rank: int, *, may_be_empty: int | None = None) ->
         raise RuntimeError(
             f"expected {rank + 1} dimensions, or {rank + 2} with a batch, not {input._summary()}"
         )
-    if 0 in input.shape[input.ndim - rank - 1 if may_be_empty is None else may_be_empty :]:
+    if 0 in input._data.shape[input.ndim - rank - 1 if may_be_empty is None else may_be_empty :]:
         raise RuntimeError(f"only the batch may be empty, but the input is {input._summary()}")
 
 
@@ -93,7 +93,7 @@ class Window(NamedTuple):
         return cls(kernel, steps, pads, gaps, ceil_mode)
 
     def over(self, input: Tensor) -> list[windows.Windows]:
-        plane = input.shape[-len(self.kernel) :]
+        plane = input._data.shape[-len(self.kernel) :]
         axes = list(zip(plane, self.kernel, self.stride, self.padding, self.dilation, strict=True))
         counts = tuple(windows.count_windows(*axis, self.ceil_mode) for axis in axes)
         if min(counts) < 1:
