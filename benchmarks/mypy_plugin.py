@@ -2,11 +2,13 @@
 
     python benchmarks/mypy_plugin.py path/to/timm [--rounds N]
 
-The three setups take turns, and each one's best time counts.
+The three setups run at once on one CPU, so that whatever else the machine does slows them alike.
+A ratio is the median over the rounds.
 """
 
 import argparse
-import resource
+import os
+import statistics
 import subprocess
 import sys
 import sysconfig
@@ -32,13 +34,21 @@ def make_setup(folder: Path, package: Path, *, stubs: bool, plugin: bool) -> lis
     ]
 
 
-def cpu_seconds(command: list[str], cache: Path) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run([*command, f"--cache-dir={cache}"], capture_output=True, text=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    if done.returncode not in (0, 1):
-        raise SystemExit(done.stdout + done.stderr)
-    return after.ru_utime - before.ru_utime + after.ru_stime - before.ru_stime
+def cpu_seconds(commands: dict[str, list[str]], caches: Path) -> dict[str, float]:
+    processes = {
+        name: subprocess.Popen(
+            [*command, f"--cache-dir={caches / name}"], stdout=subprocess.DEVNULL
+        )
+        for name, command in commands.items()
+    }
+    seconds = {}
+    for name, process in processes.items():
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        seconds[name] = usage.ru_utime + usage.ru_stime
+    if failed := [each for each in processes.values() if each.returncode not in (0, 1)]:
+        raise SystemExit(f"mypy failed: {failed[0].args!r}")
+    return seconds
 
 
 def main() -> None:
@@ -46,6 +56,7 @@ def main() -> None:
     parser.add_argument("package", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as scratch:
         root, package = Path(scratch), options.package.resolve()
         setups = {
@@ -53,16 +64,17 @@ def main() -> None:
             "stubs": make_setup(root / "stubs", package, stubs=True, plugin=False),
             "plugin": make_setup(root / "plugin", package, stubs=True, plugin=True),
         }
-        cold: dict[str, list[float]] = {name: [] for name in setups}
-        warm: dict[str, list[float]] = {name: [] for name in setups}
+        cold: list[dict[str, float]] = []
+        warm: list[dict[str, float]] = []
         for number in range(options.rounds):
-            for times in [cold, *[warm] * WARM_RUNS]:
-                for name, command in setups.items():
-                    times[name].append(cpu_seconds(command, root / name / f"cache{number}"))
-    for label, times in [("cold", cold), ("warm", warm)]:
+            for runs in [cold, *[warm] * WARM_RUNS]:
+                runs.append(cpu_seconds(setups, root / f"caches{number}"))
+    for label, runs in [("cold", cold), ("warm", warm)]:
         for name in setups:
-            best, ratio = min(times[name]), min(times[name]) / min(times["plain"])
-            print(f"{label} {name:6} {best:6.2f} s  {ratio:.2f}x plain")
+            seconds = statistics.median(run[name] for run in runs)
+            ratios = [run[name] / run["plain"] for run in runs]
+            spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+            print(f"{label} {name:6} {seconds:6.2f} s  {statistics.median(ratios):.3f}x ({spread})")
 
 
 if __name__ == "__main__":

@@ -17,22 +17,26 @@ from mypy.options import Options
 from nncheck.mypy.reading import ATTRIBUTE_TABLES, CONTAINER_METHODS, REGISTER_METHODS
 from nncheck.mypy.syntax import blocks_in, flatten, functions_in
 
-_WORDS = "|".join([*REGISTER_METHODS, *CONTAINER_METHODS, *ATTRIBUTE_TABLES, "setattr", "vars"])
-# Matches at least where the index would find a change to a module: one of the words, a write to
-# an element, `+=`, `del`, `super().__init__`, or `self` handed on.
+_CALLED = "|".join([*REGISTER_METHODS, *CONTAINER_METHODS, "setattr", "vars", "__setattr__"])
+# Matches at least where the index would find a change to a module: one of those calls, a table of
+# attributes, a write to an element, `+=`, `del`, `super().__init__`, or `self` handed on.
 _MAY_CHANGE_A_MODULE = re.compile(
-    rf"{_WORDS}|\] *=|\+=|\bdel\b|\.__init__|\bself *[,)].*[^:]$", re.M
+    rf"\b(?:(?:{_CALLED}) *\(|{'|'.join(ATTRIBUTE_TABLES)}|del |self\s*[,)])"
+    r"|\] *=[^=]|\+=|\.__init__"
 )
+_RECEIVER = re.compile(r"\(\s*self\b")
 
 
 def restore_bodies(tree: MypyFile) -> None:
     """Call this before mypy analyses the file's functions."""
     lines = decode_source(Path(tree.path).read_bytes()).split("\n")
+    errors = Errors(Options())
     for function in _functions(tree.defs):
         if not function.body.body:
             source = "\n".join(lines[function.line - 1 : function.end_line])
-            if _MAY_CHANGE_A_MODULE.search(source):
-                function.body.body = _parse_body(source, function, tree)
+            is_method = function.arg_names[:1] == ["self"]
+            if _MAY_CHANGE_A_MODULE.search(_RECEIVER.sub("", source, 1) if is_method else source):
+                function.body.body = _parse_body(source, function, tree, errors)
 
 
 def _functions(body: list[Statement]) -> Iterator[FuncDef]:
@@ -42,11 +46,10 @@ def _functions(body: list[Statement]) -> Iterator[FuncDef]:
         yield from functions_in(statement)
 
 
-def _parse_body(source: str, function: FuncDef, tree: MypyFile) -> list[Statement]:
+def _parse_body(source: str, function: FuncDef, tree: MypyFile, errors: Errors) -> list[Statement]:
     header = "if True:" if source[0].isspace() else ""
     padded = header + "\n" * (function.line - 1) + source
-    options = Options()
-    parsed = fastparse.parse(padded, tree.path, tree.fullname, Errors(options), options)
+    parsed = fastparse.parse(padded, tree.path, tree.fullname, errors, errors.options)
     copy = next(_functions(parsed.defs), function)
     # mypy has already chosen the modules to load, so it must not meet new imports.
     inner = [block for statement, _ in flatten(copy.body.body) for block in blocks_in(statement)]

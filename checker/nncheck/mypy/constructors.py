@@ -20,7 +20,7 @@ from nncheck.mypy.modules import (
 )
 from nncheck.mypy.notes import ORIGINAL, depend_on_forward, note, with_notes
 from nncheck.mypy.reading import FileIndexes, is_worth_reading
-from nncheck.mypy.sequential import constructor_notes, is_module
+from nncheck.mypy.sequential import constructor_notes, ends_unknown, is_module
 from nncheck.mypy.sites import BINDINGS
 from nncheck.mypy.syntax import outcomes, position
 
@@ -57,8 +57,17 @@ def construct(refine: Refinement, indexes: FileIndexes, ctx: FunctionContext) ->
         value for each in bindings for value in (outcomes(each.value) if each.value else [None])
     ]
     others = [each for each in values if not each or position(each) != position(call)]
+    if ends_unknown(own) and any(_is_call_of(each, own) for each in others):
+        return plain(own)  # The other Sequential is slow to check, and cannot make a call typed.
     with index.settle(place):
         return settle(ahead, own, ahead.types_for(call, others), places)
+
+
+def _is_call_of(value: nodes.Expression | None, instance: Instance) -> bool:
+    match value:
+        case CallExpr(callee=nodes.RefExpr(node=node)):
+            return node is instance.type
+    return False
 
 
 def _outcome_positions(value: nodes.Expression | None) -> list[object]:

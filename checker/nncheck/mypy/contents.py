@@ -42,7 +42,7 @@ def plain(instance: Instance) -> Instance:
 
 def is_refined(instance: Instance) -> bool:
     """Whether this is one of the library's own layers, known better than by its class."""
-    framework = framework_of(instance.type)
+    framework = framework_of(instance.type) if instance.extra_attrs or instance.args else None
     return bool(framework and belongs_to(framework, instance.type) and instance != plain(instance))
 
 

@@ -194,9 +194,9 @@ class _Reader:
 
 
 def is_worth_reading(tree: MypyFile) -> bool:
-    """Outside its layer packages, torch's modules are wrappers and compiler parts in long files."""
+    """Outside `torch.nn`, torch's modules are mostly wrappers and compiler parts in long files."""
     package, _, rest = tree.fullname.partition(".")
-    return package != TORCH.package or rest.partition(".")[0] in ("nn", "ao")
+    return package != TORCH.package or rest.partition(".")[0] == "nn"
 
 
 def _is_static(member: Statement) -> bool:

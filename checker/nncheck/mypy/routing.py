@@ -132,14 +132,14 @@ class ModulePlugin(Plugin):
             return partial(attributes.undeclared, name, self._indexes) if is_fallback else None
         if name in ("weight", "bias") and owner.partition(".")[0] in _PACKAGES:
             return partial(attributes.optional_parameter, name)
-        variable = symbol.node
+        variable, hook = symbol.node, None
         if isinstance(variable, Var) and variable.is_inferred and variable.type:
-            stored = alternatives([variable.type])
-            if symbol.plugin_generated and NoneType() in stored:
-                return partial(registered.read_optional, variable, self._indexes)
-            if any(isinstance(each, Instance) and is_refined(each) for each in stored):
-                return partial(attributes.stored_layer, variable, self._indexes)
-        return None
+            for stored in alternatives([variable.type]):
+                if isinstance(stored, Instance) and is_refined(stored):
+                    hook = partial(attributes.stored_layer, variable, self._indexes)
+                elif symbol.plugin_generated and isinstance(stored, NoneType):
+                    return partial(registered.read_optional, variable, self._indexes)
+        return hook
 
 
 def plugin(version: str) -> type[Plugin]:

@@ -14,6 +14,7 @@ from mypy.plugin import MethodContext
 from mypy.subtypes import is_same_type
 from mypy.types import AnyType, Instance, TupleType, Type, UnionType, get_proper_type
 
+from nncheck.facts.names import FRAMEWORKS
 from nncheck.mypy import codes
 from nncheck.mypy.lookahead import Lookahead
 from nncheck.mypy.modules import (
@@ -40,13 +41,32 @@ def layers_note(checker: TypeChecker, layers: list[Type]) -> Type:
 
 def any_number_of(checker: TypeChecker, layers: Iterable[Type]) -> list[Type]:
     kinds = dict.fromkeys(alternatives(_repeated(layer) or layer for layer in layers))
+    nested = {each: inner for each in kinds if (inner := _nested_layers(each)) is not None}
+    if len(nested) > 1:
+        # In a union mypy would merge them, and drop their notes.
+        return any_number_of(checker, [part for each in kinds for part in nested.get(each, [each])])
     repeated = checker.named_generic_type("builtins.tuple", [UnionType.make_union(list(kinds))])
     return [repeated] if kinds else []
+
+
+def _nested_layers(layer: Type) -> list[Type] | None:
+    instance = instance_of(layer)
+    is_plain = instance and any(instance.type.fullname == each.sequential for each in FRAMEWORKS)
+    return layers_of(instance) if instance and is_plain else None
 
 
 def _repeated(layer: Type) -> Type | None:
     instance = instance_of(layer)
     return instance.args[0] if instance and instance.type.fullname == "builtins.tuple" else None
+
+
+def ends_unknown(sequential: Instance) -> bool:
+    """Whether the last layer may be one of which nothing is known but that it is a module."""
+    framework, layers = framework_of(sequential.type), layers_of(sequential)
+    if not framework or not layers:
+        return False
+    kinds = map(instance_of, alternatives([_repeated(layers[-1]) or layers[-1]]))
+    return any(not each or each.type.fullname == framework.module for each in kinds)
 
 
 def constructor_notes(ahead: Lookahead, call: CallExpr) -> dict[str, Type]:

@@ -2,7 +2,7 @@
 
 from typing import Any, assert_type
 
-from shelf import Computed, Normalize, Stack
+from shelf import Computed, HandedOn, Normalize, Stack
 from torch import Tensor, nn
 
 
@@ -16,6 +16,7 @@ def read(norm: Normalize, stack: Stack, x: Tensor) -> None:
     assert_type(stack.body(x), tuple[Tensor, tuple[Tensor, Tensor]])
     assert_type(stack.project.bias, None)
     assert_type(Computed("a").a, Any)
+    assert_type(HandedOn().count, Tensor)
     norm.mean = 1.0  # error: assignment
     print(norm.means)  # error: nn-attribute
 

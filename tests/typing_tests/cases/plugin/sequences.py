@@ -130,3 +130,14 @@ def subclasses(x: Tensor) -> None:
     assert_type(Counted()(x), Any)
     assert_type(OwnForward()(x, x), str)
     assert_type(Renamed(Count())(x), Any)
+
+
+def stages_of_different_layers(x: Tensor) -> None:
+    body = nn.Sequential()
+    body.append(nn.Sequential(nn.Linear(1, 1), nn.ReLU()))
+    body.append(nn.Sequential(nn.Tanh()))
+    assert_type(body(x), Tensor)
+    mixed = nn.Sequential()
+    mixed.append(nn.Sequential(nn.Tanh()))
+    mixed.append(nn.Sequential(nn.LSTM(1, 1)))
+    assert_type(mixed(x), Any)

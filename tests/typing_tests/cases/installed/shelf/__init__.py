@@ -42,3 +42,10 @@ class Computed(nn.Module):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.register_buffer(name, torch.zeros(1))
+
+
+class HandedOn(nn.Module):
+    def build(self) -> None:
+        _add_counter(
+            self,
+        )
