@@ -8,6 +8,7 @@ import inspect
 import json
 import math
 import os
+import pkgutil
 import re
 import types
 import warnings
@@ -180,8 +181,9 @@ def constructor_parameters(cls):
 
 def needs_float(cls):
     """The parameters with which a layer scripts as floats, and not as ints."""
-    floats = [item for item in constructor_parameters(cls) if isinstance(item.default, float)]
-    changed = {p.name: base_arguments(cls) | {p.name: math.ceil(p.default)} for p in floats}
+    base = base_arguments(cls)
+    usual = {item.name: item.default for item in constructor_parameters(cls)} | base
+    changed = {n: base | {n: math.ceil(v)} for n, v in usual.items() if isinstance(v, float)}
     return [name for name, arguments in changed.items() if not method_schemas(cls(**arguments))]
 
 
@@ -248,6 +250,9 @@ def library():
     public, names, aliases = {}, {}, {}
     modules = {name: importlib.import_module(name) for name in NAMESPACES}
     for prefix, module in modules.items():
+        for inner in pkgutil.iter_modules(getattr(module, "__path__", [])):
+            if inner.name[0] != "_" and inner.name not in vars(module):  # until it is imported
+                names[f"{prefix}.{inner.name}"] = "module"
         for name, value in sorted(vars(module).items()):
             if name.startswith("__") or (name[0] == "_" and prefix not in NAMESPACES[:9]):
                 continue
@@ -282,6 +287,7 @@ def library():
         "names": names,
         "layers": layers,
         "tensor_attributes": tensor_attributes(),
+        "members": {"torch.Tensor": [name for name in dir(torch.Tensor) if name[:2] != "__"]},
     }
 
 

@@ -9,8 +9,6 @@ from tests.lint_tests.compiler_oracle import programs
 
 # The compiler rejects these, and `check` cannot tell that it will.
 KNOWN_MISSES = (
-    'warnings.warn("a", DeprecationWarning)',
-    "def traced(function):\n    def wrapper",  # a decorator that hides the function
     "@dataclasses.dataclass",  # depends on the version of Python
     "self.sizes = range(2)",
     "def __init__(self):\n        self.scale = 1.0",  # no `super().__init__()`

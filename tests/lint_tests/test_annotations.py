@@ -128,3 +128,20 @@ def test_an_item_is_some_number_and_no_tensor(lint):
             return x.max().item() * x
     """)
     lint.assert_marks()
+
+
+def test_a_wrong_result_is_not_blamed_on_its_callers(lint):
+    lint.module("""
+        def ratio(x: Tensor) -> float:  # error: annotation-return
+            return x / x.sum()
+
+        def score(x: Tensor) -> Tensor:
+            return ratio(x)
+
+        def count(x: Tensor) -> int:
+            return x.numel()
+
+        def size(x: Tensor) -> Tensor:  # error: annotation-return
+            return count(x)
+    """)
+    lint.assert_marks()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from nncheck.analysis.annotations import declared
+from nncheck.analysis.contradiction import contradicting
 from nncheck.analysis.eager.frame import Frame
 from nncheck.analysis.eager.interpreter import Interpreter, Observer
 from nncheck.analysis.scopes import Class, External, Function, Variable
@@ -25,9 +26,14 @@ from nncheck.types import ANY, NONE, alternatives
 
 
 class Builder:
-    """Builds instances for one run of the analysis."""
+    """Builds instances for one run of the analysis.
 
-    def __init__(self) -> None:
+    If it `doubts` another's results, it takes no annotation for true that they contradict.
+    """
+
+    def __init__(self, doubts: "Builder | None" = None) -> None:
+        self._doubts = doubts
+        self._believed: dict[Function, bool] = {}
         self.constants: dict[Variable, Value] = {}
         self._variants: dict[Class, tuple[list[Object], Iterator[Object]]] = {}
         self._summaries: dict[Class, Object | None] = {}
@@ -113,6 +119,27 @@ class Builder:
                     type_of(result) if cls else either(map(type_of, options(result)))
                 )
         return self._results[key]
+
+    def results(self, function: Function) -> list[Value]:
+        """What a function may return in Python, whatever it is annotated with."""
+        owner, receiver = function.owner, list[Value]()
+        if owner and owner.is_module and function.has_receiver:
+            receiver.append(self.general(owner))
+        given = Arguments(receiver, exact=False)
+        return options(self.interpreter(None).run(function, function.node, given, {}))
+
+    def believes(self, function: Function) -> bool:
+        """Whether callers may go by the annotation of a function's result."""
+        if self._doubts is None:
+            return True
+        if function not in self._believed:
+            promised = declared(function.parent, function.node.returns)
+            results = [] if promised is ANY else self._doubts.results(function)
+            # The body of an abstract method gives None, and says nothing of its overrides.
+            self._believed[function] = results == [None] or not any(
+                contradicting(result, promised, tuple_is_list=True) for result in results
+            )
+        return self._believed[function]
 
     def _summary(self, cls: Class) -> Object | None:
         if cls not in self._summaries:

@@ -1,7 +1,9 @@
 """Find the module that an import names, and remember which paths each answer rests on."""
 
+import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from nncheck.analysis.scopes import External, Module
@@ -75,6 +77,15 @@ class Project:
         holders = [*self._roots, *self._libraries]
         nearest = next((folder for folder in module.path.parents if folder in holders), None)
         return nearest is not None and nearest not in self._roots
+
+    def installed_torch(self, asker: Module) -> str | None:
+        """The version of the torch that the project would import, such as "2.13.0"."""
+        for folder in (*self._roots, *self._libraries):
+            if self._state(path := folder / "torch" / "version.py", asker.path):
+                with suppress(SourceError):
+                    found = re.search(r"__version__ = .([\d.]*\d)", self.sources.file(path).text)
+                    return found[1] if found else None
+        return None
 
     def _state(self, path: Path, asker: Path) -> str:
         self._consulted.setdefault(asker, set()).add(path)

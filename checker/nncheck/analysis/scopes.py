@@ -26,6 +26,7 @@ class Finder(Protocol):
 
     def find(self, name: str, importer: "Module") -> "Module | External | None": ...
     def submodule(self, package: "Module", name: str) -> "Module | None": ...
+    def installed_torch(self, asker: "Module") -> str | None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -371,6 +372,22 @@ class Class(Definition):
         annotated = (item for item in self.statements if isinstance(item, tree.AnnAssign))
         return {a.target.id: a for a in annotated if isinstance(a.target, tree.Name)}
 
+    @cached_property
+    def replaced_members(self) -> frozenset[str]:
+        """The names that its methods assign on the class, through `__class__` or `type`."""
+        text = self.module.file.text
+        if "__class__." not in text and "type(self)." not in text:
+            return frozenset()
+        assignments = [s for f in self.functions for s in f.statements if type(s) is tree.Assign]
+        names = set()
+        for target in (target for item in assignments for target in item.targets):
+            match target:
+                case tree.Attribute(
+                    value=tree.Attribute(attr="__class__") | tree.Call(func=tree.Name(id="type"))
+                ):
+                    names.add(target.attr)
+        return frozenset(names)
+
     def member(self, name: str, after: "Class | None" = None) -> "Symbol | None":
         """A member of the class or an ancestor; with `after`, as `super()` finds it there."""
         if (name, after) not in self._members:
@@ -447,6 +464,10 @@ def bound_names(statement: tree.Stmt) -> list[str]:
         case tree.Simple(keyword="type"):
             return statement.names
     return []
+
+
+def defaults_to_none(parameter: tree.Parameter) -> bool:
+    return isinstance(parameter.default, tree.Constant) and parameter.default.value is None
 
 
 def target_names(*targets: tree.Expr) -> list[str]:

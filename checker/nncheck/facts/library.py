@@ -49,7 +49,7 @@ Signatures: TypeAlias = tuple[Schema, ...] | Choice
 class Layer:
     """One of torch's module classes.
 
-    `attributes` and `methods` are empty for a class that was not probed, such as a base class.
+    A base class has no `methods`, and the `attributes` that all its subclasses have.
     An attribute of type `Tensor | None` is one or the other, by the constructor's arguments.
     """
 
@@ -61,6 +61,7 @@ class Layer:
     methods: dict[str, tuple[Schema, ...]]
     methods_with_indices: dict[str, tuple[Schema, ...]]
     is_probed: bool
+    """Whether it has no more attributes than these."""
     is_scriptable: bool
 
 
@@ -110,6 +111,14 @@ def tensor_attribute(name: str) -> Type | None:
     return parse_type(text) if text else None
 
 
+def members(owner: str) -> list[str]:
+    """The names that Python has in one of torch's namespaces, or on "torch.Tensor"."""
+    if owner in _table()["members"]:
+        return list(_table()["members"][owner])
+    parts = (name.rpartition(".") for name in _table()["names"])
+    return [last for parent, _, last in parts if parent == owner]
+
+
 def ancestors(name: str) -> list[str]:
     """The module classes that one of torch's module classes inherits from."""
     return list(_table()["layers"].get(name, {}).get("ancestors", ()))
@@ -130,16 +139,29 @@ def layer(name: str) -> Layer | None:
         listed = entry.get(key) or {}
         return {method: tuple(map(parse_schema, texts)) for method, texts in listed.items()}
 
+    attributes = entry.get("attributes") if "methods" in entry else _shared_attributes(name)
     return Layer(
         parameters=tuple(entry["parameters"]),
         float_parameters=tuple(entry.get("floats", ())),
         constants=frozenset(entry["constants"]),
-        attributes={key: parse_type(text) for key, text in entry.get("attributes", {}).items()},
+        attributes={key: parse_type(text) for key, text in (attributes or {}).items()},
         methods=methods("methods"),
         methods_with_indices=methods("with_indices"),
-        is_probed="methods" in entry,
+        is_probed=attributes is not None,
         is_scriptable=entry.get("methods", {}) is not None,
     )
+
+
+def _shared_attributes(base: str) -> dict[str, str] | None:
+    layers = _table()["layers"].values()
+    below = [e["attributes"] for e in layers if base in e["ancestors"] and "methods" in e]
+    if not below:
+        return None
+    return {
+        name: type_ if all(other[name] == type_ for other in below) else "Unknown"
+        for name, type_ in below[0].items()
+        if all(name in other for other in below)
+    }
 
 
 def _signatures(entry: str | list[str] | dict[str, Any]) -> Signatures:

@@ -26,16 +26,39 @@ CASTS = {
     "builtins.int": "aten::Int", "builtins.float": "aten::Float", "builtins.bool": "aten::Bool",
     "builtins.str": "aten::str", "builtins.complex": "aten::Complex",
 }  # fmt: skip
-TENSOR_CASTS = ("byte", "char", "double", "float", "half", "int", "long", "short")
+TENSOR_CASTS = (
+    "byte", "cdouble", "cfloat", "char", "double", "float", "half", "int", "long", "short",
+)  # fmt: skip
 CONTEXT_MANAGERS = ("torch.no_grad", "torch.autocast")
 
+PYTHON_KEYWORDS = frozenset({"as_tuple", "axis", "input", "keepdims", "requires_grad"})
+"""Python takes these for operators whose schemas lack them."""
+PYTHON_CALLS = (
+    "torch.distributions.", "torch.autograd.Variable", "torch.nn.Parameter",
+    *(f"torch.distributed.{start}" for start in ("is_", "get_", "all_", "broadcast")),
+)  # fmt: skip
+"""The starts of names that cannot be called, beside those that the tables mark."""
 PYTHON_METHODS = ("flatten_parameters",)
 """Methods of torch's layers that fail to compile, beside those of `nn.Module` itself."""
 
+REJECTED_TYPES = (
+    "torch.Size", "torch.layout", "torch.memory_format", "torch.nn.Module", "torch.nn.ModuleList",
+    "torch.nn.ModuleDict", "torch.jit.ScriptModule", "torch.types._size",
+    "torch.nn.common_types._size_any_t",
+)  # fmt: skip
+REJECTED_PACKAGES = (
+    "argparse.", "builtins.", "collections.", "functools.", "logging.", "numpy.", "pathlib.",
+    "typing.", "torch.distributions.", "torch.optim.", "torch.utils.data.",
+)  # fmt: skip
+"""Beside TorchScript's own types, none of their classes may stand in an annotation."""
+
 UNCOMPILED = ("torch.jit.ignore", "torch.jit.unused", "torch.jit._drop")
 """Decorators after which a function's body is not compiled."""
-GRADIENT_MODES = ("torch.no_grad", "torch.enable_grad", "torch.inference_mode", "torch.autocast")
-"""As decorators, they make the compiler look names up in torch's module and not in the user's."""
+GRADIENT_MODES = {
+    **dict.fromkeys(("torch.no_grad", "torch.enable_grad", "torch.inference_mode"), ("warnings",)),
+    "torch.autocast": ("torch", "warnings"),
+}
+"""Under these decorators the compiler sees the names of torch's module, and not the user's."""
 SCRIPTING = ("torch.jit.script", "torch.jit.script_if_tracing", "torch.jit._script_if_tracing")
 ENTRY_POINTS = ("torch.jit.export", "torch.jit.script_method")
 HOOKING_WRAPPERS = ("torch.nn.utils.weight_norm", "torch.nn.utils.spectral_norm")

@@ -8,15 +8,16 @@ from nncheck.analysis.annotations import declared
 from nncheck.analysis.contradiction import contradicting
 from nncheck.analysis.eager.frame import Frame
 from nncheck.analysis.eager.interpreter import Observer
+from nncheck.analysis.instances import Builder
 from nncheck.analysis.matching import without_none
 from nncheck.analysis.scopes import Class, Function, Scope
-from nncheck.analysis.script.model import ModuleType
 from nncheck.analysis.values import TYPES, Arguments, Object, OneOf, Site, Value, type_of
 from nncheck.facts.script_limits import UNCOMPILED
 from nncheck.facts.script_types import TUPLE, held, optional
 from nncheck.rules import fixes
-from nncheck.rules.base import Detection, Unit
+from nncheck.rules.base import Analysis, Detection, Unit
 from nncheck.rules.outcome import Fix
+from nncheck.rules.trials import keeps_compiling
 from nncheck.source import tree
 from nncheck.types import (
     ANY,
@@ -124,7 +125,22 @@ _PLAIN = {
 
 
 def check(unit: Unit) -> Iterator[Detection]:
-    watcher, builder = _Watcher(), unit.analysis.builder
+    watcher = _watch(unit, unit.analysis.builder)
+    seen = (verb for clash in watcher.clashes.values() for verb, _ in clash.seen.values())
+    if any(verb != "defaults to" for verb in seen):
+        # Some may only follow from a wrong annotation of what they call. That is slow to rule out.
+        watcher = _watch(unit, unit.analysis.shared(_doubting_builder))
+    for annotation, clash in watcher.clashes.items():
+        if not unit.analysis.project.is_installed(annotation.scope.module):
+            yield _detection(unit, watcher, annotation, clash)
+
+
+def _doubting_builder(analysis: Analysis) -> Builder:
+    return Builder(doubts=analysis.builder)
+
+
+def _watch(unit: Unit, builder: Builder) -> _Watcher:
+    watcher = _Watcher()
     instances = {cls: builder.general(cls, watcher) for cls in unit.module_classes}
     for cls in unit.module_classes:
         for name, item in cls.annotations.items():
@@ -140,12 +156,9 @@ def check(unit: Unit) -> Iterator[Detection]:
                 )
     for function in unit.definitions:
         if isinstance(function, Function) and _is_module_code(function):
-            _follow(
-                unit, watcher, function, instances.get(function.owner) if function.owner else None
-            )
-    for annotation, clash in watcher.clashes.items():
-        if not unit.analysis.project.is_installed(annotation.scope.module):
-            yield _detection(unit, watcher, annotation, clash)
+            instance = instances.get(function.owner) if function.owner else None
+            _follow(builder, watcher, function, instance)
+    return watcher
 
 
 def _is_module_code(function: Function) -> bool:
@@ -155,8 +168,10 @@ def _is_module_code(function: Function) -> bool:
     return function.parent is function.module and function.module.uses_torch
 
 
-def _follow(unit: Unit, watcher: _Watcher, function: Function, instance: Object | None) -> None:
-    interpreter = unit.analysis.builder.interpreter(None, watcher)
+def _follow(
+    builder: Builder, watcher: _Watcher, function: Function, instance: Object | None
+) -> None:
+    interpreter = builder.interpreter(None, watcher)
     for parameter in function.node.parameters:
         if parameter.annotation is not None and parameter.default is not None:
             default = Frame(interpreter, function.parent, {}).evaluate(parameter.default)
@@ -260,10 +275,5 @@ def _keeps_scripting(
         names = (getattr(n, "attr", getattr(n, "id", "")) for n in tree.walk(*scope.body))
         is_seen = "is_scripting" not in names and scope.decorators.keys().isdisjoint(UNCOMPILED)
         return scope.name == "__init__" or (is_replaced and is_seen)
-    compiler, owner = unit.analysis.compiler, scope.owner
-    if held(without_none(meant), TUPLE):
-        return False
-    variants = unit.analysis.builder.variants(owner) if owner and scope.has_receiver else ()
-    types: list[ModuleType | None] = [compiler.module_type(made) for made in variants]
-    records = [compiler.function(scope, type_) for type_ in types or [None]]
-    return all(r.faults or compiler.would_compile(r, parameter.name, meant) for r in records)
+    is_tuple = bool(held(without_none(meant), TUPLE))
+    return not is_tuple and keeps_compiling(unit.analysis.compiler, scope, parameter.name, meant)

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.scopes import Function
+from nncheck.analysis.scopes import Function, defaults_to_none
 from nncheck.analysis.script.model import Compiled
 from nncheck.analysis.values import Site
 from nncheck.facts.operators import schemas
 from nncheck.facts.script_limits import IN_PLACE_OPERATORS, UNSUPPORTED_AUGMENTED
-from nncheck.facts.script_types import DICT, LIST, held
+from nncheck.facts.script_types import DICT, LIST, held, optional
+from nncheck.rules import fixes
 from nncheck.rules.base import Detection, Unit
+from nncheck.rules.trials import keeps_compiling
 from nncheck.source import tree
 from nncheck.types import ANY, BOOL, FLOAT, INT, TENSOR, spell
 
@@ -27,6 +29,7 @@ def check(unit: Unit) -> Iterator[Detection]:
             yield from found[record]
             if record in entries:
                 yield from _copied_argument(record.function, record)
+                yield from _lost_none(unit, record.function, record)
 
 
 def _found_by_record(_: object) -> dict[Compiled, list[Detection]]:
@@ -144,7 +147,8 @@ def _accumulator(function: Function, record: Compiled) -> Iterator[Detection]:
     reported = {subject.id for subject in subjects if isinstance(subject, tree.Name)}
     for target, type_ in dict(record.narrowings).items():
         name = tree.dotted(target)
-        if name in reported:
+        is_unread = isinstance(target, tree.Name) and name not in map(tree.dotted, record.types)
+        if name in reported or is_unread:
             continue
         message = (
             f"`{name}` becomes a tensor in Python, "
@@ -225,3 +229,29 @@ def _copied_argument(function: Function, record: Compiled) -> Iterator[Detection
                 function, statement, "copied-argument", message, f"Return `{name.id}` as well."
             )
             return
+
+
+def _lost_none(unit: Unit, function: Function, record: Compiled) -> Iterator[Detection]:
+    """From Python, None arrives as an undefined tensor, and the test for None was folded away."""
+    bare = [p for p in function.node.parameters if p.annotation is None and defaults_to_none(p)]
+    if not bare or any(part.faults for part in (record, *record.uses)):
+        return
+    tested = {
+        tree.dotted(node.operands[0])
+        for node in tree.walk(*function.body)
+        if isinstance(node, tree.Compare)
+        and node.ops in (["is"], ["is not"])
+        and record.types.get(node.operands[0]) == TENSOR
+    }
+    for parameter in bare:
+        if parameter.name in tested:
+            name, compiler = parameter.name, unit.analysis.compiler
+            message = (
+                f"`{name}` is a Tensor, as it has no annotation, so TorchScript drops its test "
+                f"for None, and a scripted `{function.name}` cannot be called without it"
+            )
+            found = _warning(function, parameter, "parameter", message, "Annotate it as optional.")
+            wanted = optional(TENSOR)
+            is_safe = keeps_compiling(compiler, function, name, wanted, record)
+            found.fix = fixes.set_parameter(function, parameter, wanted, is_safe=is_safe)
+            yield found

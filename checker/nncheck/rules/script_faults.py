@@ -147,6 +147,8 @@ def _breaks_defaults(root: Root, record: Compiled, fault: Fault) -> bool:
     """
     if record.owner is None or record.owner.whole is not root.compiled:
         return False
+    if record.function is not None and record.function.owner is not record.owner.cls:
+        return False
     return not fault.is_about_absence or (fault.subject is not None and not _is_flagged(fault))
 
 

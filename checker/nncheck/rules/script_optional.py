@@ -43,9 +43,8 @@ def _unchecked(case: Case, operand: tree.Node) -> Diagnosis:
 
 
 def _passed_none(case: Case, function: Function, parameter: tree.Node) -> Diagnosis | None:
-    callee = next((used for used in case.record.uses if used.function is function), None)
-    if not isinstance(parameter, tree.Parameter) or parameter.annotation is None or callee is None:
+    if not isinstance(parameter, tree.Parameter) or parameter.annotation is None:
         return None
-    is_safe = case.compiler.would_compile(callee, parameter.name, optional(case.fault.expected))
+    is_safe = case.callee_can_take(function, parameter.name, optional(case.fault.expected))
     fix = fixes.make_optional(function, parameter.annotation, is_safe=is_safe)
     return Diagnosis("optional", "Annotate the parameter as optional.", fix)

@@ -37,6 +37,7 @@ class Frame(Evaluator):
         """The result of a function with this body."""
         self._results: list[Value] = []
         self._loop_exits: list[Variables] = []
+        self._unmatched = ""
         if self.block(body) is None:
             self._results.append(None)
         return either(self._results)
@@ -125,12 +126,24 @@ class Frame(Evaluator):
             for failing, passing in ((node.body, node.orelse), (node.orelse, node.body)):
                 if failing and isinstance(failing[-1], tree.Raise):
                     return self.block(passing)
-        truth = self.truth(node.test)
+        guesses, truth = self.interpreter.guesses, self.truth(node.test)
+        if truth is False and self.interpreter.guesses > guesses:
+            truth = self._is_last_case(node)
         if truth is not None:
             return self.block(node.body if truth else node.orelse)
         return self._fork(
             [self._arm(node.body, node.test), self._arm(node.orelse, node.test, False)]
         )
+
+    def _is_last_case(self, node: tree.If) -> bool:
+        """Of a value that is not known, assume that it is one of those that are provided for."""
+        if not isinstance(node.test, tree.Compare) or node.test.ops not in (["=="], ["in"]):
+            return False
+        subject = node.test.operands[0]
+        text = self.scope.module.file.text[subject.start : subject.end]
+        is_last = text == self._unmatched and not node.orelse
+        self._unmatched = "" if is_last else text
+        return is_last
 
     def _arm(
         self, body: Sequence[tree.Stmt], test: tree.Expr | None = None, holds: bool = True

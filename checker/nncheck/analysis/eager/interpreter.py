@@ -310,6 +310,8 @@ class Interpreter:
         if promised == TENSOR and not isinstance(receiver, Object):
             return promised
         guesses, result = self.guesses, self.run(callee, callee.node, given, {})
+        if self.guesses > guesses and isinstance(result, Items) and not result.values:
+            operations.disturb(result)  # it may only be the guess that left it empty
         is_guessed_flag = promised == BOOL and (result is BOOL or self.guesses > guesses)
         return self.sample(promised) if result is ANY or is_guessed_flag else result
 
@@ -318,7 +320,7 @@ class Interpreter:
         if callee.overloads or not all(name.startswith(_TRANSPARENT) for name in callee.decorators):
             return ANY
         if callee.node.returns is not None:
-            return promised
+            return promised if self._builder.believes(callee) else ANY
         receiver = given.get(0, "self")
         if isinstance(receiver, Object) and isinstance(receiver.cls, Class) and receiver.is_summary:
             return self._builder.result_of(callee, receiver.cls, given)
@@ -394,6 +396,7 @@ class Interpreter:
         outer = self.steps, self.forks, self.repeats
         self.steps = self.forks = self.repeats = 0
         self._building += 1
+        guesses = self.guesses
         constructor = made.cls.member("__init__")
         own = Arguments(
             [made, *made.arguments.positional], made.arguments.named, made.arguments.exact
@@ -405,6 +408,9 @@ class Interpreter:
         elif isinstance(made.cls, Class):
             self._fill_record(made, made.cls)
         made.state.exact &= not self.is_exhausted
+        for value in made.state.attributes.values() if self.guesses > guesses else ():
+            if isinstance(value, Object) and is_container(value) and not children(value):
+                value.state.exact = False  # it may only be the guess that left it empty
         self.steps, self.forks, self.repeats = outer
         self._building -= 1
 

@@ -7,6 +7,7 @@ from nncheck.analysis.instances import assigned_later
 from nncheck.analysis.matching import ANY_LIST, converted, fits, passes, stored
 from nncheck.analysis.scopes import Class, External, Function, Module, Symbol, Variable
 from nncheck.analysis.script.context import Broken
+from nncheck.analysis.script.decorators import hiding_decorator
 from nncheck.analysis.script.model import (
     Builtin,
     Const,
@@ -17,10 +18,11 @@ from nncheck.analysis.script.model import (
     Unconvertible,
     Unrolled,
 )
+from nncheck.analysis.script.versions import may_be_newer
 from nncheck.analysis.values import CONSTANT_TYPES, Items, Site, type_of
 from nncheck.facts import library
 from nncheck.facts.operators import VARIABLE, result_fields, schemas
-from nncheck.facts.script_limits import GRADIENT_MODES, PYTHON_METHODS, TENSOR_CASTS
+from nncheck.facts.script_limits import PYTHON_METHODS, TENSOR_CASTS
 from nncheck.facts.script_types import DEVICE, GENERATOR, MODULE, optional
 from nncheck.source import tree
 from nncheck.types import ANY, BOOL, FLOAT, INT, NONE, STR, TENSOR, Instance, TupleType, Type, spell
@@ -51,11 +53,10 @@ def name(emitter: "Emitter", node: tree.Name) -> Sugared:
             return ANY
         where = " here in TorchScript" * is_local
         return emitter.fail("undefined", node, f"`{node.id}` is not defined{where}")
-    mode = next((mode for mode in GRADIENT_MODES if mode in function.decorators), None)
-    if mode and node.id != "torch" and node.id in function.module.bindings and emitter.owner:
-        return emitter.fail(
-            "undefined", node, f"TorchScript cannot see `{node.id}` from a method under `@{mode}`"
-        )
+    may_be_hidden = function.node.decorators and node.id in function.module.bindings
+    if may_be_hidden and (decorator := hiding_decorator(function, node.id)):
+        message = f"TorchScript cannot see `{node.id}` from a function under `@{decorator}`"
+        return emitter.fail("undefined", node, message)
     if isinstance(symbol, External) and library.kind(symbol.name) in _CONSTANT_KINDS:
         return python_value(emitter, node)
     return symbol
@@ -94,6 +95,8 @@ def select(emitter: "Emitter", node: tree.Expr, owner: Sugared, attr: str) -> Su
     type_ = stored(emitter.as_type(subject, owner))
     found = _of_value(emitter, node, type_, attr)
     if found is None:
+        if type_ == TENSOR and _may_be_newer(emitter, TENSOR.name, attr):
+            return ANY
         message = (
             f"`{emitter.text(subject)}` is `{spell(type_)}`, which has no `{attr}` in TorchScript"
         )
@@ -152,6 +155,8 @@ def _of_module(emitter: "Emitter", node: tree.Expr, owner: ModuleType, attr: str
         return found
     member = _class_member(owner, attr) if found is None else None
     if isinstance(member, Function):
+        if member.owner and attr in member.owner.replaced_members:
+            return ANY
         if "builtins.property" in member.decorators:
             return emitter.call_method(Method(owner, member), node)
         return Method(owner, member) if member.has_receiver else member
@@ -220,18 +225,28 @@ def _torch_method(emitter: "Emitter", node: tree.Expr, owner: ModuleType, attr: 
 
 
 def _of_external(emitter: "Emitter", node: tree.Expr, owner: External, attr: str) -> Sugared:
+    if owner.name == TENSOR.name:
+        message = f"TorchScript cannot reach `{attr}` through the class `Tensor`"
+        return emitter.fail("python-call", node, message)
     member = owner.member(attr)
     kind = library.kind(member.name)
     if kind in _CONSTANT_KINDS:
         return Const(_CONSTANT_KINDS[kind], ANY)
+    if member.name == "typing.TYPE_CHECKING":
+        return Const(BOOL, False)
     if member.name in ("numpy.pi", "numpy.e", "numpy.inf", "numpy.nan"):
         return Const(FLOAT, ANY)
     is_listed = library.kind(owner.name) == "namespace" and member.name == f"{owner.name}.{attr}"
-    if kind is None and is_listed and attr[0] != "_" and owner.name != "math":
+    is_missing = kind is None and is_listed and attr[0] != "_" and owner.name.startswith("torch")
+    if is_missing and not _may_be_newer(emitter, owner.name, attr):
         return emitter.fail(
             "attribute", node, f"torch {library.torch_version()} has no `{member.name}`"
         )
     return member
+
+
+def _may_be_newer(emitter: "Emitter", owner: str, attr: str) -> bool:
+    return may_be_newer(emitter.function.module, attr, library.members(owner))
 
 
 def _module_constant(emitter: "Emitter", variable: Variable) -> Sugared:

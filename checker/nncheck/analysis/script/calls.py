@@ -6,13 +6,19 @@ from typing import TYPE_CHECKING
 
 from nncheck.analysis.annotations import class_of, is_enum, is_named_tuple, record_fields
 from nncheck.analysis.matching import Mismatch, match_call, stored, without_none
-from nncheck.analysis.scopes import Class, External, Function, Variable
+from nncheck.analysis.scopes import Class, External, Function, Variable, defaults_to_none
 from nncheck.analysis.script import builtins
 from nncheck.analysis.script.model import Builtin, Const, Gives, Method, ModuleType, Sugared
+from nncheck.analysis.script.versions import may_be_newer
 from nncheck.analysis.values import Closure, Site
 from nncheck.facts import library
 from nncheck.facts.operators import Argument, Schema, schemas
-from nncheck.facts.script_limits import BUILTIN_OPERATORS, CONTEXT_MANAGERS
+from nncheck.facts.script_limits import (
+    BUILTIN_OPERATORS,
+    CONTEXT_MANAGERS,
+    PYTHON_CALLS,
+    PYTHON_KEYWORDS,
+)
 from nncheck.facts.script_types import MODULE
 from nncheck.source import tree
 from nncheck.types import ANY, NONE, TENSOR, TupleType, Type, alternatives, spell
@@ -111,7 +117,7 @@ def call_function(
     result = _match(emitter, f"`{function.qualname}`", overloads, given, None, function)
     for position, parameter in enumerate(function.node.parameters[owner is not None :]):
         is_left_out = position >= len(given.positional) and parameter.name not in given.named
-        has_none = isinstance(parameter.default, tree.Constant) and parameter.default.value is None
+        has_none = defaults_to_none(parameter)
         is_tensor = len(overloads) == 1 and overloads[0].arguments[position].type == TENSOR
         if (
             is_left_out
@@ -141,7 +147,7 @@ def _call_module(emitter: "Emitter", module: ModuleType, given: Given) -> Type:
     if isinstance(method, Function):
         return call_function(emitter, method, module, given)
     if overloads := emitter.compiler.forward_schemas(module):
-        return _match(emitter, f"`{module.name}`", overloads, given)
+        return _match_torch(emitter, f"`{module.name}`", overloads, given)
     if module.members is not None and "torch.nn.Sequential" not in module.torch_classes:
         return emitter.fail(
             "python-call", given.node, f"a `{module.name}` has no `forward` to call"
@@ -162,12 +168,7 @@ def _call_external(emitter: "Emitter", name: str, node: tree.Call) -> Sugared:
         return ANY  # such as `FloatTensor`, which compiles to a call into Python
     top = name.partition(".")[0]
     is_python = kind in ("function", "python") or top == "numpy" or top in sys.stdlib_module_names
-    if (
-        is_python
-        or library.layer(name)
-        or name == "torch.nn.Parameter"
-        or name.startswith("torch.distributions.")
-    ):
+    if is_python or library.layer(name) or name.startswith(PYTHON_CALLS):
         shown = name.removeprefix("builtins.")
         return emitter.fail("python-call", node, f"TorchScript cannot call `{shown}`", node.func)
     return ANY
@@ -192,7 +193,7 @@ def _call_builtin(emitter: "Emitter", callee: Builtin, given: Given) -> Type:
         if not isinstance(flag, Const) or flag.value is ANY:
             return ANY
         signatures = signatures.if_true if flag.value else signatures.if_false
-    return _match(emitter, f"`{callee.name}`", signatures, given, callee.receiver)
+    return _match_torch(emitter, f"`{callee.name}`", signatures, given, callee.receiver)
 
 
 def _instantiate(emitter: "Emitter", cls: Class, given: Given) -> Type:
@@ -209,11 +210,10 @@ def _instantiate(emitter: "Emitter", cls: Class, given: Given) -> Type:
         listed = tuple(Argument(name, t, item.value is not None) for (name, (_, item)), t in fields)
         _match(emitter, f"`{cls.name}`", (Schema("", listed, ()),), given)
         return type_
-    if (
-        is_enum(cls)
-        or None in cls.mro
-        or any(b.endswith(("Error", "Exception")) for b in cls.external_bases)
-    ):
+    if is_enum(cls):
+        message = f"TorchScript cannot look up a member of `{cls.name}` by calling it"
+        return emitter.fail("python-call", given.node, message)
+    if None in cls.mro or any(b.endswith(("Error", "Exception")) for b in cls.external_bases):
         return ANY
     type_ = emitter.compiler.use_class(cls, Site(emitter.function, given.node), emitter.record)
     constructor, own = cls.own("__init__"), emitter.compiler.script_class(cls)
@@ -224,6 +224,22 @@ def _instantiate(emitter: "Emitter", cls: Class, given: Given) -> Type:
     ):
         call_function(emitter, constructor, own, given)
     return type_
+
+
+def _match_torch(
+    emitter: "Emitter",
+    shown: str,
+    overloads: tuple[Schema, ...],
+    given: Given,
+    receiver: Type | None = None,
+) -> Type:
+    """A call of what torch defines. A later torch may know more keywords."""
+    if given.named:
+        known = {argument.name for schema in overloads for argument in schema.arguments}
+        for name in given.named.keys() - known - PYTHON_KEYWORDS:
+            if may_be_newer(emitter.function.module, name, known):
+                return ANY
+    return _match(emitter, shown, overloads, given, receiver)
 
 
 def _match(

@@ -1,14 +1,13 @@
 """Compile functions, classes and modules, each once, and keep what each uses."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from nncheck.analysis.annotations import BROADCAST, instances_of, written
 from nncheck.analysis.eager.frame import Frame
 from nncheck.analysis.instances import Builder
 from nncheck.analysis.matching import Mismatch, match_call, without_none
 from nncheck.analysis.scopes import Class, External, Function
-from nncheck.analysis.script import hooks
+from nncheck.analysis.script import decorators, hooks
 from nncheck.analysis.script.model import Compiled, Fault, ModuleType
 from nncheck.analysis.script.module_types import ModuleTypes, unused_properties
 from nncheck.analysis.script.signatures import (
@@ -45,19 +44,6 @@ class Compiler:
 
     def module_type(self, made: Object) -> ModuleType:
         return self._module_types.of(made)
-
-    def would_compile(self, record: Compiled, parameter: str, type_: Type) -> bool:
-        """Whether the body of a function would have no fault with another type for a parameter."""
-        function, schema = record.function, record.schema
-        if function is None or schema is None:
-            return False
-        arguments = [replace(a, type=type_) if a.name == parameter else a for a in schema.arguments]
-        trial = Compiled(function, record.owner)
-        result = self.annotation(function, function.node.returns, trial)
-        found = Body(self, trial, function, record.owner).compile(arguments, result)
-        known = {fault.site for used in record.uses for fault in used.faults}
-        new = [f for part, _ in reachable(trial) for f in part.faults if f.site not in known]
-        return not new and (bool(record.faults) or found == schema.result)
 
     def module(self, type_: ModuleType) -> Compiled:
         if type_.whole is not None:
@@ -120,8 +106,8 @@ class Compiler:
         known = self._functions if owner is None else owner.methods
         if header in known:
             return known[header]
-        if self._depth > _DEEPEST_CALLS or not is_transparent(function):
-            return Compiled()
+        if self._depth > _DEEPEST_CALLS or not decorators.is_transparent(function):
+            return Compiled(faults=decorators.wrapper_faults(function))
         known[header] = record = Compiled(function, owner)
         is_compiled = function.decorators.keys().isdisjoint(UNCOMPILED)
         if is_compiled:
@@ -226,22 +212,6 @@ def reachable(root: Compiled) -> Iterator[tuple[Compiled, list[Site]]]:
             if used not in seen:
                 seen.add(used)
                 pending.append((used, [*trail, site]))
-
-
-def is_transparent(function: Function) -> bool:
-    """Whether the compiler sees a function's own source, in spite of its decorators."""
-    for name, node in function.decorators.items():
-        if name.startswith("functools."):
-            return False
-        if name.startswith("?") and not name.endswith((".setter", ".getter")):
-            decorator = function.parent.resolve(node.func if isinstance(node, tree.Call) else node)
-            if not isinstance(decorator, Function):
-                return False
-            wrappers = [f for f in decorator.definitions() if isinstance(f, Function)]
-            is_wrapping = [f for f in wrappers if any(p.kind == "*" for p in f.node.parameters)]
-            if any("functools.wraps" not in f.decorators for f in is_wrapping):
-                return False
-    return True
 
 
 def _entry_points(cls: Class) -> Iterator[Function]:

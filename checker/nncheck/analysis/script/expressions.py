@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
 
-from nncheck.analysis.annotations import class_of, is_enum, is_named_tuple
+from nncheck.analysis.annotations import class_of, instances_of, is_enum, is_named_tuple
 from nncheck.analysis.matching import EMPTY_LIST, fits, stored, unified
 from nncheck.analysis.scopes import Class, External, Module, Variable
 from nncheck.analysis.script import attributes, calls, iteration, subscripts
@@ -56,6 +56,8 @@ class Emitter(Context):
         match value:
             case Const():
                 return value.type
+            case ModuleType(cls=Class(is_module=False) as cls):
+                return instances_of(cls)
             case ModuleType():
                 return MODULE
             case Unrolled():
@@ -67,6 +69,9 @@ class Emitter(Context):
                 return self.fail(
                     "index", node, f"`{self.text(node)}` can only be looped over in TorchScript"
                 )
+            case External(name=name) if name.startswith("builtins.") and name.endswith("Warning"):
+                message = f"`{self.text(node)}` is a class, which is no value in TorchScript"
+                return self.fail("global", node, message)
             case Class() | External(name="torch.Tensor"):
                 return ANY
             case External() if library.kind(value.name) not in ("function", "python", "namespace"):

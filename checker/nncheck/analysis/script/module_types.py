@@ -7,6 +7,7 @@ from nncheck.analysis.annotations import FINAL, class_of, is_enum, written
 from nncheck.analysis.eager import operations
 from nncheck.analysis.matching import unified
 from nncheck.analysis.scopes import Class, External, Function
+from nncheck.analysis.script.decorators import may_add_members
 from nncheck.analysis.script.model import (
     TENSOR_OR_NONE,
     Compiled,
@@ -93,9 +94,8 @@ class ModuleTypes:
         annotations, constants = _declarations(made.cls)
         values = dict(state.attributes)
         if isinstance(made.cls, Class):
-            result.exact &= (
-                None not in made.cls.mro and made.cls.member("__getattr__") in _PLAIN_LOOKUP
-            )
+            result.exact &= None not in made.cls.mro and not may_add_members(made.cls)
+            result.exact &= made.cls.member("__getattr__") in _PLAIN_LOOKUP
             for name in sorted(constants - values.keys()):
                 if (member := made.cls.member(name)) and not isinstance(member, Function):
                     values[name] = self._compiler.constants.value_of(member)
@@ -273,7 +273,9 @@ class ModuleTypes:
         if (cls := class_of(type_)) and "builtins.str" in cls.external_bases:
             return STR
         if cls and not is_enum(cls):
-            return ANY if self._compiler.is_scriptable(cls) else None
+            # What is only declared may be of a subclass, even of one that is a module.
+            is_built = isinstance(value, Object)
+            return None if is_built and not self._compiler.is_scriptable(cls) else ANY
         return type_ if cls else ANY if not held(type_, DICT) else dict_of(ANY, ANY)
 
     def _common_type(self, values: list[Value], is_whole: bool) -> Type | None:

@@ -60,7 +60,8 @@ def find_roots(
         if not definition.decorators.keys().isdisjoint(SCRIPTING):
             roots += [Root(site, part, True) for part in _compile(compiler, definition)]
         elif isinstance(definition, Class):
-            if definition.is_module and (script_all or _is_meant_for_scripting(definition)):
+            is_built = definition.is_module and "torch.jit.interface" not in definition.decorators
+            if is_built and (script_all or _is_meant_for_scripting(definition)):
                 for made in builder.variants(definition):
                     has_defaults = not made.arguments.named
                     roots.append(Root(site, compiler.instance(made), False, has_defaults))

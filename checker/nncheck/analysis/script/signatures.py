@@ -1,6 +1,6 @@
 """Annotations and default values, as the compiler takes them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from nncheck.analysis.annotations import BROADCAST, NOT_A_TYPE, class_of, is_enum, written
@@ -8,6 +8,7 @@ from nncheck.analysis.matching import ANY_LIST, ANY_TUPLE, fits, is_optional, wi
 from nncheck.analysis.scopes import Class, Scope, Variable
 from nncheck.analysis.values import Items, Table, Value, type_of
 from nncheck.facts import library
+from nncheck.facts.script_limits import REJECTED_PACKAGES, REJECTED_TYPES
 from nncheck.facts.script_types import (
     DEVICE,
     DICT,
@@ -44,8 +45,8 @@ from nncheck.types import (
 _PLAIN = {type_.name: type_ for type_ in (BOOL, INT, FLOAT, COMPLEX, STR, NONE, TENSOR)}
 _PLAIN |= {type_.name: type_ for type_ in (TOP, DEVICE, GENERATOR)}
 _PLAIN |= {DTYPE.name: INT, "torch.qscheme": INT, "torch.nn.Parameter": TENSOR}
-_REJECTED_MODULES = ("builtins.", "typing.", "collections.", "numpy.", "pathlib.")
-_REJECTED = ("torch.Size", "torch.layout", "torch.memory_format", "torch.nn.Module")
+_ALIASES = ("typing.List", "typing.Tuple")
+_CONTAINERS = (*_ALIASES, LIST, TUPLE)
 
 
 class UnsupportedType(Exception):
@@ -65,9 +66,27 @@ def annotation_type(
             raise UnsupportedType(f"the type variable `{part.id}`")
         if isinstance(part, tree.Subscript) and (tree.dotted(part.value) or "").endswith("Literal"):
             raise UnsupportedType("`Literal`")
-    if isinstance(node, tree.Name) and scope.external_name(node) in ("typing.List", "typing.Tuple"):
-        raise UnsupportedType(f"`{node.id}` without the types of its items")
+        if isinstance(part, tree.BoolOp):
+            raise UnsupportedType(f"`{part.op}`")
+    if bare := next(_bare_containers(scope, node, _ALIASES), None):
+        raise UnsupportedType(f"`{bare}` without the types of its items")
     return script_type(written(scope, node), use_class, of_attribute)
+
+
+def _bare_containers(scope: Scope, node: tree.Expr, refused: tuple[str, ...]) -> Iterator[str]:
+    """The builtin `list` and `tuple` pass alone, beside `|`, and as the items of a list."""
+    match node:
+        case tree.Subscript(index=index):
+            is_list = scope.external_name(node.value) in (LIST, "typing.List")
+            for item in index.items if isinstance(index, tree.Tuple) else [index]:
+                yield from _bare_containers(scope, item, refused if is_list else _CONTAINERS)
+        case tree.Quoted():
+            yield from _bare_containers(scope, node.value, refused)
+        case tree.BinOp():
+            for side in (node.left, node.right):
+                yield from _bare_containers(scope, side, _ALIASES)
+        case _ if scope.external_name(node) in refused:
+            yield tree.dotted(node) or ""
 
 
 def script_type(type_: Type, use_class: Callable[[Class], object], of_attribute: bool) -> Type:
@@ -109,10 +128,11 @@ def _class_type(type_: Instance, use_class: Callable[[Class], object], of_attrib
         return ANY
     # Whether a layer's class passes in a signature depends on what was scripted before.
     is_layer = "torch.nn.Module" in type_.ancestors
-    if type_.name in _REJECTED or (is_layer and of_attribute):
+    if type_.name in REJECTED_TYPES or (is_layer and of_attribute):
         raise UnsupportedType(f"`{spell(type_)}`")
-    is_misspelt = type_.name.rpartition(".")[0] == "torch" and library.kind(type_.name) is None
-    if cls is None and (type_.name.startswith(_REJECTED_MODULES) or is_misspelt):
+    kind = library.kind(type_.name)
+    is_misspelt = type_.name.rpartition(".")[0] == "torch" and kind in (None, "dtype")
+    if cls is None and (type_.name.startswith(REJECTED_PACKAGES) or is_misspelt):
         shown = type_ if type_.name == TUPLE else replace(type_, arguments=())
         raise UnsupportedType(f"`{spell(shown)}`")
     if cls is None or is_layer:

@@ -6,6 +6,7 @@ from nncheck.analysis.matching import converted, fits, stored, unified
 from nncheck.analysis.scopes import bound_names, nested_statements
 from nncheck.analysis.script import calls, iteration
 from nncheck.analysis.script.conditions import Condition, condition
+from nncheck.analysis.script.context import Broken
 from nncheck.analysis.script.expressions import Emitter
 from nncheck.analysis.script.model import Sugared
 from nncheck.analysis.values import Site
@@ -173,7 +174,9 @@ class Body(Emitter):
         if not isinstance(target, tree.Name):
             self.assign(target, declared, node.value)
             return
-        if self.find(target.id, skip=1) is not None and not self.blocks[-1].may_be_inlined:
+        outer = self.find(target.id, skip=1)
+        is_defined = outer not in (None, ANY) and not isinstance(outer, Broken)
+        if is_defined and not self.blocks[-1].may_be_inlined:
             self.fail(
                 "variable-type",
                 target,

@@ -1,0 +1,28 @@
+"""Whether what the tables lack may be something that a later torch added."""
+
+from collections.abc import Iterable
+from difflib import SequenceMatcher
+
+from nncheck.analysis.scopes import Module
+from nncheck.facts import library
+
+
+def may_be_newer(module: Module, name: str, known: Iterable[str]) -> bool:
+    """`known` are the names that Python has in its place, in the torch of the tables."""
+    installed = module.project.installed_torch(module)
+    if installed is not None and _release(installed) <= _release(library.torch_version()):
+        return False
+    return not any(name == other or _is_misspelling(name, other) for other in known)
+
+
+def _release(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")[:2] if part]
+
+
+def _is_misspelling(name: str, known: str) -> bool:
+    """One letter is added, left out or changed. Names such as `add_` and `conv4d` are meant."""
+    if abs(len(name) - len(known)) > 1 or len(name) < 4:
+        return False
+    steps = SequenceMatcher(None, name, known).get_opcodes()
+    changes = [(name[a:b], known[c:d]) for step, a, b, c, d in steps if step != "equal"]
+    return len(changes) == 1 and max(map(len, changes[0])) == 1 and "".join(changes[0]).isalpha()
