@@ -193,6 +193,20 @@ def test_only_code_that_could_write_counts_as_unknown_and_it_is_named(project):
     assert {"*", "y"} <= set(effects.may_write) and "x" not in effects.may_write
 
 
+def test_a_loop_that_asks_for_an_attribute_by_name_settles(project):
+    source = """
+        class Settings:
+            def __init__(self):
+                pass
+
+        def f(rows):
+            for row in rows:
+                scale = getattr(Settings(), "scale", 2)
+                row.mul_(scale)
+    """
+    assert "rows" in nncheck.aliases(project.write("loop.py", source), "f").effects.writes
+
+
 def test_calls_that_double_at_each_level_cost_one_summary_each(project):
     levels = (f"def f{n}(x):\n    return f{n + 1}(f{n + 1}(x))\n" for n in range(30))
     path = project.write("deep.py", "".join(levels) + "def f30(x):\n    return x.neg_()\n")

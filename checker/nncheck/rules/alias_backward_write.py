@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.aliases.model import NOTHING, Gradient, Spoiled
+from nncheck.analysis.aliases.binding import takes_flag
+from nncheck.analysis.aliases.model import NOTHING, Certainty, Gradient, Spoiled
 from nncheck.analysis.aliases.survey import Run
 from nncheck.rules.alias_base import Hazard, quoted
 
@@ -14,6 +15,8 @@ def find(run: Run) -> Iterator[Hazard]:
     results = summary.state.reachable(summary.result or NOTHING)
     met = {item for value in results for item in value.history if isinstance(item, Spoiled)}
     for saved, write, target in {*met, *summary.spoiled}:
+        if takes_flag(summary) and min(write.certainty, target.certainty) < Certainty.SURE:
+            continue  # on the path that callers ask for when they need no gradient
         outcome = "gradients are silently wrong" if target.passes("data") else "backward fails"
         message = f"this writes a tensor that {quoted(saved.site)} keeps for backward, so {outcome}"
         notes = [(saved.site, f"backward reads the tensor for this `{saved.operation}`")]

@@ -468,3 +468,13 @@ class MarksACache(Layers):
             cache.update(h)
             cache.is_fresh[len(h)] = True
         return h
+
+
+class FasterWhenAskedTo(Layers):
+    def _in_place(self, x):
+        return self.one(x).sigmoid_().mul_(x)
+
+    def forward(self, x, inplace: bool = False):
+        if inplace:
+            return self._in_place(x)
+        return self.one(x).sigmoid() * x

@@ -206,6 +206,8 @@ class _Application:
         ]
         writes = [(w, self._refs(w.target)) for w in _outside(summary.writes)]
         escaped = [self._meaning(m) for m in summary.escaped if m.origin == "argument"]
+        passed = (set(frame.state.memories(value)) for value in self._arguments.values() if stores)
+        boxes = [memory for memories in passed for memory in memories if memory.is_box]
         for memory, part in summary.reads.items():
             if not isinstance(self._arguments[memory.root.name].known, Object):
                 frame.read([Value(ANY, self._refs(Ref(memory, part=part)))], node)
@@ -218,13 +220,7 @@ class _Application:
         frame.escape(*escaped)
         if summary.not_followed:
             frame.lose(map(self._callers_name, summary.not_followed), *escaped)
-        boxes = [
-            m
-            for value in self._arguments.values()
-            for m in set(frame.state.memories(value))
-            if m.is_box
-        ]
-        if stores and len(set(boxes)) < len(boxes):  # the callee took them for different ones
+        if len(set(boxes)) < len(boxes):  # the callee took them for different ones
             frame.lose([summary.scope.qualname], *self._arguments.values(), result)
         frame.summary.spoiled |= summary.spoiled
         return result
@@ -346,7 +342,8 @@ class _Application:
                 for value in self._frame.state.reachable(self._meaning(item)):
                     found |= value.history
             elif not isinstance(item, Saved):
-                found.add(item)
+                certainty = Certainty.SHOWN if self._frame.forks else Certainty.SURE
+                found.add(item._replace(target=item.target.at_most(certainty)))
             elif item.memory.origin != "made" or item.memory in self._summary.lasting:
                 refs = self._meaning(item.memory).refs
                 found |= {

@@ -86,10 +86,7 @@ def function(frame: "Evaluator", name: str, given: Given) -> Value | None:
         case "torch.onnx.operators.shape_as_tensor", _:
             return frame.fresh(node, TENSOR)
         case "getattr", [owner, Value(known=str(attribute)), *default]:
-            found = frame.attribute(
-                owner, tree.Attribute(node.start, node.end, tree.Expr(0, 0), attribute)
-            )
-            return join((found, *default))
+            return join((frame.member(owner, attribute, node), *default))
         case "setattr", [owner, Value(known=str(attribute)), value]:
             frame.store(owner, f".{attribute}", value)
             return Value(None)

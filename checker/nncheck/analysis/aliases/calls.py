@@ -19,7 +19,13 @@ from nncheck.analysis.aliases.model import (
 )
 from nncheck.analysis.aliases.state import Contents
 from nncheck.analysis.aliases.tracker import is_tensor
-from nncheck.analysis.annotations import class_of, instances_of, is_named_tuple, record_fields
+from nncheck.analysis.annotations import (
+    class_of,
+    instances_of,
+    is_enum,
+    is_named_tuple,
+    record_fields,
+)
 from nncheck.analysis.eager.torch_calls import PARAMETER
 from nncheck.analysis.scopes import Class, External, Function, Module
 from nncheck.analysis.values import (
@@ -40,7 +46,7 @@ if TYPE_CHECKING:
     from nncheck.analysis.aliases.expressions import Evaluator
 
 _OF_MAPPINGS = ("keys", "values", "items")
-_OF_STRINGS = ("startswith", "endswith", "lower", "upper", "strip", "lstrip", "rstrip", "rsplit")
+_OF_STRINGS = ("startswith", "endswith", "lower", "upper", "strip", "lstrip", "rstrip", "format")
 _LONGEST_NAME = 60
 
 
@@ -187,7 +193,7 @@ def call(frame: "Evaluator", callee: Value, given: Given) -> Value:
             made = frame.analysis.representative(known)
             return _module(frame, callee.known_as(made), made, given)
         case Object():
-            return call(frame, _method(frame, callee, "__call__", given.node), given)
+            return call(frame, frame.member(callee, "__call__", given.node), given)
         case Member(receiver=Object() as made):
             return _module_method(frame, callee.known_as(made), made, known.name, given)
         case Closure():
@@ -226,10 +232,6 @@ def _name(frame: "Evaluator", node: tree.Node, callee: Value) -> str:
                 return name
     func = node.func if isinstance(node, tree.Call) else node
     return " ".join(frame.text(func).split())[-_LONGEST_NAME:]
-
-
-def _method(frame: "Evaluator", owner: Value, name: str, node: tree.Node) -> Value:
-    return attribute(frame, owner, tree.Attribute(node.start, node.end, tree.Expr(0, 0), name))
 
 
 def _external(frame: "Evaluator", name: str, given: Given) -> Value | None:
@@ -285,6 +287,8 @@ def _closure(frame: "Evaluator", callee: Value, closure: Closure, given: Given) 
 
 def _instantiate(frame: "Evaluator", cls: Class, given: Given) -> Value:
     made = frame.analysis.eager.call(cls, given.known, frame.site(given.node))
+    if is_enum(cls):
+        return frame.unknown(given.node, made)
     is_record = "dataclasses.dataclass" in cls.decorators and cls.member("__post_init__") is None
     if not (is_record or is_named_tuple(cls)):
         constructor = _sole_constructor(cls) if frame.analysis.is_exhaustive else None
@@ -343,7 +347,7 @@ def _held(frame: "Evaluator", hook: Known) -> Value:
 def _forward(frame: "Evaluator", module: Value, made: Object, given: Given) -> Value:
     if isinstance(made.cls, External):
         return _module_method(frame, module, made, "forward", given)
-    return call(frame, _method(frame, module, "forward", given.node), given)
+    return call(frame, frame.member(module, "forward", given.node), given)
 
 
 def _module_method(
@@ -359,6 +363,8 @@ def _module_method(
         return torch_calls.layer(frame, module, made, given)
     if name in containers.METHODS and is_container(made):
         return containers.method(frame, module, name, given)
+    if name == "children" and is_container(made) and not containers.is_mapping(module):
+        return containers.sequence(frame, given.node, "list", containers.elements(frame, module))
     if name in ("parameters", "buffers"):
         return frame.box(given.node, "list", {...: frame.load(module, ..., TENSOR)})
     if name == "register_buffer" and len(given.positional) > 1:

@@ -39,6 +39,8 @@ class Evaluator(Tracker):
         self.analysis = analysis
         self.round = 0
         self.is_last_round = False
+        self._members: dict[tuple[tree.Node, str], tree.Attribute] = {}
+        """Memory is told apart by its node, so each round of a loop must get the same."""
         self.yielded: list[Value] = []
         self.loop_sources: dict[str, list[str]] = {}
         """For the variable of a loop, the variables that it takes its values from."""
@@ -67,8 +69,10 @@ class Evaluator(Tracker):
     def call(self, callee: Value, given: Given) -> Value:
         return calls.call(self, callee, given)
 
-    def attribute(self, owner: Value, node: tree.Attribute) -> Value:
-        return calls.attribute(self, owner, node)
+    def member(self, owner: Value, name: str, node: tree.Node) -> Value:
+        """An attribute that a node asks for in another way than by a dot."""
+        made = tree.Attribute(node.start, node.end, tree.Expr(0, 0), name)
+        return calls.attribute(self, owner, self._members.setdefault((node, name), made))
 
     def text(self, node: tree.Node) -> str:
         return self.scope.module.file.text[node.start : node.end]
@@ -276,7 +280,7 @@ class Evaluator(Tracker):
         return Value(STR)
 
     def _Attribute(self, node: tree.Attribute) -> Value:
-        return self.attribute(self.evaluate(node.value), node)
+        return calls.attribute(self, self.evaluate(node.value), node)
 
     def _Subscript(self, node: tree.Subscript) -> Value:
         return self.subscript(node, *self.operands(node))

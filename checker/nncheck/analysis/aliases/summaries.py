@@ -125,7 +125,9 @@ class Analysis:
         """`context` says what each parameter is, its gradient, and whether it has any memory."""
         outer_calls = [call for call in self._calls.values() if call.node is node]
         earlier = [call.guess.parameters for call in outer_calls]
-        if earlier := [outer for outer in earlier if _is_recursion(outer, context)]:
+        if not self.is_exhaustive:
+            earlier = [outer for outer in earlier if _is_recursion(outer, context)]
+        if earlier:
             context = {name: _general(name, value, earlier) for name, value in context.items()}
         described = ((n, kinds(v), bool(v.refs), v.gradient) for n, v in context.items())
         key = (node, is_tracked, *described)
@@ -258,7 +260,9 @@ def _general(name: str, value: Value, earlier: list[dict[str, Value]]) -> Value:
     is_same = known is earlier[-1].get(name, value).known and known is not ANY
     if len(earlier) == 1 and (is_same or is_surely_tensor(known) or is_callable(known)):
         return value
-    if is_same and (isinstance(known, Object) or is_callable(known)):
+    if (isinstance(known, Object) and (is_same or known.is_module)) or (
+        is_same and is_callable(known)
+    ):
         return value
     shape = shape_of(known)
     return Value(SOME[shape] if len(earlier) == 1 and shape != "object" else ANY, _SOME)
