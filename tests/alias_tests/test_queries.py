@@ -207,6 +207,11 @@ def test_a_loop_that_asks_for_an_attribute_by_name_settles(project):
     assert "rows" in nncheck.aliases(project.write("loop.py", source), "f").effects.writes
 
 
+def test_a_callee_that_may_be_a_list_which_holds_itself(project):
+    source = "def f(x):\n    steps = []\n    steps.append(steps)\n    return steps(x)\n"
+    assert nncheck.aliases(project.write("odd.py", source), "f").effects.not_followed == ("steps",)
+
+
 def test_calls_that_double_at_each_level_cost_one_summary_each(project):
     levels = (f"def f{n}(x):\n    return f{n + 1}(f{n + 1}(x))\n" for n in range(30))
     path = project.write("deep.py", "".join(levels) + "def f30(x):\n    return x.neg_()\n")

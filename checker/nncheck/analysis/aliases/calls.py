@@ -201,7 +201,7 @@ def call(frame: "Evaluator", callee: Value, given: Given) -> Value:
         case External(name=name):
             if modelled := _external(frame, name, given):
                 return modelled
-        case _ if containers.is_sequence(callee):  # a slice of a `Sequential`
+        case _ if _is_slice_of_layers(frame, callee):
             return _sequential(frame, callee, given)
         case Instance(name=name) if library.layer(name) and aliasing.is_layer_known(name):
             site = frame.site(given.node)  # only an annotation says what it is
@@ -371,6 +371,11 @@ def _module_method(
         frame.store(module, f".{given.positional[0].known}", given.positional[1])
         return Value(None)
     return unknown(frame, given)
+
+
+def _is_slice_of_layers(frame: "Evaluator", callee: Value) -> bool:
+    held = containers.own_contents(frame, callee) if containers.is_sequence(callee) else None
+    return held is not None and not any(map(containers.is_sequence, held.values()))
 
 
 def _sequential(frame: "Evaluator", module: Value, given: Given) -> Value:

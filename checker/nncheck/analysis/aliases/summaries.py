@@ -133,12 +133,12 @@ class Analysis:
         key = (node, is_tracked, *described)
         if key in self._summaries:
             return self._summaries[key]
-        if key in self._calls:
+        if key in self._calls and self.is_exhaustive:
             self._calls[key].is_recursive = True
             return self._calls[key].guess
         parameters = _parameters(scope, node, context)
         is_deep = len(self._calls) >= _DEEPEST_CALLS or len(outer_calls) > _MOST_KINDS
-        if is_deep or (len(earlier) > 1 and not self.is_exhaustive):
+        if is_deep or key in self._calls or (len(earlier) > 1 and not self.is_exhaustive):
             return _anything(scope, parameters)
         if isinstance(scope, Function) and scope.node is node:
             is_tracked &= not any(map(stops_gradients, scope.decorators))
@@ -188,6 +188,10 @@ class Analysis:
         """The value of a name that is not local."""
         if not isinstance(symbol, Variable):
             return Value(symbol) if symbol else _UNRESOLVED
+        if isinstance(made := symbol.value, tree.Call) and (
+            symbol.scope.external_name(made.func) in ("logging.getLogger", "re.compile")
+        ):
+            return Value()
         if symbol not in self._globals:
             known = _changeable(self.eager.value_of(symbol))
             memory = Memory("global", shape_of(known), symbol.name)
@@ -299,7 +303,9 @@ def _anything(scope: Scope, parameters: dict[str, Value]) -> Summary:
     """The summary of a function that is not followed."""
     result = Value(ANY, (Ref(Memory("unknown", "data")),))
     escaped = {ref.memory for value in parameters.values() for ref in value.refs}
-    return Summary(scope, parameters, result, escaped=escaped, not_followed={scope.qualname})
+    summary = Summary(scope, parameters, result, escaped=escaped, not_followed={scope.qualname})
+    summary.reads = dict.fromkeys(escaped, ())
+    return summary
 
 
 def _outline(summary: Summary) -> object:

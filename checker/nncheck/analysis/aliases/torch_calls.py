@@ -200,6 +200,7 @@ def _call(
             if is_in_place is None or behaviour.sharing == "eval":
                 write.certainty = min(write.certainty, Certainty.SHOWN)
             if behaviour.stem in ("set", "setdata"):
+                write.certainty = Certainty.POSSIBLE  # it takes other memory, and writes none
                 frame.escape(*given.values)
             return _in_place(frame, behaviour, given, first, write)
         copies = given.named.get("copy")
