@@ -72,6 +72,36 @@ SCRIPTABLE = """
                 total = total + path(x)
             return total
 
+    def keep(owner, values):
+        for name, value in values.items():
+            if name != "self" and not name.startswith("_"):
+                setattr(owner, name, value)
+
+    class Kept(nn.Module):
+        def __init__(self, gain: float, more: dict):
+            super().__init__()
+            keep(self, locals())
+            keep(self, more)
+
+        def forward(self, x):
+            return x * self.gain + self.shift
+
+    class Insisting(nn.Module):
+        def __init__(self, body: nn.Module = None):
+            super().__init__()
+            self.body = body
+            assert self.body is not None
+
+        def forward(self, x):
+            return self.body(x) if x.dim() else x
+
+    class Ranked(nn.Module):
+        def rank(self):
+            raise NotImplementedError
+
+        def forward(self, x):
+            return x.dim() - self.rank()
+
     class Scaled(_Loss):
         def forward(self, x):
             for step in range(2):
@@ -82,6 +112,7 @@ SCRIPTABLE = """
 
     if __name__ != "__main__":
         built = [Decorated(), Generated(), Holder(Relu()), Chosen("layer"), Mixed([1.0]), Scaled()]
+        built += [Kept(1.0, {"shift": 1.0}), Insisting(Relu())]
         list(map(torch.jit.script, built))
 """
 

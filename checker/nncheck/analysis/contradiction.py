@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from nncheck.analysis.annotations import CALLABLE, Declared, class_of, container
 from nncheck.analysis.eager.operations import is_constant
-from nncheck.analysis.values import Items, OneOf, Value, options, type_of
+from nncheck.analysis.values import CONSTANT_TYPES, Items, OneOf, Value, options, type_of
 from nncheck.facts.script_types import DEVICE, LIST, TUPLE
 from nncheck.types import (
     ANY,
@@ -30,7 +30,9 @@ def contradicting(value: Value, promised: Type, *, tuple_is_list: bool) -> Type 
 
     With `tuple_is_list`, a tuple passes for a list, as TorchScript code has to have it.
     """
-    if promised is ANY:
+    if promised is ANY or value is ANY or value is promised:
+        return None
+    if (kind := CONSTANT_TYPES.get(type(value))) and kind in alternatives(promised):
         return None
     wrong = [o for o in options(value) if not _may_fit(o, promised, tuple_is_list)]
     listed = {c.fallback for c in alternatives(promised) if isinstance(c, LiteralType)}

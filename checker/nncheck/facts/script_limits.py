@@ -22,10 +22,6 @@ BUILTIN_OPERATORS = {
         )
     },
 }  # fmt: skip
-CASTS = {
-    "builtins.int": "aten::Int", "builtins.float": "aten::Float", "builtins.bool": "aten::Bool",
-    "builtins.str": "aten::str", "builtins.complex": "aten::Complex",
-}  # fmt: skip
 TENSOR_CASTS = (
     "byte", "cdouble", "cfloat", "char", "double", "float", "half", "int", "long", "short",
 )  # fmt: skip

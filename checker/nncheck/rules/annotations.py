@@ -8,10 +8,11 @@ from nncheck.analysis.annotations import declared
 from nncheck.analysis.contradiction import contradicting
 from nncheck.analysis.eager.frame import Frame
 from nncheck.analysis.eager.interpreter import Observer
+from nncheck.analysis.eager.operations import is_constant
 from nncheck.analysis.instances import Builder
 from nncheck.analysis.matching import without_none
 from nncheck.analysis.scopes import Class, Function, Scope
-from nncheck.analysis.values import TYPES, Arguments, Object, OneOf, Site, Value, type_of
+from nncheck.analysis.values import TYPES, Arguments, Items, Object, OneOf, Site, Value, type_of
 from nncheck.facts.script_limits import UNCOMPILED
 from nncheck.facts.script_types import TUPLE, held, optional
 from nncheck.rules import fixes
@@ -51,6 +52,8 @@ class _Watcher(Observer):
     def __init__(self) -> None:
         self.clashes: dict[Site, _Clash] = {}
         self.function: Function | None = None
+        self.may_be_misled = False
+        """Whether a value that clashes may have its type from an annotation."""
         self.results: dict[Function, list[Type]] = {}
 
     def hold(
@@ -63,6 +66,7 @@ class _Watcher(Observer):
         if wrong := contradicting(value, promised, tuple_is_list=is_compilable):
             clash = self.clashes.setdefault(annotation, _Clash(code, subject, promised))
             clash.seen.setdefault(site, (verb, wrong))
+            self.may_be_misled |= not _is_literal(value)
             clash.is_sure |= not isinstance(value, (*TYPES, OneOf)) or value == TENSOR
 
     def returned(self, site: Site, value: Value) -> None:
@@ -126,13 +130,16 @@ _PLAIN = {
 
 def check(unit: Unit) -> Iterator[Detection]:
     watcher = _watch(unit, unit.analysis.builder)
-    seen = (verb for clash in watcher.clashes.values() for verb, _ in clash.seen.values())
-    if any(verb != "defaults to" for verb in seen):
+    if watcher.may_be_misled:
         # Some may only follow from a wrong annotation of what they call. That is slow to rule out.
         watcher = _watch(unit, unit.analysis.shared(_doubting_builder))
     for annotation, clash in watcher.clashes.items():
         if not unit.analysis.project.is_installed(annotation.scope.module):
             yield _detection(unit, watcher, annotation, clash)
+
+
+def _is_literal(value: Value) -> bool:
+    return all(map(_is_literal, value.values)) if isinstance(value, Items) else is_constant(value)
 
 
 def _doubting_builder(analysis: Analysis) -> Builder:

@@ -127,7 +127,9 @@ def _grade(detection: Detection, case: Case, root: Root, roots: list[Root]) -> N
     is_later = fault.kind == "argument" and fault.declaration and fault is not record.faults[0]
     # Some other mix of flags is sure to set what is None here.
     is_unset = fault.is_about_absence and fault.actual == NONE and _is_flagged(fault)
-    if is_later or (is_unset and not detection.is_stated):
+    # Nothing stands for a hook in the instances that do not register it.
+    is_optional = fault.kind == "hook" and not is_certain(fault, root, roots)
+    if is_later or is_optional or (is_unset and not detection.is_stated):
         detection.severity = "warning"
 
 

@@ -111,6 +111,8 @@ class Evaluator:
                     if isinstance(receiver, Object) and isinstance(after, Class):
                         return Super(receiver, after)
                 return ANY
+            case "builtins.locals", []:
+                return Table.of(self.variables)
             case "torch.jit.Attribute", [value, annotation]:
                 return Wrapped(self.evaluate(value), Site(self.scope, annotation))
             case "typing.cast", [annotation, _] if self.interpreter.guess is None:

@@ -96,6 +96,7 @@ class Frame(Evaluator):
             case tree.Assert():
                 if self.interpreter.observer.follows_every_call:
                     self.evaluate(node.test)
+                self._require(node.test, True)
                 self.narrow(node.test, True)
             case tree.Simple(keyword="break" | "continue" as keyword):
                 self._loop_exits.append(dict(self.variables))
@@ -125,6 +126,7 @@ class Frame(Evaluator):
             # A check of the arguments is taken to pass: only instances that exist are of interest.
             for failing, passing in ((node.body, node.orelse), (node.orelse, node.body)):
                 if failing and isinstance(failing[-1], tree.Raise):
+                    self._require(node.test, failing is node.orelse)
                     return self.block(passing)
         guesses, truth = self.interpreter.guesses, self.truth(node.test)
         if truth is False and self.interpreter.guesses > guesses:
@@ -134,6 +136,16 @@ class Frame(Evaluator):
         return self._fork(
             [self._arm(node.body, node.test), self._arm(node.orelse, node.test, False)]
         )
+
+    def _require(self, test: tree.Expr, holds: bool) -> None:
+        """A constructor that refuses a None has no such instance: what is None is then unknown."""
+        receiver, interpreter = self.variables.get("self"), self.interpreter
+        if interpreter.guess is None or not isinstance(receiver, Object):
+            return
+        if "None" in self.scope.module.file.text[test.start : test.end]:
+            guesses, truth = interpreter.guesses, self.truth(test)
+            receiver.state.was_refused |= truth != holds and interpreter.guesses == guesses
+            interpreter.guesses = guesses
 
     def _is_last_case(self, node: tree.If) -> bool:
         """Of a value that is not known, assume that it is one of those that are provided for."""
@@ -209,6 +221,7 @@ class Frame(Evaluator):
         self._loop_exits = outer_exits
         if not items.exact:
             self._widen_counters(node.body)
+            self._allow_for_more_attributes(node.body)
         is_endless = isinstance(node, tree.While) and isinstance(node.test, tree.Constant)
         if leaving == "return" and (items.exact or is_endless):
             return leaving
@@ -220,3 +233,13 @@ class Frame(Evaluator):
             for name in bound_names(statement):
                 if name in self.variables:
                     self.variables[name] = widened(self.variables[name])
+
+    def _allow_for_more_attributes(self, body: Sequence[tree.Stmt]) -> None:
+        """Rounds that were not followed may set some, even if those that were did not."""
+        for statement in nested_statements(body):
+            match statement:
+                case tree.ExprStmt(
+                    value=tree.Call(func=tree.Name(id="setattr"), args=[tree.Name(id=name), *_])
+                    | tree.Call(func=tree.Attribute(value=tree.Name(id=name), attr="add_module"))
+                ):
+                    operations.disturb(self.variables.get(name))

@@ -6,7 +6,6 @@ from nncheck.analysis.annotations import class_of
 from nncheck.analysis.matching import EMPTY_LIST, converted, fits, passes
 from nncheck.analysis.script import attributes, conditions, iteration
 from nncheck.analysis.script.model import Const, ModuleType, Stream, Sugared, Unrolled
-from nncheck.facts.script_limits import CASTS
 from nncheck.facts.script_types import DICT, LIST, NUMBER, dict_of, held, list_of
 from nncheck.source import tree
 from nncheck.types import ANY, BOOL, COMPLEX, FLOAT, INT, NONE, STR, TENSOR, TupleType, Type, spell
@@ -64,7 +63,7 @@ def call(emitter: "Emitter", name: str, node: tree.Call, hint: Type | None) -> S
             return TENSOR if emitter.type_of(value) in (TENSOR, ANY) else None
         case "slice" | "torch.jit.fork" | "torch.jit._fork" | "torch.jit.wait", _:
             return ANY
-        case _, [value, *more] if name in CASTS:
+        case _, [value, *more] if name in _CAST_TYPES:
             return _cast(emitter, _CAST_TYPES[name], value) if not more else _CAST_TYPES[name]
     is_exception = name.startswith("builtins.") and name.endswith(("Error", "Exception"))
     if is_exception:

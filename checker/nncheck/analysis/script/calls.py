@@ -115,31 +115,24 @@ def call_function(
     if not overloads or any(schema.is_variadic for schema in overloads):
         return ANY
     result = _match(emitter, f"`{function.qualname}`", overloads, given, None, function)
-    for position, parameter in enumerate(function.node.parameters[owner is not None :]):
-        is_left_out = position >= len(given.positional) and parameter.name not in given.named
-        has_none = defaults_to_none(parameter)
-        is_tensor = len(overloads) == 1 and overloads[0].arguments[position].type == TENSOR
-        if (
-            is_left_out
-            and has_none
-            and is_tensor
-            and given.exact
-            and overloads[0].arguments[position].has_default
-        ):
+    if given.exact and len(overloads) == 1:
+        _check_left_out(emitter, function, overloads[0], given)
+    return result
+
+
+def _check_left_out(emitter: "Emitter", function: Function, schema: Schema, given: Given) -> None:
+    """A Tensor may default to None, but compiled code cannot use that default."""
+    parameters = {parameter.name: parameter for parameter in function.node.parameters}
+    for argument in schema.arguments[len(given.positional) :]:
+        parameter = parameters.get(argument.name)
+        is_left_out = argument.has_default and argument.name not in given.named
+        if is_left_out and argument.type == TENSOR and parameter and defaults_to_none(parameter):
             message = (
                 f"`{parameter.name}` of `{function.qualname}` is a Tensor with the default None, "
                 "so TorchScript cannot leave it out"
             )
-            emitter.fail(
-                "parameter",
-                given.node,
-                message,
-                parameter.default,
-                NONE,
-                TENSOR,
-                Site(function, parameter),
-            )
-    return result
+            site = Site(function, parameter)
+            emitter.fail("parameter", given.node, message, parameter.default, NONE, TENSOR, site)
 
 
 def _call_module(emitter: "Emitter", module: ModuleType, given: Given) -> Type:

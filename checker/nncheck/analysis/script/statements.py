@@ -31,7 +31,10 @@ class Body(Emitter):
         if not self.blocks[0].exits:
             self._fall_off()
         # What is inferred past a fault may only follow from it, and would spread to the callers.
-        return ANY if declared is None and self.record.faults else self._result or NONE
+        if declared is None and self.record.faults:
+            return ANY
+        # A method that only raises is abstract, and stands for its overrides.
+        return self._result or (ANY if self.owner else NONE)
 
     def _fall_off(self) -> None:
         node, self.statement = self.function.node, self.function.node
