@@ -13,6 +13,8 @@ from nncheck.mypy.lookahead import MOST_ASSIGNMENTS, Lookahead
 from nncheck.mypy.modules import (
     alternatives,
     checker_of,
+    constructed_class,
+    framework_of,
     instance_of,
     literal_flag,
     signatures,
@@ -57,17 +59,19 @@ def construct(refine: Refinement, indexes: FileIndexes, ctx: FunctionContext) ->
         value for each in bindings for value in (outcomes(each.value) if each.value else [None])
     ]
     others = [each for each in values if not each or position(each) != position(call)]
-    if ends_unknown(own) and any(_is_call_of(each, own) for each in others):
-        return plain(own)  # The other Sequential is slow to check, and cannot make a call typed.
+    if _cannot_be_refined(own, others):
+        return plain(own)
     with index.settle(place):
         return settle(ahead, own, ahead.types_for(call, others), places)
 
 
-def _is_call_of(value: nodes.Expression | None, instance: Instance) -> bool:
-    match value:
-        case CallExpr(callee=nodes.RefExpr(node=node)):
-            return node is instance.type
-    return False
+def _cannot_be_refined(own: Instance, others: list[nodes.Expression | None]) -> bool:
+    """Whether the classes of the other values already tell, which saves checking them."""
+    built = set(map(constructed_class, others)) - {None}
+    framework = framework_of(own.type)
+    if framework and own.type.has_base(framework.sequential):
+        return own.type in built and ends_unknown(own)
+    return bool(built - {own.type})
 
 
 def _outcome_positions(value: nodes.Expression | None) -> list[object]:

@@ -13,7 +13,7 @@ from mypy.server.subexpr import get_subexpressions
 from mypy.types import PartialType, Type, UnionType
 from mypy.typevars import fill_typevars_with_any
 
-from nncheck.mypy.modules import UNKNOWN, framework_of
+from nncheck.mypy.modules import UNKNOWN, constructed_class
 from nncheck.mypy.sites import FileIndex
 from nncheck.mypy.syntax import contains, outcomes
 
@@ -138,7 +138,8 @@ class Lookahead:
         ):
             return self.checker.lookup_type(value)
         if any(isinstance(part, _TIED_TO_FUNCTION) for part in get_subexpressions(value)):
-            return _constructed_class(value)
+            info = constructed_class(value)
+            return fill_typevars_with_any(info) if info else UNKNOWN
         if self._is_waiting(value):
             return self.assigned_type(value)
         # mypy expects to meet `self.x` inside a function.
@@ -169,11 +170,3 @@ def _pair(item: Expression) -> tuple[Expression | None, Expression | None]:
         case nodes.TupleExpr(items=[key, value]) | nodes.ListExpr(items=[key, value]):
             return key, value
     return None, None
-
-
-def _constructed_class(value: Expression) -> Type:
-    match value:
-        case nodes.CallExpr(callee=nodes.RefExpr(node=nodes.TypeInfo() as info)):
-            if framework_of(info):
-                return fill_typevars_with_any(info)
-    return UNKNOWN

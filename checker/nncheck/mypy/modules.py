@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from mypy.checker import TypeChecker
-from mypy.nodes import Expression, NameExpr, TypeInfo
+from mypy.nodes import CallExpr, Expression, NameExpr, RefExpr, TypeInfo
 from mypy.plugin import CheckerPluginInterface
 from mypy.subtypes import find_member
 from mypy.types import (
@@ -36,6 +36,14 @@ def framework_of(info: TypeInfo) -> Framework | None:
     for framework in FRAMEWORKS:
         if info.has_base(framework.module):
             return framework
+    return None
+
+
+def constructed_class(value: Expression | None) -> TypeInfo | None:
+    """The module class that the expression calls by name."""
+    match value:
+        case CallExpr(callee=RefExpr(node=TypeInfo() as info)) if framework_of(info):
+            return info
     return None
 
 
