@@ -97,8 +97,8 @@ class State:
     hooks: list[tuple[bool, "Value", Site]] = field(default_factory=list)
     """Whether each runs before `forward`, the hook, and where it was registered."""
     was_called: bool = False
-    was_refused: bool = False
-    """Whether its constructor would have raised, as an argument was None."""
+    required: set[str] = field(default_factory=set)
+    """The names in the tests for None at which its constructor would have raised."""
     exact: bool = True
 
 

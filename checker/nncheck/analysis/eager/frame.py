@@ -144,7 +144,9 @@ class Frame(Evaluator):
             return
         if "None" in self.scope.module.file.text[test.start : test.end]:
             guesses, truth = interpreter.guesses, self.truth(test)
-            receiver.state.was_refused |= truth != holds and interpreter.guesses == guesses
+            if truth != holds and interpreter.guesses == guesses:
+                names = (tree.dotted(n) for n in tree.walk(test) if isinstance(n, tree.Expr))
+                receiver.state.required |= {name.rpartition(".")[2] for name in names if name}
             interpreter.guesses = guesses
 
     def _is_last_case(self, node: tree.If) -> bool:

@@ -93,8 +93,7 @@ class ModuleTypes:
             self._add_layer(made, layer, result, record)
         annotations, constants = _declarations(made.cls)
         values = dict(state.attributes)
-        if state.was_refused:
-            values |= {name: ANY for name, value in values.items() if value is None}
+        values |= {name: ANY for name in state.required if values.get(name, ANY) is None}
         if isinstance(made.cls, Class):
             result.exact &= None not in made.cls.mro and not may_add_members(made.cls)
             result.exact &= made.cls.member("__getattr__") in _PLAIN_LOOKUP
