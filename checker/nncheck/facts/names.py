@@ -70,17 +70,19 @@ LAYERS_WITH_BIAS = (
     | _classes("nnref.nn.layers", "Linear")
     | _classes("nnref.nn.conv", "Conv1d", "Conv2d")
 )
+# These have no parameters unless `affine=True` is passed.
+INSTANCE_NORMS = _classes("torch.nn.modules.instancenorm", *_ranks("InstanceNorm"))
 NORMALIZATIONS = (
     _classes("torch.nn.modules.batchnorm", *_ranks("BatchNorm"), "SyncBatchNorm")
-    | _classes("torch.nn.modules.instancenorm", *_ranks("InstanceNorm"))
+    | INSTANCE_NORMS
     | _classes("torch.nn.modules.normalization", "GroupNorm", "LayerNorm", "RMSNorm")
+    | _classes("nnref.nn.normalization", "BatchNorm1d", "BatchNorm2d", "GroupNorm", "LayerNorm")
 )
 
-# A constructor flag of those layers, and the parameters that are None where it is False.
-PARAMETERS_BY_FLAG = {
-    "bias": ("bias",),
-    "affine": ("weight", "bias"),
-    "elementwise_affine": ("weight", "bias"),
+# A parameter of those layers, and the constructor flags that leave it None where one is False.
+FLAGS_BY_PARAMETER = {
+    "weight": ("affine", "elementwise_affine"),
+    "bias": ("affine", "elementwise_affine", "bias"),
 }
 
 # Methods of Module that return the module itself.

@@ -92,21 +92,19 @@ def pool(ctx: FunctionContext, call: CallExpr, ahead: Lookahead, default: Instan
 
 
 def layer(ctx: FunctionContext, call: CallExpr, ahead: Lookahead, default: Instance) -> Instance:
-    """Note the parameters that a flag such as `bias=False` leaves as None."""
+    """Note the parameters that a flag such as `bias=False` leaves as None, and the others."""
     passed = dict(zip(ctx.callee_arg_names, ctx.args, strict=True))
     flags = {name: literal_flag(values[0]) for name, values in passed.items() if values}
-    notes: dict[str, Type] = {
-        parameter: NoneType()
-        for flag, parameters in names.PARAMETERS_BY_FLAG.items()
-        if flags.get(flag) is False
-        for parameter in parameters
-    }
-    declared = default.type.get("bias")
-    has_bias = default.type.fullname in names.LAYERS_WITH_BIAS and flags.get("bias", True)
-    if has_bias and declared and declared.type:
-        present = without_none([declared.type])
-        if present != alternatives([declared.type]):
-            notes["bias"] = present[0]
+    by_default = None if default.type.fullname in names.INSTANCE_NORMS else True
+    notes: dict[str, Type] = {}
+    for parameter, switches in names.FLAGS_BY_PARAMETER.items():
+        values, declared = [flags.get(s, by_default) for s in switches], default.type.get(parameter)
+        if False in values:
+            notes[parameter] = NoneType()
+        elif all(values) and declared and declared.type:
+            present = without_none([declared.type])
+            if present != alternatives([declared.type]):
+                notes[parameter] = present[0]
     return with_notes(default, notes)
 
 

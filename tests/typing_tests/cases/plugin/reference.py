@@ -39,6 +39,8 @@ class Net(nn.Module):
         assert_type(self.later, Tensor | None)
         assert_type(self.scale, nn.Parameter)
         assert_type(self.head.bias, None)
+        assert_type(nn.LayerNorm(1).weight, nn.Parameter)
+        assert_type(nn.BatchNorm1d(1, affine=False).weight, None)
         assert_type(self.conv.bias, nn.Parameter)
         assert_type(self.body(x), int)
         assert_type(self.body[:2](x), Tensor)
