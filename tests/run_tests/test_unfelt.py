@@ -144,3 +144,24 @@ def test_the_same_lines_run_in_the_same_order(project):
     report = project.report("run", "lines.py")
     assert report["stdout"] == project.python("lines.py").stdout
     assert "4 of 4 annotated methods" in report["stderr"]
+
+
+def test_a_program_that_unloads_nncheck_runs_on_and_gets_no_verdict(project):
+    project.write(
+        "model.py",
+        """
+        import sys
+        from nnref import nn
+
+        sys.modules["nncheck.runtime.journal"] = None
+
+        class Net(nn.Module):
+            def forward(self, x: int) -> int:
+                return x
+
+        print(Net()(7))
+        """,
+    )
+    report = project.report("run", "model.py")
+    assert (report["stdout"], report["exit"]) == ("7\n", 2)
+    assert any("observations were lost" in error for error in report["errors"])

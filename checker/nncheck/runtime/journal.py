@@ -140,7 +140,7 @@ class Journal:
         try:
             with (self.folder / f"{os.getpid()}.records").open("ab") as file:
                 file.write(pickle.dumps(record))
-        except OSError:
+        except (OSError, pickle.PicklingError):  # the latter if the program unloads nncheck
             # The program must not feel this. Removing a file works on a full disk too.
             with suppress(OSError):
                 self._seal.unlink()
@@ -161,7 +161,10 @@ class Journal:
     def read(self) -> Iterator[Record]:
         """The records of all processes. The folder is private to this user and this run."""
         if not self._seal.exists():
-            yield Failure(f"observations were lost: cannot write to {self.folder.parent}")
+            yield Failure(
+                f"observations were lost: cannot write to {self.folder.parent}, "
+                "or the program removed nncheck from `sys.modules`"
+            )
         for path in sorted(self.folder.glob("*.records")):
             with path.open("rb") as file, suppress(EOFError, pickle.UnpicklingError):
                 while True:
