@@ -15,12 +15,13 @@ from nncheck.findings.text import counted
 from nncheck.rules.outcome import Fix, Outcome, merge
 from nncheck.source.cache import Cache
 from nncheck.source.file import SourceFile
-from nncheck.source.store import Sources, with_room
+from nncheck.source.store import Sources
+from nncheck.source.workers import with_room
 
 
 @dataclass(slots=True)
 class Checked:
-    """`files` are those that got a verdict, as reports name them."""
+    """`files` are those that got a full verdict, as reports name them."""
 
     report: Report
     files: list[str]
@@ -78,7 +79,8 @@ def check(
             + "; pass --script to hold every module" * (not settings.script)
         )
     wanted = {finding: fixes[finding] for finding in report.findings if finding in fixes}
-    return Checked(report, sorted(map(shown, judged)), wanted, sources)
+    whole = set(map(shown, judged)) - {item.path for item in report.unchecked}
+    return Checked(report, sorted(whole), wanted, sources)
 
 
 def _families(settings: Settings) -> list[str]:

@@ -14,7 +14,8 @@ from nncheck.rules.base import Analysis
 from nncheck.rules.outcome import Outcome
 from nncheck.rules.registry import check_file
 from nncheck.source.file import SourceError
-from nncheck.source.store import Sources, ignore_interrupts, worker_count
+from nncheck.source.store import Sources
+from nncheck.source.workers import ignore_interrupts, worker_count
 
 _FILES_BETWEEN_COLLECTIONS = 400
 _FILES_FOR_A_WORKER = 100

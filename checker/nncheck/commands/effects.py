@@ -19,7 +19,8 @@ from nncheck.findings import shown_path
 from nncheck.findings.text import located, printable
 from nncheck.source.cache import Cache
 from nncheck.source.file import SourceError
-from nncheck.source.store import Sources, with_room
+from nncheck.source.store import Sources
+from nncheck.source.workers import with_room
 from nncheck.types import ANY
 
 __all__ = ["Aliases", "Effects", "aliases", "effects"]

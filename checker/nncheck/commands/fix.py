@@ -12,7 +12,7 @@ from nncheck.findings.text import counted
 from nncheck.rules.outcome import Fix
 from nncheck.source import editing
 from nncheck.source.file import SourceError, SourceFile
-from nncheck.source.store import with_room
+from nncheck.source.workers import with_room
 
 _MOST_ROUNDS = 20
 

@@ -10,7 +10,7 @@ from nncheck.findings import Span, shown_path
 from nncheck.source import tree
 from nncheck.source.file import SourceError, SourceFile
 from nncheck.source.parsing import parse
-from nncheck.source.store import with_room
+from nncheck.source.workers import with_room
 
 
 @dataclass(frozen=True, slots=True)

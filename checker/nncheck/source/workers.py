@@ -1,0 +1,58 @@
+"""Where the linter's work runs: on a deep stack, and in other processes."""
+
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from concurrent import futures
+from typing import TypeVar
+
+_Result = TypeVar("_Result")
+_MOST_WORKERS = 8
+
+
+def with_room(work: Callable[[], _Result]) -> _Result:
+    """Do recursive work on a stack that is deep enough for any file within the limits.
+
+    The collector rests meanwhile: trees live to the end, and scanning them doubles the time.
+    """
+    outcome: futures.Future[_Result] = futures.Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    limit, stack, collecting = sys.getrecursionlimit(), threading.stack_size(), gc.isenabled()
+    sys.setrecursionlimit(20_000)
+    threading.stack_size(255 << 20)
+    gc.disable()
+    try:
+        threading.Thread(target=run, daemon=True).start()
+        return outcome.result()
+    except KeyboardInterrupt:
+        import multiprocessing  # a warm run has no other use for it
+
+        for worker in multiprocessing.active_children():
+            worker.kill()
+        raise
+    finally:
+        sys.setrecursionlimit(limit)
+        threading.stack_size(stack)
+        if collecting:
+            gc.enable()
+
+
+def worker_count(wanted: int) -> int:
+    """A container or `taskset` may allow far fewer cores than the machine has."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    return min(cores or 1, _MOST_WORKERS, wanted)
+
+
+def ignore_interrupts() -> None:
+    """For a worker. Its parent ends it on Ctrl-C, and speaks for both."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
