@@ -17,7 +17,7 @@ from nncheck.analysis.script.signatures import (
     is_mutable,
 )
 from nncheck.analysis.script.statements import Body
-from nncheck.analysis.script.syntax import syntax_faults
+from nncheck.analysis.script.syntax import is_overridden, syntax_faults
 from nncheck.analysis.values import Object, Site, type_of
 from nncheck.facts import library
 from nncheck.facts.operators import Argument, Schema
@@ -117,6 +117,7 @@ class Compiler:
         parameters = header.node.parameters[owner is not None :]
         arguments = [self._argument(header, p, record, is_compiled) for p in parameters]
         result = self.annotation(header, header.node.returns, record)
+        result = ANY if is_overridden(header) else result
         if is_compiled:
             self._depth += 1
             result = Body(self, record, function, owner).compile(arguments, result)
@@ -152,7 +153,8 @@ class Compiler:
         if parameter.kind in ("*", "**"):
             return Argument(name, ANY)
         type_ = self.annotation(function, annotation, record) or TENSOR
-        if function.node.type_comment is not None and not function.node.type_comment.fits:
+        comment = function.node.type_comment
+        if is_overridden(function) or (comment is not None and not comment.fits):
             type_ = ANY
         plain = without_none(written(function.parent, annotation)) if annotation else ANY
         broadcast = isinstance(plain, Instance) and plain.name == BROADCAST

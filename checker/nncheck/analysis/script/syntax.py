@@ -52,6 +52,13 @@ def syntax_faults(function: Function) -> Iterator[Fault]:
     yield from _comment_faults(function, end)
 
 
+def is_overridden(function: Function) -> bool:
+    """Whether a type comment beside its annotations replaces them. That one is not in the tree."""
+    node, text = function.node, function.module.file.text
+    comments = _TYPE_COMMENT.finditer(text, node.closing, node.body[:2][-1].start)
+    return node.type_comment is None and any("->" in comment[0] for comment in comments)
+
+
 def _unsupported(node: tree.Node, function: Function) -> str | None:
     match node:
         case tree.Attribute() | tree.Call() | tree.Constant() | tree.Assign():
