@@ -218,6 +218,14 @@ def test_calls_that_double_at_each_level_cost_one_summary_each(project):
     assert nncheck.aliases(path, "f0").effects.writes == ("x",)
 
 
+def test_a_library_that_does_not_import_torch_may_still_write(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+    project.write(".venv/lib/python3.11/site-packages/algebra.py", "def bump(x): x.add_(1)")
+    source = "import algebra, torch\ndef f(x: torch.Tensor, y): algebra.bump(x), algebra.bump(y)"
+    effects = nncheck.aliases(project.write("use.py", source), "f").effects
+    assert effects.writes == ("x", "y")
+
+
 def test_the_manual(project, monkeypatch):
     text = (Path(__file__).parents[2] / "docs/aliases.md").read_text()
     model, program = re.findall(r"```python\n(.*?)```", text, re.S)

@@ -26,6 +26,7 @@ class Finder(Protocol):
 
     def find(self, name: str, importer: "Module") -> "Module | External | None": ...
     def submodule(self, package: "Module", name: str) -> "Module | None": ...
+    def is_installed(self, module: "Module") -> bool: ...
     def installed_torch(self, asker: "Module") -> str | None: ...
 
 
@@ -230,6 +231,11 @@ class Module(Scope):
     def uses_torch(self) -> bool:
         """Whether it imports torch, or nnref in its place."""
         return "torch" in self.packages or self.uses_only_nnref
+
+    @cached_property
+    def is_foreign(self) -> bool:
+        """Whether it is a library's, and knows nothing of torch. Such code can be vast."""
+        return not self.uses_torch and self.project.is_installed(self)
 
     @property
     def uses_only_nnref(self) -> bool:

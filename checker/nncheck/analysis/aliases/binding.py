@@ -73,6 +73,8 @@ def call(
 
 def _can_show_anything(frame: "Evaluator", callee: Scope, arguments: dict[str, Value]) -> bool:
     """Whether a call is worth following for what is shown. Most that configure or load are not."""
+    if callee.module.is_foreign:
+        return any(map(is_tensor, frame.state.reachable(*arguments.values())))
     return callee.module is frame.scope.module or _may_compute(frame, callee, arguments)
 
 

@@ -171,5 +171,8 @@ def _mentioned(scope: Scope, text: str) -> Iterator[Symbol]:
                 and (inner := symbol.member(rest.pop(0)))
             ):
                 symbol = inner
-            if isinstance(symbol, Class | Function | Variable):
+            home = symbol.scope if isinstance(symbol, Variable) else symbol
+            if isinstance(symbol, Class | Function | Variable) and not (
+                isinstance(home, Scope) and home.module.is_foreign
+            ):
                 yield symbol
