@@ -27,7 +27,7 @@ def keeps_compiling(
         types = [compiler.module_type(made) for made in compiler.builder.variants(owner)]
         records = [compiler.function(function, each) for each in types]
     else:
-        records = [compiler.function(function, owner and compiler.script_class(owner))]
+        records = [compiler.function(function, compiler.script_class(owner) if owner else None)]
     working = [record for record in (*records, *seen) if not record.faults]
     trials = [_attempt(compiler, record, parameter, type_) for record in working]
     if None in trials:
