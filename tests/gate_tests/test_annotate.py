@@ -286,7 +286,7 @@ def test_writes_what_the_body_needs(project):
         from nnref import nn
 
         class Net(nn.Module):
-            def forward(self, layers, maybe, default, needed, made):
+            def forward(self, layers, maybe, default, needed, made) -> "Missing":
                 if needed is None:
                     raise ValueError
                 default = 1 if default is None else default
@@ -299,4 +299,6 @@ def test_writes_what_the_body_needs(project):
     wanted = (
         "layers: nn.ModuleList, maybe: int | None, default: int | None, needed: int, made: int)"
     )
-    assert wanted in annotated(project, before)[0]
+    text, said = annotated(project, before)
+    assert wanted in text
+    assert "not corrected" in said

@@ -53,6 +53,10 @@ def test_rule_docs_are_current():
 def test_explain(lint):
     assert lint.run("explain", "script-super")[:2] == (0, page("script-super"))
     assert [line.split()[0] for line in lint.run("explain")[1].splitlines()] == list(known_codes())
+    assert {line.split("-")[0] for line in lint.run("explain", "alias")[1].splitlines()} == {
+        "alias"
+    }
+    assert "typing.md" in lint.run("explain", "nn-attribute")[2]
     code, _, error = lint.run("explain", "script-supper")
     assert code == 2
     assert "did you mean 'script-super'" in error

@@ -95,6 +95,12 @@ def test_diff_changes_nothing(lint):
     [
         ("@torch.jit.script\ndef f(x) -> float: return 1", "-> float: return 1.0"),
         ("@torch.jit.unused\ndef f(x: int) -> int: return x / 2", "-> float"),
+        # Callers may pass tensors, as the test of `low` shows.
+        (
+            "@torch.jit.script\ndef f(x, low=-1.0, high=1.0):\n"
+            "  return x + (low if isinstance(low, float) else 0.0) * high",
+            "low: float = -1.0, high: float = 1.0",
+        ),
         # It scripts as it is, and would not with `Optional`.
         ("def f(x, bias: Tensor = None): return x + bias", "bias: Optional[Tensor] = None"),
     ],

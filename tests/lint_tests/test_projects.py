@@ -179,3 +179,43 @@ def test_cycles_end(lint):
                 return self.forward(x)
     """)
     lint.assert_marks("--script")
+
+
+def test_a_wrapper_hides_globals_unless_it_names_what_it_wraps(lint, torch_verdicts, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(lint.project.root))
+    wrapping = """
+        import functools
+        def plain(function):
+            @functools.wraps(function)
+            def wrapper(*args): return function(*args)
+            return wrapper
+        def marked(function):
+            @functools.wraps(function)
+            def wrapper(*args): return function(*args)
+            wrapper.__original_fn, wrapper.__script_if_tracing_wrapper = function, True
+            return wrapper
+    """
+    lint.project.write("wrapping.py", wrapping)
+    for name in ("plain", "marked"):
+        source = f"import wrapping\n@wrapping.{name}\ndef f(x): return F.relu(x)\n"
+        lint.module(source + "@torch.jit.script\ndef g(x): return f(x)", f"{name}.py")
+    (finding,) = lint.report()["findings"]
+    assert (finding["path"], "without the decorator" in finding["hint"]) == ("plain.py", True)
+    verdicts = torch_verdicts(lint.project.root)
+    assert "undefined value F" in verdicts["plain.py"]
+    assert verdicts["marked.py"] is None
+
+
+def test_a_class_that_is_silenced_holds_nothing_to_torchscript(lint):
+    lint.module(
+        "def only(x): return {x}\ndef shared(x): return {x}  # error: script-syntax", "aid.py"
+    )
+    lint.module("""
+        from aid import only, shared
+        class Quiet(nn.Module):  # nncheck: ignore[script]
+            def forward(self, x): return only(x), shared(x)
+        class Loud(nn.Module):
+            def forward(self, x): return shared(x)
+    """)
+    lint.module("from net import Quiet\ndef make(): return Quiet()", "factory.py")
+    lint.assert_marks("--script")

@@ -3,8 +3,8 @@
 import argparse
 
 from nncheck.cli.options import Commands
-from nncheck.commands.settings import require_known
-from nncheck.findings import known_codes, page, summary
+from nncheck.commands.settings import UsageError, require_known
+from nncheck.findings import family_of, known_codes, known_families, page, summary
 
 
 def add_parser(commands: Commands) -> None:
@@ -13,16 +13,23 @@ def add_parser(commands: Commands) -> None:
         help="show the page of a code, or list the codes",
         description="Show what a code means, with a bad and a good example.",
     )
-    parser.add_argument("code", nargs="?", metavar="CODE", help="left out, all codes are listed")
+    parser.add_argument(
+        "code", nargs="?", metavar="CODE", help="a family, or none, lists its codes"
+    )
     parser.set_defaults(handler=_handle)
 
 
 def _handle(options: argparse.Namespace) -> int:
-    if options.code is not None:
+    if (options.code or "").startswith("nn-"):
+        raise UsageError(
+            f"{options.code!r} is no code of a finding; docs/typing.md has the plugin's"
+        )
+    if options.code not in (None, *known_families()):
         require_known(options.code, known_codes(), "code")
         print(page(options.code), end="")
         return 0
     width = max(map(len, known_codes()))
     for code in known_codes():
-        print(f"{code:{width}}  {summary(code)}")
+        if options.code in (None, family_of(code)):
+            print(f"{code:{width}}  {summary(code)}")
     return 0

@@ -20,6 +20,7 @@ from nncheck.source.editing import replace_file
 from nncheck.source.locate import Locator
 
 _INSTALLED = "<installed>/"
+_MOST_LISTED = 5
 _ACCEPT = "If the change is meant, accept it with --update-baseline."
 
 
@@ -108,8 +109,10 @@ def gate(report: Report, settings: Settings, sight: Sight, *, update: bool) -> N
     report.findings = settings.selection.apply([*new, *comparison.broken()])
     report.remarks += [
         f"mended, so --update-baseline removes it: {entry.path}: {entry.code} in {entry.symbol}"
-        for entry in comparison.mended
+        for entry in comparison.mended[:_MOST_LISTED]
     ]
+    if unlisted := comparison.mended[_MOST_LISTED:]:
+        report.remarks.append(f"and {len(unlisted)} more are mended")
 
 
 def _read(path: Path, *, may_be_missing: bool) -> tuple[bytes | None, Baseline]:

@@ -41,9 +41,12 @@ class Selection:
 
 
 def _silenced(path: str) -> dict[int, set[str]]:
-    """For each line, the codes and families that comments silence on it."""
     linecache.checkcache(path)
-    lines = linecache.getlines(path)
+    return silenced_in(linecache.getlines(path))
+
+
+def silenced_in(lines: list[str]) -> dict[int, set[str]]:
+    """For each line, the codes and families that comments silence on it."""
     if not any("nncheck:" in line for line in lines):
         return {}
     silenced: dict[int, set[str]] = {}

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from nncheck.analysis.aliases.binding import takes_flag
-from nncheck.analysis.aliases.model import Certainty, Ref
+from nncheck.analysis.aliases.model import Certainty, Ref, Write
 from nncheck.analysis.aliases.survey import Run
 from nncheck.analysis.aliases.tracker import Summary
+from nncheck.analysis.values import Site
 from nncheck.rules.alias_base import Hazard, chain, quoted
 from nncheck.source import tree
 
@@ -18,12 +19,22 @@ def find(run: Run) -> Iterator[Hazard]:
             # If only the other name is used, the write was meant for it.
             is_asked_for = target.memory.origin == "argument" and takes_flag(summary)
             is_patch = len(target.part) > len(reader.part) and _ends_unused(summary, target)
-            if write in summary.consumed and not (is_asked_for or is_patch):
+            is_idle = target.part == reader.part and _is_copied(write, site)
+            if write in summary.consumed and not (is_asked_for or is_patch or is_idle):
                 name = quoted(site) if isinstance(site.node, tree.Name) else "another value"
                 message = f"this in-place write also changes {name}, which is used afterwards"
                 notes = [*chain(reader), (site, f"{name} is used here, with the new values")]
                 is_sure = reader.certainty is Certainty.SURE
                 yield Hazard("alias-stale-read", write, target, message, _HINT, notes, is_sure)
+
+
+def _is_copied(write: Write, reader: Site) -> bool:
+    """Whether the name that is read is the source of a copy, which keeps its values."""
+    match write.site.node:
+        case tree.Call(func=tree.Attribute(attr="copy_"), args=[tree.Name(id=name), *_]):
+            is_same = isinstance(reader.node, tree.Name) and reader.node.id == name
+            return is_same and reader.scope is write.site.scope
+    return False
 
 
 def _ends_unused(summary: Summary, target: Ref) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias, TypeVar
 
 from nncheck.analysis.instances import Builder
@@ -12,8 +12,10 @@ from nncheck.analysis.script.compiler import Compiler
 from nncheck.analysis.script.roots import Root, find_roots
 from nncheck.analysis.values import Site
 from nncheck.findings import Severity, Unchecked
+from nncheck.findings.selection import silenced_in
 from nncheck.rules.outcome import Clearing, Fix
 from nncheck.source import tree
+from nncheck.source.file import SourceFile
 
 _Shared = TypeVar("_Shared")
 
@@ -62,7 +64,18 @@ class Unit:
         if self.module.uses_only_nnref:  # which has no compiler
             return []
         analysis = self.analysis
-        return find_roots(self.module, analysis.builder, analysis.compiler, analysis.script_all)
+        roots = find_roots(self.module, analysis.builder, analysis.compiler, analysis.script_all)
+        return [root for root in roots if not (root.cls and _opts_out(root.cls))]
+
+
+def _opts_out(cls: Class) -> bool:
+    file = cls.module.file
+    return "script" in _silenced(file).get(file.position(cls.node.start)[0], ())
+
+
+@lru_cache(maxsize=16)
+def _silenced(file: SourceFile) -> dict[int, set[str]]:
+    return silenced_in([f"{line}\n" for line in file.lines])
 
 
 @dataclass(slots=True)

@@ -9,6 +9,9 @@ from nncheck.rules.outcome import Fix
 from nncheck.source import editing, tree
 from nncheck.types import Type, alternatives
 
+_TYPE_TESTS = {"torch.is_tensor", "torch.jit.isinstance", "numpy.isscalar"}
+_TYPE_TESTS |= {f"builtins.{name}" for name in ("isinstance", "type", "hasattr", "callable")}
+
 
 def _fix(
     scope: Scope, write: Callable[[Speller], editing.Edit | None], *, is_safe: bool
@@ -46,7 +49,22 @@ def set_parameter(
 
     # Where the compiler sees a list or a device, Python's callers may pass a tuple or a string.
     is_safe &= not any(held(option, LIST) or option == DEVICE for option in alternatives(type_))
-    return _fix(function.parent, write, is_safe=is_safe)
+    return _fix(function.parent, write, is_safe=is_safe and not _may_vary(function, parameter))
+
+
+def _may_vary(function: Function, parameter: tree.Parameter) -> bool:
+    """Whether the code asks for the type of a parameter, or of another with a default like it."""
+
+    def kind(each: tree.Parameter) -> object:
+        value = each.default.operand if isinstance(each.default, tree.UnaryOp) else each.default
+        return type(value.value) if isinstance(value, tree.Constant) else each
+
+    alike = {each.name for each in function.node.parameters if kind(each) == kind(parameter)}
+    return any(
+        function.external_name(node.func) in _TYPE_TESTS and tree.dotted(node.args[0]) in alike
+        for node in tree.walk(*function.body)
+        if isinstance(node, tree.Call) and node.args
+    )
 
 
 def set_annotation(

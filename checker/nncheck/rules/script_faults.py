@@ -32,6 +32,7 @@ _CAUSES: tuple[Callable[[Case], Diagnosis | None], ...] = (
     script_annotation.explain,
     script_attribute.explain,
 )
+_UNDEFINED = ("choice", "hidden", "undefined")
 _HINTS: dict[Kind, str] = {
     "annotation": (
         "Use a type that TorchScript has; `nncheck explain script-annotation` lists them."
@@ -45,6 +46,7 @@ _HINTS: dict[Kind, str] = {
     "condition": "Say what is meant, such as `is not None` or `len(...) > 0`.",
     "constant": "Write a literal, or declare the attribute `Final`.",
     "global": "Pass it as an argument or a default, or make it an attribute of the module.",
+    "hidden": "Move the body into a function without the decorator, and script that.",
     "hook": (
         "Write `def hook(module, inputs: tuple[...], output: ...)` with the types of `forward`."
     ),
@@ -85,7 +87,7 @@ def _report(unit: Unit, root: Root, record: Compiled, trail: list[Site]) -> Iter
         case = Case(fault, record, unit.analysis.compiler)
         explained = filter(None, (explain(case) for explain in _CAUSES))
         diagnosis = next(
-            explained, Diagnosis("undefined" if fault.kind == "choice" else fault.kind)
+            explained, Diagnosis("undefined" if fault.kind in _UNDEFINED else fault.kind)
         )
         if diagnosis.culprit in culprits:
             continue
@@ -108,7 +110,7 @@ def _distinct(faults: list[Fault]) -> Iterator[Fault]:
     missing = set()
     for fault in faults:
         scope, node = fault.site
-        if fault.kind in ("attribute", "choice", "undefined") and fault.subject is None:
+        if fault.kind in ("attribute", *_UNDEFINED) and fault.subject is None:
             if (key := (scope, fault.message, fault.is_doubtful)) in missing:
                 continue
             missing.add(key)

@@ -478,3 +478,16 @@ class FasterWhenAskedTo(Layers):
         if inplace:
             return self._in_place(x)
         return self.one(x).sigmoid() * x
+
+
+class CopiesOntoItself(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("direction", torch.ones(4))
+
+    def forward(self, x):
+        v = self.direction
+        with torch.no_grad():
+            v = v if x.dim() else v * 2
+            self.direction.copy_(v)
+        return x * v

@@ -56,7 +56,7 @@ def name(emitter: "Emitter", node: tree.Name) -> Sugared:
     may_be_hidden = function.node.decorators and node.id in function.module.bindings
     if may_be_hidden and (decorator := hiding_decorator(function, node.id)):
         message = f"TorchScript cannot see `{node.id}` from a function under `@{decorator}`"
-        return emitter.fail("undefined", node, message)
+        return emitter.fail("hidden", node, message)
     if isinstance(symbol, External) and library.kind(symbol.name) in _CONSTANT_KINDS:
         return python_value(emitter, node)
     return symbol

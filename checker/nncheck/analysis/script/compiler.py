@@ -154,7 +154,8 @@ class Compiler:
             return Argument(name, ANY)
         type_ = self.annotation(function, annotation, record) or TENSOR
         comment = function.node.type_comment
-        if is_overridden(function) or (comment is not None and not comment.fits):
+        is_state = function.name == "__setstate__" and annotation is None  # as `__getstate__` gives
+        if is_state or is_overridden(function) or (comment is not None and not comment.fits):
             type_ = ANY
         plain = without_none(written(function.parent, annotation)) if annotation else ANY
         broadcast = isinstance(plain, Instance) and plain.name == BROADCAST

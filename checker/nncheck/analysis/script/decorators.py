@@ -8,6 +8,8 @@ from nncheck.source import tree
 
 _MARKS = ("builtins.staticmethod", "torch.jit.export")
 """They leave a function as it is."""
+_LEADS_BACK = frozenset({"__original_fn", "__prepare_scriptable__"})
+"""Attributes of a wrapper from which the compiler takes the function to compile."""
 _DESCRIPTIVE = frozenset({"__doc__", "__name__", "__qualname__", "__module__"})
 
 
@@ -74,6 +76,8 @@ def _wrapper(function: Function) -> Function | None:
     """The inner function that the outermost decorator is sure to return."""
     for node in [node for name, node in function.decorators.items() if name not in _MARKS][:1]:
         decorator = _resolve(function, node)
+        if isinstance(decorator, Function) and decorator.assigned_attributes & _LEADS_BACK:
+            return None
         return _returned(_returned(decorator) if isinstance(node, tree.Call) else decorator)
     return None
 

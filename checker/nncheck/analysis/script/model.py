@@ -14,8 +14,8 @@ TENSOR_OR_NONE = replace(TENSOR)
 """A layer's tensor that its flags may leave out. Only identity tells it from `TENSOR`."""
 
 Kind: TypeAlias = Literal[
-    "annotation", "argument", "attribute", "choice", "condition", "constant", "global", "hook",
-    "index", "layer", "parameter", "python-call", "return", "super", "syntax", "undefined",
+    "annotation", "argument", "attribute", "choice", "condition", "constant", "global", "hidden",
+    "hook", "index", "layer", "parameter", "python-call", "return", "super", "syntax", "undefined",
     "unpack", "variable-type", "variadic",
 ]  # fmt: skip
 

@@ -27,6 +27,8 @@ class Root:
     is_evident: bool
     has_defaults: bool = False
     """Whether it is an instance that is built with its class's default arguments."""
+    cls: Class | None = None
+    """The class of an instance that the code itself does not script."""
 
     @cached_property
     def reached(self) -> dict[Compiled, list[Site]]:
@@ -64,7 +66,9 @@ def find_roots(
             if is_built and (script_all or _is_meant_for_scripting(definition)):
                 for made in builder.variants(definition):
                     has_defaults = not made.arguments.named
-                    roots.append(Root(site, compiler.instance(made), False, has_defaults))
+                    roots.append(
+                        Root(site, compiler.instance(made), False, has_defaults, definition)
+                    )
         elif is_mentioned and any(_script_calls(definition)):
             runners.append(definition)
         elif script_all and _builds_module(definition):
@@ -72,7 +76,8 @@ def find_roots(
             interpreter.is_coarse = True
             result = interpreter.run(definition, definition.node, Arguments(), {})
             if isinstance(result, Object) and result.is_module:
-                roots.append(Root(site, compiler.instance(result), False))
+                cls = result.cls if isinstance(result.cls, Class) else None
+                roots.append(Root(site, compiler.instance(result), False, cls=cls))
     for scope in runners:
         for guess in (True, False):
             for site, value in _scripted_values(scope, builder, guess):

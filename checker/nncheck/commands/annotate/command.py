@@ -52,6 +52,10 @@ def annotate(program: list[str], settings: Settings, *, diff: bool) -> int:
     files = list(_proposals(before, problems))
     _settle(files, before, program, settings)
 
+    for finding in before.report.findings:
+        if finding.code == "annotation-unresolved":
+            place = located(finding.span.path, finding.span.line)
+            _say(f"{place}: not corrected: {printable(finding.message)}")
     for file in files:
         for change in file.changes:
             if change.reason:
