@@ -115,3 +115,22 @@ def test_torch_s_own_max_pool_with_a_false_result(project):
         assert (
             "is annotated `Tensor`, but it returned `tuple[Tensor, Tensor]`" in finding["message"]
         )
+
+
+def test_a_shared_fault_names_its_classes_and_goes_once_all_are_silenced(project):
+    def module(name, helper, comment=""):
+        return (
+            f"class {name}(torch.nn.Module):{comment}\n"
+            f"    def forward(self, x):\n        return {helper}(x)\n"
+            f"{name}()(torch.ones(1))\n"
+        )
+
+    ignored = "  # nncheck: ignore[script]"
+    helpers = "import torch\ndef shared(x): return {1}\ndef meant(x): return {2}\n"
+    classes = [module("A", "shared", ignored), module("Z", "meant", ignored)]
+    classes += [module(name, "shared") for name in "BCDEFGHI"]
+    project.write("model.py", helpers + "".join(classes))
+    (finding,) = project.report("run", "--script", "model.py")["findings"]
+    assert (finding["line"], finding["message"][:3]) == (2, "`B`")
+    further = [note["message"].partition("affects ")[2] for note in finding["notes"][1:]]
+    assert further == ["`C`", "`D`", "`E`", "`F`", "`G`, and 2 more"]

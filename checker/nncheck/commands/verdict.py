@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain, groupby
 from pathlib import Path
 
 from nncheck.commands.gate import Command, Sight
@@ -24,6 +25,8 @@ from nncheck.runtime.journal import (
 )
 from nncheck.runtime.plan import TARGET_TITLES, Plan
 from nncheck.source.locate import Locator
+
+_MOST_CLASSES_NOTED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +52,10 @@ def verdict(plan: Plan, settings: Settings) -> Verdict:
     skips = [record for record in records if isinstance(record, Skip)]
     tallies = [record for record in records if isinstance(record, Tally)]
     report = Report(errors=sorted(each.reason for each in records if isinstance(each, Failure)))
-    faults = (each for each in records if isinstance(each, Fault))
-    shown, folded = _each_once(each for each in faults if settings.selection.wants(each.code))
-    located = _locate([*shown, *folded], plan)
+    faults = {r for r in records if isinstance(r, Fault) and settings.selection.wants(r.code)}
+    silenced = _silenced_by_class(faults, settings)
+    shown, folded = _each_once(faults - silenced)
+    located = _locate([*shown, *folded, *silenced], plan)
     report.findings = settings.selection.apply(map(located.__getitem__, shown))
     implied = settings.selection.apply(map(located.__getitem__, folded))
     _count(report, tallies, skips, plan)
@@ -83,14 +87,34 @@ def _line_span(place: Place) -> Span:
     return Span(shown_path(place.path), place.line, 1, place.line, 1)
 
 
+def _silenced_by_class(faults: set[Fault], settings: Settings) -> set[Fault]:
+    """The faults that a comment on a `class` line covers, wherever they stand."""
+
+    def at_classes(fault: Fault) -> list[Finding]:
+        return [Finding(_line_span(place), fault.code, "", "", "") for place, _ in fault.classes]
+
+    heard = set(settings.selection.apply(chain.from_iterable(map(at_classes, faults))))
+    return {fault for fault in faults if fault.classes and heard.isdisjoint(at_classes(fault))}
+
+
+def _merged(alike: list[Fault]) -> Fault:
+    """The first of the faults at one place, with notes for the other classes that hit it."""
+    first = alike[0]
+    others = sorted({each for fault in alike for each in fault.classes} - set(first.classes))
+    notes = [(place, f"this fault also affects `{name}`") for place, name in others]
+    if unnamed := notes[_MOST_CLASSES_NOTED:]:
+        place, text = notes[_MOST_CLASSES_NOTED - 1]
+        notes[_MOST_CLASSES_NOTED - 1 :] = [(place, f"{text}, and {len(unnamed)} more")]
+    return replace(first, notes=(*first.notes, *notes))
+
+
 def _each_once(faults: Iterable[Fault]) -> tuple[list[Fault], set[Fault]]:
     """One fault for each place and code, and one for a false annotation and what it breaks.
 
     The faults that are folded away come second.
     """
-    first: dict[tuple[Place, str], Fault] = {}
-    for fault in sorted(faults):
-        first.setdefault((fault.place, fault.code), fault)
+    groups = groupby(sorted(faults), key=lambda fault: (fault.place, fault.code))
+    first = {key: _merged(list(alike)) for key, alike in groups}
     false = {place: fault for (place, code), fault in first.items() if code.startswith("annot")}
     explained: set[Fault] = set()
     for key, fault in list(first.items()):

@@ -36,6 +36,7 @@ class Fault:
     """A finding that has yet to be located.
 
     `causes` are annotations that would explain it, should one of them have been seen to be false.
+    `classes` are those whose replay hit it, each with its `class` line and its name.
     """
 
     place: Place
@@ -45,6 +46,7 @@ class Fault:
     notes: tuple[tuple[Place, str], ...] = ()
     causes: tuple[Place, ...] = ()
     severity: Literal["error", "warning"] = "error"
+    classes: tuple[tuple[Place, str], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,6 +27,7 @@ class Blame:
     """`culprit` is the submodule that was being converted or run, and `path` leads to it.
 
     `library` is the line that torch named, where that is in a function that is not the user's.
+    `owner` is the culprit's class, or else the nearest of the user's that holds it.
     """
 
     place: Place
@@ -35,6 +36,7 @@ class Blame:
     in_foreign_layer: bool
     causes: tuple[Place, ...]
     library: Place | None
+    owner: type | None
 
 
 def methods_of(cls: type, scope: Scope) -> dict[str, FunctionType]:
@@ -82,9 +84,10 @@ def blame(error: Exception, root: Module, job: Job, scope: Scope) -> Blame:
     library = next((place for place in named[:1] if not scope.has_path(place.path)), None)
     place = own or _use_of(library, culprit, scope) or _unlocated(str(error), culprit, job, scope)
     foreign = place is None
-    place = place or job.sites.get(path) or _nearest_own_class(root, path, job, scope)
+    owner = _nearest_own_class(root, path, scope)
+    place = place or job.sites.get(path) or (class_place(owner) if owner else job.place)
     causes = () if foreign else tuple(_causes(str(error), place, root, scope))
-    return Blame(place, culprit, path, foreign, causes, None if foreign else library)
+    return Blame(place, culprit, path, foreign, causes, None if foreign else library, owner)
 
 
 def _use_of(library: Place | None, culprit: Module, scope: Scope) -> Place | None:
@@ -138,12 +141,10 @@ def _attributes(cls: type, scope: Scope) -> Iterator[tuple[str, Place, str]]:
                 yield name, annotation.place, annotation.text
 
 
-def _nearest_own_class(root: Module, path: str, job: Job, scope: Scope) -> Place:
-    while path:
-        path = path.rpartition(".")[0]
-        if scope.has_class(cls := type(root.get_submodule(path))):
-            return class_place(cls)
-    return job.place
+def _nearest_own_class(root: Module, path: str, scope: Scope) -> type | None:
+    if scope.has_class(cls := type(root.get_submodule(path))):
+        return cls
+    return _nearest_own_class(root, path.rpartition(".")[0], scope) if path else None
 
 
 def _causes(text: str, place: Place, root: Module, scope: Scope) -> Iterator[Place]:

@@ -85,7 +85,9 @@ class Examiner:
             below += found
             differing += paths if found else []
         shutil.rmtree(job.folder / self.target.name, ignore_errors=True)
-        return below + self._own_faults(job, outcome, below, differing)
+        own = self._own_faults(job, outcome, below, differing)
+        itself = ((job.place, job.subject),) if job.name else ()
+        return below + [replace(each, classes=each.classes or itself) for each in own]
 
     def _own_faults(
         self, job: Job, outcome: Outcome, below: list[Fault], differing: list[str]

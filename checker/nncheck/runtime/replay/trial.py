@@ -7,6 +7,7 @@ from typing import Any
 from torch.nn import Module
 
 from nncheck.facts.remedies import LAYER_REMEDY
+from nncheck.runtime.files import class_place
 from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Fact, Fault, Place
 from nncheck.runtime.quiet import one_line
@@ -152,6 +153,8 @@ class Trial:
         hint = LAYER_REMEDY if found.in_foreign_layer else messages.remedy(error, self.target)
         notes = ((found.library, "torch stopped here, outside your code"),) if found.library else ()
         fault = Fault(found.place, f"{self.target.name}-{kind}", message, hint, notes, found.causes)
+        if found.owner:
+            fault = replace(fault, classes=((class_place(found.owner), found.owner.__name__),))
         return Outcome(fault, culprit=found.path)
 
     def _parted(self, parting: Parting, pair: Lockstep) -> Outcome:
