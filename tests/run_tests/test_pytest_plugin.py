@@ -1,6 +1,8 @@
 """`pytest --nncheck`."""
 
 import json
+import os
+import signal
 
 import pytest
 
@@ -111,3 +113,50 @@ def test_replays_what_conftest_builds_and_workers_call(project):
     done = project.python("-m", "pytest", "--nncheck-script", "--nncheck-format", "concise")
     assert "conftest.py:5:9: error[script-mismatch]" in done.stdout
     assert "1 finding." in done.stdout
+
+
+@pytest.mark.parametrize(("stop", "workers"), [(signal.SIGTERM, ()), (signal.SIGINT, ("-n", "1"))])
+def test_a_stopped_replay_reports_and_leaves_nothing(project, stop, workers):
+    project.write(
+        "test_model.py",
+        f"""
+        import os, pathlib, signal, time, torch
+
+        TESTER = os.getpid()
+        PYTEST = os.getppid() if "PYTEST_XDIST_WORKER" in os.environ else TESTER
+
+        class Broken(torch.nn.Module):
+            def forward(self, x) -> int:
+                return x
+
+        class Stops(torch.nn.Module):
+            @torch.jit.ignore
+            def wait(self) -> None:
+                if os.getpid() != TESTER:
+                    pathlib.Path("replayer").write_text(str(os.getpid()))
+                    os.kill(PYTEST, {int(stop)})
+                    time.sleep(60)
+
+            def forward(self, x):
+                self.wait()
+                return x
+
+        def test_both():
+            assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+            Broken()(torch.ones(1)), Stops()(torch.ones(1))
+        """,
+    )
+    temporary = project.root / "temporary"
+    temporary.mkdir()
+    done = project.python(
+        *("-m", "pytest", "--nncheck-script", *workers),
+        env=os.environ | {"TMPDIR": str(temporary)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        timeout=50,
+    )
+    assert done.returncode == 2, done.stdout
+    for text in ("1 passed", "`Broken.forward` is annotated `int`", "was interrupted", "No full"):
+        assert text in done.stdout
+    assert not list(temporary.glob("nncheck-*"))
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((project.root / "replayer").read_text()), 0)

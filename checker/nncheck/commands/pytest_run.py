@@ -1,8 +1,10 @@
 """Observe a pytest session, in one process or across xdist's workers."""
 
+import os
+import signal
 import sys
 from collections.abc import Generator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from nncheck.commands.verdict import verdict
 from nncheck.findings import Report, render
 from nncheck.runtime.journal import Failure, Journal
 from nncheck.runtime.session import Session
+from nncheck.runtime.stopping import INTERRUPTED, on_first_stop
 
 
 class ObservedTests:
@@ -27,6 +30,9 @@ class ObservedTests:
         self._update = bool(flags["update_baseline"])
         cleanup = ExitStack()
         config.add_cleanup(cleanup.close)
+        self._handlers = cleanup.enter_context(ExitStack())  # they outlast the journal's folder
+        self._workers = 0
+        self._replaying = False
         try:
             self._settings = load_settings(flags)
             require_baseline(self._settings, update=self._update)
@@ -41,11 +47,18 @@ class ObservedTests:
 
     def pytest_sessionstart(self) -> None:
         """Observe the Pythons that tests start. xdist's workers each have this plugin instead."""
-        if not self._config.pluginmanager.has_plugin("dsession"):
+        if self._config.pluginmanager.has_plugin("dsession"):  # no test runs in this process
+            self._handlers.enter_context(on_first_stop(self._stop_workers))
+        else:
             patch = pytest.MonkeyPatch()
             self._config.add_cleanup(patch.undo)
             for name, value in environment_for(self._plan).items():
                 patch.setenv(name, value)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:  # Any: xdist's WorkerController is untyped
+        self._workers += 1
+        node.workerinput["nncheck"] = self._plan.journal
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:  # Any: xdist's WorkerController is untyped
@@ -60,8 +73,7 @@ class ObservedTests:
         yield  # session fixtures end first
         if self._config.option.collectonly:
             return
-        with progress_shown(self._plan, self._show):
-            self._session.finish(replay=session.exitstatus != pytest.ExitCode.INTERRUPTED)
+        self._finish(replay=session.exitstatus != pytest.ExitCode.INTERRUPTED)
         if hasattr(self._config, "workeroutput"):
             self._config.workeroutput["nncheck"] = self._journal.contents()
             return
@@ -83,6 +95,34 @@ class ObservedTests:
             terminalreporter.section("nncheck")
             form = "text" if self._settings.output else self._settings.format
             terminalreporter.write(render(self._report, form, colour=terminalreporter.hasmarkup))
+
+    def _finish(self, *, replay: bool) -> None:
+        """The tests are over, so a signal now ends only the replay. The journal tells of it."""
+        self._handlers.enter_context(on_first_stop(self._stop_replay))
+        self._replaying = True
+        try:
+            if controller := getattr(self._config, "workerinput", {}).get("nncheck"):
+                with suppress(OSError):  # it may be on another machine
+                    Path(controller, f"{os.getpid()}.replaying").touch()
+            with progress_shown(self._plan, self._show):
+                self._session.finish(replay=replay)
+            self._replaying = False
+        except KeyboardInterrupt:
+            self._journal.write(INTERRUPTED)
+
+    def _stop_replay(self) -> None:
+        if self._replaying:
+            raise KeyboardInterrupt
+
+    def _stop_workers(self) -> None:
+        """Wait for the findings of the workers if all of them are past their tests."""
+        self._journal.write(INTERRUPTED)
+        replaying = [int(path.stem) for path in self._journal.folder.glob("*.replaying")]
+        for worker in replaying:
+            with suppress(OSError):
+                os.kill(worker, signal.SIGTERM)
+        if len(replaying) < max(1, self._workers):
+            raise KeyboardInterrupt
 
     def _command(self) -> Command:
         """The session, told from a partial one by what selects its tests."""
