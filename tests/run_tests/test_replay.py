@@ -134,3 +134,39 @@ def test_a_shared_fault_names_its_classes_and_goes_once_all_are_silenced(project
     assert (finding["line"], finding["message"][:3]) == (2, "`B`")
     further = [note["message"].partition("affects ")[2] for note in finding["notes"][1:]]
     assert further == ["`C`", "`D`", "`E`", "`F`", "`G`, and 2 more"]
+
+
+def test_sizes_share_a_compile_error_but_not_a_verdict(project):
+    project.write(
+        "model.py",
+        """
+        import os, torch
+
+        class Child(torch.nn.Module):
+            def __init__(self, size):
+                super().__init__()
+                self.size = size
+
+            def forward(self, x):
+                return x * self.size if torch.jit.is_scripting() else x
+
+        class Parent(torch.nn.Module):
+            def __init__(self, size):
+                super().__init__()
+                self.child = Child(size)
+
+            def __prepare_scriptable__(self):
+                with open("compiled", "a") as file:
+                    file.write(f"{os.getpid()}\\n")
+                return self
+
+            def forward(self, x):
+                return self.child(x), {1}
+
+        for size in (1, 2, 3):
+            Parent(size)(torch.ones(1))
+        """,
+    )
+    report = project.report("run", "--script", "model.py")
+    assert marks.found(report) == [(9, "script-mismatch"), (22, "script-compile")]
+    assert len(set((project.root / "compiled").read_text().split())) == 1

@@ -14,8 +14,10 @@ from nncheck.commands.settings import Settings, UsageError
 from nncheck.findings.text import printable
 from nncheck.runtime.journal import Journal
 from nncheck.runtime.plan import Plan
+from nncheck.source.workers import worker_count
 
 _PROGRESS_SECONDS = 3
+_BYTES_FOR_A_REPLAY = 2 << 30
 _STARTUP = Path(runtime.__file__).with_name("startup")
 
 
@@ -37,7 +39,15 @@ def planned(settings: Settings, *, records_calls: bool = False) -> Iterator[Plan
             settings.replay_megabytes,
             follows_scripting="script" not in settings.ignore,
             records_calls=records_calls or settings.baseline is not None,
+            cores=_replay_cores(),
         )
+
+
+def _replay_cores() -> int:
+    if sys.platform == "win32":
+        return 1
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return worker_count(max(1, memory // _BYTES_FOR_A_REPLAY))
 
 
 def environment_for(plan: Plan) -> dict[str, str]:

@@ -22,6 +22,8 @@ class Plan:
     """Whether to record what a baseline and `annotate` need, which costs time on every call."""
     must_check: bool = True
     """Whether a check that finds nothing to work on, such as a target, leaves no full verdict."""
+    cores: int = 1
+    """How many replays may run at once."""
     drafts: dict[str, str] = field(default_factory=dict)
     """For each file to be run with other contents, the file that has them."""
 

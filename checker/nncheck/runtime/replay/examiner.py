@@ -1,10 +1,10 @@
 """Replay the recorded modules, and go down into the children of each that fails."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from torch.nn import Module
@@ -12,7 +12,7 @@ from torch.nn import Module
 from nncheck.runtime.journal import Fact, Fault, Journal, Place, Skip, Tally
 from nncheck.runtime.plan import Plan
 from nncheck.runtime.replay.capture import Capture
-from nncheck.runtime.replay.isolation import Announce, Lost, isolated
+from nncheck.runtime.replay.isolation import Announce, Forks, Lost, Task
 from nncheck.runtime.replay.jobs import Job, published_jobs
 from nncheck.runtime.replay.lockstep import EAGER
 from nncheck.runtime.replay.pinpoint import Search
@@ -28,14 +28,41 @@ _MOST_HIDDEN_CHILDREN = 16
 
 
 class Examiner:
-    """Holds modules to one target."""
+    """Holds modules to one target.
 
-    def __init__(self, target: Target, scope: Scope, journal: Journal, plan: Plan) -> None:
+    Trials may run ahead, but are read in one order, so the number of cores changes no finding.
+    """
+
+    def __init__(
+        self, target: Target, scope: Scope, journal: Journal, plan: Plan, forks: Forks
+    ) -> None:
         self.target = target
         self.scope = scope
         self.journal = journal
         self._plan = plan
         self._examined: dict[str, list[Fault]] = {}
+        self._forks = forks
+        self._ahead: dict[Path, Task[Outcome]] = {}
+        self._alike: dict[Hashable, list[Job]] = {}
+        """The jobs that wait to hear whether the first of their build compiles."""
+        self._compiling: set[Hashable] = set()
+        self._refused: dict[Hashable, Outcome] = {}
+        self._further: dict[Hashable, list[Fault]] = {}
+
+    def expect(self, jobs: Iterable[Job]) -> None:
+        """Let spare cores start on the jobs that will be examined next."""
+        tasks: dict[Path, Task[Outcome]] = {}
+        for job in jobs:
+            build = job.as_compiled()
+            if self.target.traces or build in self._compiling:
+                tasks[job.folder] = self._trial(job)
+            elif build in self._alike:
+                self._alike[build].append(job)
+            elif build not in self._refused:
+                self._alike[build] = []
+                tasks[job.folder] = self._trial(job)
+        self._ahead |= tasks
+        self._forks.expect(list(tasks.values()))
 
     def examine(self, job: Job) -> None:
         for fault in self._faults(job, is_child=False):
@@ -49,14 +76,30 @@ class Examiner:
         if not is_child or job.folder.name not in self._examined:
             self._examined[job.folder.name] = []
             self._examined[job.folder.name] = self._examine(job, is_child)
+        if unused := self._ahead.pop(job.folder, None):
+            self._forks.cancel(unused)
         return self._examined[job.folder.name]
+
+    def _first_try(self, job: Job) -> Outcome:
+        """What does not compile in one size is not compiled again in another."""
+        build = job.as_compiled()
+        if build in self._refused:
+            return self._refused[build]
+        outcome = self._try(job, self._ahead.pop(job.folder, None) or self._trial(job))
+        waiting = self._alike.pop(build, [])
+        if outcome.fault and outcome.fault.code.endswith("-compile") and not self.target.traces:
+            self._refused[build] = outcome
+        else:
+            self._compiling.add(build)
+            self.expect(each for each in waiting if each is not job and each.folder.exists())
+        return outcome
 
     def _examine(self, job: Job, is_child: bool) -> list[Fault]:
         if is_child:
             self.journal.tell_progress(
                 f"replay of the child {job.subject} under {self.target.title}"
             )
-        outcome = self._try(job)
+        outcome = self._first_try(job)
         fault = outcome.fault
         if is_child and fault and self.target.only_at_the_top(fault):
             outcome, fault = (
@@ -80,7 +123,9 @@ class Examiner:
 
         below: list[Fault] = []
         differing: list[str] = []
-        for child, paths in self._children(job):
+        children = self._children(job)
+        self.expect(child for child, _ in children if child.folder.name not in self._examined)
+        for child, paths in children:
             found = self._faults(child, is_child=True)
             below += found
             differing += paths if found else []
@@ -97,11 +142,13 @@ class Examiner:
         if fault is None:
             return []
         if fault.code.endswith("-compile") and not self.target.traces:
-            return [fault, *self._compile_past(job, outcome.culprit)]
+            if (build := job.as_compiled()) not in self._further:
+                self._further[build] = self._compile_past(job, outcome.culprit)
+            return [fault, *self._further[build]]
         if fault.code.endswith("-mismatch") and below:
             if self.target.traces or any(each.code != fault.code for each in below):
                 return []
-            outcome = self._try(job, differing)
+            outcome = self._try(job, self._trial(job, differing))
             if outcome.fault is None or outcome.fault.code != fault.code:
                 return []
             fault = outcome.fault
@@ -109,7 +156,7 @@ class Examiner:
             return []
         if outcome.unplaced:
             search = Search(job, self.target, outcome.unplaced, self.scope, differing)
-            place = self._isolated(lambda _: search.place())
+            place = self._isolated(job, lambda _: search.place())
             if isinstance(place, Place):
                 return [replace(fault, place=place)]
         return [fault]
@@ -125,18 +172,25 @@ class Examiner:
         faults: list[Fault] = []
         while culprit and culprit not in hidden and len(hidden) < _MOST_HIDDEN_CHILDREN:
             hidden.append(culprit)
-            outcome = self._isolated(attempt)
+            outcome = self._isolated(job, attempt)
             if not isinstance(outcome, Outcome) or not outcome.fault or outcome.culprit in hidden:
                 break
             faults.append(outcome.fault)
             culprit = outcome.culprit
         return faults
 
-    def _try(self, job: Job, converted_children: list[str] | None = None) -> Outcome:
-        trial = partial(Trial, job, self.target, self.scope)
-        outcome = self._isolated(lambda announce: trial(announce, converted_children or ()).run())
-        for leftover in job.folder.glob("converted*"):
-            leftover.unlink()
+    def _trial(self, job: Job, converted_children: list[str] | None = None) -> Task[Outcome]:
+        def work(announce: Announce) -> Outcome:
+            try:
+                return Trial(job, self.target, self.scope, announce, converted_children or ()).run()
+            finally:
+                for leftover in job.folder.glob(f"converted-{self.target.name}*"):
+                    leftover.unlink()
+
+        return Task(work, alone=job.is_large())
+
+    def _try(self, job: Job, trial: Task[Outcome]) -> Outcome:
+        outcome = self._forks.result(trial)
         if not isinstance(outcome, Lost):
             return outcome
         if not outcome.crashed:
@@ -155,6 +209,7 @@ class Examiner:
         folder = job.folder / self.target.name
 
         def record(_: Announce) -> dict[str, list[str]]:
+            shutil.rmtree(folder, ignore_errors=True)  # left by an attempt that was lost
             root = job.module()
             recorder = Recorder(self.scope, self.journal, lambda: folder, self._plan.megabytes)
             for path, site in job.sites.items():
@@ -174,9 +229,9 @@ class Examiner:
                     paths.setdefault(child.folder.name, []).append(path)
             return paths
 
-        paths = self._isolated(record)
+        paths = self._isolated(job, record)
         known = {} if isinstance(paths, Lost) else paths
         return [(child, known.get(child.folder.name, [])) for child in published_jobs(folder)]
 
-    def _isolated(self, work: Callable[[Announce], _Result]) -> _Result | Lost:
-        return isolated(work, self._plan.seconds)
+    def _isolated(self, job: Job, work: Callable[[Announce], _Result]) -> _Result | Lost:
+        return self._forks.result(Task(work, alone=job.is_large()))

@@ -1,4 +1,4 @@
-"""Run some work in a fork of this process, where it may abort, hang or spoil torch's state."""
+"""Run work in forks of this process, where it may abort, hang or spoil torch's state."""
 
 import faulthandler
 import gc
@@ -10,11 +10,12 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from multiprocessing.connection import Connection
-from typing import TypeAlias, TypeVar
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection, wait
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import torch
 
@@ -38,37 +39,108 @@ def can_isolate() -> bool:
     return "fork" in multiprocessing.get_all_start_methods()
 
 
-def isolated(work: Callable[[Announce], _Result], seconds: int) -> _Result | Lost:
-    context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_serve, args=(work, sender, seconds))
-    with no_warnings():  # about threads, which the child does not rely on
-        process.start()
-    sender.close()
-    stage, deadline = "", time.monotonic() + seconds
-    try:
-        while receiver.poll(max(0, deadline - time.monotonic())):
-            kind, content = receiver.recv()
-            if kind == "result":
-                result: _Result = content
-                return result
-            if kind == "error":
-                return Lost(stage, content, crashed=False)
-            stage = content
-        return Lost(stage, f"did not finish in {seconds} seconds", crashed=True)
-    except EOFError:
-        process.join(1)
-        code = process.exitcode or 0
-        how = f"signal {signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
-        return Lost(stage, f"ended the process with {how}", crashed=True)
-    finally:
-        assert process.pid is not None
+@dataclass(eq=False)
+class Task(Generic[_Result]):
+    """`outcome` has one item once the work is over. Work that is `alone` shares with no other."""
+
+    work: Callable[[Announce], _Result]
+    alone: bool
+    outcome: list[_Result | Lost] = field(default_factory=list)
+
+
+class _Fork(Generic[_Result]):
+    def __init__(self, task: Task[_Result], seconds: int) -> None:
+        context = multiprocessing.get_context("fork")
+        self.receiver, sender = context.Pipe(duplex=False)
+        self._process = context.Process(target=_serve, args=(task.work, sender, seconds))
+        with no_warnings():  # about threads, which the child does not rely on
+            self._process.start()
+        sender.close()
+        self.deadline = time.monotonic() + seconds
+        self.had_company = False
+        self._seconds = seconds
+        self._stage = ""
+
+    def outcome(self) -> list[_Result | Lost]:
+        """Empty while the work goes on."""
+        try:
+            while self.receiver.poll():
+                kind, content = self.receiver.recv()
+                if kind == "result":
+                    return [content]
+                if kind == "error":
+                    return [Lost(self._stage, content, crashed=False)]
+                self._stage = content
+        except EOFError:
+            self._process.join(1)
+            code = self._process.exitcode or 0
+            how = f"signal {signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
+            return [Lost(self._stage, f"ended the process with {how}", crashed=True)]
+        if time.monotonic() < self.deadline:
+            return []
+        return [Lost(self._stage, f"did not finish in {self._seconds} seconds", crashed=True)]
+
+    def end(self) -> None:
+        assert self._process.pid is not None
         with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.kill()
-        process.join()
-        process.close()
-        receiver.close()
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.kill()
+        self._process.join()
+        self.receiver.close()
+
+
+class Forks:
+    """Runs tasks, each in a fork. While one is waited for, spare cores work on the next ones."""
+
+    def __init__(self, cores: int, seconds: int) -> None:
+        self._cores = cores
+        self._seconds = seconds
+        self._queue: deque[Task[Any]] = deque()  # Any: each task has its own kind of result
+        self._running: dict[Task[Any], _Fork[Any]] = {}
+
+    def expect(self, tasks: Sequence[Task[_Result]]) -> None:
+        """These will be asked for, in this order, before those that were expected earlier."""
+        # A task that runs alone gains nothing from an early start.
+        self._queue.extendleft(task for task in reversed(tasks) if not task.alone)
+
+    def result(self, task: Task[_Result]) -> _Result | Lost:
+        while not task.outcome:
+            if task not in self._running:
+                self.cancel(task)
+                self._queue.appendleft(task)
+            while self._queue and self._has_room_for(self._queue[0]):
+                following = self._queue.popleft()
+                self._running[following] = _Fork(following, self._seconds)
+            self._collect()
+        return task.outcome[0]
+
+    def cancel(self, task: Task[_Result]) -> None:
+        if task in self._running:
+            self._running[task].end()
+            del self._running[task]
+        with suppress(ValueError):
+            self._queue.remove(task)
+
+    def close(self) -> None:
+        for task in list(self._running):
+            self.cancel(task)
+
+    def _has_room_for(self, task: Task[_Result]) -> bool:
+        alone = any(each.alone for each in (task, *self._running))
+        return len(self._running) < (1 if alone else self._cores)
+
+    def _collect(self) -> None:
+        forks = dict(self._running)
+        deadline = min(fork.deadline for fork in forks.values())
+        wait([fork.receiver for fork in forks.values()], max(0, deadline - time.monotonic()))
+        for task, fork in forks.items():
+            fork.had_company |= len(forks) > 1
+            for outcome in fork.outcome():
+                self.cancel(task)
+                if isinstance(outcome, Lost) and fork.had_company:
+                    task.alone = True  # the others may have taken its memory or its time
+                else:
+                    task.outcome.append(outcome)
 
 
 def _serve(work: Callable[[Announce], object], sender: Connection, seconds: int) -> None:

@@ -2,7 +2,7 @@
 
 import inspect
 import pickle
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from itertools import product
@@ -14,6 +14,8 @@ import torch
 from nncheck.facts.runtime import HOOK_TABLES
 from nncheck.runtime.journal import ModuleName, Place
 from nncheck.runtime.replay import copies
+
+_LARGE = 64 * copies.MEGABYTE
 
 
 def _autocast_dtype() -> torch.dtype | None:
@@ -64,6 +66,10 @@ class Job:
     caller: Place | None
     sites: dict[str, Place]
     targets: tuple[str, ...]
+    number: int
+    """Its turn among the recordings. The folder's name changes from run to run."""
+    build: str
+    """Equal for modules that differ only in their sizes and other numbers."""
 
     @property
     def module_file(self) -> Path:
@@ -79,6 +85,15 @@ class Job:
             for each, table, hook in product(module.modules(), HOOK_TABLES, passing):
                 vars(each).get(table, {}).pop(hook, None)
         return module
+
+    def is_large(self) -> bool:
+        files = (self.module_file, *self.folder.glob("call-*"))
+        return sum(path.stat().st_size for path in files) > _LARGE
+
+    def as_compiled(self) -> Hashable:
+        """Equal for jobs that a compiler, which reads types and not numbers, refuses alike."""
+        left_out = len(list(self.folder.glob("hook-*")))
+        return self.build, self.place, tuple(self.sites.items()), left_out
 
     def leave_out_hook(self, handle_id: int) -> None:
         (self.folder / f"hook-{handle_id}").touch()
@@ -99,4 +114,4 @@ class Job:
 
 def published_jobs(folder: Path) -> list[Job]:
     jobs: Iterator[Job] = (pickle.loads(path.read_bytes()) for path in folder.glob("*/job"))
-    return sorted(jobs, key=lambda job: (job.place, job.folder))
+    return sorted(jobs, key=lambda job: (job.place, job.number, job.folder))

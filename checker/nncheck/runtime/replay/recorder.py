@@ -141,8 +141,7 @@ class Recorder:
     def _start(
         self, module: Module, targets: tuple[str, ...], frame: FrameType
     ) -> Recording | None:
-        identity = repr((targets, configuration(module, numbers=True)))
-        folder = self._folder() / hashlib.sha256(identity.encode()).hexdigest()[:32]
+        folder = self._folder() / _digest((targets, configuration(module, numbers=True)))
         if folder not in self._recordings:
             self._recordings[folder] = self._copy(module, folder, targets, frame)
         return self._recordings[folder]
@@ -160,6 +159,8 @@ class Recorder:
             caller,
             sites,
             targets,
+            len(self._recordings),
+            _digest(configuration(module, numbers=False)),
         )
         try:
             folder.mkdir(parents=True)
@@ -179,6 +180,10 @@ class Recorder:
             return site
         own = (type(each) for each in module.modules() if self.scope.has_class(type(each)))
         return class_place(next(own, type(module)))
+
+
+def _digest(identity: Hashable) -> str:
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
 
 
 def _why(error: Exception) -> str:

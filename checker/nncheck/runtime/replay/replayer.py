@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import shutil
 from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 from types import FrameType, FunctionType
 from weakref import WeakSet
@@ -19,7 +20,7 @@ from nncheck.runtime.quiet import no_warnings
 from nncheck.runtime.replay import copies
 from nncheck.runtime.replay.capture import Capture, DirectCapture, OwnScripting
 from nncheck.runtime.replay.examiner import Examiner
-from nncheck.runtime.replay.isolation import can_isolate
+from nncheck.runtime.replay.isolation import Forks, can_isolate
 from nncheck.runtime.replay.jobs import published_jobs
 from nncheck.runtime.replay.recorder import Recorder
 from nncheck.runtime.replay.targets import TARGETS
@@ -84,16 +85,21 @@ class Replayer:
     def _replay(self) -> None:
         jobs = published_jobs(self._jobs_folder())
         turns = [(target, job) for target in TARGETS for job in jobs if target in job.targets]
-        examiners: dict[str, Examiner] = {}
-        for number, (name, job) in enumerate(turns, 1):
-            target = TARGETS[name]
-            if name not in examiners:
-                with no_warnings():
-                    target.prepare()
-                examiners[name] = Examiner(target, self._scope, self._journal, self._plan)
-            turn = f"replay {number} of {len(turns)}"
-            self._journal.tell_progress(f"{turn}: {job.subject} under {target.title}")
-            examiners[name].examine(job)
+        sharers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+        with closing(Forks(max(1, self._plan.cores // sharers), self._plan.seconds)) as forks:
+            examiners: dict[str, Examiner] = {}
+            for name in reversed(TARGETS):  # the last to be expected is the first to start
+                if due := [job for job in jobs if name in job.targets]:
+                    with no_warnings():
+                        TARGETS[name].prepare()
+                    examiners[name] = Examiner(
+                        TARGETS[name], self._scope, self._journal, self._plan, forks
+                    )
+                    examiners[name].expect(due)
+            for number, (name, job) in enumerate(turns, 1):
+                turn = f"replay {number} of {len(turns)}"
+                self._journal.tell_progress(f"{turn}: {job.subject} under {TARGETS[name].title}")
+                examiners[name].examine(job)
         shutil.rmtree(self._jobs_folder(), ignore_errors=True)
 
     def _jobs_folder(self) -> Path:

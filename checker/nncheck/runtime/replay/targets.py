@@ -24,7 +24,10 @@ _MOST_EXPORTS = 3
 _IMPORTED_BY_EXPORT = (
     "_dynamo",
     "_export.passes.replace_autocast_with_hop_pass",
+    "_export.passes.replace_set_grad_with_hop_pass",
+    "_inductor.compiler_bisector",
     "_inductor.ir",
+    "_inductor.sizevars",
     "_subclasses.schema_check_mode",
     "export._trace",
     "export._unlift",
@@ -45,8 +48,9 @@ class Target(ABC):
     traces: bool
     """Whether it converts by running the code on one call, rather than by reading it."""
 
-    def prepare(self) -> None:  # noqa: B027  # most targets need nothing
+    def prepare(self) -> None:
         """Do, once and before forking, what each trial would otherwise repeat."""
+        importlib.import_module("numpy.random")
 
     @abstractmethod
     def sequences(self, job: Job) -> list[list[int]]:
@@ -191,6 +195,7 @@ class Export(Target):
     traces = True
 
     def prepare(self) -> None:
+        super().prepare()
         for name in _IMPORTED_BY_EXPORT:
             with suppress(ImportError):  # another torch may have other private modules
                 importlib.import_module(f"torch.{name}")

@@ -103,7 +103,7 @@ class Trial:
         if isinstance(converted, Outcome):
             return converted
         self._schemas |= self._schemas_of(converted)
-        saved, save_error = self.job.folder / "converted", None
+        saved, save_error = self.job.folder / f"converted-{self.target.name}", None
         try:
             self.announce("saving")
             self.target.save(converted, saved)
