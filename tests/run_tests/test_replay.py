@@ -37,8 +37,17 @@ def test_a_mismatch_has_a_size(scripted, symbol, ending):
     assert ending in marks.about(scripted, symbol)["message"]
 
 
-def test_an_obscure_error_of_torch_s_gets_its_remedy(scripted):
-    assert "default is None" in marks.about(scripted, "NoneForATensor.forward")["hint"]
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [
+        ("NoneForATensor", "default is None"),
+        ("CallsNumpyFunction", "NumPy"),
+        ("CallsNumpyBuiltin", "NumPy"),
+        ("CallsSuper", "`super()`"),
+    ],
+)
+def test_an_obscure_error_of_torch_s_gets_its_remedy(scripted, name, remedy):
+    assert remedy in marks.about(scripted, f"{name}.forward")["hint"]
 
 
 def test_a_fault_in_a_library_is_shown_there_too(scripted):
@@ -57,6 +66,7 @@ def test_export_reports_the_marked_lines_and_no_others(project):
     report = project.report("run", "--export", path.name)
     assert marks.found(report) == marks.expected(path)
     assert "the gradients of `ReplacesBuffer` under torch.export" in marks.unchecked(report)
+    assert "`aten.uniform_.default` (KeyError" in marks.about(report, "Uniform.forward")["message"]
 
 
 def test_a_crash_is_a_finding_and_the_rest_go_on(project):

@@ -1,5 +1,7 @@
 """What to do about torch's error messages. The first pattern that matches gives the remedy."""
 
+_NUMPY_REMEDY = "TorchScript cannot call NumPy. Use `math` or torch here."
+
 SCRIPT_REMEDIES = (
     (
         r"Return value was annotated",
@@ -22,7 +24,7 @@ SCRIPT_REMEDIES = (
         "Annotate each parameter whose default is None as Optional: taken for a Tensor, it "
         "compiles but cannot be saved.",
     ),
-    (r"'numpy\.ufunc'", "TorchScript cannot call NumPy. Use `math` or torch here."),
+    (r"'numpy\.ufunc'|weak reference to 'numpy\.", _NUMPY_REMEDY),
     (
         r"Inferred '\w+' to be of type 'Tensor'|Tensor \(inferred\)",
         "Annotate the parameter: TorchScript takes one without an annotation for a Tensor.",
@@ -107,8 +109,23 @@ EXPORT_REMEDIES = (
         r"pytree|serializ\w+_type_name|[Uu]nsupported (input|output) type|not a known type",
         EXPORT_BOUNDARY_REMEDY,
     ),
+    (
+        r"cannot read back",
+        "torch saves this operator in a form that it cannot load. Compute the same with other "
+        "operators.",
+    ),
     (r"[Mm]utat", "Register the state as a buffer, and update it in place."),
 )
+
+UNDERLINED_REMEDIES = (
+    (
+        r"super\(",
+        "TorchScript has no `super()`. Move the base class's code to a method of another name, and "
+        "call that on `self`.",
+    ),
+    (r"(np|numpy)\.", _NUMPY_REMEDY),
+)
+"""By how the code that the compiler underlines starts, where its message names another cause."""
 
 LIBRARY_REMEDIES = {
     "torch/autograd/function.py": (

@@ -136,3 +136,11 @@ class ReversesForItsWeight(nn.Module):
 
 
 ReversesForItsWeight()(x)
+
+
+class Uniform(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:  # expect: export-save
+        return x.clone().uniform_(0.0, 1.0)
+
+
+Uniform()(x)

@@ -6,6 +6,7 @@ import textwrap
 import threading
 from typing import Final, NamedTuple, Optional
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -366,3 +367,21 @@ class Watched(nn.Module):
 watched = Watched()
 with watched.register_forward_hook(lambda *_: None):
     watched(x)
+
+
+class CallsNumpyFunction(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x * np.prod([1, 2])  # expect: script-compile
+
+
+class CallsNumpyBuiltin(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x * len(np.zeros(2))  # expect: script-compile
+
+
+class CallsSuper(Watched):
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x)  # expect: script-compile
+
+
+CallsNumpyFunction()(x), CallsNumpyBuiltin()(x), CallsSuper()(x)

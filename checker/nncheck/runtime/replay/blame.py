@@ -82,7 +82,8 @@ def blame(error: Exception, root: Module, job: Job, scope: Scope) -> Blame:
     ]
     own = next((place for place in (*named, *raised) if scope.has_path(place.path)), None)
     library = next((place for place in named[:1] if not scope.has_path(place.path)), None)
-    place = own or _use_of(library, culprit, scope) or _unlocated(str(error), culprit, job, scope)
+    place = own or _use_of(_callee(library, error), culprit, scope)
+    place = place or _unlocated(str(error), culprit, job, scope)
     foreign = place is None
     owner = _nearest_own_class(root, path, scope)
     place = place or job.sites.get(path) or (class_place(owner) if owner else job.place)
@@ -90,13 +91,26 @@ def blame(error: Exception, root: Module, job: Job, scope: Scope) -> Blame:
     return Blame(place, culprit, path, foreign, causes, None if foreign else library, owner)
 
 
-def _use_of(library: Place | None, culprit: Module, scope: Scope) -> Place | None:
-    """Where the culprit calls the function around that line. The parser names no caller."""
+def _callee(library: Place | None, error: Exception) -> str | None:
+    """The name of the function that the compiler stopped in, or could not even look into."""
+    if library:
+        with suppress(NoSource):
+            function = source_file(library.path).function_at(library.line)
+            return function.name if function else None
+    elif "cannot create weak reference" in str(error):
+        frame = list(traceback.walk_tb(error.__traceback__))[-1][0]
+        for value in frame.f_locals.values():
+            if callable(value) and f"{type(value).__name__}' object" in str(error):
+                return getattr(value, "__name__", None)
+    return None
+
+
+def _use_of(callee: str | None, culprit: Module, scope: Scope) -> Place | None:
+    """Where the culprit calls a function of that name. The parser names no caller."""
+    if not callee or callee == "forward":
+        return None
+    methods = methods_of(type(culprit), scope)
     with suppress(NoSource):
-        callee = library and source_file(library.path).function_at(library.line)
-        if not callee or callee.name == "forward":
-            return None
-        methods = methods_of(type(culprit), scope)
         for name in sorted(
             methods.keys() - {"__init__"}, key=lambda each: (each != "forward", each)
         ):
@@ -105,7 +119,7 @@ def _use_of(library: Place | None, culprit: Module, scope: Scope) -> Place | Non
                 call.lineno
                 for call in ast.walk(node)
                 if isinstance(call, ast.Call)
-                and ast.unparse(call.func).rpartition(".")[2] == callee.name
+                and ast.unparse(call.func).rpartition(".")[2] == callee
             ]:
                 return Place(path, min(lines))
     return None

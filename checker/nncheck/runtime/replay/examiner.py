@@ -85,7 +85,8 @@ class Examiner:
         build = job.as_compiled()
         if build in self._refused:
             return self._refused[build]
-        outcome = self._try(job, self._ahead.pop(job.folder, None) or self._trial(job))
+        started = self._ahead.pop(job.folder, None)
+        outcome = self._try(job, started or self._trial(job))
         waiting = self._alike.pop(build, [])
         if outcome.fault and outcome.fault.code.endswith("-compile") and not self.target.traces:
             self._refused[build] = outcome

@@ -3,7 +3,8 @@
 import re
 from itertools import pairwise
 
-from nncheck.facts.remedies import LIBRARY_REMEDIES
+from nncheck.facts.remedies import LIBRARY_REMEDIES, UNDERLINED_REMEDIES
+from nncheck.runtime.quiet import one_line
 from nncheck.runtime.replay.targets import Target
 
 _LOCATION = re.compile(r'^\s*File "(?P<path>.+)", line (?P<line>\d+)', re.MULTILINE)
@@ -12,12 +13,14 @@ _SCHEMA = re.compile(r"^\s*(?P<name>[\w:]+)[\w.]*\((?P<parameters>.*)\) -> .*:$"
 _NOISE = re.compile(
     r"__torch__\.(?:\w+\.)*|___torch_mangle_\d+\.| at 0x[0-9a-f]+| \(of Python c.*?\)"
 )
+_UNDERLINED = re.compile(r"^(?P<code>.*)\n(?P<indent> *)~+ <--- HERE", re.MULTILINE)
+_UNREADABLE = re.compile(r"Failed deserializing node Node\(target='(?:torch\.ops\.)?([^']+)'")
 _LONGEST_REASON = 300
 
 
 def locations(error: Exception) -> list[tuple[str, int]]:
     """The lines that a TorchScript message names, innermost first."""
-    text = str(error)
+    text = str(error).partition("Original exception Traceback")[0]  # that one is of the loader
     found = [(match["path"], int(match["line"])) for match in _LOCATION.finditer(text)]
     return found[::-1] if _INTERPRETER in text else found
 
@@ -26,6 +29,9 @@ def reason(error: Exception) -> str:
     text = str(error).strip()
     if "INTERNAL ASSERT FAILED" in text:
         return "torch fails one of its own assertions"
+    if operator := _UNREADABLE.match(text):
+        cause = f" ({one_line(error.__cause__)})" if error.__cause__ else ""
+        return f"torch cannot read back the operator `{operator[1]}`{cause}"
     if _INTERPRETER in text:
         text = re.split(r"^[\w.]*(?:Error|Exception): ", text, flags=re.MULTILINE)[-1]
     lines = [line for line in _LOCATION.split(text)[0].splitlines() if line.strip()]
@@ -39,6 +45,10 @@ def remedy(error: Exception, target: Target) -> str:
     for path, _ in locations(error)[:1]:
         for ending, advice in LIBRARY_REMEDIES.items():
             if path.endswith(ending):
+                return advice
+    if marked := _UNDERLINED.search(str(error)):
+        for pattern, advice in UNDERLINED_REMEDIES:
+            if re.match(pattern, marked["code"][len(marked["indent"]) :]):
                 return advice
     # The reason comes first: the rest of the message lists overloads that do not apply.
     for text in (reason(error), _LOCATION.split(str(error))[0]):

@@ -231,7 +231,14 @@ class Export(Target):
         torch.export.save(converted, path.with_suffix(".pt2"))
 
     def load(self, path: Path) -> Any:
-        return torch.export.load(path.with_suffix(".pt2"))
+        try:
+            return torch.export.load(path.with_suffix(".pt2"))
+        except RuntimeError:
+            # It only logs the cause. The reader that it calls raises it.
+            with suppress(ImportError):
+                reader = importlib.import_module("torch.export.pt2_archive._package")
+                reader.load_pt2(str(path.with_suffix(".pt2")))
+            raise
 
     def state(self, runnable: Module, eager: Module) -> Iterator[tuple[str, object]]:
         return chain(runnable.named_parameters(), runnable.named_buffers())
