@@ -1,5 +1,7 @@
 """The annotation rules, which hold for all module code."""
 
+import torch
+
 
 def test_results(lint):
     lint.module("""
@@ -144,4 +146,60 @@ def test_a_wrong_result_is_not_blamed_on_its_callers(lint):
         def size(x: Tensor) -> Tensor:  # error: annotation-return
             return count(x)
     """)
+    lint.assert_marks()
+
+
+NO_TYPES = """
+    import numpy as np
+    from typing import Annotated, Callable, Literal
+
+    class Net(nn.Module):
+        scale: torch.tensor  # error: annotation-unresolved
+        def forward(self, x: torch.tensor) -> Tensor:  # error: annotation-unresolved
+            return x
+        def pair(self, x: Tensor) -> (Tensor, Tensor):  # error: annotation-unresolved
+            return x, x
+        def many(self, xs: [Tensor]): ...  # error: annotation-unresolved
+        def inner(self, xs: Optional[List[torch.tensor]]): ...  # error: annotation-unresolved
+        def quoted(self, x: "np.array | None"): ...  # error: annotation-unresolved
+        def apply_all(self, step: callable): ...  # error: annotation-unresolved
+        def fine(
+            self,
+            step: Callable[[Tensor], Tensor],
+            name: Literal["any"],
+            checked: Annotated[Tensor, torch.isfinite],
+            nothing: Tuple[()],
+            limits: torch.finfo,
+            mode: torch.no_grad,
+        ) -> float: ...
+        def float(self): ...
+"""
+
+
+def test_what_is_no_type(lint):
+    lint.module(NO_TYPES)
+    lint.assert_marks()
+
+
+def test_the_function_tensor_is_reported_once_and_fixed(lint):
+    path = lint.module("""
+        class Net(nn.Module):
+            def forward(self, x: torch.tensor, rest: List[torch.tensor]):
+                return x
+    """)
+    assert [code for _, code, _ in lint.found("--script")] == ["script-annotation"] * 2
+    assert lint.run("check", "--fix")[0] == 0
+    assert "forward(self, x: Tensor, rest: List[Tensor])" in path.read_text()
+
+
+def test_no_class_of_torch_is_taken_for_a_function(lint):
+    spaces = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional, "torch.jit": torch.jit}
+    classes = [
+        f"{prefix}.{name}"
+        for prefix, space in spaces.items()
+        for name, value in vars(space).items()
+        if isinstance(value, type)
+    ]
+    assert len(classes) > 200
+    lint.module("".join(f"def f{n}(x: {name}): ...\n" for n, name in enumerate(classes)))
     lint.assert_marks()

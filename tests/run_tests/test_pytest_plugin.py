@@ -123,7 +123,7 @@ def test_a_stopped_replay_reports_and_leaves_nothing(project, stop, workers):
         import os, pathlib, signal, time, torch
 
         TESTER = os.getpid()
-        PYTEST = os.getppid() if "PYTEST_XDIST_WORKER" in os.environ else TESTER
+        PYTEST = os.getppid() if {bool(workers)} else TESTER
 
         class Broken(torch.nn.Module):
             def forward(self, x) -> int:

@@ -44,6 +44,7 @@ def test_a_mismatch_has_a_size(scripted, symbol, ending):
         ("CallsNumpyFunction", "NumPy"),
         ("CallsNumpyBuiltin", "NumPy"),
         ("CallsSuper", "`super()`"),
+        ("NumpyAnnotation", "Use a type"),
     ],
 )
 def test_an_obscure_error_of_torch_s_gets_its_remedy(scripted, name, remedy):

@@ -158,12 +158,16 @@ def _named(scope: Scope, node: tree.Expr, depth: int) -> Type:
 
 
 _TUPLE_AND_ABOVE = _ANCESTORS[TUPLE] | {TUPLE}
+_LOWER_CASE_CLASSES = (
+    "device", "dtype", "enable_grad", "finfo", "iinfo", "inference_mode", "layout",
+    "memory_format", "qscheme", "set_grad_enabled",
+)  # fmt: skip
 
 
 def _is_class(name: str) -> bool:
     """To the compiler, the classes in the namespace `torch` are operators too."""
     last = name.rpartition(".")[2]
-    return last[0].isupper() or last in ("device", "dtype", "layout", "memory_format", "qscheme")
+    return last.lstrip("_")[:1].isupper() or last in _LOWER_CASE_CLASSES
 
 
 def _generic(scope: Scope, base: tree.Expr, items: list[tree.Expr], depth: int) -> Type:

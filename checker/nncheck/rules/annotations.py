@@ -16,7 +16,7 @@ from nncheck.analysis.values import TYPES, Arguments, Items, Object, OneOf, Site
 from nncheck.facts.script_limits import UNCOMPILED
 from nncheck.facts.script_types import TUPLE, held, optional
 from nncheck.rules import fixes
-from nncheck.rules.base import Analysis, Detection, Unit
+from nncheck.rules.base import Analysis, Detection, Unit, is_module_code
 from nncheck.rules.outcome import Fix
 from nncheck.rules.trials import keeps_compiling
 from nncheck.source import tree
@@ -98,7 +98,7 @@ class _Watcher(Observer):
     def called(self, site: Site, function: Function, arguments: Arguments) -> None:
         if (
             function.overloads
-            or not _is_module_code(function)
+            or not is_module_code(function)
             or not function.decorators.keys() <= _PLAIN
         ):
             return
@@ -162,17 +162,10 @@ def _watch(unit: Unit, builder: Builder) -> _Watcher:
                     "is set to",
                 )
     for function in unit.definitions:
-        if isinstance(function, Function) and _is_module_code(function):
+        if isinstance(function, Function) and is_module_code(function):
             instance = instances.get(function.owner) if function.owner else None
             _follow(builder, watcher, function, instance)
     return watcher
-
-
-def _is_module_code(function: Function) -> bool:
-    """Whether it is a method of a module, or a function in a file that uses torch."""
-    if function.owner is not None:
-        return function.owner.is_module
-    return function.parent is function.module and function.module.uses_torch
 
 
 def _follow(

@@ -68,6 +68,13 @@ class Unit:
         return [root for root in roots if not (root.cls and _opts_out(root.cls))]
 
 
+def is_module_code(function: Function) -> bool:
+    """Whether it is a method of a module, or a function in a file that uses torch."""
+    if function.owner is not None:
+        return function.owner.is_module
+    return function.parent is function.module and function.module.uses_torch
+
+
 def _opts_out(cls: Class) -> bool:
     file = cls.module.file
     return "script" in _silenced(file).get(file.position(cls.node.start)[0], ())

@@ -6,13 +6,19 @@ from pathlib import Path
 from nncheck.analysis.scopes import Function
 from nncheck.analysis.values import Site
 from nncheck.findings import Finding, Note, Span, Unchecked
-from nncheck.rules import alias_faults, annotations, script_differences, script_faults
+from nncheck.rules import (
+    alias_faults,
+    annotation_unresolved,
+    annotations,
+    script_differences,
+    script_faults,
+)
 from nncheck.rules.base import Analysis, Detection, Rule, Unit
 from nncheck.rules.outcome import Located, Outcome
 from nncheck.source import tree
 
 RULES: dict[str, tuple[Rule, ...]] = {
-    "annotation": (annotations.check,),
+    "annotation": (annotations.check, annotation_unresolved.check),
     "script": (script_faults.check, script_differences.check),
     "alias": (alias_faults.check,),
 }

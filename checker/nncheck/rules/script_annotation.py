@@ -6,7 +6,7 @@ from functools import partial
 from nncheck.analysis.annotations import NOT_A_TYPE, SEQUENCE, written
 from nncheck.analysis.scopes import Class, Function, Scope
 from nncheck.facts.script_types import DICT, LIST, TUPLE, list_of
-from nncheck.rules import fixes
+from nncheck.rules import annotation_unresolved, fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
 from nncheck.rules.python_results import always_returns
 from nncheck.source import tree
@@ -52,7 +52,10 @@ def explain(case: Case) -> Diagnosis | None:
     else:  # callers may rely on the values of a `Literal`
         is_wider = before != _supported(before, keeps_containers=True)
         is_safe = not is_wider and always_returns(case.compiler.builder, scope, equal)
-    return Diagnosis("annotation", fix=fixes.set_annotation(scope, node, equal, is_safe=is_safe))
+    fix = fixes.set_annotation(scope, node, equal, is_safe=is_safe)
+    if no_type := next(annotation_unresolved.detections(scope, node), None):
+        return Diagnosis("annotation", no_type.hint, fix=fix or no_type.fix, culprit=no_type.site)
+    return Diagnosis("annotation", fix=fix)
 
 
 def _is_built_as(function: Function, statement: tree.AnnAssign, before: Type, equal: Type) -> bool:

@@ -385,3 +385,11 @@ class CallsSuper(Watched):
 
 
 CallsNumpyFunction()(x), CallsNumpyBuiltin()(x), CallsSuper()(x)
+
+
+class NumpyAnnotation(nn.Module):
+    def forward(self, x: Tensor, table: np.ndarray | None = None):  # expect: script-compile
+        return x
+
+
+NumpyAnnotation()(x)

@@ -46,7 +46,7 @@ def remedy(error: Exception, target: Target) -> str:
         for ending, advice in LIBRARY_REMEDIES.items():
             if path.endswith(ending):
                 return advice
-    if marked := _UNDERLINED.search(str(error)):
+    if (marked := _UNDERLINED.search(str(error))) and "Unknown type" not in str(error):
         for pattern, advice in UNDERLINED_REMEDIES:
             if re.match(pattern, marked["code"][len(marked["indent"]) :]):
                 return advice
