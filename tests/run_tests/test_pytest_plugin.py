@@ -115,6 +115,26 @@ def test_replays_what_conftest_builds_and_workers_call(project):
     assert "1 finding." in done.stdout
 
 
+def test_a_stop_that_comes_during_a_fork_is_not_lost(project):
+    project.write(
+        "test_model.py",
+        """
+        import os, signal, torch
+
+        class Net(torch.nn.Module):
+            def forward(self, x):
+                return x
+
+        def test_it():
+            Net()(torch.ones(1))
+            os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGTERM))
+        """,
+    )
+    done = project.python("-m", "pytest", "--nncheck-script")
+    assert done.returncode == 2
+    assert "was interrupted" in done.stdout
+
+
 @pytest.mark.parametrize(("stop", "workers"), [(signal.SIGTERM, ()), (signal.SIGINT, ("-n", "1"))])
 def test_a_stopped_replay_reports_and_leaves_nothing(project, stop, workers):
     project.write(

@@ -2,8 +2,8 @@
 
 import signal
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
 from nncheck.runtime.journal import Failure
 
@@ -15,11 +15,27 @@ def on_first_stop(action: Callable[[], None]) -> ExitStack:
 
     They come in pairs: `timeout` signals its child, and then its whole process group.
     """
-    undo, first = ExitStack(), threading.Lock()
+    first = threading.Lock()
+    return _handling(lambda _: action() if first.acquire(blocking=False) else None)
+
+
+@contextmanager
+def stops_postponed() -> Iterator[None]:
+    """For a fork, whose hooks would swallow the exception that a signal's handler raises."""
+    numbers: list[int] = []
+    try:
+        with _handling(numbers.append):
+            yield
+    finally:
+        for number in numbers:
+            signal.raise_signal(number)
+
+
+def _handling(action: Callable[[int], None]) -> ExitStack:
+    undo = ExitStack()
 
     def handle(number: int, frame: object) -> None:
-        if first.acquire(blocking=False):
-            action()
+        action(number)
 
     if threading.current_thread() is threading.main_thread():
         for number in (signal.SIGINT, signal.SIGTERM):

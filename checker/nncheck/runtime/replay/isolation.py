@@ -20,6 +20,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import torch
 
 from nncheck.runtime.quiet import no_warnings, one_line
+from nncheck.runtime.stopping import stops_postponed
 
 _Result = TypeVar("_Result")
 Announce: TypeAlias = Callable[[str], None]
@@ -110,7 +111,8 @@ class Forks:
                 self._queue.appendleft(task)
             while self._queue and self._has_room_for(self._queue[0]):
                 following = self._queue.popleft()
-                self._running[following] = _Fork(following, self._seconds)
+                with stops_postponed():
+                    self._running[following] = _Fork(following, self._seconds)
             self._collect()
         return task.outcome[0]
 
@@ -158,7 +160,8 @@ def _withdraw(seconds: int) -> None:
     import resource  # not on Windows, where nothing forks
 
     os.setpgid(0, 0)
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    for number in (signal.SIGALRM, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     signal.alarm(seconds + 10)  # for native code that never lets that thread run
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
