@@ -4,6 +4,9 @@ from typing import TYPE_CHECKING
 
 from numpy import dtype
 
+from nnref import _numpy_version  # noqa: F401  # before all that needs NumPy 2
+
+# isort: split
 from nnref import _missing, autograd, cuda, nn, random, utils
 from nnref._creation import (
     arange,

@@ -3,7 +3,7 @@
 import pytest
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: "pytest.Parser") -> None:
     group = parser.getgroup("nncheck", "hold modules to their annotations")
     group.addoption("--nncheck", action="store_true", help="observe the modules that tests use")
     for name, text in (("script", "TorchScript"), ("export", "torch.export")):
@@ -34,11 +34,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+def pytest_load_initial_conftests(early_config: "pytest.Config") -> None:
     """Start before any conftest.py builds a module."""
     options = vars(early_config.known_args_namespace)
     flags = {k.removeprefix("nncheck_"): v for k, v in options.items() if k.startswith("nncheck_")}
     if options.get("nncheck") or any(flags.values()):
+        if pytest.version_tuple[:2] < (7, 4):
+            raise pytest.UsageError(f"nncheck needs pytest 7.4 or later, not {pytest.__version__}")
         from nncheck.commands.pytest_run import ObservedTests
 
         early_config.pluginmanager.register(ObservedTests(early_config, flags), "nncheck-observer")

@@ -90,7 +90,7 @@ class ObservedTests:
         if session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = self._report.exit_code
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._report is not None:
             terminalreporter.section("nncheck")
             form = "text" if self._settings.output else self._settings.format
