@@ -30,7 +30,7 @@ def test_a_false_annotation_that_stops_compilation_is_one_finding(scripted):
     ("symbol", "ending"),
     [
         ("OrIsBool.forward", "`result` has other values in 6 of 6 elements, by up to 3"),
-        ("LosesWeightGradient.forward", "`self.table.grad` has other values in 2 of 3 elements"),
+        ("LosesWeightGradient.forward", "`self.table.grad` is None, and a tensor in eager"),
     ],
 )
 def test_a_mismatch_has_a_size(scripted, symbol, ending):
@@ -181,3 +181,49 @@ def test_sizes_share_a_compile_error_but_not_a_verdict(project):
     report = project.report("run", "--script", "model.py")
     assert marks.found(report) == [(9, "script-mismatch"), (22, "script-compile")]
     assert len(set((project.root / "compiled").read_text().split())) == 1
+
+
+def test_names_the_configuration_and_the_gradient_that_is_lost(project):
+    project.write(
+        "model.py",
+        """
+        import torch
+
+        class Pass(torch.autograd.Function):
+            forward = staticmethod(lambda ctx, x, extra: x * 2)
+            backward = staticmethod(lambda ctx, grad: (grad * 2, grad.sum()))
+
+        class Net(torch.nn.Module):
+            def __init__(self, mode):
+                super().__init__()
+                self.mode, self.size, self.token = mode, 3, mode * 10
+
+            def forward(self, x, extra):
+                return Pass.apply(x, extra) if self.mode == "custom" else x + extra
+
+        for mode in ("plain", "custom"):
+            Net(mode)(torch.ones(3), torch.zeros(()))
+        """,
+    )
+    (finding,) = project.report("run", "--export", "model.py")["findings"]
+    assert finding["message"].endswith("`extra.grad` is None, and a tensor in eager")
+    assert finding["notes"][-1]["message"].endswith("`Net`, with `mode='custom'`")
+
+
+def test_a_target_that_cannot_be_loaded_costs_only_its_own_replays(project):
+    project.write("profile.py", "")
+    project.write(
+        "model.py",
+        """
+        import torch
+
+        class Net(torch.nn.Module):
+            def forward(self, x):
+                return x, {1}
+
+        Net()(torch.ones(1))
+        """,
+    )
+    report = project.report("run", "--script", "--export", "model.py")
+    assert (report["exit"], marks.found(report)) == (2, [(5, "script-compile")])
+    assert any("torch.export cannot" in e and "profile.py" in e for e in report["errors"])

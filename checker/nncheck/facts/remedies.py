@@ -87,7 +87,10 @@ SCRIPT_REMEDIES = (
         "Mark the function `@torch.jit.unused` if the saved model never calls it, or make it "
         "scriptable.",
     ),
-    (r"Expected a value of type", "Convert the value, or correct the annotation that it meets."),
+    (
+        r"Expected a value of type",
+        "Convert the value, or annotate where it comes from or where it goes.",
+    ),
 )
 
 EXPORT_BOUNDARY_REMEDY = (

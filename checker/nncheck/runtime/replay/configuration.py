@@ -14,11 +14,26 @@ _BUILT_IN_STATE = frozenset(vars(torch.nn.Module())) - {"training"}
 _FLAGS = (bool, str, type(None), Enum, torch.dtype)
 _ITEMS_READ = 16
 _DEEPEST = 4
+_SHOWN = (bool, int, float, str, type(None), torch.dtype)
+_LONGEST_SETTING = 24
 
 
 def plain_attributes(module: torch.nn.Module) -> dict[str, object]:
     """What a module keeps beside its parameters, buffers, children and hooks."""
     return {name: value for name, value in vars(module).items() if name not in _BUILT_IN_STATE}
+
+
+def settings(module: torch.nn.Module) -> dict[str, str]:
+    """The public flags, numbers and words of a module. Longer text may be a secret."""
+    public = (item for item in plain_attributes(module).items() if not item[0].startswith("_"))
+    texts = {name: repr(value) for name, value in public if _is_setting(value)}
+    return {name: text for name, text in texts.items() if len(text) <= _LONGEST_SETTING}
+
+
+def _is_setting(value: object) -> bool:
+    if type(value) is list or type(value) is tuple:
+        return len(value) <= _ITEMS_READ and all(type(item) in _SHOWN for item in value)
+    return type(value) in _SHOWN
 
 
 def configuration(module: torch.nn.Module, *, numbers: bool) -> Hashable:

@@ -64,11 +64,10 @@ class Examiner:
         self._ahead |= tasks
         self._forks.expect(list(tasks.values()))
 
-    def examine(self, job: Job) -> None:
+    def examine(self, job: Job, distinction: str) -> None:
+        use = f"replayed from this use of `{job.subject}`{distinction}"
+        notes = ((job.caller, use),) if job.caller else ()
         for fault in self._faults(job, is_child=False):
-            notes = (
-                ((job.caller, f"replayed from this use of `{job.subject}`"),) if job.caller else ()
-            )
             self.journal.write(replace(fault, notes=(*fault.notes, *notes)))
 
     def _faults(self, job: Job, *, is_child: bool) -> list[Fault]:

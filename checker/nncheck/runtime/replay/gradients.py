@@ -35,17 +35,22 @@ class Gradients:
         found: dict[str, Difference | None] = {}
 
         def compare(name: str, actual: Tensor) -> None:
-            expected = self._expected.get(name)
-            expected = torch.zeros_like(actual) if expected is None else expected
-            found[name] = next(tensor_differences(expected, actual, name, self._slack), None)
+            if name in self._expected:
+                found[name] = self._difference(self._expected[name], actual, name)
+            elif self._difference(torch.zeros_like(actual), actual, name):
+                found[name] = Difference(f"`{name}` is a tensor, and None in eager")
 
         shared = set(self._differentiate(twin, call, compare))
         for name in filter(shared.__contains__, self._names):
-            if name not in found and name in self._expected:
-                compare(name, torch.zeros_like(self._expected[name]))
             if difference := found.get(name):
                 return difference
+            lost = None if name in found else self._expected.get(name)
+            if lost is not None and self._difference(lost, torch.zeros_like(lost), name):
+                return Difference(f"`{name}` is None, and a tensor in eager")
         return None
+
+    def _difference(self, expected: Tensor, actual: Tensor, name: str) -> Difference | None:
+        return next(tensor_differences(expected, actual, name, self._slack), None)
 
     def _differentiate(
         self, module: Module, call: Call, take: Callable[[str, Tensor], None]

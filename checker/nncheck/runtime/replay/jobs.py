@@ -16,6 +16,7 @@ from nncheck.runtime.journal import ModuleName, Place
 from nncheck.runtime.replay import copies
 
 _LARGE = 64 * copies.MEGABYTE
+_MOST_SETTINGS_SHOWN = 6
 
 
 def _autocast_dtype() -> torch.dtype | None:
@@ -70,6 +71,8 @@ class Job:
     """Its turn among the recordings. The folder's name changes from run to run."""
     build: str
     """Equal for modules that differ only in their sizes and other numbers."""
+    settings: dict[str, str]
+    """The module's own attributes that are short enough to show."""
 
     @property
     def module_file(self) -> Path:
@@ -110,6 +113,20 @@ class Job:
         draft = self.folder / "draft"
         draft.write_bytes(pickle.dumps(self))
         draft.replace(self.folder / "job")
+
+
+def distinctions(jobs: list[Job]) -> dict[Path, str]:
+    """For each job, a clause with those settings in which the jobs of its class differ."""
+    values: dict[tuple[Place, str], set[str]] = {}
+    for job in jobs:
+        for name, value in job.settings.items():
+            values.setdefault((job.place, name), set()).add(value)
+
+    def clause(job: Job) -> str:
+        own = [f"`{n}={v}`" for n, v in job.settings.items() if len(values[job.place, n]) > 1]
+        return f", with {', '.join(own[:_MOST_SETTINGS_SHOWN])}" if own else ""
+
+    return {job.folder: clause(job) for job in jobs}
 
 
 def published_jobs(folder: Path) -> list[Job]:

@@ -17,7 +17,7 @@ from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Journal, Place, Skip
 from nncheck.runtime.quiet import one_line
 from nncheck.runtime.replay import copies
-from nncheck.runtime.replay.configuration import configuration, outline
+from nncheck.runtime.replay.configuration import configuration, outline, settings
 from nncheck.runtime.replay.jobs import Call, Job
 from nncheck.runtime.replay.passing_hooks import PassingHooks
 from nncheck.runtime.scope import Scope
@@ -161,6 +161,7 @@ class Recorder:
             targets,
             len(self._recordings),
             _digest(configuration(module, numbers=False)),
+            settings(module),
         )
         try:
             folder.mkdir(parents=True)

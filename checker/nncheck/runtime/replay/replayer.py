@@ -16,14 +16,14 @@ from nncheck.runtime.files import NoSource, class_place
 from nncheck.runtime.frameworks import functions_behind
 from nncheck.runtime.journal import Failure, Journal, Tally
 from nncheck.runtime.plan import Plan
-from nncheck.runtime.quiet import no_warnings
+from nncheck.runtime.quiet import no_warnings, one_line
 from nncheck.runtime.replay import copies
 from nncheck.runtime.replay.capture import Capture, DirectCapture, OwnScripting
 from nncheck.runtime.replay.examiner import Examiner
 from nncheck.runtime.replay.isolation import Forks, can_isolate
-from nncheck.runtime.replay.jobs import published_jobs
+from nncheck.runtime.replay.jobs import distinctions, published_jobs
 from nncheck.runtime.replay.recorder import Recorder
-from nncheck.runtime.replay.targets import TARGETS
+from nncheck.runtime.replay.targets import TARGETS, Target
 from nncheck.runtime.scope import Scope
 from nncheck.runtime.taps import OnEntry, Taps
 
@@ -84,23 +84,35 @@ class Replayer:
 
     def _replay(self) -> None:
         jobs = published_jobs(self._jobs_folder())
-        turns = [(target, job) for target in TARGETS for job in jobs if target in job.targets]
+        due = {name: [job for job in jobs if name in job.targets] for name in TARGETS}
+        due = {name: its for name, its in due.items() if its and self._prepares(TARGETS[name])}
+        turns = [(name, job) for name, its in due.items() for job in its]
+        builds = distinctions(jobs)
         sharers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
         with closing(Forks(max(1, self._plan.cores // sharers), self._plan.seconds)) as forks:
             examiners: dict[str, Examiner] = {}
-            for name in reversed(TARGETS):  # the last to be expected is the first to start
-                if due := [job for job in jobs if name in job.targets]:
-                    with no_warnings():
-                        TARGETS[name].prepare()
-                    examiners[name] = Examiner(
-                        TARGETS[name], self._scope, self._journal, self._plan, forks
-                    )
-                    examiners[name].expect(due)
+            for name in reversed(due):  # the last to be expected is the first to start
+                examiners[name] = Examiner(
+                    TARGETS[name], self._scope, self._journal, self._plan, forks
+                )
+                examiners[name].expect(due[name])
             for number, (name, job) in enumerate(turns, 1):
                 turn = f"replay {number} of {len(turns)}"
                 self._journal.tell_progress(f"{turn}: {job.subject} under {TARGETS[name].title}")
-                examiners[name].examine(job)
+                examiners[name].examine(job, builds[job.folder])
         shutil.rmtree(self._jobs_folder(), ignore_errors=True)
+
+    def _prepares(self, target: Target) -> bool:
+        try:
+            with no_warnings():
+                target.prepare()
+        except Exception as error:
+            why = one_line(error)
+            if path := getattr(getattr(error, "obj", None), "__file__", None):
+                why += f"; that module is {path}"  # which may hide one that torch needs
+            self._journal.write(Failure(f"{target.title} cannot be loaded in this program ({why})"))
+            return False
+        return True
 
     def _jobs_folder(self) -> Path:
         parent = multiprocessing.parent_process()
