@@ -280,6 +280,25 @@ def test_uses_the_new_forms_where_no_python_can_fail_on_them(project):
     assert "sizes: list[int] | None = None" in annotated(project, source)[0]
 
 
+def test_leaves_a_parameter_whose_other_types_were_not_seen(project):
+    before = """
+        from nnref import nn
+
+        class Net(nn.Module):
+            def forward(self, wave, size, count):
+                if not isinstance(count, int):
+                    raise TypeError
+                if isinstance(wave, str):
+                    wave = (1.0, 2.0)
+                return size if isinstance(size, int) else size[0]
+
+        Net()("haar", 1, 1), Net()("haar", (1, 2), 1)
+    """
+    text, said = annotated(project, before)
+    assert "(self, wave, size: Union[Tuple[int, int], int], count: int)" in text
+    assert "`wave` was not annotated" in said
+
+
 def test_writes_what_the_body_needs(project):
     before = """
         from __future__ import annotations

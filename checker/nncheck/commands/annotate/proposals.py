@@ -29,6 +29,7 @@ from nncheck.types import (
 
 _RESULT_FLAGS = re.compile(r"(return|output|need)_\w+")
 _RATES = re.compile(r"drop|prob|decay|momentum|ratio|^p$")
+_TYPE_TESTS = ("isinstance", "torch.is_tensor", "torch.jit.isinstance")
 _DISPLAYS = {tree.Tuple: "builtins.tuple", tree.List: "builtins.list", tree.Dict: "builtins.dict"}
 
 
@@ -120,6 +121,12 @@ class Proposer:
             is_false = Place(place.path, place.line, "parameter", parameter.name) in self.false
             if parameter.annotation is None or is_false:
                 values = list(_values(parameter, seen))
+                if parameter.annotation is None and _expects_more(function, parameter, values):
+                    why = "the code asks for its type, and the calls gave only one"
+                    self.remarks.append(
+                        (definition, f"`{parameter.name}` was not annotated: {why}")
+                    )
+                    continue
                 if parameter.annotation is None and _expects_none(function, parameter):
                     values.append(Seen(NONE, fits=False))
                 wanted = self._wanted(values, parameter.annotation, may_narrow=False)
@@ -293,6 +300,27 @@ def _expects_none(function: tree.FunctionDef, parameter: tree.Parameter) -> bool
         if isinstance(statement, tree.Assign) and parameter.name in bound_names(statement):
             return _tests_none(statement.value, parameter.name)
     return False
+
+
+def _expects_more(function: tree.FunctionDef, parameter: tree.Parameter, seen: list[Seen]) -> bool:
+    """Whether the code provides for several types, of which the run has shown just one."""
+    kinds = {widen(each.type) for each in seen} - {NONE}
+    branches = (
+        node
+        for node in tree.walk(*function.body, skip=(tree.FunctionDef, tree.Assert))
+        if isinstance(node, tree.IfExp)
+        or (
+            isinstance(node, tree.If)
+            and not any(isinstance(s, tree.Raise) for s in (node.body[0], *node.orelse[:1]))
+        )
+    )
+    return len(kinds) == 1 and any(
+        isinstance(call, tree.Call)
+        and tree.dotted(call.func) in _TYPE_TESTS
+        and [tree.dotted(each) for each in call.args[:1]] == [parameter.name]
+        for branch in branches
+        for call in tree.walk(branch.test)
+    )
 
 
 def _tests_none(branch: tree.Node, name: str) -> bool:
