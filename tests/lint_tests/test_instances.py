@@ -6,6 +6,17 @@ SCRIPTABLE = """
     import abc
     from torch.nn.modules.loss import _Loss
 
+    import numpy as np
+
+    class Spread(nn.Module):
+        def __init__(self, skip=False, size=1):
+            super().__init__()
+            self.skip = skip if isinstance(skip, (list, np.ndarray)) else [skip] * 3
+            self.sizes = size if isinstance(size, np.generic) else [size]
+
+        def forward(self, x):
+            return x * self.sizes[0] if self.skip[0] else -x
+
     class Cached:
         def recall(self, x):
             return x
@@ -141,6 +152,26 @@ def test_inherited_code_that_its_own_class_compiles_gets_a_warning(lint):
                 return x / size
     """)
     lint.assert_marks("--script")
+
+
+def test_what_only_some_instances_lack_stays_a_warning_beside_another_fault(lint):
+    lint.module("""
+        class Net(nn.Module):
+            def __init__(self, depth=3):
+                super().__init__()
+                self.depth = depth
+                if depth > 1:
+                    self.rest = nn.ModuleList([nn.ReLU(), nn.Tanh()])
+
+            def forward(self, x, i: int):
+                if self.depth > 1:
+                    x = self.rest[i](x)
+                return x
+    """)
+    assert [found[1:] for found in lint.found("--script")] == [
+        ("script-attribute", "warning"),
+        ("script-index", "error"),
+    ]
 
 
 MASKED = """

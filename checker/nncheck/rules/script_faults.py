@@ -6,6 +6,7 @@ from nncheck.analysis.scopes import nested_statements
 from nncheck.analysis.script.model import Compiled, Fault, Kind
 from nncheck.analysis.script.roots import Root, is_certain
 from nncheck.analysis.values import Site
+from nncheck.facts.script_types import MODULE
 from nncheck.rules import (
     script_annotation,
     script_attribute,
@@ -19,7 +20,7 @@ from nncheck.rules import (
 from nncheck.rules.base import Detection, Unit
 from nncheck.rules.diagnosis import Case, Diagnosis
 from nncheck.source import tree
-from nncheck.types import NONE
+from nncheck.types import ANY, NONE
 
 # The first that explains a fault gives it its code.
 _CAUSES: tuple[Callable[[Case], Diagnosis | None], ...] = (
@@ -50,10 +51,7 @@ _HINTS: dict[Kind, str] = {
     "hook": (
         "Write `def hook(module, inputs: tuple[...], output: ...)` with the types of `forward`."
     ),
-    "index": (
-        "Loop over modules and not over their indices; "
-        "index other values by what their type allows."
-    ),
+    "index": "Write a constant index, or loop over the items themselves.",
     "layer": "Call the function of `torch.nn.functional` instead, or pass a float.",
     "parameter": "Give it an annotation that its default fits.",
     "python-call": (
@@ -168,12 +166,18 @@ def _is_flagged(fault: Fault) -> bool:
     return any(isinstance(guard, tree.Attribute | tree.BoolOp) for guard in plain)
 
 
+def _hint(fault: Fault) -> str:
+    if fault.kind == "index" and fault.actual not in (ANY, MODULE):
+        return "Convert the value, or annotate it with a type that allows this."
+    return _HINTS[fault.kind]
+
+
 def _detection(fault: Fault, diagnosis: Diagnosis) -> Detection:
     detection = Detection(
         fault.site,
         f"script-{diagnosis.name}",
         fault.message + diagnosis.cause,
-        diagnosis.hint or _HINTS[fault.kind],
+        diagnosis.hint or _hint(fault),
         "warning" if fault.is_doubtful else "error",
         statement=fault.statement,
         fix=diagnosis.fix,

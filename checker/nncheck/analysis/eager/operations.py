@@ -281,6 +281,12 @@ def is_instance(value: Value, classes: Value) -> bool | None:
     return answers.pop() if len(answers) == 1 else None
 
 
+def _holds_no_builtin(cls: External) -> bool:
+    """Whether no tensor and no plain Python value is its instance, as with `numpy.integer`."""
+    package, _, name = cls.name.partition(".")
+    return package in ("enum", "os", "pathlib") or (package == "numpy" and name.islower())
+
+
 def _is_foreign(value: Value) -> bool:
     """Whether its very class is known, and is Python's or torch's."""
     if isinstance(value, Object):
@@ -309,6 +315,7 @@ def _is_of_type(type_: Type, cls: Value) -> bool | None:
         return instance in _NUMBERS
     is_final = instance.name.startswith("builtins.") or is_tensor(instance)
     is_plain = name.startswith(("builtins.", "torch.")) and not name.endswith(("Parameter", "Size"))
+    is_plain |= _holds_no_builtin(cls)
     if name.startswith("collections.abc.") and instance in (*_NUMBERS, NONE):
         return False
     if is_module(instance) and name.startswith("builtins."):

@@ -72,7 +72,7 @@ class Compiled:
     """Each variable to which a tensor is assigned and that turns it into a number of this type."""
     uses: dict["Compiled", Site] = field(default_factory=dict)
     passed: dict[Site, bool] = field(default_factory=dict)
-    """The statements without a fault, and for each whether all its types were known."""
+    """The statements that lack nothing, and for each whether it compiled with all types known."""
 
 
 @dataclass(slots=True, eq=False)

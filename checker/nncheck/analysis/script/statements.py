@@ -65,11 +65,12 @@ class Body(Emitter):
         self._faults_before = len(self.record.faults)
 
     def _end(self) -> None:
-        """Note that a statement, or the header of one, has passed."""
-        is_excused = self.saw_absence and self.is_unsure
-        if self.owner and len(self.record.faults) == self._faults_before and not is_excused:
-            site = Site(self.function, self.statement)
-            self.record.passed[site] = self.record.passed.get(site, False) or not self.saw_unknown
+        """Note that a statement, or the header of one, has passed, or at least lacks nothing."""
+        faults = self.record.faults[self._faults_before :]
+        is_excused = self.saw_absence and (self.is_unsure or bool(faults))
+        if self.owner and not is_excused and not any(fault.is_about_absence for fault in faults):
+            site, is_typed = Site(self.function, self.statement), not (faults or self.saw_unknown)
+            self.record.passed[site] = self.record.passed.get(site, False) or is_typed
 
     def _statement(self, node: tree.Stmt) -> None:
         match node:
