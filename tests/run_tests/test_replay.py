@@ -210,6 +210,45 @@ def test_names_the_configuration_and_the_gradient_that_is_lost(project):
     assert finding["notes"][-1]["message"].endswith("`Net`, with `mode='custom'`")
 
 
+def test_replays_only_real_calls_and_on_copies_that_can_grow(project):
+    project.write(
+        "model.py",
+        """
+        import torch
+
+        class Split(torch.nn.Module):
+            def forward(self, x: torch.Tensor):
+                return x[:1], x[1:]
+
+        class Join(Split):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("scratch", torch.zeros(1))
+
+            def forward(self, x: torch.Tensor, y: torch.Tensor):
+                self.scratch.resize_(x.shape).zero_()
+                return torch.cat([x, y])
+
+            def inverse(self, x):
+                return super().forward(x)
+
+        class Refuses(torch.nn.Module):
+            def forward(self, x, context=None):
+                if context is not None:
+                    raise NotImplementedError()
+                return x
+
+        Join().inverse(torch.ones(3)), Join()(torch.ones(2), torch.ones(2))
+        Refuses()(torch.ones(1))
+        """,
+    )
+    report = project.report("run", "--script", "model.py")
+    # What `torch.jit.load` gives cannot grow.
+    assert marks.found(report) == [(12, "script-save"), (22, "script-call")]
+    assert report["findings"][1]["message"].endswith("it raises `NotImplementedError`")
+    assert report["unchecked"] == []
+
+
 def test_a_target_that_cannot_be_loaded_costs_only_its_own_replays(project):
     project.write("profile.py", "")
     project.write(

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 from nncheck.facts.runtime import SYMBOLIC_VALUES
 from nncheck.runtime.fingerprint import is_one_of
-from nncheck.runtime.frameworks import is_tracing, parameter_defaults
+from nncheck.runtime.frameworks import functions_behind, is_tracing, parameter_defaults
 from nncheck.runtime.quiet import one_line
 from nncheck.runtime.replay.jobs import Call
 from nncheck.runtime.replay.recorder import ByModule, Draft, Recorder, Recording, is_lazy
@@ -93,6 +93,7 @@ class DirectCapture(Listener):
     def __init__(self, capture: Capture, name: str, function: FunctionType) -> None:
         self._capture = capture
         self._name = name
+        self._function = function
         self._defaults = parameter_defaults(function)
 
     def leave(self, frame: FrameType, module: object, result: object) -> None:
@@ -101,6 +102,8 @@ class DirectCapture(Listener):
     def enter(self, frame: FrameType, values: tuple[Any, ...]) -> None:  # Any: as the method's
         if not values or not isinstance(values[0], Module):
             return
+        if self._function not in functions_behind(getattr(type(values[0]), self._name, None)):
+            return  # an overridden method, reached by `super()`
         code = frame.f_code
         named = code.co_argcount + code.co_kwonlyargcount
         given = [

@@ -58,7 +58,11 @@ def store(value: object, path: Path, scope: Scope, megabytes: int) -> None:
 def load(path: Path) -> Any:  # Any: whatever was stored
     """A new copy, on the CPU: a forked process cannot use an accelerator."""
     mapped = path.stat().st_size > _MAPPED_FROM
-    return torch.load(path, map_location="cpu", weights_only=False, mmap=mapped)
+    return torch.load(path, "cpu" if mapped else _resizable, weights_only=False, mmap=mapped)
+
+
+def _resizable(storage: Any, device: str) -> Any:  # Any: torch's storages are untyped
+    return storage.clone()
 
 
 def _memory_of(part: object) -> tuple[int, int]:

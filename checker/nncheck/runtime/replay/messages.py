@@ -14,6 +14,7 @@ _NOISE = re.compile(
     r"__torch__\.(?:\w+\.)*|___torch_mangle_\d+\.| at 0x[0-9a-f]+| \(of Python c.*?\)"
 )
 _UNDERLINED = re.compile(r"^(?P<code>.*)\n(?P<indent> *)~+ <--- HERE", re.MULTILINE)
+_RAISED = re.compile(r"^(?:\w+\.)*(\w*(?:Error|Exception)):(?: |$)", re.MULTILINE)
 _UNREADABLE = re.compile(r"Failed deserializing node Node\(target='(?:torch\.ops\.)?([^']+)'")
 _LONGEST_REASON = 300
 
@@ -33,7 +34,9 @@ def reason(error: Exception) -> str:
         cause = f" ({one_line(error.__cause__)})" if error.__cause__ else ""
         return f"torch cannot read back the operator `{operator[1]}`{cause}"
     if _INTERPRETER in text:
-        text = re.split(r"^[\w.]*(?:Error|Exception): ", text, flags=re.MULTILINE)[-1]
+        *before, text = _RAISED.split(text)
+        if before and not text.strip():
+            return f"it raises `{before[-1]}`"
     lines = [line for line in _LOCATION.split(text)[0].splitlines() if line.strip()]
     if variants := _variants(lines):
         _, name, problem = max(variants, key=lambda variant: variant[0])
