@@ -196,7 +196,7 @@ def test_names_the_configuration_and_the_gradient_that_is_lost(project):
         class Net(torch.nn.Module):
             def __init__(self, mode):
                 super().__init__()
-                self.mode, self.size, self.token = mode, 3, mode * 10
+                self.mode, self.size, self.text, self.api_key = mode, 3, mode * 10, mode
 
             def forward(self, x, extra):
                 return Pass.apply(x, extra) if self.mode == "custom" else x + extra

@@ -1,5 +1,6 @@
 """When two modules, or two calls, count as the same for replay."""
 
+import re
 from collections.abc import Hashable
 from enum import Enum
 from functools import partial
@@ -16,6 +17,7 @@ _ITEMS_READ = 16
 _DEEPEST = 4
 _SHOWN = (bool, int, float, str, type(None), torch.dtype)
 _LONGEST_SETTING = 24
+_PRIVATE = re.compile(r"^_|(key|token|secret|password|auth)$", re.IGNORECASE)
 
 
 def plain_attributes(module: torch.nn.Module) -> dict[str, object]:
@@ -24,8 +26,8 @@ def plain_attributes(module: torch.nn.Module) -> dict[str, object]:
 
 
 def settings(module: torch.nn.Module) -> dict[str, str]:
-    """The public flags, numbers and words of a module. Longer text may be a secret."""
-    public = (item for item in plain_attributes(module).items() if not item[0].startswith("_"))
+    """The public flags, numbers and words of a module, less what may be a secret, as long text."""
+    public = (item for item in plain_attributes(module).items() if not _PRIVATE.search(item[0]))
     texts = {name: repr(value) for name, value in public if _is_setting(value)}
     return {name: text for name, text in texts.items() if len(text) <= _LONGEST_SETTING}
 
