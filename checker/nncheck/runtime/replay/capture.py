@@ -102,7 +102,8 @@ class DirectCapture(Listener):
     def enter(self, frame: FrameType, values: tuple[Any, ...]) -> None:  # Any: as the method's
         if not values or not isinstance(values[0], Module):
             return
-        if self._function not in functions_behind(getattr(type(values[0]), self._name, None)):
+        method = getattr(type(values[0]), self._name, None)
+        if method is not self._function and self._function not in functions_behind(method):
             return  # an overridden method, reached by `super()`
         code = frame.f_code
         named = code.co_argcount + code.co_kwonlyargcount
