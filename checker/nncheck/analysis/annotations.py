@@ -98,8 +98,7 @@ def written(scope: Scope, node: tree.Expr, depth: int = 0) -> Type:
         case tree.BinOp(op="|"):
             return _union(scope, [node.left, node.right], depth)
         case tree.Subscript():
-            items = node.index.items if isinstance(node.index, tree.Tuple) else [node.index]
-            return _generic(scope, node.value, items, depth)
+            return _generic(scope, node.value, node.indices, depth)
         case tree.Name() | tree.Attribute():
             return _named(scope, node, depth)
         case tree.Tuple() | tree.List():

@@ -85,6 +85,11 @@ class Scope:
         assert self.parent is not None
         return self.parent.module
 
+    @property
+    def annotation_scope(self) -> "Scope":
+        """Where the names in its annotations are looked up: for a signature, around it."""
+        return self.parent if isinstance(self, Function) else self
+
     @cached_property
     def qualname(self) -> str:
         """Its dotted name within its file."""

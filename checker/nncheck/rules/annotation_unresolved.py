@@ -28,7 +28,7 @@ def check(unit: Unit) -> Iterator[Detection]:
 
 
 def detections(owner: Class | Function, annotation: tree.Expr) -> Iterator[Detection]:
-    scope = owner.parent if isinstance(owner, Function) else owner
+    scope = owner.annotation_scope
     for node in _non_types(scope, annotation):
         yield _detection(owner, annotation, node, scope.external_name(node))
 
@@ -55,9 +55,7 @@ def _non_types(scope: Scope, node: tree.Expr) -> Iterator[tree.Expr]:
         case tree.Subscript():
             base = scope.external_name(node.value) or ""
             if base.startswith(_GENERIC) and base not in _OF_VALUES:
-                for item in (
-                    node.index.items if isinstance(node.index, tree.Tuple) else [node.index]
-                ):
+                for item in node.indices:
                     takes_list = base.endswith(".Callable") and isinstance(item, tree.List)
                     yield from () if takes_list else _non_types(scope, item)
         case tree.Name() | tree.Attribute():

@@ -61,7 +61,7 @@ class _Watcher(Observer):
     ) -> None:
         scope, node = annotation
         assert isinstance(node, tree.Expr)
-        promised = declared(scope.parent if isinstance(scope, Function) else scope, node)
+        promised = declared(scope.annotation_scope, node)
         is_compilable = isinstance(scope, Function) and scope.name != "__init__"
         if wrong := contradicting(value, promised, tuple_is_list=is_compilable):
             clash = self.clashes.setdefault(annotation, _Clash(code, subject, promised))

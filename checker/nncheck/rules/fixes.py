@@ -28,11 +28,6 @@ def _fix(
     return Fix(str(module.path), [(edit.start, edit.end, edit.text)], imports, is_safe)
 
 
-def _around(scope: Scope) -> Scope:
-    """Where the names in a signature are looked up."""
-    return scope.parent if isinstance(scope, Function) else scope
-
-
 def _text(scope: Scope, node: tree.Node) -> str:
     return scope.module.file.text[node.start : node.end]
 
@@ -75,14 +70,16 @@ def set_annotation(
     def write(speller: Speller) -> editing.Edit:
         return editing.replace(annotation, speller.type(type_))
 
-    return None if "#" in _text(scope, annotation) else _fix(_around(scope), write, is_safe=is_safe)
+    if "#" in _text(scope, annotation):
+        return None
+    return _fix(scope.annotation_scope, write, is_safe=is_safe)
 
 
 def make_optional(scope: Scope, annotation: tree.Node, *, is_safe: bool) -> Fix | None:
     def write(speller: Speller) -> editing.Edit:
         return editing.replace(annotation, speller.union([_text(scope, annotation), "None"]))
 
-    return _fix(_around(scope), write, is_safe=is_safe)
+    return _fix(scope.annotation_scope, write, is_safe=is_safe)
 
 
 def make_final(cls: Class, annotation: tree.Node) -> Fix | None:

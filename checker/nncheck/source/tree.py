@@ -76,6 +76,11 @@ class Subscript(Expr):
     value: Expr
     index: Expr
 
+    @property
+    def indices(self) -> list[Expr]:
+        """What stands between the commas in the brackets."""
+        return self.index.items if isinstance(self.index, Tuple) else [self.index]
+
 
 @_node
 class Slice(Expr):

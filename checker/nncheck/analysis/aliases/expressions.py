@@ -245,8 +245,7 @@ class Evaluator(Tracker):
         return value.at_most(Certainty.POSSIBLE) if is_data and indices[0].refs else value
 
     def operands(self, node: tree.Subscript) -> tuple[Value, list[Value]]:
-        indices = node.index.items if isinstance(node.index, tree.Tuple) else [node.index]
-        owner, *values = self.evaluate_all([node.value, *indices])
+        owner, *values = self.evaluate_all([node.value, *node.indices])
         return owner, values or [Value()]
 
     def binary(self, node: tree.Node, left: Value, op: str, right: Value) -> Value:

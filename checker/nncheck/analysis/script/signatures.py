@@ -76,9 +76,9 @@ def annotation_type(
 def _bare_containers(scope: Scope, node: tree.Expr, refused: tuple[str, ...]) -> Iterator[str]:
     """The builtin `list` and `tuple` pass alone, beside `|`, and as the items of a list."""
     match node:
-        case tree.Subscript(index=index):
+        case tree.Subscript():
             is_list = scope.external_name(node.value) in (LIST, "typing.List")
-            for item in index.items if isinstance(index, tree.Tuple) else [index]:
+            for item in node.indices:
                 yield from _bare_containers(scope, item, refused if is_list else _CONTAINERS)
         case tree.Quoted():
             yield from _bare_containers(scope, node.value, refused)

@@ -20,7 +20,7 @@ def read(emitter: "Emitter", node: tree.Subscript, owner: Sugared, hint: Type | 
         return _of_modules(emitter, node, owner, hint)
     type_, index = stored(emitter.as_type(node.value, owner)), node.index
     if type_ == TENSOR:
-        _check_tensor_index(emitter, index)
+        _check_tensor_index(emitter, node.indices)
         return TENSOR
     if isinstance(type_, TupleType):
         return _of_tuple(emitter, node, type_)
@@ -29,7 +29,7 @@ def read(emitter: "Emitter", node: tree.Subscript, owner: Sugared, hint: Type | 
         _check_bounds(emitter, index)
         return type_
     if type_ in (ANY, MODULE) or class_of(type_):
-        for part in index.items if isinstance(index, tree.Tuple) else [index]:
+        for part in node.indices:
             if not isinstance(part, tree.Special):
                 emitter.emit(part)
         return ANY
@@ -85,9 +85,9 @@ def _check_bounds(emitter: "Emitter", index: tree.Slice) -> None:
             emitter.fail("index", bound, message, bound, type_, INT)
 
 
-def _check_tensor_index(emitter: "Emitter", index: tree.Expr) -> None:
+def _check_tensor_index(emitter: "Emitter", indices: list[tree.Expr]) -> None:
     is_after_dots = False
-    for part in index.items if isinstance(index, tree.Tuple) else [index]:
+    for part in indices:
         if isinstance(part, tree.Slice):
             _check_bounds(emitter, part)
         elif isinstance(part, tree.Special) or tree.dotted(part) == "Ellipsis":

@@ -96,8 +96,8 @@ class Writer:
                 yield self._source(annotation).strip("'\"")
             case tree.BinOp(left=left, op="|", right=right):
                 yield from (*self._options(left), *self._options(right))
-            case tree.Subscript(value=head, index=index) if self._source(head).endswith(_UNIONS):
-                for item in index.items if isinstance(index, tree.Tuple) else [index]:
+            case tree.Subscript(value=head) if self._source(head).endswith(_UNIONS):
+                for item in annotation.indices:
                     yield from self._options(item)
                 yield from ["None"] * self._source(head).endswith("Optional")
             case _:
