@@ -19,6 +19,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 import torch
 
+from nncheck.runtime.plan import Plan
 from nncheck.runtime.quiet import no_warnings, one_line
 from nncheck.runtime.stopping import stops_postponed
 
@@ -93,9 +94,10 @@ class _Fork(Generic[_Result]):
 class Forks:
     """Runs tasks, each in a fork. While one is waited for, spare cores work on the next ones."""
 
-    def __init__(self, cores: int, seconds: int) -> None:
-        self._cores = cores
-        self._seconds = seconds
+    def __init__(self, plan: Plan) -> None:
+        sharers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+        self._cores = max(1, plan.cores // sharers)
+        self._seconds = plan.seconds
         self._queue: deque[Task[Any]] = deque()  # Any: each task has its own kind of result
         self._running: dict[Task[Any], _Fork[Any]] = {}
 

@@ -88,8 +88,7 @@ class Replayer:
         due = {name: its for name, its in due.items() if its and self._prepares(TARGETS[name])}
         turns = [(name, job) for name, its in due.items() for job in its]
         builds = distinctions(jobs)
-        sharers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
-        with closing(Forks(max(1, self._plan.cores // sharers), self._plan.seconds)) as forks:
+        with closing(Forks(self._plan)) as forks:
             examiners: dict[str, Examiner] = {}
             for name in reversed(due):  # the last to be expected is the first to start
                 examiners[name] = Examiner(
