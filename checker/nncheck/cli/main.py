@@ -30,7 +30,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # As on Ctrl-C, so that temporary files are removed.
-    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    handlers = {
+        number: signal.signal(number, signal.default_int_handler)
+        for number in signal.Signals
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN
+    }
     try:
         return int(options.handler(options))
     except (UsageError, OSError) as error:
@@ -41,5 +45,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         traceback.print_exc()
         print("nncheck: error: this is a fault in nncheck", file=sys.stderr)
     finally:
-        signal.signal(signal.SIGTERM, on_terminate)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
     return 2

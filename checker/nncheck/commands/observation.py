@@ -3,13 +3,13 @@
 import importlib.util
 import os
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from nncheck import runtime
+from nncheck.commands.scratch import scratch_folder
 from nncheck.commands.settings import Settings, UsageError
 from nncheck.findings.text import printable
 from nncheck.runtime.journal import Journal
@@ -28,7 +28,7 @@ def planned(settings: Settings, *, records_calls: bool = False) -> Iterator[Plan
     targets = tuple(name for name, asked in wanted.items() if asked and name not in settings.ignore)
     if targets and "torch" not in sys.modules and importlib.util.find_spec("torch") is None:
         raise UsageError(f"--{targets[0]} needs torch; install it with `pip install torch`")
-    with tempfile.TemporaryDirectory(prefix="nncheck-", ignore_cleanup_errors=True) as folder:
+    with scratch_folder() as folder:
         Journal(Path(folder)).open()
         yield Plan(
             folder,

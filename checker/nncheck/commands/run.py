@@ -11,6 +11,7 @@ from typing import Any
 
 from nncheck.commands.gate import Command, gate, require_baseline
 from nncheck.commands.observation import environment_for, planned, progress_shown
+from nncheck.commands.relay import signals_relayed
 from nncheck.commands.settings import Settings, UsageError
 from nncheck.commands.verdict import Verdict, verdict
 from nncheck.findings import Report, shown_path
@@ -57,21 +58,9 @@ def _execute(program: list[str], plan: Plan, options: dict[str, Any]) -> tuple[s
         subprocess.Popen(
             [sys.executable, *program], env=environment, close_fds=False, **options
         ) as process,
+        signals_relayed(process) as stops,
     ):
-        # The terminal sends Ctrl-C to the program too. Outlive it, to report and to clean up.
-        stops: list[int] = []
-
-        def on_stop(number: int, _: object) -> None:
-            stops.append(number)
-            if number == signal.SIGTERM:
-                process.terminate()
-
-        handlers = {each: signal.signal(each, on_stop) for each in (signal.SIGINT, signal.SIGTERM)}
-        try:
-            status = process.wait()
-        finally:
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
+        status = process.wait()
     if status < 0:
         return f"the program was ended by {signal.Signals(-status).name}", bool(stops)
     if status:

@@ -33,7 +33,7 @@ class Replayer:
         self._plan = plan
         self._scope = scope
         self._journal = journal
-        self._recorder = Recorder(scope, journal, self._jobs_folder, plan.megabytes)
+        self._recorder = Recorder(scope, journal, self._made_jobs_folder, plan.megabytes)
         self._capture = Capture(self._recorder, self._targets_of)
         self._own_scripting = OwnScripting(self._recorder, self._capture)
         self._taps = Taps()
@@ -116,6 +116,12 @@ class Replayer:
     def _jobs_folder(self) -> Path:
         parent = multiprocessing.parent_process()
         return self._journal.folder / f"jobs-{parent.pid if parent else os.getpid()}"
+
+    def _made_jobs_folder(self) -> Path:
+        """Raises once the command has removed the journal: nobody would remove later copies."""
+        folder = self._jobs_folder()
+        folder.mkdir(exist_ok=True)
+        return folder
 
     def _targets_of(self, module: Module) -> tuple[str, ...]:
         if self._stopped or isinstance(module, torch.jit.ScriptModule):
