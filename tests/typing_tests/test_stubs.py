@@ -34,8 +34,9 @@ def pyright_lines(project):
     return {(Path(each["file"]).name, each["range"]["start"]["line"] + 1) for each in errors}
 
 
-def test_mypy(project):
-    output = run(project, "mypy")
+@pytest.mark.parametrize("options", [[], ["--python-version", "3.10"]], ids=["own", "3.10"])
+def test_mypy(project, options):
+    output = run(project, "mypy", *options)
     assert mypy_errors(output) == expected(project, plugin=False), output
 
 

@@ -1,6 +1,10 @@
 """`pytest --nncheck`. pytest always loads this file, so it imports the rest only when asked to."""
 
+from importlib.metadata import version
+
 import pytest
+
+from nncheck.facts.floors import refusal
 
 
 def pytest_addoption(parser: "pytest.Parser") -> None:
@@ -39,8 +43,9 @@ def pytest_load_initial_conftests(early_config: "pytest.Config") -> None:
     options = vars(early_config.known_args_namespace)
     flags = {k.removeprefix("nncheck_"): v for k, v in options.items() if k.startswith("nncheck_")}
     if options.get("nncheck") or any(flags.values()):
-        if pytest.version_tuple[:2] < (7, 4):
-            raise pytest.UsageError(f"nncheck needs pytest 7.4 or later, not {pytest.__version__}")
+        for name in ("pytest", "pluggy", "libcst"):
+            if reason := refusal(name, version(name)):
+                raise pytest.UsageError(reason)
         from nncheck.commands.pytest_run import ObservedTests
 
         early_config.pluginmanager.register(ObservedTests(early_config, flags), "nncheck-observer")

@@ -3,9 +3,12 @@
 import json
 import re
 import warnings
+from functools import cache
+from importlib.metadata import version
 from operator import attrgetter
 from typing import Any
 
+from nncheck.facts.floors import refusal
 from nncheck.source import tree
 from nncheck.source.file import LINE_END, SourceError
 
@@ -26,8 +29,16 @@ _CLASSES = {cls.__name__: cls for cls in tree.CLASSES}
 _FIELDS = {cls.__name__: attrgetter(*cls.__match_args__) for cls in tree.CLASSES}
 
 
+@cache
+def require_parser() -> None:
+    """Raises OSError if libcst is too old: the fault is the environment's, and no one file's."""
+    if reason := refusal("libcst", version("libcst")):
+        raise OSError(reason)
+
+
 def parse(text: str) -> list[tree.Stmt]:
     """The statements of a file. Raises SourceError."""
+    require_parser()
     import libcst  # slow to load, and not needed while every tree is in the cache
 
     from nncheck.source.lower_statements import Lowerer

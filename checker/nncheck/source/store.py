@@ -9,7 +9,7 @@ from pathlib import Path
 from nncheck.source import tree
 from nncheck.source.cache import Cache
 from nncheck.source.file import SourceError, SourceFile
-from nncheck.source.parsing import dump_tree, load_tree, parse
+from nncheck.source.parsing import dump_tree, load_tree, parse, require_parser
 from nncheck.source.workers import ignore_interrupts, with_room, worker_count
 
 _BYTES_FOR_A_WORKER = 300_000
@@ -19,6 +19,7 @@ class Sources:
     """`texts` stands in for what some files hold, such as after fixes that are not yet written."""
 
     def __init__(self, cache: Cache, texts: dict[Path, SourceFile] | None = None) -> None:
+        require_parser()
         self._cache = cache
         self._files: dict[Path, SourceFile] = dict(texts or {})
         self._stored: dict[Path, bytes] = {}

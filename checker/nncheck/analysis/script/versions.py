@@ -5,18 +5,15 @@ from difflib import SequenceMatcher
 
 from nncheck.analysis.scopes import Module
 from nncheck.facts import library
+from nncheck.facts.floors import release
 
 
 def may_be_newer(module: Module, name: str, known: Iterable[str]) -> bool:
     """`known` are the names that Python has in its place, in the torch of the tables."""
     installed = module.project.installed_torch(module)
-    if installed is not None and _release(installed) <= _release(library.torch_version()):
+    if installed is not None and release(installed)[:2] <= release(library.torch_version())[:2]:
         return False
     return not any(name == other or _is_misspelling(name, other) for other in known)
-
-
-def _release(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")[:2] if part]
 
 
 def _is_misspelling(name: str, known: str) -> bool:

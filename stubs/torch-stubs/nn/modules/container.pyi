@@ -1,10 +1,10 @@
 from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
-from typing import Any, Generic, Self, overload
+from typing import Any, Generic, overload
 
 from torch.nn.modules.module import Module as Module
 from torch.nn.parameter import Parameter as Parameter
-from typing_extensions import TypeVar, deprecated
+from typing_extensions import Self, TypeVar, deprecated
 
 __all__ = ["Container", "ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
 

@@ -5,7 +5,6 @@ from typing import (
     Literal,
     NamedTuple,
     Protocol,
-    Self,
     TypeAlias,
     TypeVar,
     overload,
@@ -19,6 +18,7 @@ from torch.nn.parameter import Buffer as Buffer
 from torch.nn.parameter import Parameter as Parameter
 from torch.utils.hooks import BackwardHook as BackwardHook
 from torch.utils.hooks import RemovableHandle as RemovableHandle
+from typing_extensions import Self
 
 __all__ = [
     "Module",

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Generic, Literal, Self, TypeVar, assert_type, overload
+from typing import Any, Generic, Literal, TypeVar, overload
 
 import torch
 from torch import Tensor, nn
+from typing_extensions import Self, assert_type
 
 T = TypeVar("T")
 

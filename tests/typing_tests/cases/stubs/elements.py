@@ -1,9 +1,9 @@
 """Containers keep the class of their elements."""
 
 from collections import OrderedDict
-from typing import assert_type
 
 from torch import Tensor, nn
+from typing_extensions import assert_type
 
 
 def count(layers: nn.ModuleList, heads: nn.ModuleDict) -> int:

@@ -1,8 +1,7 @@
 """`return_indices` reaches the call."""
 
-from typing import assert_type
-
 from torch import Tensor, nn
+from typing_extensions import assert_type
 
 Pair = tuple[Tensor, Tensor]
 
