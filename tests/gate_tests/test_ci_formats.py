@@ -1,6 +1,13 @@
 """`--format github` and `--format sarif`."""
 
 import json
+import ntpath
+from types import SimpleNamespace
+
+import pytest
+
+from nncheck.findings import Finding, Report, Span, Unchecked, finding, known_codes, render
+from nncheck.findings.pages import page
 
 SOURCE = """\
 from typing import Annotated
@@ -53,3 +60,48 @@ def test_paths_start_at_the_top_of_the_repository(project):
     inner = type(project)(project.root / "packages" / "models")
     assert "file=packages/models/net.py," in inner.nncheck("check", "--format", "github").stdout
     assert '"uri": "packages/models/net.py"' in inner.nncheck("check", "--format", "sarif").stdout
+
+
+def found(code="annotation-return", path="net.py", line=1):
+    return Finding(Span(path, line, 1, line, 2), code, "it is wrong", "Mend it.", "Net.forward")
+
+
+def test_the_log_has_what_github_does_not_annotate():
+    findings = [found(line=line) for line in range(1, 13)]
+    report = Report(findings, [Unchecked("net.py", 40, "Net", "too long")], errors=["bad.py"])
+    *commands, remark, _ = render(report, "github").splitlines()
+    assert [command.split("::", 2)[2] for command in commands] == [
+        "bad.py",
+        *(f"net.py:{line}:1: [annotation-return] it is wrong%0AMend it." for line in range(1, 13)),
+        "net.py:40: not checked: Net: too long",
+    ]
+    assert "only 10" in remark
+    assert "all 14" in remark
+    assert "only 10" not in render(Report(findings[:10]), "github")
+
+
+def test_sarif_help_is_the_page_as_it_is():
+    (run,) = json.loads(render(Report(list(map(found, known_codes()))), "sarif"))["runs"]
+    helps = {rule["id"]: rule["help"] for rule in run["tool"]["driver"]["rules"]}
+    assert helps == {code: {"text": page(code), "markdown": page(code)} for code in known_codes()}
+
+
+@pytest.mark.parametrize(
+    ("path", "shown"),
+    [
+        (r"C:\work\lib\net.py", "lib/net.py"),
+        (r"c:\net.py", "../net.py"),
+        (r"D:\my lib\..\net.py", "D:/net.py"),
+        (r"\\server\share\net.py", "//server/share/net.py"),
+    ],
+)
+def test_paths_on_windows(monkeypatch, path, shown):
+    monkeypatch.setattr(finding, "os", SimpleNamespace(path=ntpath))
+    assert finding.shown_path(path, r"C:\work") == shown
+
+
+def test_a_file_on_another_drive_is_reported(monkeypatch):
+    monkeypatch.setattr(finding, "os", SimpleNamespace(path=ntpath))
+    report = Report([found(path="D:/my lib/net.py")])
+    assert "file=D%3A/my lib/net.py," in render(report, "github")
+    assert '"uri": "file:///D:/my%20lib/net.py"' in render(report, "sarif")

@@ -10,6 +10,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from nncheck.commands.settings import Settings, UsageError
+from nncheck.findings import shown_path
 from nncheck.source.file import SourceError
 from nncheck.source.store import Sources
 
@@ -40,9 +41,9 @@ def find_files(paths: Sequence[Path], settings: Settings, errors: list[str]) -> 
         elif path.is_file() and path.suffix in (".py", ".pyi", ".pyw", ""):
             found.add(path)
         elif path.exists():  # a notebook, for one, would parse as a dict and pass
-            errors.append(f"cannot check {os.path.relpath(path)}: it is not a Python source file")
+            errors.append(f"cannot check {shown_path(path)}: it is not a Python source file")
         else:
-            raise UsageError(f"{os.path.relpath(path)}: no such file or folder")
+            raise UsageError(f"{shown_path(path)}: no such file or folder")
     return sorted(found)
 
 
@@ -125,7 +126,7 @@ def _walk(folder: Path, ignored: _Rules, excluded: _Rules, errors: list[str]) ->
     try:
         entries = list(os.scandir(folder))
     except OSError as error:
-        errors.append(f"cannot read {os.path.relpath(folder)}: {error.strerror}")
+        errors.append(f"cannot read {shown_path(folder)}: {error.strerror}")
         return
     for entry in entries:
         is_folder = entry.is_dir(follow_symlinks=False)

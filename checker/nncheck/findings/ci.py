@@ -1,32 +1,44 @@
 """Reports for CI: GitHub's workflow commands, and SARIF 2.1.0."""
 
-import os
+from collections import Counter
 from collections.abc import Iterator
 from importlib.metadata import version
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from urllib.parse import quote
 
-from nncheck.findings.finding import Finding, Report, Span
+from nncheck.findings.finding import Finding, Report, Span, shown_path
 from nncheck.findings.pages import page, summary
 from nncheck.findings.text import closing_line, located, printable
 
+_ANNOTATIONS_SHOWN = 10
+"""Of each level, in one step. The rest appear only in the log, and there only as their message."""
+
 
 def github_lines(report: Report) -> Iterator[str]:
+    # First, so that no number of findings hides that there is no full verdict.
+    yield from (_command("error", {"title": "nncheck"}, error) for error in report.errors)
     for finding in report.findings:
         span = finding.span
         where: dict[str, object] = {"file": _in_repository(span.path)}
         where |= {"line": span.line, "endLine": span.end_line}
         if span.line == span.end_line:  # GitHub takes columns only within one line
             where |= {"col": span.column, "endColumn": span.end_column}
-        # The log shows only the message, so that repeats the place.
-        lines = [f"{located(span.path, span.line, span.column)}: {finding.message}"]
+        place = located(span.path, span.line, span.column)
+        lines = [f"{place}: [{finding.code}] {finding.message}"]
         lines += [f"{located(n.span.path, n.span.line)}: {n.message}" for n in finding.notes]
         yield _command(finding.severity, {"title": finding.code, **where}, *lines, finding.hint)
     for item in report.unchecked:
         about = {"title": "not checked", "file": _in_repository(item.path), "line": item.line}
-        yield _command("notice", about, f"{item.subject}: {item.reason}")
+        place = located(item.path, item.line)
+        yield _command("notice", about, f"{place}: not checked: {item.subject}: {item.reason}")
     yield from (_command("notice", {"title": "nncheck"}, remark) for remark in report.remarks)
-    yield from (_command("error", {"title": "nncheck"}, error) for error in report.errors)
+    levels = Counter[str](finding.severity for finding in report.findings)
+    levels.update(error=len(report.errors), notice=len(report.unchecked) + len(report.remarks))
+    if max(levels.values()) > _ANNOTATIONS_SHOWN:
+        yield (
+            f"GitHub shows only {_ANNOTATIONS_SHOWN} annotations of each level for a step. "
+            f"This log has all {levels.total()}."
+        )
     yield closing_line(report)
 
 
@@ -34,7 +46,7 @@ def _in_repository(path: str) -> str:
     """GitHub reads a path from the top of the repository, whatever a step's working directory."""
     here = Path.cwd()
     top = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
-    return Path(os.path.relpath(path, top)).as_posix()
+    return shown_path(path, top)
 
 
 def _command(name: str, properties: dict[str, object], *lines: str) -> str:
@@ -81,12 +93,13 @@ def sarif_log(report: Report) -> dict[str, object]:
 
 
 def _rule(code: str) -> dict[str, object]:
-    short = _message(summary(code))
+    """Viewers show these texts as they are, so the escapes of a message would garble their code."""
+    short = {"text": summary(code)}
     return {
         "id": code,
         "shortDescription": short,
         "fullDescription": short,
-        "help": {**short, "markdown": _message(page(code))["text"]},
+        "help": {"text": page(code), "markdown": page(code)},
     }
 
 
@@ -111,7 +124,9 @@ def _location(span: Span) -> dict[str, object]:
     region = {"startLine": span.line, "endLine": span.end_line}
     if (span.line, span.column) != (span.end_line, span.end_column):
         region |= {"startColumn": span.column, "endColumn": span.end_column}
-    uri = quote(_in_repository(span.path), errors="surrogateescape")
+    path = _in_repository(span.path)
+    on_windows = PureWindowsPath(path)  # absolute only if it is on another drive
+    uri = on_windows.as_uri() if on_windows.is_absolute() else quote(path, errors="surrogateescape")
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
 
 

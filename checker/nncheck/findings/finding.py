@@ -8,9 +8,13 @@ from typing import Literal, TypeAlias
 Severity: TypeAlias = Literal["error", "warning"]
 
 
-def shown_path(path: str | Path) -> str:
-    """A path as reports give it: from the working directory, with forward slashes."""
-    return Path(os.path.relpath(path)).as_posix()
+def shown_path(path: str | Path, start: str | Path = os.curdir) -> str:
+    """A path as reports give it: from the working directory or `start`, with forward slashes."""
+    try:
+        shown = os.path.relpath(path, start)
+    except ValueError:  # on Windows, no relative path leads to another drive
+        shown = os.path.abspath(path)  # noqa: PTH100 - as relpath does, it drops `..`
+    return shown.replace(os.path.sep, "/")
 
 
 @dataclass(frozen=True, order=True, slots=True)
