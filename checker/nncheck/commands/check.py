@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nncheck.commands import discovery
+from nncheck.commands.folders import Search
 from nncheck.commands.output import with_progress
 from nncheck.commands.settings import Settings, UsageError
 from nncheck.findings import Finding, Report, Span, family_of, known_codes, shown_path
@@ -40,14 +41,19 @@ def check(
     cache_ = Cache(settings.root / ".nncheck_cache" if settings.cache else None)
     sources = Sources(cache_, texts)
     paths = [path.resolve() for path in paths or [Path()]]
-    files = discovery.find_files(paths, settings, report.errors)
+    search = Search(settings, report.errors)
+    files = discovery.find_files(paths, search)
+    report.remarks += search.remarks()
     if not files and not report.errors:
         if all(path.is_file() for path in paths):
-            return Checked(Report(remarks=["`exclude` leaves out every file"]), [], {}, sources)
+            report = Report(
+                checked=[counted(0, "file")], remarks=["`exclude` leaves out every file"]
+            )
+            return Checked(report, [], {}, sources)
         raise UsageError(f"no Python files under {', '.join(map(shown_path, paths))}")
     context: list[Path] = []
     if settings.root not in paths:  # how other files build and script these is part of the verdict
-        others = set(discovery.find_files([settings.root], settings, [])) - set(files)
+        others = set(discovery.find_files([settings.root], Search(settings, []))) - set(files)
         context = discovery.importers(files, others, sources)
     outcomes = with_room(lambda: _outcomes([*files, *context], sources, cache_, settings))
 

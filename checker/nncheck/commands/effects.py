@@ -14,6 +14,7 @@ from nncheck.analysis.project import Project
 from nncheck.analysis.scopes import Class, Function, Module
 from nncheck.analysis.values import Value
 from nncheck.commands import discovery
+from nncheck.commands.folders import Search
 from nncheck.commands.settings import Settings, UsageError, load_settings
 from nncheck.findings import shown_path
 from nncheck.findings.text import located, printable
@@ -125,7 +126,7 @@ def effects(paths: Sequence[Path], settings: Settings) -> Listing:
     """The effects of each function and method in some files and folders."""
     listing = Listing()
     paths = [path.resolve() for path in paths]
-    files = discovery.find_files(paths, settings, listing.errors)
+    files = discovery.find_files(paths, Search(settings, listing.errors))
     if not files and not listing.errors:
         raise UsageError(f"no Python files under {', '.join(map(shown_path, paths))}")
 
