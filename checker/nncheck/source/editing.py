@@ -1,18 +1,15 @@
-"""Change a file's text: annotations, imports, and the atomic replacement of the file."""
+"""Change a file's text: its annotations and its imports."""
 
 import difflib
-import os
 import re
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from nncheck.findings import shown_path
 from nncheck.source import tree
 from nncheck.source.file import SourceError, SourceFile
 from nncheck.source.parsing import parse
+from nncheck.source.saving import replace_file as replace_file
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
@@ -61,25 +58,23 @@ def add_imports(
 ) -> list[Edit]:
     """Import each `(module, name)`, or with no name the module, unless the file's head does.
 
-    A name joins an import from the same module if there is one. The caller sees to it that the
-    names mean nothing else in the file.
+    A name joins an import from the same module if there is one. A module comes beside the first
+    import from it, as the code above may set up its loading. The caller sees to it that the names
+    mean nothing else in the file.
     """
-    head = []
-    for statement in body:
-        if isinstance(statement, tree.FunctionDef | tree.ClassDef):
-            break
-        if isinstance(statement, tree.Import):
-            head.append(statement)
+    head = list(_head(body))
     edits: list[Edit] = []
     lines = []
     names_by_module: dict[str, set[str]] = {}
     for module, name in wanted:
         if any(_imports(statement, module, name) for statement in head):
             continue
-        if name is None:
-            lines.append(f"import {module}")
-        else:
+        if name is not None:
             names_by_module.setdefault(module, set()).add(name)
+        elif first := first_import(body, module):
+            edits.append(_import_above(file, first, module))
+        else:
+            lines.append(f"import {module}")
     for module, names in sorted(names_by_module.items()):
         same = next((s for s in head if s.module == module and s.names[0].name != "*"), None)
         if same is None:
@@ -94,6 +89,15 @@ def add_imports(
     return edits
 
 
+def first_import(body: list[tree.Stmt], package: str) -> tree.Import | None:
+    """The statement above a file's definitions that loads a package for sure."""
+    for statement in _head(body):
+        modules = [statement.module or alias.name for alias in statement.names]
+        if any(module.partition(".")[0] == package for module in modules):
+            return statement
+    return None
+
+
 def apply_edits(file: SourceFile, edits: Iterable[Edit]) -> str:
     """The text after edits that do not overlap. Raises SourceError if it does not parse."""
     parts, at = [], 0
@@ -106,29 +110,11 @@ def apply_edits(file: SourceFile, edits: Iterable[Edit]) -> str:
 
 
 def write(file: SourceFile, text: str) -> None:
-    """Replace the file at one stroke, in its encoding. Raises SourceError if it has changed."""
+    """Give the file a new text, in its encoding. Raises SourceError if it has changed."""
     try:
         replace_file(file.path, text.encode(file.encoding), file.data)
     except (OSError, UnicodeError) as error:
-        raise SourceError(str(error)) from error
-
-
-def replace_file(path: Path, data: bytes, old: bytes | None) -> None:
-    """Replace a file that still holds `old`, or with None create one. Raises OSError."""
-    target = path.resolve()
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nncheck-") as folder:
-        draft = Path(folder, "draft")
-        with draft.open("wb") as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())  # or a power cut could leave an empty file under the name
-        if old is not None:
-            if not os.access(target, os.W_OK):
-                raise OSError("it is read-only")
-            shutil.copymode(target, draft)
-        if (target.read_bytes() if target.exists() else None) != old:
-            raise OSError("it has changed since it was read")
-        draft.replace(target)
+        raise SourceError(getattr(error, "strerror", None) or str(error)) from error
 
 
 def unified_diff(file: SourceFile, text: str) -> str:
@@ -147,11 +133,25 @@ def _first_offset(statement: tree.Stmt) -> int:
     return decorators[0].start if decorators else statement.start
 
 
+def _head(body: list[tree.Stmt]) -> Iterator[tree.Import]:
+    for statement in body:
+        nodes = tree.walk(statement, skip=(tree.Expr,))
+        if any(isinstance(node, tree.FunctionDef | tree.ClassDef) for node in nodes):
+            return
+        if isinstance(statement, tree.Import):
+            yield statement
+
+
 def _imports(statement: tree.Import, module: str, name: str | None) -> bool:
     plain = [alias.name for alias in statement.names if alias.asname is None]
     if name is None:
         return statement.module is None and module in plain
     return statement.module == module and name in plain
+
+
+def _import_above(file: SourceFile, statement: tree.Import, module: str) -> Edit:
+    same_line = Edit(statement.start, statement.start, f"import {module}; ")
+    return insert_line(file, statement, f"import {module}") or same_line
 
 
 def _join_import(statement: tree.Import, names: set[str]) -> Iterator[Edit]:
