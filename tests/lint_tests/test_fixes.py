@@ -46,7 +46,7 @@ BROKEN = """
 
 def test_fixed_code_scripts_and_needs_no_more(lint, torch_verdicts):
     path = lint.project.write("net.py", BROKEN)
-    assert lint.run("check", "--fix")[0] == 0
+    assert lint.run("check", "--fix", "--unsafe-fixes")[0] == 0
     fixed = path.read_text(encoding="utf-8")
     for text in (
         "from typing import Final",
@@ -116,7 +116,7 @@ def test_unsafe_fixes_wait(lint, source, change):
 def test_a_silenced_finding_is_not_fixed_after_lines_move(lint):
     source = BROKEN.replace("found.append(size * 2)", "found.append(size * 2)  # nncheck: ignore")
     path = lint.project.write("net.py", source)
-    lint.run("check", "--fix")
+    lint.run("check", "--fix", "--unsafe-fixes")
     assert "Final" in path.read_text("utf-8")
     assert "found = []" in path.read_text("utf-8")
 

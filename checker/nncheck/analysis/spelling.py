@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from nncheck.analysis.annotations import class_of
-from nncheck.analysis.scopes import Class, External, Module, Scope
+from nncheck.analysis.scopes import Class, External, Module, Scope, bound_names, target_names
 from nncheck.source import tree
 from nncheck.types import (
     BOOL,
@@ -30,11 +30,17 @@ class Unspellable(Exception):
 
 
 class Speller:
-    """Writes annotations for code that stands directly in `scope`. Methods raise Unspellable."""
+    """Writes annotations for code that stands directly in `scope`. Methods raise Unspellable.
 
-    def __init__(self, scope: Scope) -> None:
+    With the offset `at`, it uses only the names that Python has bound when it gets there.
+    """
+
+    def __init__(self, scope: Scope, at: int | None = None) -> None:
         self.scope = scope
+        self.at = at
         self.imports: set[tuple[str, str | None]] = set()
+        self.names: set[str] = set()
+        """The global and builtin names that it has used."""
 
     def type(self, type_: Type) -> str:
         match type_:
@@ -63,6 +69,7 @@ class Speller:
                 f"nnref.{name}" if self.scope.module.uses_only_nnref else instance.name
             )
         if (cls := class_of(instance)) and self._is_defined_above(cls):
+            self.names.add(cls.name)
             return cls.name
         raise Unspellable(f"`{name}` cannot be named here")
 
@@ -72,11 +79,15 @@ class Speller:
         has_none = len(others) < len(parts)
         if not others:
             return "None"
-        if _style(self.scope.module).has_bars and not any(part[0] in "'\"" for part in parts):
+        if self.has_bars and not any(part[0] in "'\"" for part in parts):
             return " | ".join(others + ["None"] * has_none)
         text = ", ".join(others)
         text = f"{self.name('typing.Union')}[{text}]" if len(others) > 1 else text
         return f"{self.name('typing.Optional')}[{text}]" if has_none else text
+
+    @property
+    def has_bars(self) -> bool:
+        return _style(self.scope.module).has_bars
 
     @property
     def has_new_generics(self) -> bool:
@@ -91,17 +102,26 @@ class Speller:
     def builtin(self, name: str) -> str:
         if self.scope.lookup(name) != External(f"builtins.{name}"):
             raise Unspellable(f"`{name}` means something else here")
+        self.names.add(name)
         return name
 
     def name(self, qualified: str) -> str:
         """How the file most often refers to something. If it has no way to, it is imported."""
+        text = self._name(qualified)
+        self.names.add(text.partition(".")[0])
+        return text
+
+    def _name(self, qualified: str) -> str:
         if known := self.imported_as(qualified):
             written = _style(self.scope.module).written
             return max(known, key=lambda text: len(re.findall(rf"(?<![\w.]){text}\b", written)))
         module, _, last = qualified.rpartition(".")
         by_name = module in _IMPORTED_BY_NAME
         bound = last if by_name else qualified.partition(".")[0]
-        if self.scope.lookup(bound) is not None or bound in self.scope.module.bindings:
+        meaning, file = self.scope.lookup(bound), self.scope.module
+        if by_name and meaning == External(qualified) and self._comes_by_star(module, last):
+            return last
+        if meaning is not None or bound in file.bindings or bound in file.rebound:
             raise Unspellable(f"`{bound}` means something else in this file")
         self.imports.add((module, last) if by_name else (bound, None))
         return last if by_name else qualified
@@ -113,21 +133,31 @@ class Speller:
         return [
             ".".join([bound, *parts[cut:]])
             for cut in range(len(parts), 0, -1)
-            for bound, meant in meanings.items()
-            if (meant == ".".join(parts[:cut]) or self._is_passed_on(bound, parts[:cut]))
+            for bound, (meant, statement) in meanings.items()
+            if (meant == ".".join(parts[:cut]) or self._is_passed_on(bound, meant, parts[:cut]))
             and self.scope.lookup(bound) == module.own(bound)
+            and self._is_above(statement)
         ]
 
-    def _is_passed_on(self, bound: str, parts: list[str]) -> bool:
-        """Whether a name came from another module that has it, as `Final` from `torch.jit`."""
-        is_ours = bound == parts[-1] and not _style(self.scope.module).imports[bound].startswith(
-            "nnref"
+    def _is_above(self, node: tree.Node) -> bool:
+        return self.at is None or node.start < self.at
+
+    def _comes_by_star(self, source: str, name: str) -> bool:
+        module = self.scope.module
+        stars = (s for s in module.bindings.get("*", []) if isinstance(s, tree.Import))
+        return name not in module.bindings and any(
+            star.module == source and star in module.body and self._is_above(star) for star in stars
         )
+
+    def _is_passed_on(self, bound: str, meant: str, parts: list[str]) -> bool:
+        """Whether a name came from another module that has it, as `Final` from `torch.jit`."""
+        is_ours = bound == parts[-1] and not meant.startswith("nnref")
         return is_ours and self.scope.module.own(bound) == External(".".join(parts))
 
     def _is_defined_above(self, cls: Class) -> bool:
         here = getattr(self.scope, "node", None)
-        is_above = cls.parent is self.scope.module and (here is None or cls.node.start < here.start)
+        is_above = cls.node in self.scope.module.body and self._is_above(cls.node)
+        is_above &= here is None or cls.node.start < here.start
         is_open = cls in (self.scope, self.scope.parent)
         return is_above and not is_open and self.scope.lookup(cls.name) is cls
 
@@ -158,7 +188,7 @@ class _Style:
         self.has_new_generics = allows_generics and not self._prefers(
             r"\b(?:List|Dict|Tuple)\[", r"\b(?:list|dict|tuple)\["
         )
-        self.imports = dict(_certain_imports(module))
+        self.imports = _certain_imports(module)
 
     def _prefers(self, old: str, new: str) -> bool:
         return len(re.findall(old, self.written)) > 2 * len(re.findall(new, self.written))
@@ -167,16 +197,23 @@ class _Style:
 _style = lru_cache(maxsize=4)(_Style)
 
 
-def _certain_imports(module: Module) -> Iterator[tuple[str, str]]:
-    """Each name that is imported for sure, not only for type checkers, with its full name."""
-    for statement in module.body:
-        if isinstance(statement, tree.Import):
-            for alias in statement.names:
-                is_plain = statement.module is None and alias.asname is None
-                meant = alias.name.partition(".")[0] if is_plain else alias.name
-                bound = alias.asname or meant
-                if module.bindings.get(bound, [None])[0] is statement:
-                    yield bound, f"{statement.module}.{meant}" if statement.module else meant
+def _certain_imports(module: Module) -> dict[str, tuple[str, tree.Import]]:
+    """Each name that is imported for sure and never means anything else, with its full name."""
+    found: dict[str, tuple[str, tree.Import]] = {}
+    changing, top = set(module.rebound), set(module.body)
+    for statement in module.statements:
+        if not isinstance(statement, tree.Import):
+            deleted = target_names(statement.target) if isinstance(statement, tree.Delete) else []
+            changing.update(bound_names(statement), deleted)
+            continue
+        for alias, bound in zip(statement.names, bound_names(statement), strict=True):
+            is_plain = statement.module is None and alias.asname is None
+            meant = bound if is_plain else ".".join(filter(None, (statement.module, alias.name)))
+            if statement in top:
+                found.setdefault(bound, (meant, statement))
+            if bound in found and found[bound][0] != meant:
+                changing.add(bound)
+    return {name: item for name, item in found.items() if name not in changing}
 
 
 def _evaluated_annotations(body: list[tree.Stmt]) -> Iterator[tree.Expr]:

@@ -3,9 +3,12 @@
 import linecache
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from nncheck.commands import discovery
 from nncheck.commands.check import Checked, check
+from nncheck.commands.fix_drafts import Draft, draft
 from nncheck.commands.settings import Settings
 from nncheck.findings import shown_path
 from nncheck.findings.text import counted
@@ -35,21 +38,16 @@ def plan_fixes(paths: Sequence[Path], settings: Settings) -> Plan:
     texts: dict[Path, SourceFile] = {}
     count, checked = 0, check(paths, settings)
     for _ in range(_MOST_ROUNDS):
-        by_file: dict[Path, list[Fix]] = {}
-        for fix in checked.fixes.values():
-            if fix.is_safe or settings.unsafe_fixes:
-                by_file.setdefault(Path(fix.path), []).append(fix)
-        before = count
-        for path, fixes in by_file.items():
-            originals.setdefault(path, checked.sources.file(path))
-            texts[path], applied = with_room(lambda: _apply(checked, path, fixes))  # noqa: B023
-            count += applied
-            # Suppression comments are read through linecache, which keeps an entry without a time.
-            lines = [f"{line}\n" for line in texts[path].lines]
-            linecache.cache[shown_path(path)] = (0, None, lines, str(path))
-        if count == before:
+        if not settings.unsafe_fixes:
+            _hold_back(checked, with_room(partial(_harmful, checked, settings)))
+        drafts, after = _round(paths, settings, checked, texts)
+        if not drafts:
             break
-        checked = check(paths, settings, texts)
+        for path, each in drafts.items():
+            originals.setdefault(path, checked.sources.file(path))
+            texts[path] = each.file
+            count += len(each.made)
+        checked = after
     linecache.clearcache()
     changes = [(originals[path], text) for path, text in sorted(texts.items())]
     return Plan([(old, new) for old, new in changes if old.data != new.data], count, checked)
@@ -77,20 +75,51 @@ def mention_fixes(checked: Checked) -> None:
             checked.report.remarks.append(f"{counted(number, 'finding')} can be fixed with {flags}")
 
 
-def _apply(checked: Checked, path: Path, fixes: list[Fix]) -> tuple[SourceFile, int]:
-    """The file after those fixes that keep clear of each other, and their number."""
-    file = checked.sources.file(path)
-    edits: list[editing.Edit] = []
-    imports, count = [], 0
-    for fix in fixes:
-        own = [editing.Edit(*edit) for edit in fix.edits]
-        if not any(one == other or one.overlaps(other) for one in own for other in edits):
-            edits += own
-            imports += [(module, name) for module, name in fix.imports]
-            count += 1
-    edits += editing.add_imports(file, checked.sources.tree(path), imports)
-    try:
-        changed = file.holding(editing.apply_edits(file, edits))
-    except (SourceError, UnicodeError):
-        return file, 0
-    return changed, count * (changed.data != file.data)
+def _hold_back(checked: Checked, fixes: list[Fix]) -> None:
+    checked.fixes = {
+        f: fix.as_unsafe() if fix in fixes else fix for f, fix in checked.fixes.items()
+    }
+
+
+def _harmful(checked: Checked, settings: Settings) -> list[Fix]:
+    """The fixes that are safe for their own files, and may not be for those that import them."""
+    safe = [fix for fix in checked.fixes.values() if fix.is_safe]
+    if not safe:
+        return []
+    from nncheck.analysis.project import Project  # loads the whole analysis
+    from nncheck.rules.safety.other_files import Dependents
+
+    files = sorted({Path(fix.path) for fix in safe})
+    others = {*discovery.find_files([settings.root], settings, [])} - {*files}
+    files += discovery.importers(files, others, checked.sources)
+    project = Project(checked.sources, *discovery.import_folders(settings.root, files))
+    return list(filter(Dependents(project, files).may_break, safe))
+
+
+def _round(
+    paths: Sequence[Path], settings: Settings, checked: Checked, texts: dict[Path, SourceFile]
+) -> tuple[dict[Path, Draft], Checked]:
+    """The files after the fixes of one check, and their own check.
+
+    A new annotation that this check contradicts is not safe, and the round is redone without it.
+    """
+    while True:
+        by_file: dict[Path, list[Fix]] = {}
+        for fix in checked.fixes.values():
+            if fix.is_safe or settings.unsafe_fixes:
+                by_file.setdefault(Path(fix.path), []).append(fix)
+        made = {p: with_room(partial(draft, checked.sources, p, f)) for p, f in by_file.items()}
+        drafts = {path: each for path, each in made.items() if each.made}
+        if not drafts:
+            return {}, checked
+        changed = texts | {path: each.file for path, each in drafts.items()}
+        linecache.clearcache()
+        for path, file in changed.items():
+            # Suppression comments are read through linecache, which keeps an entry without a time.
+            lines = [f"{line}\n" for line in file.lines]
+            linecache.cache[shown_path(path)] = (0, None, lines, str(path))
+        after = check(paths, settings, changed)
+        refuted = [fix for each in drafts.values() for fix in each.refuted(after)]
+        if settings.unsafe_fixes or not refuted:
+            return drafts, after
+        _hold_back(checked, refuted)

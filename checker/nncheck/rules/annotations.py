@@ -1,8 +1,6 @@
 """annotation-argument, -return and -attribute: a value contradicts an annotation."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from nncheck.analysis.annotations import declared
 from nncheck.analysis.contradiction import contradicting
@@ -10,64 +8,38 @@ from nncheck.analysis.eager.frame import Frame
 from nncheck.analysis.eager.interpreter import Observer
 from nncheck.analysis.eager.operations import is_constant
 from nncheck.analysis.instances import Builder
-from nncheck.analysis.matching import without_none
 from nncheck.analysis.scopes import Class, Function, Scope
 from nncheck.analysis.values import TYPES, Arguments, Items, Object, OneOf, Site, Value, type_of
-from nncheck.facts.script_limits import UNCOMPILED
-from nncheck.facts.script_types import TUPLE, held, optional
-from nncheck.rules import fixes
+from nncheck.rules.annotation_clash import Clash, Sighting, report
 from nncheck.rules.base import Analysis, Detection, Unit, is_module_code
-from nncheck.rules.outcome import Fix
-from nncheck.rules.trials import keeps_compiling
+from nncheck.rules.disagreement import Call
 from nncheck.source import tree
-from nncheck.types import (
-    ANY,
-    FLOAT,
-    INT,
-    NONE,
-    TENSOR,
-    Instance,
-    LiteralType,
-    TupleType,
-    Type,
-    alternatives,
-    spell,
-    union,
-)
-
-
-@dataclass
-class _Clash:
-    """The values that contradict one annotation. `verb` links what is annotated to them."""
-
-    code: str
-    subject: str
-    promised: Type
-    seen: dict[Site, tuple[str, Type]] = field(default_factory=dict)
-    is_sure: bool = False
-    """Whether one of them is written out, and not only declared by another annotation."""
+from nncheck.types import ANY, TENSOR, Type, union
 
 
 class _Watcher(Observer):
     def __init__(self) -> None:
-        self.clashes: dict[Site, _Clash] = {}
+        self.clashes: dict[Site, Clash] = {}
         self.function: Function | None = None
         self.may_be_misled = False
         """Whether a value that clashes may have its type from an annotation."""
-        self.results: dict[Function, list[Type]] = {}
+        self.results: dict[Scope, list[Type]] = {}
 
     def hold(
         self, annotation: Site, code: str, subject: str, value: Value, site: Site, verb: str
-    ) -> None:
+    ) -> Sighting | None:
         scope, node = annotation
         assert isinstance(node, tree.Expr)
         promised = declared(scope.annotation_scope, node)
         is_compilable = isinstance(scope, Function) and scope.name != "__init__"
         if wrong := contradicting(value, promised, tuple_is_list=is_compilable):
-            clash = self.clashes.setdefault(annotation, _Clash(code, subject, promised))
-            clash.seen.setdefault(site, (verb, wrong))
+            clash = self.clashes.setdefault(annotation, Clash(annotation, code, subject, promised))
             self.may_be_misled |= not _is_literal(value)
             clash.is_sure |= not isinstance(value, (*TYPES, OneOf)) or value == TENSOR
+            is_statement = isinstance(site.node, tree.Return | tree.AnnAssign)
+            source = getattr(site.node, "value", None) if is_statement else None
+            return clash.seen.setdefault(site, Sighting(verb, wrong, source))
+        return None
 
     def returned(self, site: Site, value: Value) -> None:
         function = self.function
@@ -102,20 +74,21 @@ class _Watcher(Observer):
             or not function.decorators.keys() <= _PLAIN
         ):
             return
-        for position, parameter in enumerate(function.node.parameters):
-            is_positional = parameter.kind in ("positional", "ordinary")
-            value = arguments.get(position if is_positional else 1 << 20, parameter.name)
+        parameters = [p for p in function.node.parameters if p.kind not in ("*", "**")]
+        values = {p: arguments.named.get(p.name, ANY) for p in parameters}
+        places = (p for p in parameters if p.kind != "keyword")
+        values.update(zip(places, arguments.positional, strict=False))
+        for parameter, value in values.items():
             # Which of several values gets to a call is often settled by a check that is not seen.
-            if parameter.annotation and parameter.kind[0] != "*" and not isinstance(value, OneOf):
-                subject = f"`{parameter.name}` of `{function.qualname}`"
-                self.hold(
-                    Site(function, parameter.annotation),
-                    "argument",
-                    subject,
-                    value,
-                    site,
-                    "is passed",
-                )
+            if parameter.annotation is None or isinstance(value, OneOf):
+                continue
+            annotation = Site(function, parameter.annotation)
+            subject = f"`{parameter.name}` of `{function.qualname}`"
+            if sighting := self.hold(annotation, "argument", subject, value, site, "is passed"):
+                written = site.node.args if isinstance(site.node, tree.Call) else []
+                call = Call(function, site.node, max(0, len(arguments.positional) - len(written)))
+                sighting.value = call.arguments.get(parameter)
+                sighting.misplacement = call.misplacement(parameter, values.__getitem__)
 
 
 _PLAIN = {
@@ -135,7 +108,8 @@ def check(unit: Unit) -> Iterator[Detection]:
         watcher = _watch(unit, unit.analysis.shared(_doubting_builder))
     for annotation, clash in watcher.clashes.items():
         if not unit.analysis.project.is_installed(annotation.scope.module):
-            yield _detection(unit, watcher, annotation, clash)
+            results = union(watcher.results.get(annotation.scope, ()))
+            yield report(unit.analysis.compiler, clash, results)
 
 
 def _is_literal(value: Value) -> bool:
@@ -204,76 +178,3 @@ def _follow(
     watcher.function = None
     if instance is not None:
         instance.state.attributes = before
-
-
-def _detection(unit: Unit, watcher: _Watcher, annotation: Site, clash: _Clash) -> Detection:
-    verb = next(iter(clash.seen.values()))[0]
-    wrong = union(type_ for each, type_ in clash.seen.values() if each == verb)
-    message = f"{clash.subject} is annotated `{spell(clash.promised)}`, but {verb} `{spell(wrong)}`"
-    scope, node = annotation
-    detection = Detection(annotation, f"annotation-{clash.code}", message, "", covers=annotation)
-    detection.notes = [
-        (site, f"it {verb} `{spell(type_)}` here")
-        for site, (verb, type_) in clash.seen.items()
-        if verb != "defaults to"
-    ]
-    meant = _meant(clash.promised, wrong)
-    if clash.code == "return" and isinstance(scope, Function):
-        results = union(watcher.results[scope])
-        if results == wrong and contradicting(results, clash.promised, tuple_is_list=True):
-            meant = wrong
-        else:
-            detection.severity = "warning"
-    elif not clash.is_sure:
-        detection.severity = "warning"
-    detection.hint = f"Annotate it `{spell(meant)}`, or change the value."
-    if any(isinstance(choice, LiteralType) for choice in alternatives(clash.promised)):
-        detection.hint = "Use one of the values that the annotation lists, or list this one too."
-        return detection
-    is_safe = _keeps_scripting(
-        unit, scope, node, meant, is_replaced=meant == wrong and wrong != TENSOR
-    )
-    detection.fix = _fix(scope, node, clash.promised, meant, is_safe)
-    return detection
-
-
-def _meant(promised: Type, wrong: Type) -> Type:
-    """The annotation that allows for what contradicts it."""
-    rest, nothing = without_none(promised), alternatives(promised) & {NONE}
-    if (rest, wrong) == (INT, FLOAT):
-        return union((FLOAT, *nothing))
-    if isinstance(rest, TupleType) and isinstance(wrong, TupleType):
-        if len(rest.items) == 1 and set(wrong.items) == set(rest.items):
-            return union((Instance(TUPLE, rest.items), *nothing))
-        if len(rest.items) == len(wrong.items):
-            items = tuple(
-                a if a == b or b is ANY else _meant(a, b)
-                for a, b in zip(rest.items, wrong.items, strict=True)
-            )
-            return union((TupleType(items), *nothing))
-    return union((promised, wrong))
-
-
-def _fix(scope: Scope, node: tree.Node, promised: Type, meant: Type, is_safe: bool) -> Fix | None:
-    if re.search("Final|ClassVar|Annotated", scope.module.file.text[node.start : node.end]):
-        return None
-    if meant == optional(promised):
-        return fixes.make_optional(scope, node, is_safe=is_safe)
-    is_union = len(alternatives(without_none(meant))) > 1
-    return fixes.set_annotation(scope, node, meant, is_safe=is_safe and not is_union)
-
-
-def _keeps_scripting(
-    unit: Unit, scope: Scope, node: tree.Node, meant: Type, *, is_replaced: bool
-) -> bool:
-    """Whether code that scripts with an annotation is sure to script with the one that is meant."""
-    if not isinstance(scope, Function):
-        return False  # the methods of instances that do have such a value rely on it
-    parameter = next((p for p in scope.node.parameters if p.annotation is node), None)
-    if scope.name == "__init__" or parameter is None:
-        # The annotation may be there for the compiler, which does not see what Python returns.
-        names = (getattr(n, "attr", getattr(n, "id", "")) for n in tree.walk(*scope.body))
-        is_seen = "is_scripting" not in names and scope.decorators.keys().isdisjoint(UNCOMPILED)
-        return scope.name == "__init__" or (is_replaced and is_seen)
-    is_tuple = bool(held(without_none(meant), TUPLE))
-    return not is_tuple and keeps_compiling(unit.analysis.compiler, scope, parameter.name, meant)

@@ -77,11 +77,11 @@ def is_module_code(function: Function) -> bool:
 
 def _opts_out(cls: Class) -> bool:
     file = cls.module.file
-    return "script" in _silenced(file).get(file.position(cls.node.start)[0], ())
+    return "script" in silenced_lines(file).get(file.position(cls.node.start)[0], ())
 
 
 @lru_cache(maxsize=16)
-def _silenced(file: SourceFile) -> dict[int, set[str]]:
+def silenced_lines(file: SourceFile) -> dict[int, set[str]]:
     return silenced_in([f"{line}\n" for line in file.lines])
 
 

@@ -1,5 +1,6 @@
 """What the rules that explain a compiler's fault are given, and what they give."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nncheck.analysis.scopes import Function
@@ -7,9 +8,7 @@ from nncheck.analysis.script.compiler import Compiler
 from nncheck.analysis.script.model import Compiled, Fault
 from nncheck.analysis.values import Site
 from nncheck.rules.outcome import Fix
-from nncheck.rules.trials import keeps_compiling, would_compile
 from nncheck.source import tree
-from nncheck.types import Type
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,15 +28,6 @@ class Case:
         subject = self.fault.subject
         names = {tree.dotted(target) for target, _ in self.record.narrowings}
         return subject.id if isinstance(subject, tree.Name) and subject.id in names else None
-
-    def callee_can_take(self, function: Function, parameter: str, type_: Type) -> bool:
-        """Whether a function that is called here is sure to compile with a wider parameter."""
-        used = [record for record in self.record.uses if record.function is function]
-        return (
-            bool(used)
-            and all(would_compile(self.compiler, record, parameter, type_) for record in used)
-            and keeps_compiling(self.compiler, function, parameter, type_, *used)
-        )
 
     def first_binding(self, node: tree.Node | None) -> tree.Node | None:
         """The parameter or the statement that first gives a variable its type."""
@@ -70,3 +60,4 @@ class Diagnosis:
     fix: Fix | None = None
     culprit: Site | None = None
     cause: str = ""
+    notes: Sequence[tuple[Site, str]] = ()

@@ -2,30 +2,55 @@
 
 from collections.abc import Callable
 
+from nncheck.analysis.respelling import Respeller
 from nncheck.analysis.scopes import Class, Function, Scope
-from nncheck.analysis.spelling import Speller, Unspellable
+from nncheck.analysis.script.compiler import Compiler
+from nncheck.analysis.spelling import Unspellable
 from nncheck.facts.script_types import DEVICE, LIST, held
 from nncheck.rules.outcome import Fix
+from nncheck.rules.safety.readers import may_be_read, may_be_shadowed
+from nncheck.rules.safety.variables import can_declare
 from nncheck.source import editing, tree
-from nncheck.types import Type, alternatives
+from nncheck.types import NONE, Type, alternatives
 
 _TYPE_TESTS = {"torch.is_tensor", "torch.jit.isinstance", "numpy.isscalar"}
 _TYPE_TESTS |= {f"builtins.{name}" for name in ("isinstance", "type", "hasattr", "callable")}
 
 
 def _fix(
-    scope: Scope, write: Callable[[Speller], editing.Edit | None], *, is_safe: bool
+    scope: Scope,
+    node: tree.Node,
+    write: Callable[[Respeller], editing.Edit | None],
+    *,
+    is_safe: bool,
 ) -> Fix | None:
-    """None if the edit cannot be written in this scope, or changes nothing."""
-    speller, module = Speller(scope), scope.module
+    """None if the edit cannot be written at this node, or changes nothing."""
+    module, function = scope.module, scope if isinstance(scope, Function) else None
+    parameters = function.node.parameters if function else []
+    given = [parameter.annotation for parameter in parameters if parameter.annotation]
+    returns = function.node.returns if function else None
+    is_in_signature = node in parameters or node in tree.walk(*given, *filter(None, [returns]))
+    speller = Respeller(scope.annotation_scope if is_in_signature else scope, node.start, function)
     try:
         edit = write(speller)
     except Unspellable:
         return None
     if edit is None or module.file.text[edit.start : edit.end] == edit.text:
         return None
+    is_stored = is_in_signature or function is None  # Python keeps no annotation of a local
+    is_safe = is_safe and not (is_stored and may_be_read(scope)) and _has_sure_names(speller)
+    rests_on = [f"{module.path}:{annotation.start}" for annotation in given if node is returns]
     imports = sorted(speller.imports, key=str)
-    return Fix(str(module.path), [(edit.start, edit.end, edit.text)], imports, is_safe)
+    return Fix(str(module.path), [(edit.start, edit.end, edit.text)], imports, is_safe, rests_on)
+
+
+def _has_sure_names(speller: Respeller) -> bool:
+    """Whether its names mean what they should, and it loads no package that was not loaded."""
+    module = speller.scope.module
+    packages = [package for package, name in speller.imports if name is None]
+    return all(editing.first_import(module.body, package) for package in packages) and not any(
+        may_be_shadowed(module, name) for name in speller.names
+    )
 
 
 def _text(scope: Scope, node: tree.Node) -> str:
@@ -33,18 +58,29 @@ def _text(scope: Scope, node: tree.Node) -> str:
 
 
 def replace_text(scope: Scope, node: tree.Node, text: str, *, is_safe: bool) -> Fix | None:
-    return _fix(scope, lambda _: editing.replace(node, text), is_safe=is_safe)
+    return _fix(scope, node, lambda _: editing.replace(node, text), is_safe=is_safe)
 
 
 def set_parameter(
     function: Function, parameter: tree.Parameter, type_: Type, *, is_safe: bool
 ) -> Fix | None:
-    def write(speller: Speller) -> editing.Edit:
+    """Annotate a parameter that has no annotation."""
+
+    def write(speller: Respeller) -> editing.Edit:
         return editing.annotate_parameter(function.module.file, parameter, speller.type(type_))
 
     # Where the compiler sees a list or a device, Python's callers may pass a tuple or a string.
     is_safe &= not any(held(option, LIST) or option == DEVICE for option in alternatives(type_))
-    return _fix(function.parent, write, is_safe=is_safe and not _may_vary(function, parameter))
+    is_safe &= NONE in alternatives(type_) or not _is_tested_for_none(function, parameter)
+    return _fix(function, parameter, write, is_safe=is_safe and not _may_vary(function, parameter))
+
+
+def _is_tested_for_none(function: Function, parameter: tree.Parameter) -> bool:
+    return any(
+        node.ops in (["is"], ["is not"]) and tree.dotted(node.operands[0]) == parameter.name
+        for node in tree.walk(*function.body)
+        if isinstance(node, tree.Compare)
+    )
 
 
 def _may_vary(function: Function, parameter: tree.Parameter) -> bool:
@@ -65,48 +101,62 @@ def _may_vary(function: Function, parameter: tree.Parameter) -> bool:
 def set_annotation(
     scope: Scope, annotation: tree.Node, type_: Type, *, is_safe: bool
 ) -> Fix | None:
-    """Replace an annotation, unless a comment in it would be lost."""
+    """Change an annotation, unless a comment or an alias in it would be lost."""
 
-    def write(speller: Speller) -> editing.Edit:
-        return editing.replace(annotation, speller.type(type_))
+    def write(speller: Respeller) -> editing.Edit | None:
+        assert isinstance(annotation, tree.Expr)
+        text = speller.changed(annotation, type_)
+        is_whole = text.count("#") == _text(scope, annotation).count("#")
+        return editing.replace(annotation, text) if is_whole else None
 
-    if "#" in _text(scope, annotation):
-        return None
-    return _fix(scope.annotation_scope, write, is_safe=is_safe)
+    return _fix(scope, annotation, write, is_safe=is_safe)
 
 
 def make_optional(scope: Scope, annotation: tree.Node, *, is_safe: bool) -> Fix | None:
-    def write(speller: Speller) -> editing.Edit:
-        return editing.replace(annotation, speller.union([_text(scope, annotation), "None"]))
+    def write(speller: Respeller) -> editing.Edit:
+        assert isinstance(annotation, tree.Expr)
+        return editing.replace(annotation, speller.optional(annotation))
 
-    return _fix(scope.annotation_scope, write, is_safe=is_safe)
+    return _fix(scope, annotation, write, is_safe=is_safe)
 
 
-def make_final(cls: Class, annotation: tree.Node) -> Fix | None:
+def make_final(cls: Class, annotation: tree.Expr) -> Fix | None:
+    """Never safe: a subclass that scripts may assign the attribute."""
     text = _text(cls, annotation)
 
-    def write(speller: Speller) -> editing.Edit:
+    def write(speller: Respeller) -> editing.Edit:
         return editing.replace(annotation, f"{speller.name('typing.Final')}[{text}]")
 
-    return None if "Final" in text else _fix(cls, write, is_safe=True)
+    is_final = cls.external_name(getattr(annotation, "value", annotation)) == "typing.Final"
+    return None if is_final else _fix(cls, annotation, write, is_safe=False)
 
 
-def annotate_variable(function: Function, assignment: tree.Node, type_: Type) -> Fix | None:
+def annotate_variable(
+    compiler: Compiler, function: Function, assignment: tree.Node, type_: Type
+) -> Fix | None:
     """Turn `name = value` into `name: type = value`."""
-    if not isinstance(assignment, tree.Assign) or len(assignment.targets) != 1:
-        return None
-    end = assignment.targets[0].end
-    return _fix(function, lambda s: editing.Edit(end, end, f": {s.type(type_)}"), is_safe=True)
+    match assignment:
+        case tree.Assign(targets=[tree.Name(id=name, end=end) as target]):
+            return _fix(
+                function,
+                target,
+                lambda speller: editing.Edit(end, end, f": {speller.type(type_)}"),
+                is_safe=can_declare(compiler, function, name, type_),
+            )
+    return None
 
 
 def declare_attribute(cls: Class, name: str, type_: Type, *, is_final: bool = False) -> Fix | None:
-    """Annotate an attribute in the body of its class, where TorchScript will heed that."""
+    """Annotate an attribute in the body of its class, where TorchScript will heed that.
+
+    Never safe: it binds every instance and every subclass, and some of those may script as it is.
+    """
     inherited = [b for b in cls.mro[1:] if isinstance(b, Class) and b.annotations]
     is_hiding = bool(inherited) and not cls.annotations  # torch reads one class's annotations only
     if name in cls.annotations or name in cls.bindings or cls.decorators:
         return None
 
-    def write(speller: Speller) -> editing.Edit | None:
+    def write(speller: Respeller) -> editing.Edit | None:
         if not cls.module.postpones_annotations and not is_hiding:
             text = speller.type(type_)
             line = f"{name}: " + (f"{speller.name('typing.Final')}[{text}]" if is_final else text)
@@ -117,4 +167,4 @@ def declare_attribute(cls: Class, name: str, type_: Type, *, is_final: bool = Fa
         first = next(s for s in cls.body if not isinstance(s, tree.ExprStmt))
         return editing.insert_line(cls.module.file, first, line)
 
-    return _fix(cls, write, is_safe=True)
+    return _fix(cls, cls.node, write, is_safe=False)

@@ -3,7 +3,7 @@
 This module stays light: a run that finds everything in the cache imports no analysis.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -13,12 +13,19 @@ Clearing = Literal["never", "by a typed pass", "by any pass"]
 
 
 class Fix(NamedTuple):
-    """Edits of one file, each `(start, end, text)`, and the `(module, name)` imports they need."""
+    """Edits of one file, each `(start, end, text)`, and the `(module, name)` imports they need.
+
+    `rests_on` holds the path and offset of each annotation from which its text was worked out.
+    """
 
     path: str
     edits: list[tuple[int, int, str]]
     imports: list[tuple[str, str | None]]
     is_safe: bool
+    rests_on: Sequence[str] = ()
+
+    def as_unsafe(self) -> "Fix":
+        return self._replace(is_safe=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,19 +82,32 @@ def merge(outcomes: Iterable[Outcome]) -> list[Located]:
             item.statement in t.get(item.finding.span.path, ()) for t in tables[item.clearing]
         ):
             return item
-        fix = item.fix and item.fix._replace(is_safe=False)  # it might break the builds that pass
+        fix = item.fix and item.fix.as_unsafe()  # it might break the builds that pass
         finding = item.finding if item.is_stated else replace(item.finding, severity="warning")
         return replace(item, finding=finding, fix=fix)
 
     covered = {item.covers for item in found if item.finding.code.startswith("script-")}
+    doubted = {item.covers for item in found if item.finding.code.endswith("-argument")}
     merged: dict[tuple[Span, str], Located] = {}
     for item in sorted(map(graded, found), key=lambda item: (item.finding.severity, item.finding)):
         if not (item.finding.code.startswith("annotation-") and item.covers in covered):
-            merged.setdefault((item.finding.span, item.finding.code), item)
+            key = item.finding.span, item.finding.code
+            first = merged.setdefault(key, item)
+            # Each instance and each caller must lead to the same safe fix.
+            if first.fix and not (
+                _agree(first.fix, item.fix) and doubted.isdisjoint(first.fix.rests_on)
+            ):
+                merged[key] = replace(first, fix=first.fix.as_unsafe())
     return list(merged.values())
+
+
+def _agree(one: Fix, other: Fix | None) -> bool:
+    return other is not None and other.is_safe and one.edits == other.edits
 
 
 def _located(finding: dict[str, Any], fix: list[Any] | None, **rest: Any) -> Located:
     notes = tuple(Note(Span(**note["span"]), note["message"]) for note in finding["notes"])
     whole = replace(Finding(**finding), span=Span(**finding["span"]), notes=notes)
-    return Located(whole, Fix(*fix) if fix else None, **rest)
+    stored = Fix(*fix) if fix else None
+    edits = [(start, end, text) for start, end, text in stored.edits] if stored else []
+    return Located(whole, stored and stored._replace(edits=edits), **rest)

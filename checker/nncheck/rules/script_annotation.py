@@ -4,13 +4,14 @@ from dataclasses import replace
 from functools import partial
 
 from nncheck.analysis.annotations import NOT_A_TYPE, SEQUENCE, written
+from nncheck.analysis.certain import certain_results
 from nncheck.analysis.scopes import Class, Function, Scope
-from nncheck.facts.script_types import DICT, LIST, TUPLE, list_of
+from nncheck.facts.script_types import DICT, LIST, TUPLE, held, list_of
 from nncheck.rules import annotation_unresolved, fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
-from nncheck.rules.python_results import always_returns
+from nncheck.rules.safety.results import always_returns
 from nncheck.source import tree
-from nncheck.types import INT, TENSOR, Instance, LiteralType, TupleType, Type, UnionType, union
+from nncheck.types import ANY, INT, TENSOR, Instance, LiteralType, TupleType, Type, UnionType, union
 
 _EQUALS = {
     **dict.fromkeys(
@@ -43,7 +44,7 @@ def explain(case: Case) -> Diagnosis | None:
         return None  # such as in `isinstance`, where a change would change what the code does
     before = _as_meant(scope.parent, node)
     equal = _supported(before, keeps_containers=False)
-    if equal == before:
+    if equal == before:  # only a display or `torch.tensor` is written anew
         is_safe = True
     elif parameter is not None:  # any caller may pass what it allows now
         is_safe = equal == _supported(before, keeps_containers=True)
@@ -51,11 +52,25 @@ def explain(case: Case) -> Diagnosis | None:
         is_safe = _is_built_as(scope, declared[0], before, equal)
     else:  # callers may rely on the values of a `Literal`
         is_wider = before != _supported(before, keeps_containers=True)
-        is_safe = not is_wider and always_returns(case.compiler.builder, scope, equal)
+        is_safe = (
+            not is_wider
+            and all(_has_containers(result, equal) for result in certain_results(scope))
+            and always_returns(case.compiler, scope, equal)
+        )
     fix = fixes.set_annotation(scope, node, equal, is_safe=is_safe)
     if no_type := next(annotation_unresolved.detections(scope, node), None):
         return Diagnosis("annotation", no_type.hint, fix=fix or no_type.fix, culprit=no_type.site)
     return Diagnosis("annotation", fix=fix)
+
+
+def _has_containers(actual: Type, wanted: Type) -> bool:
+    """Whether each list or dict in a type is certain to be one. Their items may be unknown."""
+    if isinstance(wanted, TupleType) and isinstance(actual, TupleType):
+        return all(map(_has_containers, actual.items, wanted.items))
+    items = held(wanted, LIST) or held(wanted, DICT)
+    if isinstance(wanted, Instance) and items:
+        return bool(held(actual, wanted.name)) and all(_has_containers(ANY, i) for i in items)
+    return isinstance(wanted, Instance)
 
 
 def _is_built_as(function: Function, statement: tree.AnnAssign, before: Type, equal: Type) -> bool:

@@ -15,7 +15,8 @@ def explain(case: Case) -> Diagnosis | None:
     if fault.kind != "attribute":
         return None
     if isinstance(scope, Class):
-        fix = fixes.make_optional(scope, node, is_safe=True) if fault.actual == NONE else None
+        # The methods of the instances that do hold a value may rely on the annotation.
+        fix = fixes.make_optional(scope, node, is_safe=False) if fault.actual == NONE else None
         return Diagnosis("attribute", "Annotate it with the type that it has.", fix, fault.site)
     if fault.declaration is None or not isinstance(node, tree.Attribute):
         is_of_value = fault.subject is not None

@@ -10,7 +10,7 @@ from nncheck.facts.script_limits import IN_PLACE_OPERATORS, UNSUPPORTED_AUGMENTE
 from nncheck.facts.script_types import DICT, LIST, held, optional
 from nncheck.rules import fixes
 from nncheck.rules.base import Detection, Unit
-from nncheck.rules.trials import keeps_compiling
+from nncheck.rules.safety.widening import can_be_optional
 from nncheck.source import tree
 from nncheck.types import ANY, BOOL, FLOAT, INT, TENSOR, spell
 
@@ -251,7 +251,6 @@ def _lost_none(unit: Unit, function: Function, record: Compiled) -> Iterator[Det
                 f"for None, and a scripted `{function.name}` cannot be called without it"
             )
             found = _warning(function, parameter, "parameter", message, "Annotate it as optional.")
-            wanted = optional(TENSOR)
-            is_safe = keeps_compiling(compiler, function, name, wanted, record)
-            found.fix = fixes.set_parameter(function, parameter, wanted, is_safe=is_safe)
+            is_safe = can_be_optional(compiler, function, name)
+            found.fix = fixes.set_parameter(function, parameter, optional(TENSOR), is_safe=is_safe)
             yield found

@@ -19,9 +19,8 @@ def explain(case: Case) -> Diagnosis | None:
                 and case.record.types.get(operand) == default
                 and case.fault.actual is not ANY
             ):
-                fix = fixes.annotate_variable(
-                    case.function, binding, _meant(case, operand, default)
-                )
+                meant = _meant(case, operand, default)
+                fix = fixes.annotate_variable(case.compiler, case.function, binding, meant)
                 cause = f"; `{operand.id}` starts empty without an annotation"
                 hint = "Annotate it where it starts, as in `sizes: list[int] = []`."
                 return Diagnosis("empty-container", hint, fix, Site(case.function, binding), cause)

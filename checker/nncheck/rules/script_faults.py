@@ -1,8 +1,9 @@
 """Report what the compiler would reject, each fault under the code of its cause."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
-from nncheck.analysis.scopes import nested_statements
+from nncheck.analysis.scopes import Function, nested_statements
 from nncheck.analysis.script.model import Compiled, Fault, Kind
 from nncheck.analysis.script.roots import Root, is_certain
 from nncheck.analysis.values import Site
@@ -19,6 +20,7 @@ from nncheck.rules import (
 )
 from nncheck.rules.base import Detection, Unit
 from nncheck.rules.diagnosis import Case, Diagnosis
+from nncheck.rules.disagreement import Call, sources
 from nncheck.source import tree
 from nncheck.types import ANY, NONE
 
@@ -90,13 +92,26 @@ def _report(unit: Unit, root: Root, record: Compiled, trail: list[Site]) -> Iter
         if diagnosis.culprit in culprits:
             continue
         culprits |= {diagnosis.culprit} - {None}
-        detection = _detection(fault, diagnosis)
+        detection = _detection(fault, _with_both_sides(case, diagnosis))
         _grade(detection, case, root, unit.scripted)
         if not is_installed(fault.site.scope.module):
             yield detection
         elif own := [site for site in (root.site, *trail) if not is_installed(site.scope.module)]:
             yield _at_call(detection, fault, own[-1])
             return
+
+
+def _with_both_sides(case: Case, diagnosis: Diagnosis) -> Diagnosis:
+    """Where an argument does not fit a parameter of the user's, either of them may be wrong."""
+    fault = case.fault
+    match fault.kind, fault.declaration:
+        case "argument", (Function() as callee, tree.Parameter() as parameter):
+            call = Call(callee, fault.site.node, skipped=int(callee.has_receiver))
+            types = {p: case.record.types.get(node, ANY) for p, node in call.arguments.items()}
+            if hint := call.misplacement(parameter, types.__getitem__):
+                diagnosis = replace(diagnosis, hint=hint, fix=None)
+            return replace(diagnosis, notes=sources(fault.site.scope, fault.subject))
+    return diagnosis
 
 
 def _distinct(faults: list[Fault]) -> Iterator[Fault]:
@@ -189,6 +204,7 @@ def _detection(fault: Fault, diagnosis: Diagnosis) -> Detection:
         )
         if origin != fault.site:
             detection.notes = [(origin, "its type comes from here")]
+    detection.notes = [*detection.notes, *diagnosis.notes]
     if fault.is_doubtful and detection.fix:
-        detection.fix = detection.fix._replace(is_safe=False)
+        detection.fix = detection.fix.as_unsafe()
     return detection

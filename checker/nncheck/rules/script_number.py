@@ -1,6 +1,9 @@
 """script-number: an int where a float is needed, or the other way round."""
 
 from nncheck.analysis.matching import without_none
+from nncheck.analysis.scopes import External
+from nncheck.facts import library
+from nncheck.facts.numbers import TAKEN_AS_FLOAT
 from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
 from nncheck.source import tree
@@ -18,14 +21,14 @@ def explain(case: Case) -> Diagnosis | None:
         literal = getattr(case.first_binding(fault.site.node), "value", None)
     fix = None
     if isinstance(literal, tree.Constant) and type(literal.value) is int:
-        # torch takes such a parameter as a float anyway. Other code may see the difference.
-        is_safe = isinstance(fault.site.node, tree.Call) and _is_torch_function(
-            case, fault.site.node
-        )
+        is_safe = _is_taken_as_float(case, literal)
         fix = fixes.replace_text(fault.site.scope, literal, f"{literal.value}.0", is_safe=is_safe)
     elif isinstance(fault.subject, tree.BinOp) and _is_whole_power(case, fault.subject):
         text = fault.site.scope.module.file.text[fault.subject.start : fault.subject.end]
-        fix = fixes.replace_text(fault.site.scope, fault.subject, f"int({text})", is_safe=True)
+        # A variable may hold a float after all, or a size that tracing would then freeze.
+        is_safe = isinstance(fault.subject.left, tree.Constant)
+        is_safe &= fault.site.scope.lookup("int") == External("builtins.int")
+        fix = fixes.replace_text(fault.site.scope, fault.subject, f"int({text})", is_safe=is_safe)
     elif fault.kind == "return":
         return None
     hint = (
@@ -34,8 +37,19 @@ def explain(case: Case) -> Diagnosis | None:
     return Diagnosis("number", hint, fix)
 
 
-def _is_torch_function(case: Case, call: tree.Call) -> bool:
-    return (case.fault.site.scope.external_name(call.func) or "").startswith("torch.")
+def _is_taken_as_float(case: Case, literal: tree.Constant) -> bool:
+    """Whether it is an argument that torch turns into this very float anyway."""
+    scope, call = case.fault.site
+    if not isinstance(call, tree.Call) or float(str(literal.value)) != literal.value:
+        return False
+    name = scope.external_name(call.func) or ""
+    overloads = library.signatures(name) if name in TAKEN_AS_FLOAT else ()
+    if not overloads or isinstance(overloads, library.Choice):
+        return False
+    given = [(keyword.name, keyword.value) for keyword in call.keywords]
+    if tree.Starred not in map(type, call.args):
+        given += zip((each.name for each in overloads[0].arguments), call.args, strict=False)
+    return any(node is literal and parameter in TAKEN_AS_FLOAT[name] for parameter, node in given)
 
 
 def _is_whole_power(case: Case, node: tree.BinOp) -> bool:

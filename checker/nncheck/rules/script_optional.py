@@ -1,11 +1,12 @@
 """script-optional: a value that may be None is used unchecked, or None is not allowed for."""
 
 from nncheck.analysis.matching import is_optional, passes, without_none
-from nncheck.analysis.scopes import Function
+from nncheck.analysis.scopes import Function, defaults_to_none
 from nncheck.analysis.values import Site
 from nncheck.facts.script_types import optional
 from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
+from nncheck.rules.safety.widening import can_be_optional
 from nncheck.source import tree
 from nncheck.types import ANY, NONE
 
@@ -16,8 +17,9 @@ def explain(case: Case) -> Diagnosis | None:
         binding = case.first_binding(fault.site.node)
         if isinstance(binding, tree.Assign):
             wanted = optional(fault.actual if fault.expected == NONE else fault.expected)
-            is_plain = isinstance(binding.targets[0], tree.Name) and fault.expected == NONE
-            fix = fixes.annotate_variable(case.function, binding, wanted) if is_plain else None
+            fix = None
+            if fault.expected == NONE:
+                fix = fixes.annotate_variable(case.compiler, case.function, binding, wanted)
             hint = "Annotate its first assignment, as in `mask: Tensor | None = None`."
             return Diagnosis("optional", hint, fix, Site(case.function, binding))
     if fault.kind not in ("argument", "attribute", "index", "unpack"):
@@ -45,6 +47,14 @@ def _unchecked(case: Case, operand: tree.Node) -> Diagnosis:
 def _passed_none(case: Case, function: Function, parameter: tree.Node) -> Diagnosis | None:
     if not isinstance(parameter, tree.Parameter) or parameter.annotation is None:
         return None
-    is_safe = case.callee_can_take(function, parameter.name, optional(case.fault.expected))
-    fix = fixes.make_optional(function, parameter.annotation, is_safe=is_safe)
-    return Diagnosis("optional", "Annotate the parameter as optional.", fix)
+    if defaults_to_none(parameter):
+        is_safe = can_be_optional(case.compiler, function, parameter.name)
+        hint = "Annotate the parameter as optional."
+    else:
+        is_safe, hint = (
+            False,
+            "Check the argument first. If None is meant, allow for it.",
+        )
+    return Diagnosis(
+        "optional", hint, fixes.make_optional(function, parameter.annotation, is_safe=is_safe)
+    )

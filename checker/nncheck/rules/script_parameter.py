@@ -1,14 +1,17 @@
 """script-parameter: a parameter is not of the type that TorchScript takes it for."""
 
-from nncheck.analysis.matching import is_unknown, without_none
+from nncheck.analysis.annotations import declared
+from nncheck.analysis.certain import certain_type
+from nncheck.analysis.matching import without_none
 from nncheck.analysis.scopes import Function, defaults_to_none
 from nncheck.analysis.values import Site
 from nncheck.facts.script_types import DICT, LIST, held, optional
 from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
-from nncheck.rules.trials import would_compile
+from nncheck.rules.safety.compiling import never_compiles, with_parameter
+from nncheck.rules.safety.widening import can_be_optional
 from nncheck.source import tree
-from nncheck.types import FLOAT, INT, NONE, TENSOR, alternatives
+from nncheck.types import BOOL, FLOAT, INT, NONE, STR, TENSOR, Type, alternatives
 
 _HINT = "Annotate the parameter: without an annotation, TorchScript takes it for a Tensor."
 
@@ -35,9 +38,7 @@ def _of_use(case: Case, function: Function) -> Diagnosis | None:
     if len(function.bindings[parameter.name]) > 1 or case.fault.kind == "attribute":
         return None
     wanted = expected if parameter.default else without_none(expected)
-    is_safe = _fails_for_all(case, function) and would_compile(
-        case.compiler, case.record, parameter.name, wanted
-    )
+    is_safe = never_compiles(case.compiler, function) and _fits(case, parameter, wanted)
     fix = fixes.set_parameter(function, parameter, wanted, is_safe=is_safe)
     cause = f", as `{parameter.name}` has no annotation"
     return Diagnosis("parameter", _HINT, fix, Site(function, parameter), cause)
@@ -45,20 +46,26 @@ def _of_use(case: Case, function: Function) -> Diagnosis | None:
 
 def _of_default(case: Case, function: Function, parameter: tree.Parameter) -> Diagnosis:
     actual, expected, fix = case.fault.actual, case.fault.expected, None
+    # A default that is computed, such as a global variable, may be another one when the code runs.
+    is_sure = parameter.default and certain_type(function.parent, parameter.default) == actual
     if parameter.annotation is None:
         # A default of 1 is as likely to be a float's, and only that may fit what is done with it.
         choices = [actual, FLOAT] if actual == INT else [actual]
-        working = [
-            t for t in choices if would_compile(case.compiler, case.record, parameter.name, t)
-        ]
+        working = [choice for choice in choices if _fits(case, parameter, choice)]
         if not held(actual, LIST) and not held(actual, DICT):  # those fail under any annotation
-            is_safe = len(working) < 2  # if a float works too, callers may be passing one
-            fix = fixes.set_parameter(function, parameter, [*working, actual][0], is_safe=is_safe)
+            # Unless a float is ruled out, callers may pass one; and for a tuple, a list.
+            is_safe = len(working) == 1 if actual == INT else actual in (BOOL, FLOAT, STR)
+            type_ = [*working, actual][0]
+            fix = fixes.set_parameter(function, parameter, type_, is_safe=bool(is_sure and is_safe))
     elif actual == NONE:
-        fix = fixes.make_optional(function, parameter.annotation, is_safe=True)
+        fix = fixes.make_optional(function, parameter.annotation, is_safe=bool(is_sure))
     elif (actual, without_none(expected)) == (FLOAT, INT):
         wider = optional(FLOAT) if NONE in alternatives(expected) else FLOAT
-        fix = fixes.set_annotation(function, parameter.annotation, wider, is_safe=True)
+        # To the compiler a dtype is an int too, and `float` would not allow for that.
+        is_int = without_none(declared(function.parent, parameter.annotation)) == INT
+        fix = fixes.set_annotation(
+            function, parameter.annotation, wider, is_safe=bool(is_sure and is_int)
+        )
     return Diagnosis(
         "parameter", "" if parameter.annotation else _HINT, fix, Site(function, parameter)
     )
@@ -69,19 +76,15 @@ def _of_argument(case: Case, function: Function, parameter: tree.Parameter) -> D
     actual, culprit = case.fault.actual, Site(function, parameter)
     is_none = defaults_to_none(parameter)
     wanted = optional(TENSOR) if actual == NONE else optional(actual) if is_none else actual
-    # Any other type may break a caller that passes a tensor, in a file that is not seen from here.
-    is_safe = TENSOR in alternatives(wanted) and case.callee_can_take(
-        function, parameter.name, wanted
-    )
-    fix = fixes.set_parameter(function, parameter, wanted, is_safe=is_safe)
-    fix = None if is_unknown(wanted) else fix
+    # Any other type may break a caller that passes a tensor, and a None may be the caller's slip.
+    is_safe = is_none and wanted == optional(TENSOR)
+    is_safe = is_safe and can_be_optional(case.compiler, function, parameter.name)
     if parameter.annotation is not None:
+        fix = fixes.make_optional(function, parameter.annotation, is_safe=is_safe)
         return Diagnosis("parameter", "Annotate it as optional.", fix, culprit)
+    fix = fixes.set_parameter(function, parameter, wanted, is_safe=is_safe)
     return Diagnosis("parameter", _HINT, fix, culprit, f"; `{parameter.name}` has no annotation")
 
 
-def _fails_for_all(case: Case, function: Function) -> bool:
-    """Whether no instance can prune the fault, so that nothing scripts a call of the function."""
-    start = (case.fault.statement or case.fault.site.node).start
-    before = (item for item in function.statements if item.start < start)
-    return case.record.owner is None or not any(isinstance(s, tree.If | tree.For) for s in before)
+def _fits(case: Case, parameter: tree.Parameter, type_: Type) -> bool:
+    return with_parameter(case.compiler, case.record, parameter.name, type_) is not None

@@ -5,7 +5,8 @@ from functools import reduce
 from nncheck.analysis.matching import stored, unified
 from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
-from nncheck.rules.python_results import corrects
+from nncheck.rules.disagreement import sources
+from nncheck.rules.safety.results import corrects, is_certainly_false
 from nncheck.source import tree
 from nncheck.types import ANY, NONE, Type
 
@@ -23,10 +24,11 @@ def explain(case: Case) -> Diagnosis | None:
     types = [stored(case.record.types.get(r.value, ANY)) if r.value else NONE for r in returns]
     common = reduce(_either, types) if types and fault.subject is not None else ANY
     is_safe = all(other.kind == "return" for other in case.record.faults) and corrects(
-        case.compiler.builder, function, common
+        case.compiler, function, common
     )
     fix = fixes.set_annotation(function, function.node.returns, common, is_safe=is_safe)
-    return Diagnosis("return", fix=fix, culprit=fault.declaration)
+    notes = [] if is_certainly_false(function) else sources(function, fault.subject)
+    return Diagnosis("return", fix=fix, culprit=fault.declaration, notes=notes)
 
 
 def _either(one: Type, other: Type) -> Type:

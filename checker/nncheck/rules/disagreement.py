@@ -1,0 +1,101 @@
+"""Name the other side where an annotation disagrees with an argument or another annotation."""
+
+from collections.abc import Callable, Iterator
+
+from nncheck.analysis.annotations import declared
+from nncheck.analysis.contradiction import contradicting
+from nncheck.analysis.respelling import callee_of
+from nncheck.analysis.scopes import Function, Scope
+from nncheck.analysis.values import Site, Value
+from nncheck.source import tree
+from nncheck.types import ANY, NONE, spell
+
+_MOST_SOURCES = 3
+
+
+def sources(scope: Scope, value: tree.Node | None) -> list[tuple[Site, str]]:
+    """Notes at the annotations from which an expression gets its type."""
+    notes: dict[Site, str] = {}
+    pending, seen = [value] if value else [], set()
+    for node in pending:
+        found: list[tuple[Scope, str, tree.Expr | None]] = []
+        if isinstance(node, tree.Call) and (callee := callee_of(scope, node)):
+            found.append((callee, f"the result of `{callee.name}`", callee.node.returns))
+        elif isinstance(node, tree.Name) and node.id not in seen:
+            seen.add(node.id)
+            for binding in scope.bindings.get(node.id, []) if isinstance(scope, Function) else ():
+                if isinstance(binding, tree.Parameter):
+                    found.append((scope, f"`{node.id}`", binding.annotation))
+                elif isinstance(binding, tree.Assign | tree.AugAssign):
+                    pending.append(binding.value)
+        else:
+            pending += [node.func] if isinstance(node, tree.Call) else tree.children(node)
+        for owner, subject, annotation in found:
+            if annotation and (type_ := declared(owner.annotation_scope, annotation)) is not ANY:
+                notes[Site(owner, annotation)] = f"{subject} is annotated `{spell(type_)}` here"
+    return list(notes.items())[:_MOST_SOURCES]
+
+
+class Call:
+    """A call of a function, of whose parameters the first `skipped` are not in its source."""
+
+    def __init__(self, function: Function, node: tree.Node, skipped: int) -> None:
+        self._function = function
+        self._parameters = [
+            each for each in function.node.parameters[skipped:] if each.kind not in ("*", "**")
+        ]
+        self._positional: dict[tree.Parameter, tree.Expr] = {}
+        named: dict[str | None, tree.Expr] = {}
+        if isinstance(node, tree.Call) and tree.Starred not in map(type, node.args):
+            places = (each for each in self._parameters if each.kind != "keyword")
+            self._positional = dict(zip(places, node.args, strict=False))
+            named = {keyword.name: keyword.value for keyword in node.keywords}
+        self.arguments = {p: named[p.name] for p in self._parameters if p.name in named}
+        self.arguments |= self._positional
+
+    def misplacement(
+        self, wrong: tree.Parameter, value_of: Callable[[tree.Parameter], Value]
+    ) -> str | None:
+        """A hint, if the argument that a parameter refuses looks meant for another."""
+        if wrong not in self.arguments:
+            return None
+        name = _last_name(self.arguments[wrong])
+        others = list(self._takers(wrong, value_of))
+        match [other for other in others if other.name == name] or others:
+            case [other] if other in self.arguments:
+                return (
+                    f"The arguments for `{wrong.name}` and `{other.name}` look swapped. "
+                    "Exchange them in the call."
+                )
+            case [other]:
+                return (
+                    f"The argument looks meant for `{other.name}`, and lands on `{wrong.name}` "
+                    f"by its position. Pass it as `{other.name}=...`."
+                )
+        return None
+
+    def _takers(
+        self, wrong: tree.Parameter, value_of: Callable[[tree.Parameter], Value]
+    ) -> Iterator[tree.Parameter]:
+        value, name = value_of(wrong), _last_name(self.arguments[wrong])
+        for other in self._parameters:
+            is_typed = declared(self._function.parent, other.annotation) is not ANY
+            if self._refuses(other, value) or not (is_typed or other.name == name):
+                continue
+            if other not in self.arguments:
+                is_telling = other.name == name or value not in (None, NONE)
+                yield from [other] * (is_telling and wrong in self._positional)
+            elif not self._refuses(wrong, value_of(other)) and (
+                self._refuses(other, value_of(other))
+                or _last_name(self.arguments[other]) == wrong.name
+                or (other.name == name and _last_name(self.arguments[other]) != name)
+            ):
+                yield other
+
+    def _refuses(self, parameter: tree.Parameter, value: Value) -> bool:
+        promised = declared(self._function.parent, parameter.annotation)
+        return contradicting(value, promised, tuple_is_list=True) is not None
+
+
+def _last_name(node: tree.Expr) -> str:
+    return (tree.dotted(node) or "").rpartition(".")[2]
