@@ -56,6 +56,7 @@ UNPROVED = [
     "def f(x, act='relu'): return x if act is None else -x",
     "def g(x, scale=0): return np.sin(x) * scale",
     "def h(x, size=(2, 2)): return x",
+    "def k(x):\n    found = {}\n    for i in reversed(range(2)):\n        found[i] = x",
     # To the compiler, and only to it, a dtype is an int.
     "def i(x):\n    kinds = []\n    kinds.append(x.dtype)\n    return kinds",
     "def j(x):\n    y = None\n    if x.dim():\n        y = x\n    if x.numel():\n"

@@ -9,6 +9,7 @@ from pathlib import Path
 from nncheck.commands import discovery
 from nncheck.commands.check import Checked, check
 from nncheck.commands.fix_drafts import Draft, draft
+from nncheck.commands.folders import Search
 from nncheck.commands.settings import Settings
 from nncheck.findings import shown_path
 from nncheck.findings.text import counted
@@ -90,10 +91,10 @@ def _harmful(checked: Checked, settings: Settings) -> list[Fix]:
     from nncheck.rules.safety.other_files import Dependents
 
     files = sorted({Path(fix.path) for fix in safe})
-    others = {*discovery.find_files([settings.root], settings, [])} - {*files}
-    files += discovery.importers(files, others, checked.sources)
+    everything = {*files, *discovery.find_files([settings.root], Search(settings, []))}
     project = Project(checked.sources, *discovery.import_folders(settings.root, files))
-    return list(filter(Dependents(project, files).may_break, safe))
+    importers = partial(discovery.importers, others=everything, sources=checked.sources)
+    return list(filter(Dependents(project, files, importers).may_break, safe))
 
 
 def _round(

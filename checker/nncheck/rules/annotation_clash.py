@@ -110,8 +110,17 @@ def _is_settled(clash: Clash, meant: Type) -> bool:
 
 
 def _other_annotations(clash: Clash) -> dict[Site, str]:
-    found = (sources(site.scope, each.value) for site, each in clash.seen.items())
+    """A None that clashes is always written out, and never comes from one."""
+    seen = {site: s for site, s in clash.seen.items() if not _is_only_none(s.type, clash.promised)}
+    found = (sources(site.scope, each.value) for site, each in seen.items())
     return {site: note for notes in found for site, note in notes if site != clash.annotation}
+
+
+def _is_only_none(wrong: Type, promised: Type) -> bool:
+    if isinstance(wrong, TupleType) and isinstance(promised, TupleType):
+        is_as_long = len(wrong.items) == len(promised.items)
+        return is_as_long and all(map(_is_only_none, wrong.items, promised.items))
+    return is_subtype(wrong, optional(promised))
 
 
 def _hint_without_fix(clash: Clash) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from nncheck.analysis.respelling import Respeller
 from nncheck.analysis.scopes import Class, Function, Scope
 from nncheck.analysis.script.compiler import Compiler
+from nncheck.analysis.script.decorators import hiding_decorator
 from nncheck.analysis.spelling import Unspellable
 from nncheck.facts.script_types import DEVICE, LIST, held
 from nncheck.rules.outcome import Fix
@@ -15,6 +16,9 @@ from nncheck.types import NONE, Type, alternatives
 
 _TYPE_TESTS = {"torch.is_tensor", "torch.jit.isinstance", "numpy.isscalar"}
 _TYPE_TESTS |= {f"builtins.{name}" for name in ("isinstance", "type", "hasattr", "callable")}
+# The compiler takes these by their spelling, even where a decorator hides the file's own names.
+_KNOWN_TO_THE_COMPILER = {"Optional", "Union", "List", "Dict", "Tuple", "Tensor", "torch"}
+_KNOWN_TO_THE_COMPILER |= {"bool", "int", "float", "str", "list", "dict", "tuple"}
 
 
 def _fix(
@@ -39,6 +43,8 @@ def _fix(
         return None
     is_stored = is_in_signature or function is None  # Python keeps no annotation of a local
     is_safe = is_safe and not (is_stored and may_be_read(scope)) and _has_sure_names(speller)
+    unusual = speller.names - _KNOWN_TO_THE_COMPILER
+    is_safe = is_safe and not (function and any(hiding_decorator(function, n) for n in unusual))
     rests_on = [f"{module.path}:{annotation.start}" for annotation in given if node is returns]
     imports = sorted(speller.imports, key=str)
     return Fix(str(module.path), [(edit.start, edit.end, edit.text)], imports, is_safe, rests_on)

@@ -1,8 +1,8 @@
 """What a fix may break in the files that import its own. A rule sees none of those."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from nncheck.analysis.project import Project
@@ -17,12 +17,15 @@ _REGISTRATIONS = ("register_forward_hook", "register_forward_pre_hook")
 
 
 class Dependents:
-    """`files` are those to be fixed, and all that import them."""
+    """`importers` gives the files that may import some others, however indirectly."""
 
-    def __init__(self, project: Project, files: Sequence[Path]) -> None:
+    def __init__(
+        self, project: Project, files: list[Path], importers: Callable[[list[Path]], list[Path]]
+    ) -> None:
         self._project = project
+        self._importers_of = cache(lambda path: {path, *importers([path])})
         self._modules: list[Module] = []
-        for file in files:
+        for file in sorted({*files, *importers(files)}):
             with suppress(SourceError):  # the check reports it
                 self._modules.append(project.module(file))
 
@@ -33,13 +36,14 @@ class Dependents:
         function = _signature_at(module, offset)
         if function is None:
             return False
-        if (function.owner or function).name in self._names_beside_readers:
-            return True
-        returns = function.node.returns
+        name, returns = (function.owner or function).name, function.node.returns
+        users = [reader for reader, names in self._readers if name in names]
         if returns and returns.start <= offset:  # an override may be what the annotation describes
-            return (function.owner, function.name) in self._overridden
-        # A scripted hook has to repeat the exact types of the parameters of `forward`.
-        return function.name == "forward" and len(function.node.parameters) - 1 in self._hook_sizes
+            if (function.owner, function.name) in self._overridden:
+                return True
+        elif function.name == "forward":  # a scripted hook has to repeat the types of its inputs
+            users += [user for user, n in self._hooks if n == len(function.node.parameters) - 1]
+        return any(user.path in self._importers_of(module.path) for user in users)
 
     def _shadows(self, module: Module, source: str, name: str | None) -> bool:
         """Whether `import *` would pass a new import on, to where the name means something else."""
@@ -52,8 +56,9 @@ class Dependents:
         )
 
     @cached_property
-    def _names_beside_readers(self) -> set[str]:
-        return {name for m in self._modules if reads_annotations(m) for name in identifiers(m)}
+    def _readers(self) -> list[tuple[Module, frozenset[str]]]:
+        """The files that read annotations, each with all the names that it uses."""
+        return [(m, identifiers(m)) for m in self._modules if reads_annotations(m)]
 
     @cached_property
     def _overridden(self) -> set[tuple[object, str]]:
@@ -61,9 +66,10 @@ class Dependents:
         return {(base, name) for cls in classes for base in cls.mro[1:] for name in cls.bindings}
 
     @cached_property
-    def _hook_sizes(self) -> set[int]:
-        found = (hook_inputs(hook) for module in self._modules for hook in _hooks(module))
-        return {len(inputs.items) for inputs in found if inputs}
+    def _hooks(self) -> list[tuple[Module, int]]:
+        """The files that register a typed hook, each with the number of its inputs."""
+        found = ((m, hook_inputs(hook)) for m in self._modules for hook in _registered_hooks(m))
+        return [(module, len(inputs.items)) for module, inputs in found if inputs]
 
 
 def _signature_at(module: Module, offset: int) -> Function | None:
@@ -75,7 +81,7 @@ def _signature_at(module: Module, offset: int) -> Function | None:
     return None
 
 
-def _hooks(module: Module) -> Iterator[Function]:
+def _registered_hooks(module: Module) -> Iterator[Function]:
     for node in tree.walk(*module.body):
         match node:
             case tree.Call(func=tree.Attribute(attr=method)) if method in _REGISTRATIONS:

@@ -6,7 +6,7 @@ from nncheck.analysis.annotations import declared
 from nncheck.analysis.contradiction import contradicting
 from nncheck.analysis.eager.frame import Frame
 from nncheck.analysis.matching import fits, is_unknown
-from nncheck.analysis.scopes import Function
+from nncheck.analysis.scopes import Function, bound_names
 from nncheck.analysis.script.compiler import Compiler
 from nncheck.analysis.values import Value
 from nncheck.facts.script_types import DICT, LIST, held
@@ -19,7 +19,13 @@ def can_declare(compiler: Compiler, function: Function, name: str, type_: Type) 
     """Whether nothing scripts as it is, and all that any instance stores is of this type."""
     if not never_compiles(compiler, function):
         return False
-    types = for_any_instance(compiler, function).types
+    record, stored = for_any_instance(compiler, function), list(_stored(function, name, type_))
+    types, end = record.types, max((value.end for value, _ in stored), default=0)
+    for fault in record.faults:  # past a faulty assignment, other variables may have wrong types
+        statement = fault.statement
+        is_binding = isinstance(statement, tree.Stmt) and bool(bound_names(statement))
+        if is_binding and fault.site.node.end < end and fault.kind != "variable-type":
+            return False
     variables: dict[str, Value] = dict.fromkeys(function.bindings, ANY)
     variables |= {n.id: TENSOR for n in types if isinstance(n, tree.Name) and types[n] == TENSOR}
     for parameter in function.node.parameters:
@@ -31,7 +37,7 @@ def can_declare(compiler: Compiler, function: Function, name: str, type_: Type) 
         and fits(found, wanted)
         # To the compiler, a dtype is an int.
         and not contradicting(python.evaluate(value), wanted, tuple_is_list=True)
-        for value, wanted in _stored(function, name, type_)
+        for value, wanted in stored
     )
 
 
