@@ -1,7 +1,6 @@
 """Decide which calls are recorded: the outermost ones, on modules that are held to a target."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from inspect import CO_VARARGS, CO_VARKEYWORDS
 from types import CodeType, FrameType, FunctionType
@@ -14,7 +13,6 @@ from torch.utils._pytree import tree_leaves
 from nncheck.facts.runtime import SYMBOLIC_VALUES
 from nncheck.runtime.fingerprint import is_one_of
 from nncheck.runtime.frameworks import functions_behind, is_tracing, parameter_defaults
-from nncheck.runtime.quiet import one_line
 from nncheck.runtime.replay.jobs import Call
 from nncheck.runtime.replay.recorder import ByModule, Draft, Recorder, Recording, is_lazy
 from nncheck.runtime.scope import stack_from
@@ -63,7 +61,7 @@ class Capture(Listener):
                 draft = self._recorder.draft(module, recording, call)
                 self._running[id(frame)] = _Running(frame.f_code, draft)
         except Exception as error:
-            self._recorder.skip(module, "a call", f"recording it failed ({one_line(error)})")
+            self._recorder.failed(module, "a call", "recording it failed", error)
 
     def leave(self, frame: FrameType, module: Any, result: object) -> None:  # Any: a Module
         if running := self._running.pop(id(frame), None):
@@ -78,7 +76,7 @@ class Capture(Listener):
                     draft.commit()
                 self._recorder.returned(module)
             except Exception as error:
-                self._recorder.skip(module, "a call", f"recording it failed ({one_line(error)})")
+                self._recorder.failed(module, "a call", "recording it failed", error)
 
     def _is_covered(self, frame: FrameType) -> bool:
         return bool(self._running) and any(
@@ -148,7 +146,7 @@ class OwnScripting(Listener):
                 if own and (recording := self._recorder.recording_for(module, ("script",), frame)):
                     self._running[id(frame)] = recording
             except Exception as error:
-                self._recorder.skip(module, "replay", f"recording failed ({one_line(error)})")
+                self._recorder.failed(module, "replay", "recording failed", error)
 
     def leave(self, frame: FrameType, module: object, result: object) -> None:
         if recording := self._running.get(id(frame)):
@@ -161,8 +159,7 @@ class OwnScripting(Listener):
         for frame in frames:
             recording = self._running.pop(id(frame), None)
             if recording and recording.job:
-                with suppress(OSError):  # the module is then named as never replayed
-                    recording.job.publish()
+                self._recorder.publish(recording.job)
 
 
 def _is_traced(arguments: object) -> bool:

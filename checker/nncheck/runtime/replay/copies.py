@@ -48,8 +48,8 @@ def store(value: object, path: Path, scope: Scope, megabytes: int) -> None:
             return _reduce(part, scope)
 
     try:
-        with no_warnings():
-            torch.save(value, path, SimpleNamespace(Pickler=Pickler, __name__=__name__), 4)
+        with no_warnings(), path.open("wb") as file:  # so that a failed write is an OSError
+            torch.save(value, file, SimpleNamespace(Pickler=Pickler, __name__=__name__), 4)
     except BaseException:
         path.unlink(missing_ok=True)
         raise

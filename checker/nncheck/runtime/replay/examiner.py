@@ -114,8 +114,8 @@ class Examiner:
                     Tally(fact.aspect, fact.module.place, fact.module.symbol, done=True)
                 )
         subject = f"`{job.subject}` under {self.target.title}"
-        if why := outcome.gradients_not_checked:
-            self.journal.write(Skip(job.place, f"the gradients of {subject}", why))
+        for part, why in outcome.left_out.items():
+            self.journal.write(Skip(job.place, f"{part} of {subject}", why))
         if outcome.not_checked:
             self.journal.write(Skip(job.place, subject, outcome.not_checked))
         elif fault is None:

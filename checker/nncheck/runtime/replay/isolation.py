@@ -1,26 +1,28 @@
-"""Run work in forks of this process, where it may abort, hang or spoil torch's state."""
+"""Run work in forks of this process, where it may abort, hang or spoil torch's state.
 
-import faulthandler
-import gc
-import logging
-import multiprocessing
+No fork can change a file outside the journal's folder, reach the network or start a process.
+"""
+
 import os
+import shutil
 import signal
 import sys
-import threading
+import tempfile
 import time
-import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from multiprocessing.connection import Connection, wait
-from typing import Any, Generic, TypeAlias, TypeVar
+from multiprocessing.connection import Connection, Pipe, wait
+from pathlib import Path
+from typing import Any, Generic, NoReturn, TypeAlias, TypeVar
 
-import torch
-
+from nncheck.runtime.journal import Journal
 from nncheck.runtime.plan import Plan
 from nncheck.runtime.quiet import no_warnings, one_line
+from nncheck.runtime.room import lack_of_room
+from nncheck.runtime.sandbox import birth
+from nncheck.runtime.sandbox.kernel import Unconfinable
 from nncheck.runtime.stopping import stops_postponed
 
 _Result = TypeVar("_Result")
@@ -38,7 +40,7 @@ class Lost:
 
 
 def can_isolate() -> bool:
-    return "fork" in multiprocessing.get_all_start_methods()
+    return hasattr(os, "fork")
 
 
 @dataclass(eq=False)
@@ -51,16 +53,29 @@ class Task(Generic[_Result]):
 
 
 class _Fork(Generic[_Result]):
-    def __init__(self, task: Task[_Result], seconds: int) -> None:
-        context = multiprocessing.get_context("fork")
-        self.receiver, sender = context.Pipe(duplex=False)
-        self._process = context.Process(target=_serve, args=(task.work, sender, seconds))
+    def __init__(self, task: Task[_Result], plan: Plan) -> None:
+        from nncheck.runtime.sandbox.confinement import confine  # not where nothing forks
+
+        self.receiver, sender = Pipe()
+        self._folder = tempfile.mkdtemp(prefix="fork-", dir=plan.journal)
+
+        def confine_or_end() -> None:
+            try:
+                self.receiver.close()
+                confine(plan.journal, self._folder, sender.fileno(), plan.seconds)
+            except BaseException as error:
+                why = str(error) if isinstance(error, Unconfinable) else one_line(error)
+                _give_up(sender, f"it could not be kept from leaving traces: {why}", error)
+
         with no_warnings():  # about threads, which the child does not rely on
-            self._process.start()
+            self._pid: int | None = birth.fork(confine_or_end)
+        if self._pid == 0:
+            _serve(task.work, sender)
         sender.close()
-        self.deadline = time.monotonic() + seconds
+        self.deadline = time.monotonic() + plan.seconds
         self.had_company = False
-        self._seconds = seconds
+        self._seconds = plan.seconds
+        self._journal = Journal(Path(plan.journal))
         self._stage = ""
 
     def outcome(self) -> list[_Result | Lost]:
@@ -71,11 +86,13 @@ class _Fork(Generic[_Result]):
                 if kind == "result":
                     return [content]
                 if kind == "error":
-                    return [Lost(self._stage, content, crashed=False)]
+                    how, failure = content
+                    if failure:
+                        self._journal.write(failure)
+                    return [Lost(self._stage, how, crashed=False)]
                 self._stage = content
-        except EOFError:
-            self._process.join(1)
-            code = self._process.exitcode or 0
+        except (EOFError, OSError):
+            code = self._reap()
             how = f"signal {signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
             return [Lost(self._stage, f"ended the process with {how}", crashed=True)]
         if time.monotonic() < self.deadline:
@@ -83,12 +100,18 @@ class _Fork(Generic[_Result]):
         return [Lost(self._stage, f"did not finish in {self._seconds} seconds", crashed=True)]
 
     def end(self) -> None:
-        assert self._process.pid is not None
-        with suppress(OSError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.kill()
-        self._process.join()
+        self._reap()
         self.receiver.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _reap(self) -> int:
+        """The exit code. A process that is already on its way out keeps its own."""
+        pid, self._pid = self._pid, None
+        if pid:
+            with suppress(OSError):  # the program may reap its children itself
+                os.kill(pid, signal.SIGKILL)
+                return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        return 0
 
 
 class Forks:
@@ -97,7 +120,7 @@ class Forks:
     def __init__(self, plan: Plan) -> None:
         sharers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
         self._cores = max(1, plan.cores // sharers)
-        self._seconds = plan.seconds
+        self._plan = plan
         self._queue: deque[Task[Any]] = deque()  # Any: each task has its own kind of result
         self._running: dict[Task[Any], _Fork[Any]] = {}
 
@@ -114,7 +137,7 @@ class Forks:
             while self._queue and self._has_room_for(self._queue[0]):
                 following = self._queue.popleft()
                 with stops_postponed():
-                    self._running[following] = _Fork(following, self._seconds)
+                    self._running[following] = _Fork(following, self._plan)
             self._collect()
         return task.outcome[0]
 
@@ -147,40 +170,22 @@ class Forks:
                     task.outcome.append(outcome)
 
 
-def _serve(work: Callable[[Announce], object], sender: Connection, seconds: int) -> None:
+def _serve(work: Callable[[Announce], object], sender: Connection) -> NoReturn:
     try:
-        _withdraw(seconds)
-        sender.send(("result", work(lambda stage: sender.send(("stage", stage)))))
+        if torch := sys.modules.get("torch"):
+            torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
+            if "torch._dynamo" in sys.modules:  # its backends start compilers
+                torch.compiler.set_stance("force_eager")
+        result = work(lambda stage: sender.send(("stage", stage)))
+        sender.send(("result", result))
     except BaseException as error:
-        sender.send(("error", one_line(error)))
+        _give_up(sender, one_line(error), error)
     finally:
         os._exit(0)
 
 
-def _withdraw(seconds: int) -> None:
-    """Make this fork silent and short-lived."""
-    import resource  # not on Windows, where nothing forks
-
-    os.setpgid(0, 0)
-    for number in (signal.SIGALRM, signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    signal.alarm(seconds + 10)  # for native code that never lets that thread run
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    faulthandler.disable()
-    gc.freeze()  # a collection would go through, and so copy, all of the program's objects
-    sys.settrace(None)
-    null = os.open(os.devnull, os.O_WRONLY)
-    os.dup2(null, 1)
-    os.dup2(null, 2)
-    sys.stdout = sys.stderr = os.fdopen(null, "w", encoding="utf-8")
-    warnings.simplefilter("ignore")
-    logging.disable()
-    torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
-
-
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os.killpg(0, signal.SIGKILL)
+def _give_up(sender: Connection, reason: str, error: BaseException) -> NoReturn:
+    try:
+        sender.send(("error", (reason, lack_of_room(error))))
+    finally:
+        os._exit(0)

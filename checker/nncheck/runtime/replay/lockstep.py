@@ -17,6 +17,7 @@ from nncheck.runtime.replay.gradients import Gradients
 from nncheck.runtime.replay.isolation import Announce
 from nncheck.runtime.replay.jobs import Call, Job
 from nncheck.runtime.replay.targets import Target, eager_state
+from nncheck.runtime.sandbox.kernel import refused_deed
 
 EAGER = "eager"
 """The stage in which the user's own code runs unconverted, so that a crash is not the target's."""
@@ -68,6 +69,8 @@ class Lockstep:
     announce: Announce
     backward_error: Exception | None = None
     """Why the gradients could not be compared, where that is no fault."""
+    later_error: Exception | None = None
+    """Why the eager module could not make all of the calls."""
 
     def first_parting(self) -> Parting | None:
         # Some attributes differ from the start, by design: a dtype becomes an int.
@@ -80,6 +83,7 @@ class Lockstep:
                 if step == 0:
                     raise EagerFailed from error
                 del self.indices[step:]  # it relied on something that happened between the calls
+                self.later_error = error
                 break
             try:
                 actual = self._run_twin(step, twin_call.on)
@@ -104,7 +108,8 @@ class Lockstep:
         call, twin_call = self.call(index), self.call(index)
         try:
             expected = self._run_eager(step, lambda module: Gradients(module, call))
-        except Exception:
+        except Exception as error:
+            self.backward_error = error if refused_deed(error) else None
             return None  # the eager module has no such gradient either
         try:
             found = self._run_twin(step, lambda twin: expected.first_difference(twin, twin_call))

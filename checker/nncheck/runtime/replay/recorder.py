@@ -14,12 +14,13 @@ from torch.nn import Module
 
 from nncheck.runtime.files import class_place
 from nncheck.runtime.identity import identify
-from nncheck.runtime.journal import Journal, Place, Skip
+from nncheck.runtime.journal import Failure, Journal, Place, Skip
 from nncheck.runtime.quiet import one_line
 from nncheck.runtime.replay import copies
 from nncheck.runtime.replay.configuration import configuration, outline, settings
 from nncheck.runtime.replay.jobs import Call, Job
 from nncheck.runtime.replay.passing_hooks import PassingHooks
+from nncheck.runtime.room import lack_of_room
 from nncheck.runtime.scope import Scope
 
 FIRST_CALLS = 4
@@ -128,15 +129,27 @@ class Recorder:
         try:
             copies.store(call, file, self.scope, self._megabytes)
         except Exception as error:
-            self.skip(module, "a call", f"its arguments cannot be copied ({_why(error)})")
+            self.failed(module, "a call", "its arguments cannot be copied", error)
             recording.kept += 1  # so that a loop of such calls soon stops paying for them
             recording.job.publish()
             return None
         return Draft(recording, file, shape)
 
+    def publish(self, job: Job) -> None:
+        try:
+            job.publish()
+        except OSError as error:
+            self._journal.write(lack_of_room(error) or Failure(one_line(error)))
+
     def skip(self, module: Module, what: str, reason: str) -> None:
         subject = f"{what} of `{type(module).__name__}`"
         self._journal.write(Skip(self._place_of(module), subject, reason))
+
+    def failed(self, module: Module, what: str, reason: str, error: Exception) -> None:
+        if failure := lack_of_room(error):
+            self._journal.write(failure)
+        why = str(error) if isinstance(error, copies.TooLarge) else one_line(error)
+        self.skip(module, what, f"{reason} ({why})")
 
     def _start(
         self, module: Module, targets: tuple[str, ...], frame: FrameType
@@ -171,7 +184,7 @@ class Recorder:
             copies.store(module, job.module_file, self.scope, self._megabytes)
             self.hooks.copied(module, job)
         except Exception as error:
-            self.skip(module, "replay", f"it cannot be copied ({_why(error)})")
+            self.failed(module, "replay", "it cannot be copied", error)
             return None
         return Recording(job)
 
@@ -185,10 +198,6 @@ class Recorder:
 
 def _digest(identity: Hashable) -> str:
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
-
-
-def _why(error: Exception) -> str:
-    return str(error) if isinstance(error, copies.TooLarge) else one_line(error)
 
 
 def is_lazy(module: Module) -> bool:

@@ -19,6 +19,7 @@ from nncheck.runtime.journal import Fault
 from nncheck.runtime.plan import TARGET_TITLES
 from nncheck.runtime.replay.configuration import plain_attributes
 from nncheck.runtime.replay.jobs import Call, Job
+from nncheck.runtime.sandbox import shadow
 
 _MOST_EXPORTS = 3
 _IMPORTED_BY_EXPORT = (
@@ -148,14 +149,16 @@ class Script(Target):
         # A compilation that failed in the program would make this one fail with a false reason.
         recursive = importlib.import_module("torch.jit._recursive")
         vars(recursive)["concrete_type_store"] = recursive.ConcreteTypeStore()
-        return torch.jit.script(module)
+        with shadow.lifted():
+            return torch.jit.script(module)
 
     def runnable(self, converted: Any) -> Module:
         assert isinstance(converted, Module)
         return converted
 
     def save(self, converted: Any, path: Path) -> None:
-        torch.jit.save(converted, path)
+        with path.open("wb") as file:  # native code may not open one
+            torch.jit.save(converted, file)
 
     def load(self, path: Path) -> Any:
         return torch.jit.load(path)  # type: ignore[no-untyped-call]  # torch leaves it untyped

@@ -18,6 +18,8 @@ from nncheck.runtime.replay.isolation import Announce
 from nncheck.runtime.replay.jobs import Job
 from nncheck.runtime.replay.lockstep import EAGER, EagerFailed, Lockstep, Parting, seed
 from nncheck.runtime.replay.targets import Target, eager_state
+from nncheck.runtime.room import lack_of_room
+from nncheck.runtime.sandbox.kernel import refused_deed
 from nncheck.runtime.scope import Scope
 from nncheck.runtime.taps import OnEntry, Taps
 
@@ -37,7 +39,8 @@ class Outcome:
     culprit: str = ""
     unplaced: list[int] = field(default_factory=list)
     facts: set[Fact] = field(default_factory=set)
-    gradients_not_checked: str | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The parts of a module's behaviour that got no verdict, each with the reason."""
 
 
 @dataclass
@@ -51,7 +54,7 @@ class Trial:
     converted_children: Collection[str] = ()
     """Submodules known to differ. They are converted on the eager side too, to see past them."""
     _schemas: set[Fact] = field(default_factory=set)
-    _no_gradients: str | None = None
+    _left_out: dict[str, str] = field(default_factory=dict)
 
     def run(self) -> Outcome:
         self.announce(EAGER)
@@ -65,8 +68,7 @@ class Trial:
                 outcome = self._sequence(indices)
             except EagerFailed as failure:
                 assert failure.__cause__ is not None
-                why = one_line(failure.__cause__)
-                return Outcome(not_checked=f"its copy fails to run eagerly on the CPU ({why})")
+                return Outcome(not_checked=_why_not_eagerly(failure.__cause__))
             if outcome:
                 return replace(outcome, facts=self._schemas)
         names = {
@@ -75,7 +77,7 @@ class Trial:
             if not path or self.target.covers(each, was_called=type(each) in called)
         }
         sound = {Fact(name, self.target.name, "yes") for name in names if name}
-        return Outcome(facts=sound | self._schemas, gradients_not_checked=self._no_gradients)
+        return Outcome(facts=sound | self._schemas, left_out=self._left_out)
 
     def compile_only(self) -> Outcome | None:
         converted = self._convert([])
@@ -107,15 +109,20 @@ class Trial:
         try:
             self.announce("saving")
             self.target.save(converted, saved)
-        except OSError:
-            raise
         except Exception as error:
+            if lack_of_room(error):
+                raise
             save_error = error
         pair = self._pair(indices, self.target.runnable(converted))
         if parting := pair.first_parting() or pair.gradient_parting():
             return self._parted(parting, pair)
         if pair.backward_error:
-            self._no_gradients = f"its backward pass fails ({messages.reason(pair.backward_error)})"
+            why = messages.reason(pair.backward_error)
+            self._left_out["the gradients"] = _refusal(pair.backward_error) or (
+                f"its backward pass fails ({why})"
+            )
+        if pair.later_error:
+            self._left_out["the later calls"] = _why_not_eagerly(pair.later_error)
         del converted, pair
         try:
             if save_error:
@@ -148,6 +155,8 @@ class Trial:
         return Lockstep(self.job, self.target, indices, self._eager(), twin, self.announce)
 
     def _failed(self, kind: str, what: str, error: Exception, module: Module) -> Outcome:
+        if why := _refusal(error):
+            return Outcome(not_checked=why)
         found = blame(error, module, self.job, self.scope)
         message = f"`{type(found.culprit).__name__}` {what}: {messages.reason(error)}"
         hint = LAYER_REMEDY if found.in_foreign_layer else messages.remedy(error, self.target)
@@ -159,12 +168,12 @@ class Trial:
 
     def _parted(self, parting: Parting, pair: Lockstep) -> Outcome:
         adjective = self.target.adjective
-        if parting.error:
-            when = "in the backward pass" if parting.aspect == "gradient" else "when it is called"
-            return self._failed("call", f"fails {when} once {adjective}", parting.error, pair.eager)
         again = self._pair(pair.indices, self._eager())
         if again.first_parting() or again.gradient_parting():
             return Outcome(not_checked="two eager runs from equal seeds differ from each other")
+        if parting.error:
+            when = "in the backward pass" if parting.aspect == "gradient" else "when it is called"
+            return self._failed("call", f"fails {when} once {adjective}", parting.error, pair.eager)
         later = f" on call {parting.step + 1}" if parting.step else ""
         message = (
             f"The {adjective} `{self.job.subject}` differs from eager{later}: {parting.clause}"
@@ -214,3 +223,12 @@ class Trial:
     def _writer(self, root: Module, attribute: str) -> Place | None:
         path, _, name = attribute.rpartition(".")
         return writer_of(f"self.{name}", type(root.get_submodule(path)), self.scope)
+
+
+def _refusal(error: BaseException) -> str | None:
+    deed = refused_deed(error)
+    return deed and f"its code {deed}, which a replay may not do"
+
+
+def _why_not_eagerly(error: BaseException) -> str:
+    return _refusal(error) or f"its copy fails to run eagerly on the CPU ({one_line(error)})"

@@ -1,0 +1,169 @@
+"""Let Python code write files in a fork that may not, by sending the writes to private copies.
+
+The kernel is what keeps the real files safe. This only lets more code run to its end: code that
+goes past these functions is refused.
+"""
+
+import builtins
+import errno
+import io
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import PurePosixPath
+from types import ModuleType, SimpleNamespace
+from typing import Any, TypeAlias
+
+from nncheck.runtime.sandbox.inheritance import LARGEST_COPY
+from nncheck.runtime.sandbox.kernel import KEY, WRITING
+
+_Name: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+_real = SimpleNamespace(**vars(os))
+_real_open = io.open
+_replaced: list[tuple[ModuleType, str, object]] = []
+
+
+def install(room: str, folder: str) -> None:
+    """Files below `room` are written as they are. Copies of others go to `folder`, inside it."""
+    shadow = _Shadow(room, folder)
+    functions: dict[str, Callable[..., object]] = {
+        "open": shadow.open,
+        "mkdir": shadow.mkdir,
+        **dict.fromkeys(("rename", "replace"), shadow.rename),
+        **dict.fromkeys(("remove", "unlink"), shadow.remover(_real.unlink)),
+        "rmdir": shadow.remover(_real.rmdir),
+        **dict.fromkeys(("chmod", "utime"), lambda *_, **__: None),
+        **{name: shadow.reader(name) for name in ("access", "listdir", "lstat", "scandir", "stat")},
+    }
+    _replaced.extend((os, name, function) for name, function in functions.items())
+    _replaced.extend((module, "open", _open) for module in (builtins, io))
+    _swap()
+    if torch := sys.modules.get("torch"):
+        _write_archives_through_python(torch)
+
+
+@contextmanager
+def lifted() -> Iterator[None]:
+    """For a compiler that reads code, to which `open` must be the built-in function."""
+    _swap()
+    try:
+        yield
+    finally:
+        _swap()
+
+
+def _swap() -> None:
+    for index, (module, name, function) in enumerate(_replaced):
+        _replaced[index] = module, name, getattr(module, name)
+        setattr(module, name, function)
+
+
+def _open(*args: Any, **options: Any) -> object:  # Any: as `open` takes them
+    options["opener"] = options.get("opener") or (lambda path, flags: os.open(path, flags, 0o666))
+    return _real_open(*args, **options)
+
+
+def _write_archives_through_python(torch: ModuleType) -> None:
+    """`torch.save` would open its file in native code."""
+    native = torch._C.PyTorchFileWriter
+
+    def start(self: object, target: object, *rest: object) -> None:
+        file = _open(target, "wb", buffering=0) if isinstance(target, str) else target
+        native.__init__(self, file, *rest)
+
+    torch._C.PyTorchFileWriter = type(native)(native.__name__, (native,), {"__init__": start})
+
+
+def _failure(code: int, path: object) -> OSError:
+    return OSError(code, os.strerror(code), str(path))
+
+
+class _Shadow:
+    def __init__(self, room: str, folder: str) -> None:
+        self._room = PurePosixPath(room)
+        self._places = (PurePosixPath(folder, f"file-{number}") for number in count())
+        self._moved: dict[PurePosixPath, PurePosixPath] = {}
+        """Where each changed file or new folder is. For a removed one, nothing is there."""
+        self._opened: dict[int, PurePosixPath] = {}
+
+    def open(self, path: _Name, flags: int, mode: int = 0o777, *, dir_fd: int | None = None) -> int:
+        place = self._find(path, dir_fd)
+        kind = self._kind(place)
+        if kind == stat.S_IFIFO or (flags & WRITING and kind == stat.S_IFCHR):
+            place = PurePosixPath(os.devnull)
+        elif flags & WRITING:
+            place = self._own(place, flags)
+        descriptor: int = _real.open(place, flags, mode, dir_fd=KEY)
+        self._opened[descriptor] = place
+        return descriptor
+
+    def mkdir(self, path: _Name, mode: int = 0o777, *, dir_fd: int | None = None) -> None:
+        if self._kind(place := self._find(path, dir_fd)):
+            raise _failure(errno.EEXIST, path)
+        _real.mkdir(self._own(place, os.O_TRUNC), mode, dir_fd=KEY)
+
+    def rename(self, src: _Name, dst: _Name) -> None:
+        source = self._own(self._find(src), os.O_RDWR)
+        _real.rename(source, self._own(self._find(dst), os.O_TRUNC), src_dir_fd=KEY, dst_dir_fd=KEY)
+
+    def remover(self, remove: Callable[..., None]) -> Callable[..., None]:
+        def privately(path: _Name, *, dir_fd: int | None = None) -> None:
+            place = self._find(path, dir_fd)
+            if place.is_relative_to(self._room):
+                remove(place, dir_fd=KEY)
+            else:
+                _real.lstat(place)
+                self._moved[place] = next(self._places)
+
+        return privately
+
+    def reader(self, name: str) -> Callable[..., object]:
+        def privately(path: _Name | int | None = ".", *args: object, **options: Any) -> object:
+            if self._moved and path and not isinstance(path, int) and not options.get("dir_fd"):
+                place = self._find(path)
+                path = str(place) if place.is_relative_to(self._room) else path
+            return getattr(_real, name)(path, *args, **options)
+
+        return privately
+
+    def _find(self, name: _Name, dir_fd: int | None = None) -> PurePosixPath:
+        """Where the file of that name is, for this fork."""
+        text = os.fsdecode(name)
+        if dir_fd is not None and dir_fd not in self._opened and not text.startswith("/"):
+            raise _failure(errno.EROFS, text)
+        start = self._opened.get(-1 if dir_fd is None else dir_fd, "")
+        path = PurePosixPath(os.path.abspath(PurePosixPath(start, text)))  # noqa: PTH100  # no links
+        for above in (path, *path.parents) if self._moved else ():
+            if above in self._moved:
+                return self._moved[above] / path.relative_to(above)
+        return path
+
+    def _own(self, place: PurePosixPath, flags: int) -> PurePosixPath:
+        """A place that may be written, with the contents that opening with `flags` keeps."""
+        if place.is_relative_to(self._room):
+            return place
+        if self._kind(place.parent) != stat.S_IFDIR:
+            raise _failure(errno.ENOENT, place)
+        private = next(self._places)
+        if kind := self._kind(place):
+            is_small = _real.stat(place).st_size <= LARGEST_COPY
+            if kind != stat.S_IFREG or not (is_small or flags & (os.O_TRUNC | os.O_APPEND)):
+                raise _failure(errno.EROFS, place)
+            with _real_open(os.open(private, os.O_WRONLY | os.O_CREAT), "wb") as copy:
+                if is_small and not flags & os.O_TRUNC:
+                    with _real_open(place, "rb") as original:
+                        shutil.copyfileobj(original, copy)
+        self._moved[place] = private
+        return private
+
+    @staticmethod
+    def _kind(place: PurePosixPath) -> int | None:
+        try:
+            return stat.S_IFMT(_real.stat(place).st_mode)
+        except OSError:
+            return None
