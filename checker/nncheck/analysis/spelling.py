@@ -121,7 +121,7 @@ class Speller:
         meaning, file = self.scope.lookup(bound), self.scope.module
         if by_name and meaning == External(qualified) and self._comes_by_star(module, last):
             return last
-        if meaning is not None or bound in file.bindings or bound in file.rebound:
+        if meaning or file.member(bound) or bound in file.bindings or bound in file.rebound:
             raise Unspellable(f"`{bound}` means something else in this file")
         self.imports.add((module, last) if by_name else (bound, None))
         return last if by_name else qualified

@@ -33,9 +33,15 @@ def _any_module(_: Compiler) -> ModuleType:
 def hook_inputs(function: Function) -> TupleType | None:
     """The inputs that a function names, if it has the form of a hook that can be scripted."""
     match function.node.parameters:
-        case [tree.Parameter(annotation=None), tree.Parameter(annotation=tree.Expr() as node), *_]:
-            inputs = written(function.parent, node)
-            return inputs if isinstance(inputs, TupleType) else None
+        case [
+            tree.Parameter(annotation=None, name=first),
+            tree.Parameter(annotation=tree.Expr() as node),
+            *_,
+        ] if isinstance(inputs := written(function.parent, node), TupleType):
+            nodes = list(tree.walk(*function.body))
+            owners = {each.value for each in nodes if isinstance(each, tree.Attribute)}
+            uses = {each for each in nodes if isinstance(each, tree.Name) and each.id == first}
+            return inputs if uses <= owners else None  # a module is no value in TorchScript
     return None
 
 
