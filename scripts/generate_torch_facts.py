@@ -215,12 +215,22 @@ def attribute_types(layers):
     }
 
 
+def members(cls):
+    """The names in a class's body, the same on every Python."""
+
+    class Empty:
+        pass
+
+    names = {n for n in vars(cls).keys() - vars(Empty).keys() if not n.startswith("__annotat")}
+    return names | {"__annotations__"} if inspect.get_annotations(cls) else names
+
+
 def describe_layer(cls, name_of):
     is_plain = name_of(cls) == f"torch.nn.{cls.__name__}" and "Lazy" not in cls.__name__
     built = dict(samples(cls)) if is_plain else {}
     entry = {
         "ancestors": [name_of(base) for base in cls.__mro__[1:] if issubclass(base, nn.Module)],
-        "members": sorted(vars(cls).keys() - vars(type("Empty", (), {})).keys()),
+        "members": sorted(members(cls)),
         "parameters": [item.name for item in constructor_parameters(cls)],
         "constants": sorted(getattr(cls, "__constants__", ())),
     }
