@@ -1,9 +1,11 @@
 """Read an annotation as a type: as it is written, and as Python means it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from nncheck.analysis.scopes import Class, External, Function, Module, Scope, Variable
+from nncheck.analysis.scopes import Class, External, Function, Module, Scope, Symbol, Variable
+from nncheck.analysis.type_aliases import TypeAlias, type_alias
 from nncheck.facts import library
 from nncheck.facts.script_types import DICT, LIST, TOP, TUPLE
 from nncheck.source import tree
@@ -69,6 +71,19 @@ class Declared(Instance):
     cls: Class | None = field(default=None, repr=False)
 
 
+@dataclass(frozen=True, slots=True)
+class _Within:
+    """The aliases and named tuples that are being read, and the arguments of the innermost."""
+
+    symbols: tuple[Symbol, ...] = ()
+    arguments: dict[str, Type] = field(default_factory=dict)
+
+
+_OUTERMOST = _Within()
+_MOST_RECURSIONS = 2
+_DEEPEST = 6
+
+
 def container(name: str, *arguments: Type) -> Instance:
     return Instance(name, arguments, _ANCESTORS.get(name, frozenset()))
 
@@ -86,21 +101,25 @@ def class_of(type_: object) -> Class | None:
     return instance.cls if isinstance(instance, Declared) else None
 
 
-def written(scope: Scope, node: tree.Expr, depth: int = 0) -> Type:
+def written(scope: Scope, node: tree.Expr, within: _Within = _OUTERMOST) -> Type:
     """The type in an annotation, with `Final`, `Any` and what is no type still in it."""
-    if depth > 12:  # an alias or a named tuple that holds itself
-        return ANY
     match node:
+        case tree.Name() if node.id in within.arguments:
+            return within.arguments[node.id]
+        case tree.TypeVariable(bound=tree.Tuple(items=constraints)):
+            return _union(scope, constraints, within)
+        case tree.TypeVariable(bound=tree.Expr() as bound):
+            return written(scope, bound, within)
         case tree.Constant(value=None):
             return NONE
         case tree.Quoted():
-            return written(scope, node.value, depth)
+            return written(scope, node.value, within)
         case tree.BinOp(op="|"):
-            return _union(scope, [node.left, node.right], depth)
+            return _union(scope, [node.left, node.right], within)
         case tree.Subscript():
-            return _generic(scope, node.value, node.indices, depth)
+            return _generic(scope, node.value, node.indices, within)
         case tree.Name() | tree.Attribute():
-            return _named(scope, node, depth)
+            return _named(scope, node, within)
         case tree.Tuple() | tree.List():
             return NOT_A_TYPE
     return ANY
@@ -130,12 +149,15 @@ def is_enum(cls: Class) -> bool:
     return any(name.startswith("enum.") for name in cls.external_bases)
 
 
-def _union(scope: Scope, nodes: list[tree.Expr], depth: int) -> Type:
-    return union(written(scope, node, depth) for node in nodes)
+def _union(scope: Scope, nodes: list[tree.Expr], within: _Within) -> Type:
+    return union(written(scope, node, within) for node in nodes)
 
 
-def _named(scope: Scope, node: tree.Expr, depth: int) -> Type:
-    match scope.resolve(node):
+def _named(scope: Scope, node: tree.Expr, within: _Within, given: Sequence[Type] = ()) -> Type:
+    symbol = scope.resolve(node)
+    if within.symbols.count(symbol) >= _MOST_RECURSIONS or len(within.symbols) > _DEEPEST:
+        return ANY
+    match symbol:
         case External(name=name):
             if library.kind(name) in ("function", "python") and not _is_class(name):
                 return NOT_A_TYPE
@@ -145,15 +167,25 @@ def _named(scope: Scope, node: tree.Expr, depth: int) -> Type:
             )
         case Class() as cls if is_named_tuple(cls):
             fields = record_fields(cls).values()
-            items = tuple(written(base, item.annotation, depth + 4) for base, item in fields)
+            inner = _Within((*within.symbols, cls))
+            items = tuple(written(base, item.annotation, inner) for base, item in fields)
             return TupleType(items, replace(instances_of(cls), ancestors=_TUPLE_AND_ABOVE))
         case Class() as cls:
             return instances_of(cls)
-        case Variable(value=tree.Subscript() | tree.BinOp() as value) as alias:
-            return written(alias.scope, value, depth + 2)
+        case Variable() if alias := type_alias(symbol):
+            return _expanded(alias, given, (*within.symbols, symbol))
         case Function() | Module():
             return NOT_A_TYPE
     return ANY
+
+
+def _expanded(alias: TypeAlias, given: Sequence[Type], symbols: tuple[Symbol, ...]) -> Type:
+    if alias.defaults is None or len(given) > len(alias.defaults):
+        return ANY
+    inner = _Within(symbols, dict(zip(alias.defaults, given, strict=False)))
+    for name, default in list(alias.defaults.items())[len(given) :]:
+        inner.arguments[name] = written(alias.scope, default, inner) if default else ANY
+    return written(alias.scope, alias.value, inner)
 
 
 _TUPLE_AND_ABOVE = _ANCESTORS[TUPLE] | {TUPLE}
@@ -169,7 +201,9 @@ def _is_class(name: str) -> bool:
     return last.lstrip("_")[:1].isupper() or last in _LOWER_CASE_CLASSES
 
 
-def _generic(scope: Scope, base: tree.Expr, items: list[tree.Expr], depth: int) -> Type:
+def _generic(scope: Scope, base: tree.Expr, items: list[tree.Expr], within: _Within) -> Type:
+    if isinstance(scope.resolve(base), Variable):
+        return _named(scope, base, within, [written(scope, item, within) for item in items])
     name = scope.external_name(base)
     if name is None or not items:
         return TupleType(()) if name else ANY
@@ -180,14 +214,16 @@ def _generic(scope: Scope, base: tree.Expr, items: list[tree.Expr], depth: int) 
             return Instance(name)
         return union(NONE if value is None else literal(value) for value in values)
     if name in ("typing.Union", "typing.Optional"):
-        found = _union(scope, items, depth)
+        found = _union(scope, items, within)
         return union((found, NONE)) if name == "typing.Optional" else found
     if name == "typing.Annotated":
-        return Instance(name, (written(scope, items[0], depth),))
+        return Instance(name, (written(scope, items[0], within),))
     if name == CALLABLE:
-        return Instance(name, (written(scope, items[-1], depth),))
+        return Instance(name, (written(scope, items[-1], within),))
+    if any(isinstance(item, tree.Starred) for item in items):  # of any length
+        return container(name)
     is_open = isinstance(items[-1], tree.Special)
-    arguments = [written(scope, item, depth) for item in items[: len(items) - is_open]]
+    arguments = [written(scope, item, within) for item in items[: len(items) - is_open]]
     if name == TUPLE and not is_open:
         return TupleType(tuple(arguments))
     return container(BROADCAST if name.startswith(BROADCAST) else name, *arguments)

@@ -130,6 +130,9 @@ class Builder:
 
     def believes(self, function: Function) -> bool:
         """Whether callers may go by the annotation of a function's result."""
+        parts = tree.walk(*filter(None, [function.node.returns]))
+        if any(isinstance(part, tree.TypeVariable) and part.bound for part in parts):
+            return False  # each call gives something narrower than the bound
         if self._doubts is None:
             return True
         if function not in self._believed:

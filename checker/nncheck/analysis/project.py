@@ -2,11 +2,13 @@
 
 import re
 import sys
+import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from nncheck.analysis.scopes import External, Module
+from nncheck.facts.floors import release
 from nncheck.source.file import SourceError
 from nncheck.source.store import Sources
 
@@ -86,6 +88,16 @@ class Project:
                     found = re.search(r"__version__ = .([\d.]*\d)", self.sources.file(path).text)
                     return found[1] if found else None
         return None
+
+    def oldest_python(self, asker: Module) -> tuple[int, ...]:
+        """By the project's `requires-python`, or else the version of this Python."""
+        for path in (root / "pyproject.toml" for root in self._roots[:1]):
+            if self._state(path, asker.path):
+                with suppress(SourceError, ValueError, LookupError, TypeError):
+                    allowed = tomllib.loads(self.sources.file(path).text)["project"]
+                    floors = re.findall(r"(?:>=?|[~=]=)\s*([\d.]+)", allowed["requires-python"])
+                    return max(map(release, floors), default=())
+        return sys.version_info[:2]
 
     def _state(self, path: Path, asker: Path) -> str:
         self._consulted.setdefault(asker, set()).add(path)

@@ -28,6 +28,7 @@ class Finder(Protocol):
     def submodule(self, package: "Module", name: str) -> "Module | None": ...
     def is_installed(self, module: "Module") -> bool: ...
     def installed_torch(self, asker: "Module") -> str | None: ...
+    def oldest_python(self, asker: "Module") -> tuple[int, ...]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,7 +170,7 @@ class Scope:
     def resolve(self, node: tree.Expr) -> "Symbol | None":
         """What a name or a dotted name stands for."""
         if isinstance(node, tree.Name):
-            return self.lookup(node.id)
+            return None if isinstance(node, tree.TypeVariable) else self.lookup(node.id)
         if isinstance(node, tree.Attribute):
             base = self.resolve(node.value)
             if isinstance(base, Module | Class | External):
@@ -306,7 +307,7 @@ class Function(Definition):
         for parameter in self.node.parameters:
             bindings.setdefault(parameter.name, []).insert(0, parameter)
         for statement in self.statements:
-            if isinstance(statement, tree.Simple) and statement.keyword != "type":
+            if isinstance(statement, tree.Simple):
                 for name in statement.names:
                     bindings.pop(name, None)
         return bindings
@@ -464,7 +465,7 @@ def bound_names(statement: tree.Stmt) -> list[str]:
             return []
         case tree.AnnAssign() | tree.AugAssign() | tree.For():
             return target_names(statement.target)
-        case tree.FunctionDef() | tree.ClassDef():
+        case tree.FunctionDef() | tree.ClassDef() | tree.TypeAlias():
             return [statement.name]
         case tree.Import():
             return [alias.asname or alias.name.partition(".")[0] for alias in statement.names]
@@ -472,8 +473,6 @@ def bound_names(statement: tree.Stmt) -> list[str]:
             return target_names(*(item.target for item in statement.items if item.target))
         case tree.Try(handlers=branches) | tree.Match(cases=branches):
             return [name for branch in branches for name in branch.names]
-        case tree.Simple(keyword="type"):
-            return statement.names
     return []
 
 

@@ -38,6 +38,8 @@ class ExpressionLowerer:
         self.text = text
         self.at = 0
         self._in_annotation = False
+        self.type_parameters: dict[str, tree.TypeParameter] = {}
+        """Those of the generic definitions around the cursor."""
         # Any: each method takes its own class of node.
         self._methods: dict[type, Callable[[Any], Any]] = {}
 
@@ -107,6 +109,8 @@ class ExpressionLowerer:
         start = self.at - len(node.value)
         if name in _KEYWORD_VALUES:
             return tree.Constant(start, self.at, _KEYWORD_VALUES[name])
+        if self._in_annotation and name in self.type_parameters:
+            return tree.TypeVariable(start, self.at, name, self.type_parameters[name].bound)
         return tree.Name(start, self.at, name)
 
     def _Integer(self, node: cst.Integer) -> tree.Expr:

@@ -16,11 +16,11 @@ _DOCSTRING = re.compile(r'(?s)[rR]?(?:""".*?"""|' + r"'''.*?''')")
 class Lowerer(ExpressionLowerer):
     def statements(self, nodes: Sequence[cst.CSTNode]) -> list[tree.Stmt]:
         lowered: list[tree.Stmt] = []
-        for node in nodes:
-            if isinstance(node, cst.SimpleStatementLine):
-                lowered += [self.method_for(small)(small) for small in node.body]
-            else:
+        around = self.type_parameters
+        for line in nodes:
+            for node in line.body if isinstance(line, cst.SimpleStatementLine) else (line,):
                 lowered.append(self.method_for(node)(node))
+                self.type_parameters = around
         return lowered
 
     def _clause(self, keyword: str, node: cst.Else | cst.Finally | None) -> list[tree.Stmt]:
@@ -30,7 +30,7 @@ class Lowerer(ExpressionLowerer):
         return self.statements(node.body.body)
 
     def _skip(self, node: cst.CSTNode) -> list[str]:
-        """Move past a pattern or type parameters, and return the names that they bind."""
+        """Move past a pattern, and return the names that it binds."""
         if isinstance(node, cst.BaseExpression):
             self.expression(node)
             return []
@@ -104,10 +104,23 @@ class Lowerer(ExpressionLowerer):
 
     def _TypeAlias(self, node: cst.TypeAlias) -> tree.Stmt:
         start, name = self.seek("type"), self.identifier(node.name)
-        if node.type_parameters:
-            self._skip(node.type_parameters)
-        self.expression(node.value)
-        return tree.Simple(start, self.at, "type", [name])
+        parameters, value = self._declare(node.type_parameters), self.annotation(node.value)
+        return tree.TypeAlias(start, self.at, name, parameters, value)
+
+    def _declare(self, node: cst.TypeParameters | None) -> list[tree.TypeParameter]:
+        """Lower type parameters, and keep them in sight until their statement ends."""
+        lowered = []
+        for item in node.params if node else ():
+            name = self.identifier(item.param.name)
+            start = self.at - len(item.param.name.value)
+            given = getattr(item.param, "bound", None), item.default
+            bound, default = (self.annotation(part) if part else None for part in given)
+            is_variadic = not isinstance(item.param, cst.TypeVar)
+            lowered.append(tree.TypeParameter(start, self.at, name, is_variadic, bound, default))
+            self.type_parameters = self.type_parameters | {name: lowered[-1]}
+        if node is not None:
+            self.seek("]")
+        return lowered
 
     def _alias(self, node: cst.ImportAlias) -> tree.Alias:
         name, asname = self.expression(node.name), None
@@ -192,13 +205,12 @@ class Lowerer(ExpressionLowerer):
 
     def _header(
         self, node: cst.FunctionDef | cst.ClassDef, keyword: str
-    ) -> tuple[int, int, str, list[tree.Expr]]:
+    ) -> tuple[int, int, str, list[tree.Expr], list[tree.TypeParameter]]:
         decorators = [self.expression(item.decorator) for item in node.decorators]
         self.seek(keyword)
         name, end = self.identifier(node.name), self.at
-        if node.type_parameters:
-            self._skip(node.type_parameters)
-        return end - len(node.name.value), end, name, decorators
+        start = end - len(node.name.value)
+        return start, end, name, decorators, self._declare(node.type_parameters)
 
     def _ClassDef(self, node: cst.ClassDef) -> tree.Stmt:
         header = self._header(node, "class")

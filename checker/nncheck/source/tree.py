@@ -39,6 +39,14 @@ class Name(Expr):
 
 
 @_node
+class TypeVariable(Name):
+    """In an annotation, a parameter of a generic function, class or `type` statement around it."""
+
+    bound: Expr | None
+    """As it stands in the declaration, so `walk` does not enter it. Constraints are a tuple."""
+
+
+@_node
 class Constant(Expr):
     value: bool | int | float | str | None
 
@@ -269,8 +277,27 @@ class Delete(Stmt):
 class Simple(Stmt):
     """A statement that is a keyword, and for some the names after it."""
 
-    keyword: Literal["pass", "break", "continue", "global", "nonlocal", "type"]
+    keyword: Literal["pass", "break", "continue", "global", "nonlocal"]
     names: list[str]
+
+
+@_node
+class TypeParameter(Node):
+    """`T: bound = default`. `*Ts` and `**P` are variadic."""
+
+    name: str
+    is_variadic: bool
+    bound: Expr | None
+    default: Expr | None
+
+
+@_node
+class TypeAlias(Stmt):
+    """`type name[type_parameters] = value`."""
+
+    name: str
+    type_parameters: list[TypeParameter]
+    value: Expr
 
 
 @_node
@@ -356,6 +383,7 @@ class FunctionDef(Stmt):
 
     name: str
     decorators: list[Expr]
+    type_parameters: list[TypeParameter]
     parameters: list[Parameter]
     closing: int
     returns: Expr | None
@@ -370,6 +398,7 @@ class ClassDef(Stmt):
 
     name: str
     decorators: list[Expr]
+    type_parameters: list[TypeParameter]
     bases: list[Expr]
     keywords: list[Keyword]
     body: list[Stmt]
@@ -391,10 +420,11 @@ def children(node: Node) -> list[Node]:
 def walk(*nodes: Node, skip: tuple[type[Node], ...] = ()) -> Iterator[Node]:
     """These nodes and all below them, parents first. Nodes of a class in `skip` are not entered."""
     stack = list(reversed(nodes))
+    closed: tuple[type[Node], ...] = (Name, *skip)
     while stack:
         node = stack.pop()
         yield node
-        if type(node) is not Name and not isinstance(node, skip):
+        if not isinstance(node, closed):
             stack += reversed(children(node))
 
 

@@ -105,6 +105,9 @@ def _compile(compiler: Compiler, value: Value) -> list[Compiled]:
             return [compiler.instance(value)]
         value = value.cls
     if isinstance(value, Class) and not value.is_module:
+        if value.node.type_parameters or "typing.Generic" in value.external_bases:
+            message = f"TorchScript does not support scripting the generic class `{value.name}`"
+            return [Compiled(faults=[Fault("syntax", Site(value.parent, value.node), message)])]
         return [compiler.module(compiler.script_class(value))]
     is_function = isinstance(value, Function) and not value.has_receiver
     return compiler.versions(value, None) if is_function and isinstance(value, Function) else []

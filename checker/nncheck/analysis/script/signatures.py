@@ -3,9 +3,18 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from nncheck.analysis.annotations import BROADCAST, NOT_A_TYPE, class_of, is_enum, written
+from nncheck.analysis.annotations import (
+    BROADCAST,
+    NOT_A_TYPE,
+    class_of,
+    is_enum,
+    is_named_tuple,
+    record_fields,
+    written,
+)
 from nncheck.analysis.matching import ANY_LIST, ANY_TUPLE, fits, is_optional, without_none
-from nncheck.analysis.scopes import Class, Scope, Variable
+from nncheck.analysis.scopes import Class, Scope, Symbol
+from nncheck.analysis.type_aliases import is_type_variable, type_alias
 from nncheck.analysis.values import Items, Table, Value, type_of
 from nncheck.facts import library
 from nncheck.facts.script_limits import REJECTED_PACKAGES, REJECTED_TYPES
@@ -62,15 +71,36 @@ def annotation_type(
 ) -> Type:
     """Raises UnsupportedType. `use_class` is told each class that has to be compiled."""
     for part in tree.walk(node, skip=(tree.Attribute,)):
-        if isinstance(part, tree.Name) and _is_type_variable(scope, part):
+        if isinstance(part, tree.Name) and is_type_variable(scope, part):
             raise UnsupportedType(f"the type variable `{part.id}`")
         if isinstance(part, tree.Subscript) and (tree.dotted(part.value) or "").endswith("Literal"):
             raise UnsupportedType("`Literal`")
         if isinstance(part, tree.BoolOp):
             raise UnsupportedType(f"`{part.op}`")
+    if unseen := next(unseen_types(scope, node), None):
+        raise UnsupportedType(unseen)
     if bare := next(_bare_containers(scope, node, _ALIASES), None):
         raise UnsupportedType(f"`{bare}` without the types of its items")
     return script_type(written(scope, node), use_class, of_attribute)
+
+
+def unseen_types(scope: Scope, node: tree.Expr, open_: tuple[Symbol, ...] = ()) -> Iterator[str]:
+    """What the compiler cannot look into: type parameters, and the aliases of `type` statements."""
+    for part in tree.walk(node, skip=(tree.Attribute,)):
+        if not isinstance(part, tree.Name | tree.Attribute) or tree.dotted(part) == "Tensor":
+            continue  # the compiler knows that name without looking it up
+        # The compiler looks its name up among the globals, which may have a namesake.
+        if isinstance(part, tree.TypeVariable) and part.id not in scope.module.bindings:
+            yield f"the type parameter `{part.id}`"
+        if (symbol := scope.resolve(part)) is None or symbol in open_:
+            continue
+        if (alias := type_alias(symbol)) and alias.is_object:
+            yield f"the `type` alias `{tree.dotted(part)}`"
+        elif alias:
+            yield from unseen_types(alias.scope, alias.value, (*open_, symbol))
+        elif isinstance(symbol, Class) and is_named_tuple(symbol):
+            for base, item in record_fields(symbol).values():
+                yield from unseen_types(base, item.annotation, (*open_, symbol))
 
 
 def _bare_containers(scope: Scope, node: tree.Expr, refused: tuple[str, ...]) -> Iterator[str]:
@@ -140,13 +170,6 @@ def _class_type(type_: Instance, use_class: Callable[[Class], object], of_attrib
     if not is_enum(cls):
         use_class(cls)
     return type_
-
-
-def _is_type_variable(scope: Scope, name: tree.Name) -> bool:
-    symbol = scope.lookup(name.id)
-    if not isinstance(symbol, Variable) or not isinstance(symbol.value, tree.Call):
-        return False
-    return symbol.scope.external_name(symbol.value.func) == "typing.TypeVar"
 
 
 def is_mutable(value: Value) -> bool:

@@ -122,6 +122,8 @@ class Body(Emitter):
                 self.fail("syntax", node, message)
             case tree.Delete(target=tree.Name(id=name)):
                 self.blocks[-1].pop(name, None)
+            case tree.TypeAlias():
+                self.blocks[-1][node.name] = ANY
             case tree.Try() | tree.Match() | tree.Import() | tree.FunctionDef() | tree.ClassDef():
                 names = [name for inner in nested_statements([node]) for name in bound_names(inner)]
                 self.blocks[-1].update(dict.fromkeys(names, ANY))

@@ -9,13 +9,14 @@ from nncheck.analysis.values import Site
 from nncheck.facts.script_limits import UNSUPPORTED_AUGMENTED
 from nncheck.source import tree
 
-_NOT_ENTERED = (tree.FunctionDef, tree.ClassDef, tree.Lambda, tree.Quoted)
+_NOT_ENTERED = (tree.FunctionDef, tree.ClassDef, tree.TypeAlias, tree.Lambda, tree.Quoted)
 _ALWAYS = {
     tree.Try: "`try`",
     tree.Match: "`match`",
     tree.Import: "an import inside a function",
     tree.FunctionDef: "an inner function",
     tree.ClassDef: "an inner class",
+    tree.TypeAlias: "`type`",
     tree.Lambda: "`lambda`",
     tree.Set: "a set",
     tree.NamedExpr: "`:=`",
@@ -89,7 +90,7 @@ def _unsupported(node: tree.Node, function: Function) -> str | None:
             return "annotating an attribute outside `__init__`"
         case tree.Raise(exception=None):
             return "a bare `raise`"
-        case tree.Simple(keyword="global" | "nonlocal" | "type"):
+        case tree.Simple(keyword="global" | "nonlocal"):
             return f"`{node.keyword}`"
     return _ALWAYS.get(type(node))
 
