@@ -8,6 +8,7 @@ from nncheck.analysis.matching import ANY_LIST, converted, fits, passes, stored
 from nncheck.analysis.scopes import Class, External, Function, Module, Symbol, Variable
 from nncheck.analysis.script.context import Broken
 from nncheck.analysis.script.decorators import hiding_decorator
+from nncheck.analysis.script.listed import unused_properties
 from nncheck.analysis.script.model import (
     Builtin,
     Const,
@@ -158,6 +159,13 @@ def _of_module(emitter: "Emitter", node: tree.Expr, owner: ModuleType, attr: str
         if member.owner and attr in member.owner.replaced_members:
             return ANY
         if "builtins.property" in member.decorators:
+            assert isinstance(owner.cls, Class)
+            unused = unused_properties(owner.cls)
+            if attr in unused.names and unused.is_whole:
+                message = f"`{attr}` is in `__jit_unused_properties__`, so TorchScript lacks it"
+                return emitter.fail("attribute", node, message)
+            if not unused.is_whole:
+                return ANY
             return emitter.call_method(Method(owner, member), node)
         return Method(owner, member) if member.has_receiver else member
     if isinstance(member, External):

@@ -8,8 +8,9 @@ from nncheck.analysis.instances import Builder
 from nncheck.analysis.matching import Mismatch, match_call, without_none
 from nncheck.analysis.scopes import Class, External, Function
 from nncheck.analysis.script import decorators, hooks
+from nncheck.analysis.script.listed import unused_properties
 from nncheck.analysis.script.model import Compiled, Fault, ModuleType
-from nncheck.analysis.script.module_types import ModuleTypes, unused_properties
+from nncheck.analysis.script.module_types import ModuleTypes
 from nncheck.analysis.script.signatures import (
     UnsupportedType,
     annotation_type,
@@ -106,8 +107,10 @@ class Compiler:
         known = self._functions if owner is None else owner.methods
         if header in known:
             return known[header]
-        if self._depth > _DEEPEST_CALLS or not decorators.is_transparent(function):
-            return Compiled(faults=decorators.wrapper_faults(function))
+        is_hidden = not decorators.is_transparent(function)
+        if self._depth > _DEEPEST_CALLS or is_hidden:
+            faults = decorators.wrapper_faults(function)
+            return Compiled(faults=faults, hidden=function if is_hidden and not faults else None)
         known[header] = record = Compiled(function, owner)
         is_compiled = function.decorators.keys().isdisjoint(UNCOMPILED)
         if is_compiled:
@@ -190,7 +193,7 @@ class Compiler:
             if cls.decorators.keys().isdisjoint(("dataclasses.dataclass", *UNCOMPILED)):
                 methods = [f for f in cls.functions if f.has_receiver and cls.own(f.name) is f]
                 for method in sorted(methods, key=lambda f: f.name != "__init__"):
-                    if method.name not in unused_properties(cls):
+                    if not _is_unused(method, cls):
                         whole.uses[self.function(method, type_)] = Site(cls, method.node)
                     type_.exact = "__init__" in cls.bindings and len(cls.mro) == 1
         return self._classes[cls]
@@ -217,12 +220,18 @@ def reachable(root: Compiled) -> Iterator[tuple[Compiled, list[Site]]]:
                 pending.append((used, [*trail, site]))
 
 
+def _is_unused(method: Function, cls: Class) -> bool:
+    return method.is_property and unused_properties(cls).may_hold(method.name)
+
+
 def _entry_points(cls: Class) -> Iterator[Function]:
     """The methods that are compiled whether or not they are called."""
     names = {name for base in cls.mro if isinstance(base, Class) for name in base.bindings}
-    for name in sorted(names - unused_properties(cls)):
+    for name in sorted(names):
         method = cls.member(name)
         if isinstance(method, Function) and method.decorators.keys().isdisjoint(UNCOMPILED):
+            if _is_unused(method, cls):
+                continue
             marks = method.decorators.keys()
             is_marked = "builtins.property" in marks or not marks.isdisjoint(ENTRY_POINTS)
             is_overloaded = any("typing.overload" not in f.decorators for f in method.overloads)

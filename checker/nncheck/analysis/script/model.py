@@ -73,6 +73,8 @@ class Compiled:
     uses: dict["Compiled", Site] = field(default_factory=dict)
     passed: dict[Site, bool] = field(default_factory=dict)
     """The statements that lack nothing, and for each whether it compiled with all types known."""
+    hidden: Function | None = None
+    """A function in whose place a decorator gives the compiler something unknown."""
 
 
 @dataclass(slots=True, eq=False)

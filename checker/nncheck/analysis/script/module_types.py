@@ -8,6 +8,7 @@ from nncheck.analysis.eager import operations
 from nncheck.analysis.matching import unified
 from nncheck.analysis.scopes import Class, External, Function
 from nncheck.analysis.script.decorators import may_add_members
+from nncheck.analysis.script.listed import listed
 from nncheck.analysis.script.model import (
     TENSOR_OR_NONE,
     Compiled,
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
 
 UNKNOWN_MODULE = ModuleType(None)
 _DEEPEST = 14
+_IGNORED = "__jit_ignored_attributes__"
 _PYTHON_ONLY = (
     "builtins.set",
     "numpy.ndarray",
@@ -100,7 +102,8 @@ class ModuleTypes:
             for name in sorted(constants - values.keys()):
                 if (member := made.cls.member(name)) and not isinstance(member, Function):
                     values[name] = self._compiler.constants.value_of(member)
-        ignored = _listed_names(made.cls, "__jit_ignored_attributes__")
+        own = as_items(values.get(_IGNORED)).values if _IGNORED in values else None
+        ignored = listed(made.cls, _IGNORED).names if own is None else own
         for name, value in values.items():
             declaration = value.annotation if isinstance(value, Wrapped) else annotations.get(name)
             value = value.value if isinstance(value, Wrapped) else value
@@ -324,29 +327,18 @@ def _describe(value: Value) -> str:
     return f"of type `{spell(type_of(value))}`"
 
 
-def _listed_names(cls: Class | External, name: str) -> set[str]:
-    """The strings in a class attribute such as `__constants__`."""
-    holder = cls.member(name) if isinstance(cls, Class) else None
-    nodes = tree.walk(*getattr(holder, "statements", ()))
-    return {n.value for n in nodes if isinstance(n, tree.Constant) and isinstance(n.value, str)}
-
-
-def unused_properties(cls: Class) -> set[str]:
-    return _listed_names(cls, "__jit_unused_properties__")
-
-
 def _declarations(cls: Class | External) -> tuple[dict[str, Site], set[str]]:
     """The annotations that torch heeds, and the names of the constants.
 
     Only the nearest class that has annotations counts.
     """
-    constants = _listed_names(cls, "__constants__")
+    constants = set(listed(cls, "__constants__").names)
     for base in cls.mro if isinstance(cls, Class) else ():
         if isinstance(base, External) and library.has_member(base.name, "__annotations__"):
             break
-        listed = getattr(base.own("__annotations__"), "value", 0) if isinstance(base, Class) else 0
-        if isinstance(base, Class) and isinstance(listed, tree.Dict):
-            pairs = zip(listed.keys, listed.values, strict=True)
+        table = getattr(base.own("__annotations__"), "value", 0) if isinstance(base, Class) else 0
+        if isinstance(base, Class) and isinstance(table, tree.Dict):
+            pairs = zip(table.keys, table.values, strict=True)
             return {str(getattr(key, "value", "")): Site(base, v) for key, v in pairs}, constants
         if isinstance(base, Class) and base.annotations:
             sites = {name: Site(base, item.annotation) for name, item in base.annotations.items()}
