@@ -42,7 +42,8 @@ def test_examples_of_the_pages(lint, torch_verdicts):
         assert [c for path, c, _ in found if path == f"good{number}.py"] == [], code
         assert verdicts[f"good{number}.py"] is None, code
         # A wrong annotation does not stop Python; the tests of `run` show those to be wrong.
-        assert bool(verdicts[f"bad{number}.py"]) == code.startswith("script-"), code
+        raises = code.startswith("script-") or code == "annotation-subscript"
+        assert bool(verdicts[f"bad{number}.py"]) == raises, code
 
 
 def test_rule_docs_are_current():

@@ -14,6 +14,8 @@ LIST_CONTAINERS = frozenset(
     {"torch.nn.Sequential", "torch.nn.ModuleList", "torch.nn.ParameterList"}
 )
 DICT_CONTAINERS = frozenset({"torch.nn.ModuleDict", "torch.nn.ParameterDict"})
+SUBSCRIPTABLE = frozenset({"torch.nn.DataParallel"})
+"""The module classes that are generic at run time. More are to a type checker."""
 
 _SAME_NAMES = {
     "typing_extensions": "typing",

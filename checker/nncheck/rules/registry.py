@@ -8,18 +8,20 @@ from nncheck.analysis.values import Site
 from nncheck.findings import Finding, Note, Span, Unchecked
 from nncheck.rules import (
     alias_faults,
+    annotation_subscript,
     annotation_unresolved,
     annotations,
     script_differences,
     script_faults,
+    unfollowed,
 )
 from nncheck.rules.base import Analysis, Detection, Rule, Unit
 from nncheck.rules.outcome import Located, Outcome
 from nncheck.source import tree
 
 RULES: dict[str, tuple[Rule, ...]] = {
-    "annotation": (annotations.check, annotation_unresolved.check),
-    "script": (script_faults.check, script_differences.check),
+    "annotation": (annotations.check, annotation_unresolved.check, annotation_subscript.check),
+    "script": (script_faults.check, script_differences.check, unfollowed.scripted),
     "alias": (alias_faults.check,),
 }
 """By family. A family of which no code is wanted is not run."""
@@ -29,7 +31,7 @@ def check_file(analysis: Analysis, path: Path, families: Collection[str]) -> Out
     """Raises SourceError."""
     unit = Unit(analysis, analysis.project.module(path))
     rules = [rule for family, listed in RULES.items() if family in families for rule in listed]
-    results = [result for rule in rules for result in rule(unit)]
+    results = [result for rule in (unfollowed.classes, *rules) for result in rule(unit)]
     located = (_locate(result) for result in results if isinstance(result, Detection))
     outcome = Outcome(list({repr(item): item for item in located}.values()))
     outcome.unchecked = [result for result in results if isinstance(result, Unchecked)]

@@ -1,0 +1,39 @@
+"""Name the code that the rules cannot see into, so that it is not taken as clean."""
+
+from collections.abc import Iterator
+
+from nncheck.analysis.scopes import Class
+from nncheck.analysis.script.module_types import UNKNOWN_MODULE
+from nncheck.analysis.values import Site
+from nncheck.facts.script_limits import UNCOMPILED
+from nncheck.findings import Unchecked
+from nncheck.rules.base import Unit
+
+
+def classes(unit: Unit) -> Iterator[Unchecked]:
+    """Those that look like modules, but inherit from something unknown."""
+    for cls in unit.definitions:
+        if not isinstance(cls, Class) or "forward" not in cls.functions_by_name:
+            continue
+        if not cls.is_module and None in cls.mro:
+            reason = "a base class cannot be found, so it is not known to be a module"
+            yield _unchecked(Site(cls.parent, cls.node), f"`{cls.qualname}`", reason)
+
+
+def scripted(unit: Unit) -> Iterator[Unchecked]:
+    found = set()
+    for root in unit.scripted:
+        if root.compiled is UNKNOWN_MODULE.whole:
+            subject = f"scripting `{root.cls.qualname}`" if root.cls else "this scripting"
+            reason = "`__prepare_scriptable__` decides what is compiled"
+            found.add(_unchecked(root.site, subject, reason))
+        for function in filter(None, (record.hidden for record in root.reached)):
+            if function.module is unit.module and function.decorators.keys().isdisjoint(UNCOMPILED):
+                site, subject = Site(function, function.node), f"scripting `{function.qualname}`"
+                found.add(_unchecked(site, subject, "a decorator hides what is compiled"))
+    return iter(sorted(found))
+
+
+def _unchecked(site: Site, subject: str, reason: str) -> Unchecked:
+    file = site.scope.module.file
+    return Unchecked(str(file.path), file.position(site.node.start)[0], subject, reason)
