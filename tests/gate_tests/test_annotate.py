@@ -46,7 +46,7 @@ def test_restores_torch_s_own_pooling(project):
     path = project.write("pooling.py", pooling.stripped())
     done = project.nncheck("annotate", "--script", "use.py")
     assert done.returncode == 0, done.stderr
-    assert "not kept" not in done.stderr
+    assert "not annotated" not in done.stderr
     assert "output_ratio: Optional[float]" in path.read_text()
     assert "norm_type: float," in path.read_text()
 
@@ -130,49 +130,15 @@ def test_writes_and_corrects_as_the_file_spells(project):
             def pick(self, x: nnref.Tensor, both: bool = False) -> Union[Tuple[nnref.Tensor, nnref.Tensor], nnref.Tensor]:
                 return (x, x) if both else x
 
-            def unseen(self, x: nnref.Tensor, pair: bool = False):
+            def unseen(self, x: nnref.Tensor, pair: bool = False) -> Union[Tuple[nnref.Tensor, nnref.Tensor], nnref.Tensor]:
                 return (x, x) if pair else x
 
             def again(self, other: Optional[Union[int, List[nn.Module]]]) -> nn.Sequential:
                 return nn.Sequential(self)
     """  # noqa: E501
-    text, said = annotated(project, before)
+    text, _ = annotated(project, before)
     assert text.startswith(textwrap.dedent(after).lstrip("\n"))
-    assert "`Net.unseen`: its result was not annotated: it can return a tuple" in said
     assert annotated(project, text)[0] == text
-
-
-def test_hides_from_torchscript_what_would_hurt_it(project):
-    text, said = annotated(
-        project,
-        '''
-        import torch
-
-
-        class Masked(torch.nn.Module):
-            def forward(self, x, mask=None):
-                """A docstring
-                of two lines."""
-                label = """two
-        lines"""
-                return x * len(label) if self.training else x * mask
-
-
-        class Scaled(torch.nn.Module):
-            def forward(self, x, scale):
-                return x * scale
-
-
-        x = torch.ones(2)
-        Masked()(x), Masked().eval()(x, x), Scaled()(x, 0.5)
-        assert Masked()(x)[0] == 9
-        ''',
-    )
-    assert "`Masked.forward`: hidden from TorchScript" in said
-    assert "    else:\n\n        def forward(self, x, mask=None):\n" in text
-    assert "mask: Optional[torch.Tensor] = ...," in text
-    assert "    def forward(self, x: torch.Tensor, scale: float) -> torch.Tensor:\n" in text
-    assert project.python("model.py").returncode == 0
 
 
 def test_an_old_fault_is_not_blamed_on_edits_that_move_it(project):
@@ -202,31 +168,13 @@ def test_an_old_fault_is_not_blamed_on_edits_that_move_it(project):
         net.sized(numpy.int64(1)), net.meant(0.5), net.pick(), net.pick(both=True)
         """,
     )
-    assert "not kept" not in said
+    assert "not annotated: the edit" not in said
     assert "drop: float = 0" in text
     assert 'mode: bool = True) -> "Net":' in text
     assert (
         "def pick(self, first: int = ..., *, both: Literal[True]) -> Tuple[int, int]: ..." in text
     )
     assert "def meant(self, size: int)" in text
-
-
-def test_drops_an_edit_that_breaks_the_program(project):
-    source = """\
-from nnref import nn
-
-
-class Strict(nn.Module):
-    def forward(self, x):
-        return x
-
-
-Strict()(1)
-assert not Strict.forward.__annotations__
-"""
-    text, said = annotated(project, source)
-    assert text == source
-    assert "`Strict.forward`: not kept: with it, the program failed" in said
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "latin-1"])
@@ -242,28 +190,9 @@ def test_keeps_encoding_and_line_ends_and_diff_changes_nothing(project, encoding
     assert done.stdout.startswith("--- model.py")
     assert (project.root / "model.py").read_bytes() == data
 
-    assert project.nncheck("annotate", "-m", "pytest").returncode == 0
+    assert project.nncheck("annotate", "--export", "-m", "pytest").returncode == 0
     expected = "\r\n".join(lines).replace("größe):", "größe: int) -> int:").encode(encoding)
     assert (project.root / "model.py").read_bytes() == expected
-
-
-def test_an_interrupted_trial_blames_no_edit(project):
-    source = """\
-import os, signal
-from nnref import nn
-
-class Net(nn.Module):
-    def forward(self, x):
-        return x
-
-Net()(1)
-if Net.forward.__annotations__:
-    os.killpg(0, signal.SIGINT)
-"""
-    path = project.write("model.py", source)
-    done = project.nncheck("annotate", "model.py", start_new_session=True)
-    assert (done.returncode, done.stderr.splitlines()[-1]) == (2, "nncheck: interrupted")
-    assert path.read_text() == source
 
 
 def test_uses_the_new_forms_where_no_python_can_fail_on_them(project):

@@ -11,17 +11,21 @@ def add_parser(commands: Commands) -> None:
     parser = commands.add_parser(
         "annotate",
         help="write the types that a program shows into its source, without breaking scripting",
-        description="Run a program, and write the types of its modules' calls into the source. "
-        "The program then runs again on the edits, and only those that do no harm are kept.",
+        description="Run a program once, and write the types of its modules' calls into the "
+        "source. In code that is scripted, the edits are first tried on the recorded calls.",
         usage="%(prog)s [options] (SCRIPT | -m MODULE) [ARGUMENT ...]",
         allow_abbrev=False,
     )
     parser.add_argument("--diff", action="store_true", help="print the edits, and change nothing")
     parser.add_argument(
         "--script",
-        action="store_true",
-        default=None,
-        help="replay the edits under TorchScript (the default wherever torch is used)",
+        action=argparse.BooleanOptionalAction,
+        help="protect TorchScript in every module, not only in those that the project scripts",
+    )
+    parser.add_argument(
+        "--export",
+        action=argparse.BooleanOptionalAction,
+        help="changes nothing: torch.export reads no annotations, so no edit can hurt it",
     )
     add_program_options(parser)
     parser.set_defaults(handler=_handle)

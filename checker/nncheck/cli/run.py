@@ -17,17 +17,17 @@ def add_parser(commands: Commands) -> None:
         allow_abbrev=False,
     )
     add_report_options(parser)
+    parser.add_argument(
+        "--export",
+        action=argparse.BooleanOptionalAction,
+        help="hold every module to torch.export",
+    )
     add_program_options(parser)
     parser.set_defaults(handler=_handle)
 
 
 def add_program_options(parser: argparse.ArgumentParser) -> None:
     """The flags of each command that runs the user's program, and the program itself."""
-    parser.add_argument(
-        "--export",
-        action=argparse.BooleanOptionalAction,
-        help="hold every module to torch.export",
-    )
     parser.add_argument(
         "--include",
         action="extend",

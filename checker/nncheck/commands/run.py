@@ -49,10 +49,6 @@ def _execute(program: list[str], plan: Plan, options: dict[str, Any]) -> tuple[s
     if program[0] != "-m" and not Path(program[0]).exists():
         raise UsageError(f"there is no script {program[0]!r}; to run a module, put -m before it")
     environment = os.environ | environment_for(plan)
-    if plan.drafts:  # pytest's own loader would go past the drafts
-        environment["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} --assert=plain"
-        if str(Path(program[0]).resolve()) in plan.drafts:
-            program = ["-c", "import nncheck.runtime.overlay as o; o.run_script()", *program]
     with (
         progress_shown(plan, partial(print, file=sys.stderr, flush=True)),
         subprocess.Popen(

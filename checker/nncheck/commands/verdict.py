@@ -55,7 +55,7 @@ def verdict(plan: Plan, settings: Settings) -> Verdict:
     faults = {r for r in records if isinstance(r, Fault) and settings.selection.wants(r.code)}
     silenced = _silenced_by_class(faults, settings)
     shown, folded = _each_once(faults - silenced)
-    located = _locate([*shown, *folded, *silenced], plan)
+    located = _locate([*shown, *folded, *silenced])
     report.findings = settings.selection.apply(map(located.__getitem__, shown))
     implied = settings.selection.apply(map(located.__getitem__, folded))
     _count(report, tallies, skips, plan)
@@ -68,8 +68,8 @@ def verdict(plan: Plan, settings: Settings) -> Verdict:
     return Verdict(report, records, implied, located)
 
 
-def _locate(faults: Iterable[Fault], plan: Plan) -> dict[Fault, Finding]:
-    locator = cache(lambda path: Locator(path, plan.drafts.get(str(Path(path).resolve()))))
+def _locate(faults: Iterable[Fault]) -> dict[Fault, Finding]:
+    locator = cache(Locator)
 
     def located(fault: Fault) -> Finding:
         file, where = (

@@ -3,11 +3,12 @@
 from dataclasses import replace
 from types import FrameType
 
+from nncheck.runtime.drafts import UNLOGGED
 from nncheck.runtime.files import class_place
 from nncheck.runtime.fingerprint import Detail, Fingerprint, type_of
 from nncheck.runtime.frameworks import is_tracing
 from nncheck.runtime.identity import identify
-from nncheck.runtime.journal import Seen, SeenAttribute, SeenCall
+from nncheck.runtime.journal import Seen, SeenAttribute, SeenCall, Tally
 from nncheck.runtime.probe import Probe
 from nncheck.runtime.taps import Listener
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness
@@ -41,9 +42,16 @@ class CallLog(Listener):
     def _stumbled(self, error: Exception) -> None:
         contract = self._probe.contract
         self._witness.stumbled(contract.declaration.place, contract.subject, error)
+        self._missed()
+
+    def _missed(self) -> None:
+        """The log does not show all that the method takes and gives."""
+        contract = self._probe.contract
+        place = contract.declaration.place
+        self._witness.journal.write(Tally(UNLOGGED, place, contract.subject, done=False))
 
     def _read(self, value: object) -> Fingerprint:
-        return self._reader.read(value, lambda: None)  # the probe names values that are cut short
+        return self._reader.read(value, self._missed)
 
     def _log(
         self,
@@ -56,7 +64,10 @@ class CallLog(Listener):
         buffers = getattr(receiver, "__dict__", {}).get("_buffers", {}) if module else {}
         held = tuple((name, type(value)) for name, value in buffers.items())
         key = (module, arguments, result, frame.f_lineno, held)
-        if key in self._logged or len(self._logged) >= MOST_SIGNATURES:
+        if key in self._logged:
+            return
+        if len(self._logged) >= MOST_SIGNATURES:
+            self._missed()
             return
         self._logged.add(key)
         contract = self._probe.contract

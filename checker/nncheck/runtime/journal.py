@@ -15,7 +15,6 @@ from typing import Literal, TypeAlias
 from nncheck.types import Type
 
 CLASSES, METHODS, ATTRIBUTES = "module class", "annotated method", "annotated attribute"
-OVERLAID = "file loaded from its draft"
 """The kinds of tally. The name of each replay target is one too."""
 
 Part: TypeAlias = Literal["statement", "definition", "parameter", "result", "attribute"]

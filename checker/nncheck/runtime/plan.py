@@ -1,7 +1,7 @@
 """What an observed process is to do, in a form that can be handed to another process."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 
 TARGET_TITLES = {"script": "TorchScript", "export": "torch.export"}
 """Each replay target, as in "does not compile under ..."."""
@@ -24,8 +24,10 @@ class Plan:
     """Whether a check that finds nothing to work on, such as a target, leaves no full verdict."""
     cores: int = 1
     """How many replays may run at once."""
-    drafts: dict[str, str] = field(default_factory=dict)
-    """For each file to be run with other contents, the file that has them."""
+    stands_by: bool = False
+    """Whether to leave the recordings with a fork for `annotate`, in place of replaying them."""
+    scripted: tuple[str, ...] = ()
+    """The keys of classes to record for TorchScript, since the project's source scripts them."""
 
     def as_text(self) -> str:
         return json.dumps(asdict(self))
@@ -33,4 +35,5 @@ class Plan:
     @classmethod
     def from_text(cls, text: str) -> "Plan":
         fields = json.loads(text)
-        return cls(**fields | {name: tuple(fields[name]) for name in ("packages", "targets")})
+        lists = {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+        return cls(**fields | lists)

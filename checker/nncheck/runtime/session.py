@@ -8,7 +8,6 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
-from nncheck.runtime import overlay
 from nncheck.runtime.frameworks import ImportWatcher, hide_from_dynamo
 from nncheck.runtime.journal import Failure, Journal
 from nncheck.runtime.observer import Observer
@@ -34,8 +33,6 @@ class Session:
         self._script: str | None = None
 
     def watch_program(self) -> None:
-        if self._plan.drafts:
-            overlay.install(self._plan.drafts, self._journal)
         self._imports.start()
 
     def watch_instance(self, framework: ModuleType, module: Any) -> None:  # Any: a Module of it

@@ -71,14 +71,12 @@ class Locator:
     which parameter or attribute.
     """
 
-    def __init__(self, path: str, draft: str | None = None) -> None:
-        """`draft` is a file that was run in place of this one."""
+    def __init__(self, path: str) -> None:
         self._path = path
         self._outline: Outline | None = None
         linecache.checkcache(path)
         try:
-            self._outline = Outline(Path(draft or path))
-            self._outline.file.path = Path(path)
+            self._outline = Outline(Path(path))
         except SourceError:
             return
 

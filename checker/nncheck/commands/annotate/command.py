@@ -1,17 +1,21 @@
-"""Observe, propose, try the edits on a second run, and write those that do no harm."""
+"""Observe one run, propose edits, try them on the recorded calls, and write them."""
 
-import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
 
+from nncheck.analysis.instances import Builder
 from nncheck.analysis.project import Project
 from nncheck.analysis.scopes import Module
-from nncheck.commands.annotate.harm import Harm, harms
-from nncheck.commands.annotate.proposals import Change, Form, Proposer
+from nncheck.commands import discovery
+from nncheck.commands.annotate.changes import OLD_RESULT, Change, File, Part
+from nncheck.commands.annotate.proposals import Proposer
+from nncheck.commands.annotate.scripted import scripted_classes
+from nncheck.commands.annotate.standbys import Recording, recordings
+from nncheck.commands.annotate.trials import Trials
 from nncheck.commands.annotate.writer import Writer
+from nncheck.commands.folders import Search
 from nncheck.commands.observation import planned
 from nncheck.commands.output import print_diff
 from nncheck.commands.run import observe
@@ -19,203 +23,144 @@ from nncheck.commands.settings import Settings, UsageError
 from nncheck.commands.verdict import Verdict
 from nncheck.findings import shown_path
 from nncheck.findings.text import counted, located, printable
-from nncheck.runtime.journal import Fact, Place, SeenAttribute, SeenCall
-from nncheck.source import editing, tree
+from nncheck.runtime.drafts import RESULT, SCRIPTED, UNLOGGED, Key, key_of
+from nncheck.runtime.journal import Place, SeenAttribute, SeenCall, Tally
+from nncheck.source import editing
 from nncheck.source.cache import Cache
-from nncheck.source.file import SourceError
-from nncheck.source.locate import Definition, Outline
+from nncheck.source.file import SourceError, SourceFile
+from nncheck.source.locate import Outline
 from nncheck.source.store import Sources
-from nncheck.types import alternatives
-
-MOST_TRIALS = 8
+from nncheck.source.workers import with_room
 
 
-@dataclass(slots=True)
-class _File:
-    outline: Outline
-    module: Module
-    changes: list[Change]
-    text: str = ""
+@dataclass(frozen=True, slots=True)
+class _Protection:
+    """The classes whose edits must not hurt TorchScript."""
 
-    @property
-    def is_changed(self) -> bool:
-        return self.text != self.outline.file.text
+    classes: set[Key]
+    everything: bool
+
+    def holds(self, key: Key) -> bool:
+        return self.everything or key in self.classes
+
+    def covers(self, file: File, change: Change) -> bool:
+        is_read = change.definition.node.name != "__init__" and not file.module.uses_only_nnref
+        return is_read and any(map(self.holds, file.classes_of(change)))
 
 
 def annotate(program: list[str], settings: Settings, *, diff: bool) -> int:
     """Returns the exit code: 1 if `diff` shows edits, 2 if something could not be done."""
-    settings = replace(settings, select=(), ignore=(), baseline=None)
-    before = _run(program, settings, [], stdout=sys.stderr if diff else None)
-    if before.report.errors:
-        raise UsageError(f"nothing was annotated: {before.report.errors[0]}")
+    settings = replace(settings, select=(), ignore=(), baseline=None, export=False)
+    evident = {} if settings.script else with_room(lambda: _evidently_scripted(settings))
     problems: list[str] = []
-    files = list(_proposals(before, problems))
-    _settle(files, before, program, settings)
+    with planned(settings, records_calls=True) as plan:
+        plan = replace(plan, must_check=False, stands_by=True, scripted=tuple(evident))
+        run = observe(program, plan, settings, stdout=sys.stderr if diff else None)
+        if run.interrupted:
+            raise KeyboardInterrupt
+        if run.report.errors:
+            raise UsageError(f"nothing was annotated: {run.report.errors[0]}")
+        with recordings(plan) as recorded:
+            classes = set(map(key_of, _tallied(run, SCRIPTED)))
+            classes = classes.union(*evident.values(), *(each.lineage for each in recorded))
+            protection = _Protection(classes, settings.script)
+            files = with_room(lambda: list(_proposals(run, settings, protection, problems)))
+            hidden = _hidden(files, recorded, protection)
 
-    for finding in before.report.findings:
+    for finding in run.report.findings:
         if finding.code == "annotation-unresolved":
             place = located(finding.span.path, finding.span.line)
             _say(f"{place}: not corrected: {printable(finding.message)}")
-    for file in files:
-        for change in file.changes:
-            if change.reason:
-                fate = "not kept" if change.form is Form.DROPPED else "hidden from TorchScript"
-                _remark(file.outline, change.definition, f"{fate}: {change.reason}")
-    done = []
-    for file in (each for each in files if each.is_changed):
-        try:
-            (print_diff if diff else editing.write)(file.outline.file, file.text)
-            done.append(file)
-        except SourceError as error:
-            problems.append(f"cannot write {shown_path(file.outline.file.path)}: {error}")
+    counts = [count for file in files if (count := _deliver(file, hidden, diff, problems))]
     for problem in problems:
         _say(f"error: {printable(problem)}")
-    kept = sum(change.form is not Form.DROPPED for file in done for change in file.changes)
     verb = "Would annotate" if diff else "Annotated"
-    _say(f"{verb} {counted(kept, 'definition')} in {counted(len(done), 'file')}.")
-    return 2 if problems else int(diff and bool(done))
+    _say(f"{verb} {counted(sum(counts), 'definition')} in {counted(len(counts), 'file')}.")
+    return 2 if problems else int(diff and bool(counts))
 
 
 def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def _remark(outline: Outline, definition: Definition, text: str) -> None:
-    place = located(shown_path(outline.file.path), outline.line_of(definition.node))
-    _say(f"{place}: {printable(f'`{definition.symbol}`: {text}')}")
+def _project(settings: Settings, texts: dict[Path, SourceFile]) -> Project:
+    return Project(Sources(Cache(None), texts), *discovery.import_folders(settings.root, [*texts]))
 
 
-def _run(program: list[str], settings: Settings, files: list[_File], **streams: object) -> Verdict:
-    """Observe the program, with the drafts of these files in place of the real ones."""
-    with planned(settings, records_calls=True) as plan:
-        drafts = {}
-        for number, file in enumerate(files):
-            draft = Path(plan.journal, f"draft-{number}")
-            try:
-                draft.write_bytes(file.text.encode(file.outline.file.encoding))
-            except OSError as error:
-                raise UsageError(f"nothing was annotated: cannot write {draft}: {error}") from error
-            drafts[str(file.outline.file.path.resolve())] = str(draft)
-        targets = {*plan.targets, *["script"] * (find_spec("torch") is not None)}
-        # A program that uses only nnref has nothing to replay, and nothing to break.
-        plan = replace(plan, targets=tuple(sorted(targets)), drafts=drafts, must_check=False)
-        outcome = observe(program, plan, settings, **streams)
-    if outcome.interrupted:
-        raise KeyboardInterrupt
-    return outcome
+def _evidently_scripted(settings: Settings) -> dict[Key, set[Key]]:
+    files = discovery.find_files([settings.root], Search(settings, []))
+    return scripted_classes(_project(settings, {}), files)
 
 
-def _proposals(before: Verdict, problems: list[str]) -> Iterator[_File]:
-    calls: dict[str, dict[Place, list[SeenCall]]] = {}
-    buffers: dict[str, dict[Place, list[SeenAttribute]]] = {}
-    reported = {*before.report.findings, *before.implied}  # a silenced annotation is meant
+def _tallied(run: Verdict, kind: str) -> set[Place]:
+    return {each.place for each in run.records if isinstance(each, Tally) and each.kind == kind}
+
+
+def _proposals(
+    run: Verdict, settings: Settings, protection: _Protection, problems: list[str]
+) -> Iterator[File]:
+    reported = {*run.report.findings, *run.implied}  # a silenced annotation is meant
     false = {
         fault.place
-        for fault, finding in before.located.items()
+        for fault, finding in run.located.items()
         if finding in reported
         and fault.code.startswith("annotation")
         and fault.code != "annotation-unresolved"
     }
-    compiled = set()
-    for record in before.records:
+    calls: dict[str, list[SeenCall]] = {}
+    buffers: dict[str, list[SeenAttribute]] = {}
+    for record in run.records:
         match record:
             case SeenCall(function=place):
-                calls.setdefault(place.path, {}).setdefault(place, []).append(record)
+                calls.setdefault(place.path, []).append(record)
             case SeenAttribute(owner=place):
-                buffers.setdefault(place.path, {}).setdefault(place, []).append(record)
-            case Fact(module=module, aspect="schema"):
-                compiled.add(module.place)
+                buffers.setdefault(place.path, []).append(record)
+    outlines: dict[str, Outline] = {}
     for path in sorted(calls.keys() | buffers.keys()):
-        if "site-packages" in Path(path).parts:
-            continue
         try:
-            outline = Outline(Path(path))
+            if {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts):
+                outlines[path] = Outline(Path(path))
         except SourceError as error:
             problems.append(f"cannot annotate {shown_path(path)}: {error}")
-            continue
-        file = outline.file
-        project = Project(Sources(Cache(None), {file.path: file}), ())
-        names = Module(project, file.path, file.path.stem, outline.body, None)
-        proposer = Proposer(outline, names, false)
-        changes = list(proposer.changes(calls.get(path, {}), buffers.get(path, {})))
-        for definition, text in proposer.remarks:
-            _remark(outline, definition, text)
-        for change in changes:
-            change.form = _first_form(change, names, bool(compiled & change.classes))
-        yield _File(outline, names, changes)
+    project = _project(settings, {each.file.path: each.file for each in outlines.values()})
+    builder, unlogged = Builder(doubts=Builder()), _tallied(run, UNLOGGED)
+    for path, outline in outlines.items():
+        known = project.module(outline.file.path)
+        file = File(outline, Module(project, known.path, known.name, outline.body, known.folder))
+        proposer = Proposer(file, builder, false, unlogged, protection.covers)
+        proposer.propose(calls.get(path, ()), buffers.get(path, ()))
+        yield file
 
 
-def _first_form(change: Change, module: Module, compiled: bool) -> Form:
-    """Hide from the start what is known to hurt, also where this run does not script it."""
-    if isinstance(change.definition.node, tree.ClassDef):
-        new = not any(wanted.extends for wanted in change.names.values())
-        return Form.HIDDEN if module.postpones_annotations and new else Form.PLAIN
-    result = change.result
-    is_union = result is not None and (result.extends or len(alternatives(result.type)) > 1)
-    generic = change.switch is not None and change.switch.constructor is not None
-    return Form.RESULT_HIDDEN if generic or (is_union and compiled) else Form.PLAIN
+def _hidden(
+    files: list[File], recorded: list[Recording], protection: _Protection
+) -> dict[Part, str]:
+    """What TorchScript must not see. Edits that it would read and cannot try are left out."""
+    read = {c: file for file in files for c in file.changes if protection.covers(file, c)}
+    trials = Trials(read, recorded, _say)
+    for change, file in read.items():
+        if why := trials.why_untried(change, protection.holds):
+            text = f"not annotated: the edit could not be tried under TorchScript: {why}"
+            file.remarks.append((change.definition, text))
+            trials.leave_out(change)
+    return trials.settle()
 
 
-def _settle(files: list[_File], before: Verdict, program: list[str], settings: Settings) -> None:
-    """Hide or drop changes until a run on the edited files is no worse than the first."""
-    for trial in range(MOST_TRIALS):
-        for file in files:
-            try:
-                file.text = Writer(file.outline, file.module, file.changes).text()
-            except SourceError as error:
-                file.text = file.outline.file.text
-                for change in file.changes:
-                    change.form, change.reason = Form.DROPPED, f"it cannot be written: {error}"
-        drafted = [file for file in files if file.is_changed]
-        if not drafted:
-            return
-        _say(f"nncheck: running the program on the edits (trial {trial + 1})")
-        silent = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        after = _run(program, settings, drafted, **silent)
-        found = harms(before, after, [str(file.outline.file.path.resolve()) for file in drafted])
-        if not found:
-            return
-        for change, harm in _suspects(found, drafted).items():
-            change.form, change.reason = _next_form(change, harm), harm.reason
-    raise UsageError(f"nothing was annotated: after {MOST_TRIALS} trials, {found[0].reason}")
-
-
-def _suspects(found: list[Harm], files: list[_File]) -> dict[Change, Harm]:
-    """The changes nearest to each harm. Only if none is near one are all of them suspected."""
-    live = [
-        (shown_path(file.outline.file.path), change)
-        for file in files
-        for change in file.changes
-        if change.form is not Form.DROPPED
-    ]
-
-    def could_cause(change: Change, harm: Harm) -> bool:
-        read = change.form < Form.HIDDEN and change.definition.node.name != "__init__"
-        return read or not harm.scripting
-
-    def in_definition(path: str, change: Change, harm: Harm) -> bool:
-        symbol = change.definition.symbol
-        names = (symbol, *(f"{symbol}.{name}" for name in change.names), None)
-        return path == harm.path and harm.symbol in names
-
-    def in_module(_: str, change: Change, harm: Harm) -> bool:
-        return harm.module is not None and harm.module.place in change.classes
-
-    for is_near in (in_definition, in_module, lambda *_: True):
-        near = {
-            change: harm
-            for harm in reversed(found)
-            for path, change in live
-            if could_cause(change, harm) and is_near(path, change, harm)
-        }
-        if near:
-            return near
-    return {change: replace(found[0], scripting=False) for _, change in live}
-
-
-def _next_form(change: Change, harm: Harm) -> Form:
-    if not harm.scripting:
-        return Form.DROPPED
-    blames_result = "return" in harm.reason.lower() or not change.names
-    first = change.form is Form.PLAIN and change.result is not None and blames_result
-    return Form.RESULT_HIDDEN if first else Form.HIDDEN
+def _deliver(file: File, hidden: Mapping[Part, str], diff: bool, problems: list[str]) -> int:
+    """Say what was left out or hidden, and write or show the rest. Returns how many changes."""
+    writer, source = Writer(file, hidden), file.outline.file
+    remarks = [(c.definition, f"not annotated: {why}") for c, why in writer.refused.items()]
+    for (change, name), why in hidden.items():
+        if change in writer.written and name != OLD_RESULT:
+            what = "its result" if name == RESULT else f"the type of `{name}`"
+            remarks.append((change.definition, f"{what} is hidden from TorchScript: {why}"))
+    for definition, text in sorted(file.remarks + remarks, key=lambda each: each[0].first_line):
+        place = located(shown_path(source.path), file.outline.line_of(definition.node))
+        _say(f"{place}: {printable(f'`{definition.symbol}`: {text}')}")
+    try:
+        if writer.written:
+            (print_diff if diff else editing.write)(source, with_room(writer.text))
+    except SourceError as error:
+        problems.append(f"cannot write {shown_path(source.path)}: {error}")
+        return 0
+    return len(writer.written)

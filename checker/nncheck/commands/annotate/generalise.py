@@ -1,12 +1,20 @@
 """From the types of the values that were seen to the type that a person would write."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
+from nncheck.analysis.annotations import CALLABLE
+from nncheck.commands.annotate.changes import File, Wanted
+from nncheck.commands.annotate.spelling import can_name
 from nncheck.facts.names import FRAMEWORKS
 from nncheck.facts.runtime import TENSORS
+from nncheck.runtime.journal import Seen
+from nncheck.source import tree
 from nncheck.types import (
     ANY,
+    FLOAT,
     NEVER,
     NONE,
     Instance,
@@ -15,6 +23,7 @@ from nncheck.types import (
     alternatives,
     as_instance,
     instance_of,
+    is_subtype,
     join,
     union,
     widen,
@@ -27,7 +36,6 @@ _HOLDERS = [
     for each in FRAMEWORKS
     for name in (each.module_list, each.module_dict, each.parameter_list, each.parameter_dict)
 ]
-CALLABLE = "collections.abc.Callable"
 _FUNCTIONS = (
     "builtins.builtin_function_or_method",
     "builtins.function",
@@ -38,11 +46,37 @@ _CONTAINERS = {f"builtins.{cls.__name__}": cls for cls in (dict, list, set, froz
 _MOST_ALTERNATIVES = 4
 
 
-def generalise(seen: Iterable[Type], can_name: Callable[[str], bool]) -> Type:
-    """ANY where the values say too little or too much. `can_name` knows the file's classes."""
-    lifted = join(_lift(each, can_name) for each in alternatives(widen(union(seen))))
-    merged = _merge(alternatives(lifted), can_name)
-    return merged if len(alternatives(merged)) <= _MOST_ALTERNATIVES else ANY
+def annotation_for(
+    file: File, values: list[Seen], written: tree.Expr | None, *, may_narrow: bool
+) -> Wanted | None:
+    """A parameter may have callers that this run lacks, so it keeps what it allowed."""
+    every = generalise(file, (each.type for each in values))
+    if written is None:
+        return None if is_unknown(every) else Wanted(every)
+    missed = generalise(file, (each.type for each in values if not each.fits))
+    text = file.source(written)
+    if re.search(r"Literal|['\"].*\s.*['\"]\s*\]", text) and missed != NONE:
+        return None  # the log has no values or shapes to correct it from
+    outgrown = (text, missed) == ("int", FLOAT) or re.fullmatch(r"[Tt]uple\[\w+\]", text)
+    if missed == NONE or (not outgrown and (not may_narrow or any(each.fits for each in values))):
+        return None if missed in (ANY, NEVER) else Wanted(missed, extends=True)
+    return None if is_unknown(every) else Wanted(every)
+
+
+def generalise(file: File, seen: Iterable[Type]) -> Type:
+    """A type that covers all of `seen`. ANY where the values say too little or too much."""
+    return _generalise(seen, partial(can_name, file.module))
+
+
+def _generalise(seen: Iterable[Type], has_name: Callable[[str], bool]) -> Type:
+    lifted = [_lift(each, has_name) for each in alternatives(widen(union(seen)))]
+    merged = _merge(alternatives(join(lifted)), has_name)
+    covers = all(is_subtype(each, merged) for each in lifted)
+    return merged if covers and len(alternatives(merged)) <= _MOST_ALTERNATIVES else ANY
+
+
+def is_none(node: tree.Node) -> bool:
+    return isinstance(node, tree.Constant) and node.value is None
 
 
 def is_unknown(type_: Type) -> bool:
@@ -56,12 +90,12 @@ def _lineage(instance: Instance) -> set[str]:
     return {instance.name, *instance.ancestors}
 
 
-def _lift(type_: Type, can_name: Callable[[str], bool]) -> Type:
+def _lift(type_: Type, has_name: Callable[[str], bool]) -> Type:
     """A subclass that is an accident of one run becomes its well-known base."""
     if isinstance(type_, TupleType):
         if type_.fallback.name != "builtins.tuple":  # as a plain tuple it would lose its fields
-            return type_.fallback if can_name(type_.fallback.name) else ANY
-        return TupleType(tuple(generalise([item], can_name) for item in type_.items))
+            return type_.fallback if has_name(type_.fallback.name) else ANY
+        return TupleType(tuple(_generalise([item], has_name) for item in type_.items))
     if not isinstance(type_, Instance):
         return type_
     lineage = _lineage(type_)
@@ -69,35 +103,35 @@ def _lift(type_: Type, can_name: Callable[[str], bool]) -> Type:
         if base in lineage:
             return Instance(base)
     if "builtins.type" in lineage:
-        made = _lift(type_.arguments[0], can_name) if type_.arguments else ANY
+        made = _lift(type_.arguments[0], has_name) if type_.arguments else ANY
         is_layer = isinstance(made, Instance) and made.name in _MODULES
         return Instance(CALLABLE, (made,)) if is_layer else instance_of(type)
     if type_.name in _FUNCTIONS:
         return Instance(CALLABLE, (ANY,))
     held = tuple(
-        each if each == NEVER else generalise([each], can_name) for each in type_.arguments
+        each if each == NEVER else _generalise([each], has_name) for each in type_.arguments
     )
     for name, cls in _CONTAINERS.items():
         if name in lineage and (name == type_.name or type_.name.startswith("collections.")):
             return instance_of(cls, *held)
-    return replace(type_, arguments=held) if can_name(type_.name) else ANY
+    return replace(type_, arguments=held) if has_name(type_.name) else ANY
 
 
-def _merge(items: frozenset[Type], can_name: Callable[[str], bool]) -> Type:
+def _merge(items: frozenset[Type], has_name: Callable[[str], bool]) -> Type:
     """One alternative for each kind of container."""
     groups: dict[object, list[Type]] = {}
     for item in items:
         name = as_instance(item).name if isinstance(item, Instance | TupleType) else item
         groups.setdefault(name, []).append(item)
     return union(
-        group[0] if len(group) == 1 else _merge_group(group, can_name) for group in groups.values()
+        group[0] if len(group) == 1 else _merge_group(group, has_name) for group in groups.values()
     )
 
 
-def _merge_group(group: list[Type], can_name: Callable[[str], bool]) -> Type:
+def _merge_group(group: list[Type], has_name: Callable[[str], bool]) -> Type:
     def column(types: Iterable[Type]) -> Type:
         joined = join(types)
-        return _merge(alternatives(joined), can_name)
+        return _merge(alternatives(joined), has_name)
 
     tuples = [each.items for each in group if isinstance(each, TupleType)]
     if len(tuples) == len(group) and len(set(map(len, tuples))) == 1:

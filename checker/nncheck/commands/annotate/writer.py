@@ -1,297 +1,189 @@
-"""Turn the changes for one file into its new text."""
+"""Turn the changes for one file into its new text, and into a draft for TorchScript to try."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from itertools import count
 
-from nncheck.analysis.scopes import Module
+from nncheck.analysis.scopes import Class
 from nncheck.analysis.spelling import Unspellable
-from nncheck.commands.annotate.proposals import Change, Form, Switch, Wanted
+from nncheck.commands.annotate.buffers import declarations
+from nncheck.commands.annotate.changes import OLD_RESULT, Change, File, Part, Switch
+from nncheck.commands.annotate.layout import Layout
+from nncheck.commands.annotate.signatures import Signatures
 from nncheck.commands.annotate.spelling import SeenSpeller, scope_of
+from nncheck.runtime.drafts import RESULT, Annotation, Draft
 from nncheck.source import editing, tree
 from nncheck.source.editing import Edit
-from nncheck.source.locate import Definition, Outline
-from nncheck.types import alternatives, union
+from nncheck.source.locate import Definition
 
-_WIDEST_LINE = 88
-_UNIONS = ("Union", "Optional")
-_METHOD_KINDS = ("staticmethod", "classmethod")
+_CLASH_WITH_GENERIC = {"builtins.object", "typing.Generic", "typing.Protocol"}
+
+
+@dataclass(slots=True)
+class Written:
+    """One change as edits. TorchScript sees those that are `visible`, and the `annotations`."""
+
+    visible: list[Edit] = field(default_factory=list)
+    others: list[Edit] = field(default_factory=list)
+    annotations: list[Annotation] = field(default_factory=list)
+    spellers: list[SeenSpeller] = field(default_factory=list)
+    variable: str = ""
+    """The type variable of a generic class."""
 
 
 class Writer:
-    def __init__(self, outline: Outline, module: Module, changes: Iterable[Change]) -> None:
-        self._outline = outline
-        self._file = outline.file
-        self._module = module
-        self._speller = SeenSpeller(module)
-        self._changes = {change.definition.node: change for change in changes}
-        self._variable = ""
+    """`hidden` are the annotations that only type checkers may see."""
+
+    def __init__(self, file: File, hidden: Collection[Part]) -> None:
+        self._file = file
+        self._source = file.outline.file
+        self._layout = Layout(self._source)
+        self._hidden = hidden
+        self.written: dict[Change, Written] = {}
+        self.refused: dict[Change, str] = {}
+        for change in file.changes:
+            self._now = Written()
+            try:
+                self._write(change)
+                self.written[change] = self._now
+            except Unspellable as error:
+                self.refused[change] = str(error)
 
     def text(self) -> str:
-        """Drops each change that cannot be written. Raises SourceError."""
-        edits: list[Edit] = []
-        imports: set[tuple[str, str | None]] = set()
-        for change in sorted(self._changes.values(), key=lambda each: each.definition.first_line):
-            if change.form is not Form.DROPPED:
-                where, variable = change.definition, self._variable
-                holder = where if isinstance(where.node, tree.ClassDef) else where.parent
-                self._speller = SeenSpeller(scope_of(holder, self._module))
-                try:
-                    edits += list(self._edits(change))
-                    imports |= self._speller.imports
-                except Unspellable as error:
-                    change.form, change.reason = Form.DROPPED, str(error)
-                    self._variable = variable
-        edits += editing.add_imports(self._file, self._outline.body, imports)
+        """Raises SourceError."""
+        edits = [edit for each in self.written.values() for edit in (*each.others, *each.visible)]
+        edits += editing.add_imports(self._source, self._file.outline.body, self._imports())
         # Insertions at one offset must keep their order, which sorting them would not.
         joined: dict[tuple[int, int], str] = {}
         for edit in edits:
             joined[edit.start, edit.end] = joined.get((edit.start, edit.end), "") + edit.text
-        return editing.apply_edits(self._file, (Edit(*at, text) for at, text in joined.items()))
+        return editing.apply_edits(self._source, (Edit(*at, text) for at, text in joined.items()))
 
-    def _edits(self, change: Change) -> Iterator[Edit]:
-        node, switch = change.definition.node, change.switch
-        if isinstance(node, tree.ClassDef):
-            yield from self._buffers(change, node)
-            return
-        result = None
-        if change.result:
-            result = self._text_of(change.result, node.returns, change.definition)
-        if switch and switch.constructor:
-            yield from self._generic_class(change, switch)
-            yield from self._hide(change, self._declaration(change.definition, self._variable, {}))
-        elif switch:
-            overloads = self._overloads(change.definition, switch, "result")
-            yield self._lines_before(change.definition, overloads)
-        elif change.form is not Form.PLAIN:
-            yield from self._hide(change, self._declaration(change.definition, result, {}))
-        if change.form is Form.HIDDEN:
-            return
-        for parameter in node.parameters:
-            if wanted := change.names.get(parameter.name):
-                text = self._text_of(wanted, parameter.annotation, change.definition)
-                yield editing.annotate_parameter(self._file, parameter, text)
-        if result and change.form is Form.PLAIN:
-            yield editing.annotate_result(node, result)
-        elif result and node.returns:  # it is false, and TorchScript infers the true one
-            yield Edit(node.closing, self._file.text.index(":", node.returns.end), "")
-
-    def _source(self, node: tree.Node) -> str:
-        return self._file.text[node.start : node.end]
-
-    def _text_of(self, wanted: Wanted, written: tree.Expr | None, where: Definition) -> str:
-        if not (wanted.extends and written):
-            return self._speller.annotation(wanted.type, where.node)
-        options = list(self._options(written))
-        options += sorted(map(self._speller.type, alternatives(wanted.type)))
-        text = self._speller.union(options)
-        if any(isinstance(each, tree.Quoted) for each in tree.walk(written)):
-            return repr(text) if '"' in text else f'"{text}"'
-        return self._speller.quoted_if_early(text, where.node)
-
-    def _options(self, annotation: tree.Expr) -> Iterator[str]:
-        """The members of a union, as they are written."""
-        match annotation:
-            case tree.Quoted():
-                yield self._source(annotation).strip("'\"")
-            case tree.BinOp(left=left, op="|", right=right):
-                yield from (*self._options(left), *self._options(right))
-            case tree.Subscript(value=head) if self._source(head).endswith(_UNIONS):
-                for item in annotation.indices:
-                    yield from self._options(item)
-                yield from ["None"] * self._source(head).endswith("Optional")
-            case _:
-                yield self._source(annotation)
-
-    def _declaration(
-        self,
-        definition: Definition,
-        result: str | None,
-        annotations: Mapping[str, str],
-        parameters: list[tree.Parameter] | None = None,
-    ) -> list[str]:
-        """A signature without a body, with these annotations and parameters in place of its own."""
-        function, change = definition.node, self._changes.get(definition.node)
-        assert isinstance(function, tree.FunctionDef)
-        parameters = parameters or function.parameters
-        parts: list[str] = []
-        for parameter, following in zip(parameters, [*parameters[1:], None], strict=True):
-            text = self._source(parameter.annotation) if parameter.annotation else None
-            if change and change.form is not Form.DROPPED and parameter.name in change.names:
-                text = self._text_of(change.names[parameter.name], parameter.annotation, definition)
-            text = annotations.get(parameter.name, text)
-            if parameter.kind == "keyword" and not any(part[0] == "*" for part in parts):
-                parts.append("*")
-            stars = parameter.kind if parameter.kind in ("*", "**") else ""
-            default = (" = ..." if text else "=...") * (parameter.default is not None)
-            parts.append(f"{stars}{parameter.name}{f': {text}' if text else ''}{default}")
-            if parameter.kind == "positional" and (not following or following.kind != "positional"):
-                parts.append("/")
-        result = result or (self._source(function.returns) if function.returns else None)
-        head = f"{'async ' * function.is_async}def {function.name}("
-        tail = f"){f' -> {result}' if result else ''}: ..."
-        unit = self._unit(definition)
-        if len(head + ", ".join(parts) + tail) + 2 * len(unit.expandtabs(4)) <= _WIDEST_LINE:
-            return [head + ", ".join(parts) + tail]
-        return [head, *(f"{unit}{part}," for part in parts), tail]
-
-    def _overloads(self, definition: Definition, switch: Switch, carrier: str) -> list[str]:
-        """One signature for each value of the flag, and one for a flag that is not known.
-
-        `carrier` is "result", or the name of the generic class whose argument carries the result.
-        """
-        function = definition.node
-        assert isinstance(function, tree.FunctionDef)
-        flag = next(each for each in function.parameters if each.name == switch.flag)
-        default = flag.default.value if isinstance(flag.default, tree.Constant) else None
-        literal = self._speller.name("typing.Literal")
-        either = union([switch.when_true, switch.when_false])
-        cases = [
-            (f"{literal}[{value}]", type_, parameters)
-            for value, type_ in ((False, switch.when_false), (True, switch.when_true))
-            for parameters in (
-                [function.parameters] if value is default else _requiring(function, flag)
-            )
-        ]
-        decorators = [self._source(each) for each in function.decorators]
-        if "property" in decorators:
-            raise Unspellable("a property cannot have overloads")
-        kinds = [each for each in decorators if each in _METHOD_KINDS]
-        lines: list[str] = []
-        for text, type_, parameters in (*cases, ("bool", either, function.parameters)):
-            annotations, result = {flag.name: text}, "None"
-            if carrier == "result":
-                result = self._speller.annotation(type_, definition.node)
-            else:
-                receiver = f"{carrier}[{self._speller.type(type_)}]"
-                annotations[parameters[0].name] = (
-                    receiver if self._module.postpones_annotations else f'"{receiver}"'
-                )
-            lines += [f"@{name}" for name in (self._speller.name("typing.overload"), *kinds)]
-            lines += self._declaration(definition, result, annotations, parameters)
-        return lines
-
-    def _generic_class(self, change: Change, switch: Switch) -> Iterator[Edit]:
-        owner, constructor = change.definition.parent, switch.constructor
-        assert owner and constructor and isinstance(owner.node, tree.ClassDef)
-        bases = owner.node.bases
-        if not bases or any(isinstance(base, tree.Subscript | tree.Starred) for base in bases):
-            raise Unspellable("its class is generic already")
-        if not self._variable:
-            names = (f"_Output{number or ''}_co" for number in count())
-            self._variable = next(name for name in names if name not in self._file.text)
-            top = owner
-            while top.parent:
-                top = top.parent
-            maker = self._speller.name("typing.TypeVar")
-            line = f'{self._variable} = {maker}("{self._variable}", covariant=True)'
-            yield self._lines_before(top, [line, "", ""])
-        yield Edit(
-            bases[-1].end,
-            bases[-1].end,
-            f", {self._speller.name('typing.Generic')}[{self._variable}]",
+    def draft(self, changes: Iterable[Change]) -> Draft:
+        """With only these changes. Raises SourceError."""
+        parts = [self.written[change] for change in changes if change in self.written]
+        edits = (self._layout.keeping_lines(edit) for each in parts for edit in each.visible)
+        return Draft(
+            editing.apply_edits(self._source, edits),
+            tuple(annotation for each in parts for annotation in each.annotations),
+            tuple(self._imports()),
+            self._file.module.postpones_annotations,
         )
-        overloads = self._overloads(constructor, switch, owner.node.name)
+
+    def _imports(self) -> set[tuple[str, str | None]]:
+        spellers = (speller for each in self.written.values() for speller in each.spellers)
+        return {wanted for speller in spellers for wanted in speller.imports}
+
+    def _signatures(self, definition: Definition) -> Signatures:
+        change = next((c for c in self._file.changes if c.definition is definition), None)
+        holder = definition if isinstance(definition.node, tree.ClassDef) else definition.parent
+        speller = SeenSpeller(scope_of(holder, self._file.module), definition.node)
+        self._now.spellers.append(speller)
+        names = change.names if change else {}
+        return Signatures(self._file, self._layout, speller, definition, names)
+
+    def _show(self, change: Change, name: str, text: str | None, edit: Edit | None) -> None:
+        self._now.annotations.append(Annotation(self._file.key(change.definition), name, text))
+        self._now.visible += filter(None, [edit])
+
+    def _write(self, change: Change) -> None:
+        definition, node, switch = change.definition, change.definition.node, change.switch
+        signatures = self._signatures(definition)
+        if isinstance(node, tree.ClassDef):
+            self._buffers(change, node, signatures)
+            return
+        hidden = {name for name in (*change.names, RESULT) if (change, name) in self._hidden}
+        result = signatures.annotation(change.result, node.returns) if change.result else None
+        if switch and switch.constructor:
+            self._generic_class(change, switch, signatures.speller)
+            self._split(signatures, self._now.variable)
+            hidden.add(RESULT)
+        elif switch:
+            overloads = signatures.overloads(switch)
+            self._now.others.append(self._layout.lines_before(definition, overloads))
+        elif hidden:
+            self._split(signatures, result)
+        for parameter in node.parameters:
+            if parameter.name in change.names.keys() - hidden:
+                text = signatures.annotation(change.names[parameter.name], parameter.annotation)
+                edit = editing.annotate_parameter(self._source, parameter, text)
+                self._show(change, parameter.name, text, edit)
+        if result and RESULT not in hidden:
+            self._show(change, RESULT, result, editing.annotate_result(node, result))
+        elif result and node.returns and (change, OLD_RESULT) not in self._hidden:
+            colon = self._source.text.index(":", node.returns.end)
+            self._show(change, RESULT, None, Edit(node.closing, colon, ""))
+
+    def _generic_class(self, change: Change, switch: Switch, speller: SeenSpeller) -> None:
+        owner, constructor, cls = change.owner, switch.constructor, speller.scope
+        assert constructor and isinstance(cls, Class)
+        bases, edits = cls.node.bases, self._now.others
+        if (
+            any(isinstance(base, tree.Subscript | tree.Starred) for base in bases)
+            or any(cls.parent.external_name(base) in _CLASH_WITH_GENERIC for base in bases)
+            or not self._source.text[cls.node.end :].lstrip().startswith("(")
+            or not bases
+        ):
+            raise Unspellable("its class cannot be made generic")
+        earlier = next((each.variable for each in self.written.values() if each.variable), None)
+        names = (f"_Output{number or ''}_co" for number in count())
+        variable = earlier or next(name for name in names if name not in self._source.text)
+        self._now.variable = variable
+        if not earlier:
+            if owner.node not in self._file.outline.body:
+                raise Unspellable("only a class at the top level is made generic")
+            line = f'{variable} = {speller.code("typing.TypeVar")}("{variable}", covariant=True)'
+            edits.append(self._layout.lines_before(owner, [line, "", ""]))
+        generic = f", {speller.code('typing.Generic')}[{variable}]"
+        edits.append(Edit(bases[-1].end, bases[-1].end, generic))
+        overloads = self._signatures(constructor).overloads(switch, owner.node.name)
         if constructor.parent is owner:
-            yield self._lines_before(constructor, overloads)
+            edits.append(self._layout.lines_before(constructor, overloads))
         else:
-            anything = self._speller.name("typing.Any")
+            anything = speller.name("typing.Any")
             overloads.append(
                 f"def __init__(self, *args: {anything}, **kwargs: {anything}) -> None: ..."
             )
-            guarded = self._for_type_checkers(overloads, change.definition)
-            yield self._lines_before(change.definition, [*guarded, ""])
+            guarded = self._for_type_checkers(["", *overloads], change.definition, speller)
+            edits.append(self._layout.lines_before(change.definition, [*guarded, ""]))
 
-    def _hide(self, change: Change, declaration: list[str]) -> Iterator[Edit]:
+    def _split(self, signatures: Signatures, result: str | None) -> None:
         """Declare a method for type checkers, and move the real one into the `else` branch."""
-        definition, function = change.definition, change.definition.node
-        decorators = [self._source(each) for each in function.decorators]
-        if any(each.endswith((".setter", ".getter", ".deleter")) for each in decorators):
-            raise Unspellable("an accessor of a property cannot be declared apart")
-        lines = [f"@{each}" for each in decorators] + declaration
-        yield self._lines_before(
-            definition, [*self._for_type_checkers(lines, definition), "else:", ""]
-        )
-        docstring = getattr(function.body[0], "value", None)
-        kept: list[tree.Node] = [
-            node
-            for node in tree.walk(function)
-            if isinstance(node, tree.Constant | tree.FString | tree.Special)
-            and node is not docstring
-        ]
-        if isinstance(function, tree.FunctionDef):  # these may be replaced as a whole
-            kept += filter(None, (function.returns, *(p.annotation for p in function.parameters)))
-        texts = self._file.lines
-        for line in range(definition.first_line, self._last_line(definition) + 1):
-            start = self._file.line_starts[line - 1]
-            if texts[line - 1].strip() and not any(n.start < start <= n.end for n in kept):
-                yield Edit(start, start, self._unit(definition))
+        definition, speller = signatures.definition, signatures.speller
+        assert isinstance(speller.scope, Class)
+        if len(speller.scope.functions_by_name.get(definition.node.name, ())) > 1:
+            raise Unspellable("it is one of several definitions, and cannot be declared apart")
+        lines = ["", *(f"@{self._file.source(each)}" for each in definition.node.decorators)]
+        lines += signatures.declaration(result, {})
+        guarded = self._for_type_checkers(lines, definition, speller)
+        self._now.others.append(self._layout.lines_before(definition, [*guarded, "else:", ""]))
+        self._now.others += self._layout.indented(definition)
 
-    def _last_line(self, definition: Definition) -> int:
-        """Closing brackets and comments after the last node belong to the definition too."""
-        lines, line, depth = self._file.lines, definition.last_line, self._indent(definition)
-        while line < len(lines) and lines[line].startswith((f"{depth} ", f"{depth}\t")):
-            line += 1
-        return line
-
-    def _buffers(self, change: Change, node: tree.ClassDef) -> Iterator[Edit]:
-        declared = {
-            (tree.dotted(each.target) or "").removeprefix("self."): each.annotation
-            for each in reversed(list(tree.walk(*node.body, skip=(tree.ClassDef,))))
-            if isinstance(each, tree.AnnAssign)
-        }
-        lines = []
+    def _buffers(self, change: Change, node: tree.ClassDef, signatures: Signatures) -> None:
+        declared = declarations(node)
+        plain: list[str] = []
+        guarded: list[str] = []
         for name, wanted in change.names.items():
-            text = self._text_of(wanted, declared.get(name), change.definition)
-            if name not in declared:
-                lines.append(f"{name}: {text}")
-            elif change.form is Form.PLAIN:
-                yield editing.replace(declared[name], text)
+            old, is_hidden = declared.get(name), (change, name) in self._hidden
+            text = signatures.annotation(wanted, old.annotation if old else None)
+            if old and is_hidden:
+                raise Unspellable(f"the true type of `{name}` would hurt TorchScript")
+            if old:
+                self._now.others.append(editing.replace(old.annotation, text))
             else:
-                raise Unspellable(change.reason)
-        methods = (each for each in self._outline.definitions if each.parent is change.definition)
-        if lines and (first := next((m for m in methods if m.node in node.body), None)):
-            hidden = change.form is not Form.PLAIN
-            lines = self._for_type_checkers(lines, first, gap=False) if hidden else lines
-            yield self._lines_before(first, [*lines, ""])
+                (guarded if is_hidden else plain).append(f"{name}: {text}")
+            if not is_hidden and (not old or isinstance(old.target, tree.Name)):
+                self._show(change, name, text, None)
+        methods = (each for each in self._file.outline.definitions if each.node in node.body)
+        if plain or guarded:
+            if not (first := next(methods, None)):
+                raise Unspellable("its class has no place for declarations")
+            plain += self._for_type_checkers(guarded, first, signatures.speller) if guarded else []
+            self._now.others.append(self._layout.lines_before(first, [*plain, ""]))
 
     def _for_type_checkers(
-        self, lines: list[str], where: Definition, *, gap: bool = True
+        self, lines: list[str], where: Definition, speller: SeenSpeller
     ) -> list[str]:
-        unit, blank = self._unit(where), [""] * gap
-        condition = self._speller.name("typing.TYPE_CHECKING")
-        return [f"if {condition}:", *blank, *(unit + line for line in lines)]
-
-    def _lines_before(self, definition: Definition, lines: list[str]) -> Edit:
-        start, indent = self._file.line_starts[definition.first_line - 1], self._indent(definition)
-        return Edit(
-            start,
-            start,
-            "".join(f"{indent * bool(line)}{line}{self._file.newline}" for line in lines),
-        )
-
-    def _indent(self, definition: Definition) -> str:
-        line = self._file.lines[definition.first_line - 1]
-        return line[: len(line) - len(line.lstrip(" \t"))]
-
-    def _unit(self, definition: Definition) -> str:
-        """One level of the file's indentation."""
-        outer = self._indent(definition.parent) if definition.parent else ""
-        return self._indent(definition).removeprefix(outer) or "    "
-
-
-def _requiring(function: tree.FunctionDef, flag: tree.Parameter) -> Iterator[list[tree.Parameter]]:
-    """The parameters with the flag required: by position, and by keyword after earlier defaults."""
-    index = function.parameters.index(flag)
-    before, after = function.parameters[:index], function.parameters[index + 1 :]
-    required = replace(flag, default=None)
-    if flag.kind == "keyword" or not any(each.default for each in before):
-        yield [*before, required, *after]
-        return
-    yield [*(replace(each, default=None) for each in before), required, *after]
-    if flag.kind == "ordinary":
-        rest = (each for each in (required, *after) if each.kind != "*")
-        yield [
-            *before,
-            *(each if each.kind == "**" else replace(each, kind="keyword") for each in rest),
-        ]
+        unit = self._layout.unit(where)
+        condition = speller.code("typing.TYPE_CHECKING")
+        return [f"if {condition}:", *(unit * bool(line) + line for line in lines)]

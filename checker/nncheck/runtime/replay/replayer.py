@@ -12,6 +12,7 @@ from weakref import WeakSet
 import torch
 from torch.nn import Module
 
+from nncheck.runtime.drafts import SCRIPTED, key_of
 from nncheck.runtime.files import NoSource, class_place
 from nncheck.runtime.frameworks import functions_behind
 from nncheck.runtime.journal import Failure, Journal, Tally
@@ -25,7 +26,20 @@ from nncheck.runtime.replay.jobs import distinctions, published_jobs
 from nncheck.runtime.replay.recorder import Recorder
 from nncheck.runtime.replay.targets import TARGETS, Target
 from nncheck.runtime.scope import Scope
-from nncheck.runtime.taps import OnEntry, Taps
+from nncheck.runtime.taps import Listener, OnEntry, Taps
+
+
+class _ScriptedClasses(Listener):
+    """Listens to `torch.jit.script`, and names the classes, also of what cannot be copied."""
+
+    def __init__(self, scope: Scope, journal: Journal) -> None:
+        self._scope = scope
+        self._journal = journal
+
+    def leave(self, frame: FrameType, module: object, result: object) -> None:
+        held = Module.modules(module) if isinstance(module, Module) else ()
+        for cls in filter(self._scope.has_class, {c for each in held for c in type(each).__mro__}):
+            self._journal.write(Tally(SCRIPTED, class_place(cls), cls.__name__, done=False))
 
 
 class Replayer:
@@ -40,8 +54,11 @@ class Replayer:
         self._capturing = False
         self._stopped = False
         self._due: WeakSet[type] = WeakSet()
+        self._scripted_in_source: WeakSet[type] = WeakSet()
 
     def start(self) -> None:
+        for function in functions_behind(torch.jit.script) if self._plan.stands_by else ():
+            self._taps.attach(function, _ScriptedClasses(self._scope, self._journal))
         if not can_isolate():
             if self._plan.targets:
                 reason = "replay needs `fork`, which this system lacks; on Windows, use WSL"
@@ -51,7 +68,7 @@ class Replayer:
         for function in functions_behind(torch.jit.script) if self._plan.follows_scripting else ():
             self._taps.attach(function, self._own_scripting)
             self._taps.attach(function, OnEntry(self._on_script))
-        if self._plan.targets:
+        if self._plan.targets or self._plan.scripted:
             self._recorder.hooks.start(self._taps)
             self._start_capturing()
 
@@ -69,6 +86,8 @@ class Replayer:
         if cls not in self._due and self._scope.has_class(cls):
             self._due.add(cls)
             copies.keep(cls)
+            if self._plan.scripted and key_of(class_place(cls)) in self._plan.scripted:
+                self._scripted_in_source.add(cls)
             for target in self._plan.targets:
                 self._journal.write(Tally(target, class_place(cls), cls.__name__, done=False))
 
@@ -86,6 +105,12 @@ class Replayer:
         jobs = published_jobs(self._jobs_folder())
         due = {name: [job for job in jobs if name in job.targets] for name in TARGETS}
         due = {name: its for name, its in due.items() if its and self._prepares(TARGETS[name])}
+        if self._plan.stands_by:
+            if due:
+                from nncheck.runtime.replay.standby import stand_by  # not where nothing forks
+
+                stand_by(self._plan, self._scope, due["script"])
+            return
         turns = [(name, job) for name, its in due.items() for job in its]
         builds = distinctions(jobs)
         with closing(Forks(self._plan)) as forks:
@@ -127,7 +152,8 @@ class Replayer:
         if self._stopped or isinstance(module, torch.jit.ScriptModule):
             return ()
         targets = self._plan.targets if self._scope.has_class(type(module)) else ()
-        if "script" not in targets and type(module) in self._own_scripting.classes:
+        scripted = (self._own_scripting.classes, self._scripted_in_source)
+        if "script" not in targets and any(type(module) in each for each in scripted):
             return ("script", *targets) if self._scope.has_class(type(module)) else ()
         return targets
 
