@@ -194,7 +194,7 @@ def test_no_string_of_the_run_is_written_or_printed(annotated):
         ("late", 'later: "Later", size: "Optional[int]" = None'),
         ("late", "def pick(self, both=False):"),
         ("deleted", "(self, x):"),
-        ("deleted", "(self, gone):"),
+        ("deleted", "(self, gone) -> int:"),
         ("starred", "(self, sizes):"),
         ("starred", "(self, size):"),
         ("aliased", 'size: "Size | None"'),
