@@ -44,6 +44,8 @@ TRUE_RESULTS = [
     "class Q2(Q):\n    def forward(self, x): return x",
     "class R(nn.Module):\n    def forward(self, x) -> Sequence[Tensor]: return [x]\n"
     "class R2(R):\n    def forward(self, x): return (x,)",
+    "class Box:\n    def __torch_function__(*arguments): return Box()\n"
+    "def s(x: Tensor, box) -> Box: return torch.add(x, box)",
 ]
 UNPROVED = [
     # The annotation and the argument disagree, and either may be the wrong one.
@@ -157,6 +159,38 @@ def test_a_fix_waits_that_another_file_would_feel(lint, source, user):
     _, patch, said = lint.run("check", "--diff", "net.py")
     assert patch == ""
     assert "can be fixed with --fix --unsafe-fixes" in said
+
+
+HELPERS = """
+    import inspect
+    from torch import nn
+    def _kinds(f): return [p.annotation for p in inspect.signature(f).parameters.values()]
+    def convert(f): return _kinds(f)
+    def describe(f): return f.__name__
+    class Typed(nn.Module):
+        def __call__(self, *values): return convert(self.forward)
+    class Plain(nn.Module): ...
+"""
+
+
+@pytest.mark.parametrize(
+    ("base", "use", "is_fixed"),
+    [
+        ("Plain", "helpers.describe(M)", True),
+        ("Plain", "torch.jit.script(M())", True),
+        ("Plain", "helpers.convert(M().forward)", False),
+        ("Plain", "import typer\ntyper.run(M)", False),
+        ("Plain", "import typer\ntyper.run(M().forward)", False),
+        ("Typed", "", False),
+    ],
+)
+def test_a_fix_waits_if_code_that_its_file_uses_reads_annotations(lint, base, use, is_fixed):
+    lint.project.write("pyproject.toml", "")
+    lint.project.write("helpers.py", HELPERS)
+    source = f"class M(helpers.{base}):\n  def forward(self, ratio: int = 0.5): ...\n"
+    lint.module(f"import helpers\n{source}{use}")
+    assert lint.found("net.py")
+    assert ("ratio: float" in lint.run("check", "--diff", "net.py")[1]) == is_fixed
 
 
 def test_torch_is_not_imported_earlier_than_it_was(lint):

@@ -12,6 +12,7 @@ from nncheck.types import (
     FLOAT,
     NEVER,
     STR,
+    TENSOR,
     AnyType,
     Instance,
     LiteralType,
@@ -103,6 +104,8 @@ def _overlap_one(actual: Type, promised: Type, tuple_is_list: bool) -> bool:
     )
     if is_sequence and not (one.name.startswith("builtins.") and one != STR):
         return True  # which classes count as sequences is an open matter
+    if one == TENSOR and (cls := class_of(other)) and cls.member("__torch_function__"):
+        return True  # torch's functions give what this method makes of their result
     if (one, other) == (STR, DEVICE):
         return tuple_is_list
     if not inherits(one, other) and not is_narrower:

@@ -6,6 +6,7 @@ from nncheck.facts import library
 from nncheck.facts.numbers import TAKEN_AS_FLOAT
 from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
+from nncheck.rules.safety.compiling import never_compiles
 from nncheck.source import tree
 from nncheck.types import FLOAT, INT
 
@@ -28,6 +29,8 @@ def explain(case: Case) -> Diagnosis | None:
         # A variable may hold a float after all, or a size that tracing would then freeze.
         is_safe = isinstance(fault.subject.left, tree.Constant)
         is_safe &= fault.site.scope.lookup("int") == External("builtins.int")
+        # In another instance it may go to a method or a submodule that takes the float.
+        is_safe &= case.function is not None and never_compiles(case.compiler, case.function)
         fix = fixes.replace_text(fault.site.scope, fault.subject, f"int({text})", is_safe=is_safe)
     elif fault.kind == "return":
         return None

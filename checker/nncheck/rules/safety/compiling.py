@@ -21,7 +21,7 @@ def for_any_instance(compiler: Compiler, function: Function) -> Compiled:
     if function.owner and function.has_receiver and not function.owner.is_module:
         return compiler.function(function, compiler.script_class(function.owner))
     names = [parameter.name for parameter in function.node.parameters]
-    is_bound = function.has_receiver or names[:1] == ["self"] or hook_inputs(function) is not None
+    is_bound = function.has_receiver or names[:1] == ["self"]
     return compiler.function(function, _any_module(compiler) if is_bound else None)
 
 
@@ -33,15 +33,9 @@ def _any_module(_: Compiler) -> ModuleType:
 def hook_inputs(function: Function) -> TupleType | None:
     """The inputs that a function names, if it has the form of a hook that can be scripted."""
     match function.node.parameters:
-        case [
-            tree.Parameter(annotation=None, name=first),
-            tree.Parameter(annotation=tree.Expr() as node),
-            *_,
-        ] if isinstance(inputs := written(function.parent, node), TupleType):
-            nodes = list(tree.walk(*function.body))
-            owners = {each.value for each in nodes if isinstance(each, tree.Attribute)}
-            uses = {each for each in nodes if isinstance(each, tree.Name) and each.id == first}
-            return inputs if uses <= owners else None  # a module is no value in TorchScript
+        case [_, tree.Parameter(annotation=tree.Expr() as node), *rest] if len(rest) < 2:
+            inputs = written(function.parent, node)
+            return inputs if isinstance(inputs, TupleType) and not function.has_receiver else None
     return None
 
 
@@ -64,6 +58,8 @@ def with_parameter(
 def never_compiles(compiler: Compiler, function: Function) -> bool:
     if function.name == "__init__" and function.owner and function.owner.is_module:
         return True
+    if hook_inputs(function):  # whether its first parameter is a module or a tensor is not known
+        return False
     record = for_any_instance(compiler, function)
     faults = [f for f in record.faults if not (f.is_doubtful or f.is_about_absence)]
     if any(fault.statement is None for fault in faults):  # in the signature, or of syntax

@@ -1,4 +1,4 @@
-"""What a fix may break in the files that import its own. A rule sees none of those."""
+"""What a fix may break in, or through, files other than its own. A rule sees none of those."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,7 +9,7 @@ from nncheck.analysis.project import Project
 from nncheck.analysis.scopes import Class, External, Function, Module
 from nncheck.rules.outcome import Fix
 from nncheck.rules.safety.compiling import hook_inputs
-from nncheck.rules.safety.readers import identifiers, reads_annotations, star_sources
+from nncheck.rules.safety.readers import Readers, handed_away, identifiers, star_sources
 from nncheck.source import tree
 from nncheck.source.file import SourceError
 
@@ -24,6 +24,8 @@ class Dependents:
     ) -> None:
         self._project = project
         self._importers_of = cache(lambda path: {path, *importers([path])})
+        self._identifiers, self._handed_away = cache(identifiers), cache(handed_away)
+        self._readers = Readers()
         self._modules: list[Module] = []
         for file in sorted({*files, *importers(files)}):
             with suppress(SourceError):  # the check reports it
@@ -36,14 +38,22 @@ class Dependents:
         function = _signature_at(module, offset)
         if function is None:
             return False
-        name, returns = (function.owner or function).name, function.node.returns
-        users = [reader for reader, names in self._readers if name in names]
+        importers, returns = self._importers_of(module.path), function.node.returns
+        if any(self._reads(m, function) for m in self._modules if m.path in importers):
+            return True
         if returns and returns.start <= offset:  # an override may be what the annotation describes
-            if (function.owner, function.name) in self._overridden:
-                return True
-        elif function.name == "forward":  # a scripted hook has to repeat the types of its inputs
-            users += [user for user, n in self._hooks if n == len(function.node.parameters) - 1]
-        return any(user.path in self._importers_of(module.path) for user in users)
+            return (function.owner, function.name) in self._overridden
+        # A scripted hook has to repeat the types of the inputs of `forward`.
+        users = [user for user, n in self._hooks if n == len(function.node.parameters) - 1]
+        return function.name == "forward" and any(user.path in importers for user in users)
+
+    def _reads(self, user: Module, function: Function) -> bool:
+        """Whether a file may read the annotations of a function, or have them read."""
+        name = (function.owner or function).name
+        return (user is function.module or name in self._identifiers(user)) and (
+            not self._handed_away(user).isdisjoint((name, function.name))
+            or self._readers.are_used_by(user)
+        )
 
     def _shadows(self, module: Module, source: str, name: str | None) -> bool:
         """Whether `import *` would pass a new import on, to where the name means something else."""
@@ -54,11 +64,6 @@ class Dependents:
             for other in self._modules
             if module in star_sources(other)
         )
-
-    @cached_property
-    def _readers(self) -> list[tuple[Module, frozenset[str]]]:
-        """The files that read annotations, each with all the names that it uses."""
-        return [(m, identifiers(m)) for m in self._modules if reads_annotations(m)]
 
     @cached_property
     def _overridden(self) -> set[tuple[object, str]]:

@@ -10,6 +10,7 @@ from nncheck.facts.script_limits import UNCOMPILED
 from nncheck.facts.script_types import optional
 from nncheck.rules.safety.compiling import (
     for_any_instance,
+    hook_inputs,
     may_leave,
     never_compiles,
     with_parameter,
@@ -19,6 +20,8 @@ from nncheck.source import tree
 
 def can_be_optional(compiler: Compiler, function: Function, parameter: str) -> bool:
     """A test for None is then no longer pruned, and each other use has to take an `Optional`."""
+    if hook_inputs(function):  # a hook has to have the very types of `forward`
+        return False
     is_compiled = function.decorators.keys().isdisjoint(UNCOMPILED)
     if not is_compiled or never_compiles(compiler, function):
         return True
