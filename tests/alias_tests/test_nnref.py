@@ -109,6 +109,14 @@ def test_nnref_confirms_the_harm(name):
     assert observe(MENDED, name) not in (None, observe(SOURCE, name))
 
 
+def test_a_write_that_only_torch_refuses_is_no_error(project):
+    source = SOURCE.replace("F.sigmoid(self.one(x))", "F.softmax(self.one(x), 1)")
+    assert observe(source, "Backward") is not None
+    project.write("model.py", source)
+    [finding] = project.report("check", "--select", "alias-backward-write")["findings"]
+    assert finding["severity"] == "warning" and finding["message"].endswith("under torch")
+
+
 def test_effects(project):
     path = project.write("model.py", SOURCE)
     found = {name: nncheck.aliases(path, f"{name}.forward").effects for name in ("Input", "Leaf")}

@@ -2,9 +2,11 @@
 
 import json
 import re
+import runpy
 from pathlib import Path
 
 import pytest
+import torch
 
 import nncheck
 
@@ -187,10 +189,77 @@ LIBRARY = """
 def test_only_code_that_could_write_counts_as_unknown_and_it_is_named(project):
     path = project.write("library.py", LIBRARY)
     assert nncheck.aliases(path, "boxed").effects == nncheck.Effects((), (), ("x",), ())
-    assert nncheck.aliases(path, "Block.forward").effects == nncheck.Effects((), (), (), ())
+    assert nncheck.aliases(path, "Block.forward").effects.not_followed == ("self.norm",)
     effects = nncheck.aliases(path, "Outer.forward").effects
     assert effects.not_followed == ("self.block.extra", "self.stack.first")
     assert {"*", "y"} <= set(effects.may_write) and "x" not in effects.may_write
+
+
+REPLACEABLE = """
+    import functools
+    import torch
+    from torch import nn
+
+    def doubling(function):
+        @functools.wraps(function)
+        def wrapper(x):
+            return function(x.mul_(2))
+        return wrapper
+
+    def rebinding(function):
+        function = doubling(function)
+        return function
+
+    def registered(function):
+        return function
+
+    def tagged(tag):
+        def decorate(function):
+            function.tag = tag
+            return function
+        return decorate
+
+    @doubling
+    def wrapped(x): return x + 1
+    @rebinding
+    def rebound(x): return x + 1
+    def caller(x): return wrapped(x) + 1
+    @functools.singledispatch
+    def dispatched(x): return x + 1
+    dispatched.register(torch.Tensor, torch.neg_)
+    @registered
+    @tagged("a")
+    @torch.no_grad()
+    def marked(x): return x + 1
+
+    class Net(nn.Module):
+        def __init__(self, act=nn.GELU, norm=None, finish=torch.relu):
+            super().__init__()
+            self.act, self.finish, self.fixed = act(), finish, nn.GELU()
+            norm = norm or nn.BatchNorm1d
+            self.norm = norm(2)
+
+        def activate(self, x): return self.act(x)
+        def normalise(self, x): return self.norm(x)
+        def end(self, x): return self.finish(x)
+        def always(self, x): return self.fixed(x)
+
+    net = Net(lambda: nn.SiLU(True), lambda size: nn.SiLU(True), torch.neg_)
+"""
+
+
+def test_decorators_and_replaceable_layers_may_write(project):
+    path = project.write("model.py", REPLACEABLE)
+    program = runpy.run_path(path)
+    calls = {n: program[n] for n in ("wrapped", "rebound", "caller", "dispatched", "marked")}
+    methods = ("activate", "normalise", "end", "always")
+    calls |= {f"Net.{name}": getattr(program["net"], name) for name in methods}
+    for name, call in calls.items():
+        call(x := torch.ones(2, 2))
+        found = nncheck.aliases(path, name, distinct_arguments=True)
+        assert found.has_writers("x") == ("x" in found.effects.may_write) == (x._version > 0), name
+    assert nncheck.aliases(path, "caller").effects.not_followed == ("@doubling",)
+    assert "self.norm.running_mean" in nncheck.aliases(path, "Net.normalise").effects.writes
 
 
 def test_a_loop_that_asks_for_an_attribute_by_name_settles(project):

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from nncheck.analysis.aliases.queries import Aliases, Effects
-from nncheck.analysis.aliases.receivers import any_instance
+from nncheck.analysis.aliases.receivers import instances
 from nncheck.analysis.aliases.summaries import Analysis, TooLongError
 from nncheck.analysis.instances import Builder
 from nncheck.analysis.project import Project
@@ -79,13 +79,13 @@ class _Reader:
         self.project = Project(sources, *discovery.import_folders(settings.root, files))
         self._builder = Builder()
         self._analysis = Analysis(self._builder, is_exhaustive=True)
-        self._instances: dict[Class, Value] = {}
+        self._instances: dict[Class, Sequence[Value]] = {}
 
     def aliases(
         self, function: Function, cls: Class | None, distinct_arguments: bool = False
     ) -> Aliases:
-        summary = self._analysis.entry(function, self._receiver(function, cls))
-        return Aliases(summary, distinct_arguments=distinct_arguments)
+        summaries = [self._analysis.entry(function, one) for one in self._receivers(function, cls)]
+        return Aliases(*summaries, distinct_arguments=distinct_arguments)
 
     def effects(self, function: Function, cls: Class | None) -> Effects:
         try:
@@ -93,11 +93,11 @@ class _Reader:
         except TooLongError:
             return Aliases(self._analysis.unfollowed(function)).effects
 
-    def _receiver(self, function: Function, cls: Class | None) -> Value:
+    def _receivers(self, function: Function, cls: Class | None) -> Sequence[Value]:
         if cls is None or "builtins.classmethod" in function.decorators:
-            return cls or ANY
+            return [cls or ANY]
         if cls not in self._instances:
-            self._instances[cls] = any_instance(self._builder, cls)
+            self._instances[cls] = instances(self._builder, cls)
         return self._instances[cls]
 
 

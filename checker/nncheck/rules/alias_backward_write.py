@@ -19,6 +19,9 @@ def find(run: Run) -> Iterator[Hazard]:
             continue  # on the path that callers ask for when they need no gradient
         outcome = "gradients are silently wrong" if target.passes("data") else "backward fails"
         message = f"this writes a tensor that {quoted(saved.site)} keeps for backward, so {outcome}"
+        # nnref keeps fewer tensors for some operations, such as `softmax`.
+        is_on_torch = not saved.site.scope.module.uses_only_nnref
+        message += " under torch" * (not is_on_torch)
         notes = [(saved.site, f"backward reads the tensor for this `{saved.operation}`")]
-        is_sure = saved.gradient is Gradient.LEARNED and run.kind == "forward"
+        is_sure = saved.gradient is Gradient.LEARNED and run.kind == "forward" and is_on_torch
         yield Hazard("alias-backward-write", write, target, message, _HINT, notes, is_sure)

@@ -27,14 +27,18 @@ class Effects:
 
 
 class Aliases:
-    """The values of one function. No is an answer for every call; yes may be too careful.
+    """The values of one function. `False` holds for every call; `True` could not be ruled out.
 
     A value is a variable's name, which stands for all that it ever holds; `name:line`, for what it
     is given on that line; an attribute, such as `self.table`; or `return`, for the result.
+    `examples` summarise it for some of the instances that `summary` covers.
     """
 
-    def __init__(self, summary: Summary, *, distinct_arguments: bool = False) -> None:
+    def __init__(
+        self, summary: Summary, *examples: Summary, distinct_arguments: bool = False
+    ) -> None:
         self._summary = summary
+        self._examples = examples
         self._distinct_arguments = distinct_arguments
         self._escaped = self._contained(summary.escaped)
 
@@ -70,6 +74,10 @@ class Aliases:
         returns, may_return = _names(ref for value in held for ref in value.refs)
         if ANYTHING in may_return:
             may_return |= lost
+        for example in self._examples:
+            shown = Aliases(example).effects
+            writes.update(shown.writes)
+            returns.update(shown.returns)
         groups = writes, may_write - writes, returns, may_return - returns, summary.not_followed
         return Effects(*(tuple(sorted(group)) for group in groups))
 

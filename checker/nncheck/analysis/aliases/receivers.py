@@ -15,14 +15,21 @@ _DEFAULT_IN_BODY = re.compile(
 )
 
 
-def any_instance(builder: Builder, cls: Class) -> Object:
-    """Its arguments are not known, but for the layers and functions that are their defaults."""
+def instances(builder: Builder, cls: Class) -> list[Object]:
+    """One whose arguments are not known, which stands for all.
+
+    If layers or functions are defaults of the constructor, another has those: it shows more.
+    """
     general = builder.general(cls)
     constructor = cls.member("__init__")
     named = dict(general.arguments.named)
     if isinstance(constructor, Function):
         named |= {a or b: None for a, b in _DEFAULT_IN_BODY.findall(text_of(constructor))}
-    made = builder.interpreter(None).new(cls, Arguments([], named, exact=False), general.site)
+    return [_instance(builder, general, given) for given in ([{}, named] if named else [{}])]
+
+
+def _instance(builder: Builder, like: Object, named: dict[str, Known]) -> Object:
+    made = builder.interpreter(None).new(like.cls, Arguments([], named, exact=False), like.site)
     attributes = made.state.attributes
     attributes |= {name: _at_any_time(known) for name, known in attributes.items()}
     return made

@@ -16,11 +16,13 @@ from nncheck.analysis.aliases.model import (
     Value,
     is_plain,
     is_surely_tensor,
+    join,
     shape_of,
 )
 from nncheck.analysis.aliases.state import kinds
 from nncheck.analysis.aliases.tracker import Summary
 from nncheck.analysis.annotations import declared
+from nncheck.analysis.decorators import wrapping_decorators
 from nncheck.analysis.eager import operations
 from nncheck.analysis.instances import Builder, assigned_later
 from nncheck.analysis.scopes import Class, Function, Scope, Symbol, Variable
@@ -146,6 +148,10 @@ class Analysis:
         for _ in range(_MOST_RECURSIONS):
             summary = Summary(scope, parameters)
             Frame(self, summary, is_tracked).run(node)
+            if self.is_exhaustive and isinstance(scope, Function) and scope.node is node:
+                for decorator in wrapping_decorators(scope):
+                    named = decorator.func if isinstance(decorator, tree.Call) else decorator
+                    _add_unknown_code(summary, f"@{tree.dotted(named) or 'decorator'}")
             if call.is_recursive and len(summary.state.heap) > _LARGEST_RECURSIVE_HEAP:
                 self._forget(call)
                 summary = _anything(scope, parameters)
@@ -301,11 +307,22 @@ def _parameters(
 
 def _anything(scope: Scope, parameters: dict[str, Value]) -> Summary:
     """The summary of a function that is not followed."""
-    result = Value(ANY, (Ref(Memory("unknown", "data")),))
-    escaped = {ref.memory for value in parameters.values() for ref in value.refs}
-    summary = Summary(scope, parameters, result, escaped=escaped, not_followed={scope.qualname})
-    summary.reads = dict.fromkeys(escaped, ())
+    summary = Summary(scope, parameters)
+    _add_unknown_code(summary, scope.qualname)
     return summary
+
+
+def _add_unknown_code(summary: Summary, name: str) -> None:
+    """Code that is given the arguments and the result, and may return anything."""
+    result = Value(ANY, (Ref(Memory("unknown", "data")),))
+    arguments = {ref.memory for value in summary.parameters.values() for ref in value.refs}
+    if summary.result is not None:
+        summary.escaped.update(ref.memory for ref in summary.result.refs)
+        result = join((summary.result, result))
+    summary.result = result
+    summary.escaped |= arguments
+    summary.reads = dict.fromkeys(arguments, ()) | summary.reads
+    summary.not_followed.add(name)
 
 
 def _outline(summary: Summary) -> object:

@@ -1,6 +1,7 @@
 """What decorators make of functions and classes, as far as the compiler is concerned."""
 
-from nncheck.analysis.scopes import Class, Definition, Function, Symbol
+from nncheck.analysis.decorators import applied, named_by, returned_function
+from nncheck.analysis.scopes import Class, Function
 from nncheck.analysis.script.model import Fault
 from nncheck.analysis.values import Site
 from nncheck.facts.script_limits import GRADIENT_MODES, UNCOMPILED
@@ -19,7 +20,7 @@ def is_transparent(function: Function) -> bool:
         if name.startswith("functools."):
             return False
         if name.startswith("?") and not name.endswith((".setter", ".getter")):
-            decorator = _resolve(function, node)
+            decorator = named_by(function, node)
             if not isinstance(decorator, Function):
                 return False
             inner = [f for f in decorator.definitions() if isinstance(f, Function)]
@@ -58,7 +59,7 @@ def hiding_decorator(function: Function, name: str) -> str | None:
 def may_add_members(cls: Class) -> bool:
     """Whether a decorator of the class or of an ancestor is seen to change it."""
     bases = [base for base in cls.mro if isinstance(base, Class)]
-    decorators = [_resolve(base, node) for base in bases for node in base.node.decorators]
+    decorators = [named_by(base, node) for base in bases for node in base.node.decorators]
     parts = [p for d in decorators if isinstance(d, Function) for p in (d, *d.definitions())]
     return any(
         part.assigned_attributes - _DESCRIPTIVE or _calls(part, "setattr", "type")
@@ -67,27 +68,13 @@ def may_add_members(cls: Class) -> bool:
     )
 
 
-def _resolve(definition: Definition, decorator: tree.Expr) -> Symbol | None:
-    named = decorator.func if isinstance(decorator, tree.Call) else decorator
-    return definition.parent.resolve(named)
-
-
 def _wrapper(function: Function) -> Function | None:
     """The inner function that the outermost decorator is sure to return."""
     for node in [node for name, node in function.decorators.items() if name not in _MARKS][:1]:
-        decorator = _resolve(function, node)
+        decorator = named_by(function, node)
         if isinstance(decorator, Function) and decorator.assigned_attributes & _LEADS_BACK:
             return None
-        return _returned(_returned(decorator) if isinstance(node, tree.Call) else decorator)
-    return None
-
-
-def _returned(function: Symbol | None) -> Function | None:
-    if isinstance(function, Function):
-        match [item for item in function.statements if isinstance(item, tree.Return)]:
-            case [tree.Return(value=tree.Name(id=name))]:
-                inner = function.own(name)
-                return inner if isinstance(inner, Function) and inner.parent is function else None
+        return returned_function(applied(function, node))
     return None
 
 
