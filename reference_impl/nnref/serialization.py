@@ -1,6 +1,8 @@
 """Storing a state dict as a NumPy `.npz` archive: one array a key, and no pickled code."""
 
+import base64
 import io
+import json
 import os
 import shutil
 import uuid
@@ -8,6 +10,7 @@ import zipfile
 import zlib
 from collections import OrderedDict
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -31,6 +34,8 @@ _UNREADABLE = (
     ValueError,
 )
 _DIRECTORY_ENTRY = b"PK\x01\x02"
+_METADATA_MARK = b"nnref-metadata:"
+_LONGEST_COMMENT = 65_535
 
 
 def save(obj: Mapping[str, object], f: File) -> None:
@@ -59,6 +64,9 @@ def _replace(obj: Mapping[str, object], path: Path) -> None:
     try:
         draft.touch()
         if path.exists():
+            with suppress(PermissionError, AttributeError):  # Windows has no `chown`
+                os.chown(draft, -1, path.stat().st_gid)
+                os.chown(draft, path.stat().st_uid, -1)
             shutil.copymode(path, draft)
         with draft.open("wb") as stream:
             _write(obj, stream)
@@ -70,9 +78,11 @@ def _replace(obj: Mapping[str, object], path: Path) -> None:
 
 
 def _write(obj: Mapping[str, object], stream: BinaryIO) -> None:
+    comment = _comment(getattr(obj, "_metadata", None))
     # `np.savez` would take the keys "file" and "allow_pickle" for its own parameters.
     try:
         with zipfile.ZipFile(stream, "w") as archive:
+            archive.comment = comment
             for key, value in obj.items():
                 if not isinstance(key, str) or "\0" in key:  # a name in a zip ends at a NUL
                     raise TypeError(f"a state dict's keys are strings with no NUL, not {key!r}")
@@ -83,6 +93,19 @@ def _write(obj: Mapping[str, object], stream: BinaryIO) -> None:
         if isinstance(error.__context__, KeyboardInterrupt):
             raise error.__context__ from None
         raise
+
+
+def _comment(metadata: object) -> bytes:
+    """Each module's version, by which it tells an old state. NumPy passes over a zip's comment."""
+    if not metadata:
+        return b""
+    text = json.dumps(metadata)
+    if json.loads(text) != metadata:
+        raise TypeError("a state dict's `_metadata` holds only what JSON keeps, such as lists")
+    comment = _METADATA_MARK + base64.b64encode(zlib.compress(text.encode()))
+    if len(comment) > _LONGEST_COMMENT:
+        raise ValueError("the state dict's `_metadata` is too large to store")
+    return comment
 
 
 def load(
@@ -116,4 +139,7 @@ def _read(stream: BinaryIO) -> OrderedDict[str, Tensor]:
             with archive.open(entry) as member:
                 array = np.lib.format.read_array(member)
             state[entry.filename.removesuffix(".npy")] = tensor(array)
+        if archive.comment.startswith(_METADATA_MARK):
+            packed = base64.b64decode(archive.comment.removeprefix(_METADATA_MARK))
+            vars(state)["_metadata"] = OrderedDict(json.loads(zlib.decompress(packed)))
     return state

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import os
 import pickle
 from pathlib import Path
 
@@ -125,6 +126,38 @@ def test_any_name_dtype_and_layout_survives(tmp_path):
     for target in (tmp_path / "no suffix", str(tmp_path / "state.npz"), io.BytesIO()):
         nnref.save(state, target)
         assert_same(plain(nnref.load(target)), plain(state))
+
+
+def test_a_stored_state_keeps_each_version(tmp_path):
+    class Scale(nn.Module):
+        _version = 2
+
+        def __init__(self, value):
+            super().__init__()
+            self.value = nn.Buffer(nnref.tensor(value))
+
+        def _load_from_state_dict(self, state, prefix, metadata, *rest):
+            if metadata.get("version", 1) < 2:
+                state[f"{prefix}value"] = state[f"{prefix}value"].exp()
+            super()._load_from_state_dict(state, prefix, metadata, *rest)
+
+    state = nn.Sequential(Scale(3.0), *(nn.ReLU() for _ in range(5000))).state_dict()
+    nnref.save(state, path := tmp_path / "state.npz")
+    loaded = nn.Sequential(Scale(0.0))
+    loaded.load_state_dict(nnref.load(path))
+    assert loaded[0].value.item() == 3
+    assert nnref.load(path)._metadata == state._metadata and list(np.load(path)) == ["0.value"]
+    state._metadata["0"]["size"] = (1, 2)
+    with pytest.raises(TypeError, match="_metadata"):
+        nnref.save(state, path)
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="only root gives files away")
+def test_a_replaced_file_keeps_its_owner(tmp_path):
+    (path := tmp_path / "state.npz").touch()
+    os.chown(path, 1234, 4321)
+    nnref.save({"a": nnref.ones(1)}, path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 4321)
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path):
