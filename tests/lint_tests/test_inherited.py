@@ -53,6 +53,20 @@ def test_lists_of_names_are_followed_to_their_parts(lint, torch_verdicts, monkey
     assert {path for path, *_ in lint.found("--script", "--select", "script")} == expected
 
 
+def test_signatures_are_held_under_a_base_that_is_not_installed(lint):
+    lint.module("""
+        import absent
+        class Model(absent.Model):
+            def __init__(self, size: int = None): pass  # error: annotation-argument
+            def forward(self, x: Tensor) -> Tensor:  # error: annotation-return
+                return x, self.inherited(x)
+            def step(self, x: Tensor) -> Tensor: return self.inherited(x)
+        class Settings(absent.Config):
+            def get(self, size: int = None): pass
+    """)
+    lint.assert_marks()
+
+
 def test_what_cannot_be_seen_is_named(lint):
     lint.module("""
         import absent

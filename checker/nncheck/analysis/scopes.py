@@ -378,6 +378,11 @@ class Class(Definition):
     def is_module(self) -> bool:
         return "torch.nn.Module" in self.external_bases
 
+    @property
+    def may_be_module(self) -> bool:
+        """Whether it is one, or else has a `forward` and a base that is not known."""
+        return self.is_module or (None in self.mro and self.member("forward") is not None)
+
     @cached_property
     def annotations(self) -> dict[str, tree.AnnAssign]:
         """The annotated names of its own body."""

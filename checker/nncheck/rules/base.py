@@ -71,7 +71,7 @@ class Unit:
 def is_module_code(function: Function) -> bool:
     """Whether it is a method of a module, or a function in a file that uses torch."""
     if function.owner is not None:
-        return function.owner.is_module
+        return function.owner.may_be_module
     return function.parent is function.module and function.module.uses_torch
 
 

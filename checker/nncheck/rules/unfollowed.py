@@ -13,10 +13,8 @@ from nncheck.rules.base import Unit
 def classes(unit: Unit) -> Iterator[Unchecked]:
     """Those that look like modules, but inherit from something unknown."""
     for cls in unit.definitions:
-        if not isinstance(cls, Class) or "forward" not in cls.functions_by_name:
-            continue
-        if not cls.is_module and None in cls.mro:
-            reason = "a base class cannot be found, so it is not known to be a module"
+        if isinstance(cls, Class) and cls.may_be_module and not cls.is_module:
+            reason = "a base class cannot be found, so only its methods' signatures are checked"
             yield _unchecked(Site(cls.parent, cls.node), f"`{cls.qualname}`", reason)
 
 
