@@ -69,6 +69,42 @@ def test_both_annotations_are_named(lint):
     assert all(finding["hint"].startswith("Check the ") for finding in findings)
 
 
+def test_the_other_annotation_is_found_through_an_attribute(lint):
+    lint.module("""
+        class Net(nn.Module):
+            width: int
+            def __init__(self, scale: float, rate: float):
+                self.width = scale
+                self.rate = rate
+            def steps(self) -> int:
+                return self.rate
+    """)
+    findings = lint.report()["findings"]
+    assert [[note["message"] for note in finding["notes"][1:]] for finding in findings] == [
+        ["`scale` is annotated `float` here"],
+        ["`rate` is annotated `float` here"],
+    ]
+    assert lint.run("check", "--diff")[1] == ""
+
+
+def test_an_argument_is_not_swapped_with_itself(lint):
+    lint.module("""
+        def add(x: Tensor, mask: Tensor): return x + mask
+        @torch.jit.script
+        def use(x: Tensor, mask: Optional[Tensor]): return add(x, mask)
+    """)
+    (finding,) = lint.report()["findings"]
+    assert finding["hint"].startswith("Check it first")
+
+
+@pytest.mark.parametrize("mark", ["", "@torch.jit.script\n"])
+def test_swapped_results_get_no_safe_fix(lint, mark):
+    lint.module(f"{mark}def f(x: Tensor) -> Tuple[Tensor, int]: return len(x), x")
+    assert any("look swapped" in finding["hint"] for finding in lint.report()["findings"])
+    assert lint.run("check", "--diff")[1] == ""
+    assert "-> Tuple[int, Tensor]" in lint.run("check", "--diff", "--unsafe-fixes")[1]
+
+
 ALIASES = """
     from typing import Dict, Optional, Sequence, Tuple, Union
     from torch import Tensor
@@ -93,6 +129,7 @@ CHANGES = {
     "(x: Tensor) -> Tensor: return split(x), 1": "-> Tuple[Pair, int]",
     "(x: Tensor) -> (Pair, Count): return (x, x), 1": "-> Tuple[Pair, Count]",
     "(x: Tensor) -> Tuple[Pair, int]: return (x, x), 'a'": "-> Tuple[Pair, str]",
+    "(x: str) -> Tuple[Node, Node]: return x, x, x": "-> Tuple[Node, Node, Node]",
     "(x: Pair):\n  all_ = []\n  all_.append(x)\n  return all_": "all_: List[Pair] = []",
     # Only the alias itself could change.
     "(x: Sizes): return 1": "(x: Sizes)",

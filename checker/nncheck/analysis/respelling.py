@@ -51,7 +51,13 @@ class Respeller(Speller):
             return self._changed_union(members, wanted)
         if _is_alias(self.scope, node):
             raise Unspellable("the alias would be lost")
-        return self._changed_items(node, wanted) or self.type(wanted)
+        if text := self._changed_items(node, wanted):
+            return text
+        for part in tree.walk(node, skip=(tree.Quoted,)):
+            if isinstance(part, tree.Expr) and _is_alias(self.scope, part):
+                self._aliases[declared(self.scope, part)] = part
+        self._aliases = {t: alias for t, alias in self._aliases.items() if not is_unknown(t)}
+        return self.type(wanted)
 
     def _changed_union(self, members: list[tree.Expr], wanted: Type) -> str:
         missing, texts = set(alternatives(wanted)), {}
@@ -162,11 +168,17 @@ def _callees(function: Function) -> Iterator[Function]:
 def callee_of(scope: Scope, call: tree.Call) -> Function | None:
     """The function that a call names, directly or as a method of `self`."""
     symbol = scope.resolve(call.func)
-    if isinstance(scope, Function) and scope.owner and isinstance(call.func, tree.Attribute):
-        receivers = [parameter.name for parameter in scope.node.parameters[: scope.has_receiver]]
-        if tree.dotted(call.func.value) in receivers:
-            symbol = scope.owner.member(call.func.attr)
+    if isinstance(call.func, tree.Attribute) and (cls := class_of_receiver(scope, call.func.value)):
+        symbol = cls.member(call.func.attr)
     return symbol if isinstance(symbol, Function) else None
+
+
+def class_of_receiver(scope: Scope, node: tree.Expr) -> Class | None:
+    """The class of a method, if the expression is its `self`."""
+    if not isinstance(scope, Function):
+        return None
+    receivers = [parameter.name for parameter in scope.node.parameters[: scope.has_receiver]]
+    return scope.owner if tree.dotted(node) in receivers else None
 
 
 def _is_alias(scope: Scope, node: tree.Node) -> bool:

@@ -11,7 +11,7 @@ from nncheck.analysis.values import Site
 from nncheck.facts.script_types import TUPLE, optional
 from nncheck.rules import fixes
 from nncheck.rules.base import Detection
-from nncheck.rules.disagreement import sources
+from nncheck.rules.disagreement import REORDERED, is_reordered, sources
 from nncheck.rules.outcome import Fix
 from nncheck.rules.safety.compiling import never_compiles
 from nncheck.rules.safety.results import corrects, is_certainly_false
@@ -83,6 +83,8 @@ def report(compiler: Compiler, clash: Clash, results: Type) -> Detection:
     wanted = text if text.isprintable() and text else spell(meant)
     if clash.code == "argument" and not is_settled and shown:
         detection.hint = f"Check the argument first. If it is right, annotate `{wanted}`."
+    elif is_reordered(clash.promised, wrong):
+        detection.hint = REORDERED
     elif others:
         detection.hint = (
             f"Check the other annotations first. If they are right, annotate `{wanted}`."

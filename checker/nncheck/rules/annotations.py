@@ -36,9 +36,7 @@ class _Watcher(Observer):
             clash = self.clashes.setdefault(annotation, Clash(annotation, code, subject, promised))
             self.may_be_misled |= not _is_literal(value)
             clash.is_sure |= not isinstance(value, (*TYPES, OneOf)) or value == TENSOR
-            is_statement = isinstance(site.node, tree.Return | tree.AnnAssign)
-            source = getattr(site.node, "value", None) if is_statement else None
-            return clash.seen.setdefault(site, Sighting(verb, wrong, source))
+            return clash.seen.setdefault(site, Sighting(verb, wrong, _value_at(site)))
         return None
 
     def returned(self, site: Site, value: Value) -> None:
@@ -110,6 +108,14 @@ def check(unit: Unit) -> Iterator[Detection]:
         if not unit.analysis.project.is_installed(annotation.scope.module):
             results = union(watcher.results.get(annotation.scope, ()))
             yield report(unit.analysis.compiler, clash, results)
+
+
+def _value_at(site: Site) -> tree.Expr | None:
+    """What a statement returns or stores, or what is assigned to a target."""
+    if isinstance(site.node, tree.Return | tree.AnnAssign):
+        return site.node.value
+    assignments = (each for each in site.scope.statements if isinstance(each, tree.Assign))
+    return next((each.value for each in assignments if site.node in each.targets), None)
 
 
 def _is_literal(value: Value) -> bool:

@@ -1,39 +1,72 @@
 """Name the other side where an annotation disagrees with an argument or another annotation."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from nncheck.analysis.annotations import declared
 from nncheck.analysis.contradiction import contradicting
-from nncheck.analysis.respelling import callee_of
-from nncheck.analysis.scopes import Function, Scope
+from nncheck.analysis.respelling import callee_of, class_of_receiver
+from nncheck.analysis.scopes import Class, Function, Scope
 from nncheck.analysis.values import Site, Value
 from nncheck.source import tree
-from nncheck.types import ANY, NONE, spell
+from nncheck.types import ANY, NONE, TupleType, Type, spell
 
+REORDERED = "The items look swapped. Reorder either the value or the annotation."
 _MOST_SOURCES = 3
 
 
 def sources(scope: Scope, value: tree.Node | None) -> list[tuple[Site, str]]:
     """Notes at the annotations from which an expression gets its type."""
     notes: dict[Site, str] = {}
-    pending, seen = [value] if value else [], set()
-    for node in pending:
+    pending = [Site(scope, value)] if value else []
+    for here, node in pending:
         found: list[tuple[Scope, str, tree.Expr | None]] = []
-        if isinstance(node, tree.Call) and (callee := callee_of(scope, node)):
+        origins: list[Site] = []
+        if isinstance(node, tree.Call) and (callee := callee_of(here, node)):
             found.append((callee, f"the result of `{callee.name}`", callee.node.returns))
-        elif isinstance(node, tree.Name) and node.id not in seen:
-            seen.add(node.id)
-            for binding in scope.bindings.get(node.id, []) if isinstance(scope, Function) else ():
-                if isinstance(binding, tree.Parameter):
-                    found.append((scope, f"`{node.id}`", binding.annotation))
+        elif isinstance(node, tree.Name):
+            for binding in here.bindings.get(node.id, []) if isinstance(here, Function) else ():
+                if isinstance(binding, tree.Parameter | tree.AnnAssign):
+                    found.append((here, f"`{node.id}`", binding.annotation))
                 elif isinstance(binding, tree.Assign | tree.AugAssign):
-                    pending.append(binding.value)
+                    origins.append(Site(here, binding.value))
+        elif isinstance(node, tree.Attribute) and (stores := list(_stores(here, node))):
+            for owner, store in stores:
+                if isinstance(store, tree.AnnAssign):
+                    found.append((owner, f"`{node.attr}`", store.annotation))
+                else:
+                    origins.append(Site(owner, store.value))
         else:
-            pending += [node.func] if isinstance(node, tree.Call) else tree.children(node)
+            parts = [node.func] if isinstance(node, tree.Call) else tree.children(node)
+            origins += [Site(here, part) for part in parts]
+        pending += [origin for origin in origins if origin not in pending]
         for owner, subject, annotation in found:
             if annotation and (type_ := declared(owner.annotation_scope, annotation)) is not ANY:
                 notes[Site(owner, annotation)] = f"{subject} is annotated `{spell(type_)}` here"
     return list(notes.items())[:_MOST_SOURCES]
+
+
+def _stores(
+    scope: Scope, attribute: tree.Attribute
+) -> Iterator[tuple[Scope, tree.Assign | tree.AnnAssign]]:
+    """Where a class or its `__init__` declares or sets an attribute of `self`."""
+    cls = class_of_receiver(scope, attribute.value)
+    for base in (each for each in cls.mro if isinstance(each, Class)) if cls else ():
+        if attribute.attr in base.annotations:
+            yield base, base.annotations[attribute.attr]
+        for init in base.functions_by_name.get("__init__", []):
+            for statement in init.statements:
+                match statement:
+                    case tree.Assign(targets=[target]) | tree.AnnAssign(target=target):
+                        if tree.dotted(target) == tree.dotted(attribute):
+                            yield init, statement
+
+
+def is_reordered(promised: Type, actual: Type) -> bool:
+    """Whether a tuple has the items that are promised, in another order."""
+    if not (isinstance(promised, TupleType) and isinstance(actual, TupleType)):
+        return False
+    return promised.items != actual.items and Counter(promised.items) == Counter(actual.items)
 
 
 class Call:
@@ -80,7 +113,11 @@ class Call:
         value, name = value_of(wrong), _last_name(self.arguments[wrong])
         for other in self._parameters:
             is_typed = declared(self._function.parent, other.annotation) is not ANY
-            if self._refuses(other, value) or not (is_typed or other.name == name):
+            if (
+                other is wrong
+                or self._refuses(other, value)
+                or not (is_typed or other.name == name)
+            ):
                 continue
             if other not in self.arguments:
                 is_telling = other.name == name or value not in (None, NONE)

@@ -5,7 +5,7 @@ from functools import reduce
 from nncheck.analysis.matching import stored, unified
 from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
-from nncheck.rules.disagreement import sources
+from nncheck.rules.disagreement import REORDERED, is_reordered, sources
 from nncheck.rules.safety.results import corrects, is_certainly_false
 from nncheck.source import tree
 from nncheck.types import ANY, NONE, Type
@@ -28,7 +28,8 @@ def explain(case: Case) -> Diagnosis | None:
     )
     fix = fixes.set_annotation(function, function.node.returns, common, is_safe=is_safe)
     notes = [] if is_certainly_false(function) else sources(function, fault.subject)
-    return Diagnosis("return", fix=fix, culprit=fault.declaration, notes=notes)
+    hint = REORDERED if is_reordered(fault.expected, common) else ""
+    return Diagnosis("return", hint, fix, fault.declaration, notes=notes)
 
 
 def _either(one: Type, other: Type) -> Type:

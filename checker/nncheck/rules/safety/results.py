@@ -8,6 +8,7 @@ from nncheck.analysis.scopes import Function
 from nncheck.analysis.script.compiler import Compiler
 from nncheck.analysis.values import type_of
 from nncheck.rules.base import silenced_lines
+from nncheck.rules.disagreement import is_reordered
 from nncheck.rules.safety.compiling import never_compiles
 from nncheck.types import NONE, Type, alternatives
 
@@ -26,6 +27,7 @@ def corrects(compiler: Compiler, function: Function, type_: Type) -> bool:
     return (
         type_ != NONE  # such a body is mostly a placeholder, and the annotation is for overrides
         and is_certainly_false(function)
+        and not is_reordered(declared(function.parent, function.node.returns), type_)
         and always_returns(compiler, function, type_)
         and never_compiles(compiler, function)
     )
