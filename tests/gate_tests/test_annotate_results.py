@@ -117,6 +117,46 @@ class Net(nn.Module):
             weights = x * 2
         return self.other(x), weights
 
+    def last(self, xs):
+        out = None
+        for x in xs:
+            out = x
+        return out
+
+    def reassigned(self, x, plain=False):
+        out = self.other(x)
+        if plain:
+            out = out.tolist()
+        return out, x
+
+    def reassigned_seen(self, x, plain=False):
+        if plain:
+            x = self.other(x)
+        return x
+
+    def reassigned_aside(self, x, raw=False):
+        scale = 1
+        if raw:
+            scale = json.loads("2")
+        return self.other(x * scale)
+
+    def entry(self, x, count=False):
+        out = {"x": x}
+        if count:
+            out["count"] = 1
+        return out
+
+    def finished(self, x, stop=False):
+        try:
+            return x
+        finally:
+            if stop:
+                return "stopped"
+
+    def generator(self, x):
+        self.fc(x)
+        yield x
+
     def through(self, x, pair=False):
         return self.variable(x, pair)
 
@@ -173,9 +213,10 @@ for name in ("raises", "matched", "unmatched"):
 for name in (
     "unreached_unknown unreached_module unreached_part ruled_out_by_types endless swallowed "
     "handler choice choice_unknown choice_seen variable item through shape inner false "
-    "false_unknown switched not_switched"
+    "false_unknown switched not_switched reassigned reassigned_aside entry finished"
 ).split():
     getattr(net, name)(x)
+net.last([x]), net.reassigned_seen(x, True), list(net.generator(x))
 net.switched(x, True), net.not_switched(x, True), Pool(True)(x), Pool(False)(x)
 """
 PAIR = "tuple[Tensor, Tensor]"
@@ -195,6 +236,11 @@ RESULTS = {
     "otherwise": ["int | str"],
     "variable": [f"Tensor | {PAIR}"],
     "item": ["tuple[Tensor, Tensor | None]"],
+    "last": ["Tensor | None"],
+    "reassigned_seen": ["Tensor"],
+    "reassigned_aside": ["Tensor"],
+    "finished": ["Tensor | str"],
+    "generator": [None],
     "through": [f"Tensor | {PAIR}"],
     "itself": ["nn.Module | None"],
     "shape": ["torch.Size"],
@@ -233,6 +279,13 @@ def test_is_left_out_with_the_reason(annotated, method):
     results, said, _ = annotated
     assert results[method] == [None]
     assert f"`Net.{method}`: its result was not annotated: the `return` at line" in said
+
+
+@pytest.mark.parametrize("method", ["reassigned", "entry"])
+def test_what_an_untaken_branch_assigns_counts(annotated, method):
+    results, said, _ = annotated
+    assert results[method] == [None]
+    assert f"`Net.{method}`: its result was not annotated: what line" in said
 
 
 def test_a_false_one_that_cannot_be_corrected_is_named(annotated):

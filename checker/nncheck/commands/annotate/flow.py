@@ -1,24 +1,43 @@
 """The paths through a function's body, from its syntax alone."""
 
 import keyword
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from nncheck.source import tree
 
 
-def split_returns(body: Iterable[tree.Stmt]) -> list[tree.Stmt]:
-    """The statements, with each choice in a `return` turned into an `if`."""
-    return list(map(_split_statement, body))
+def rewritten(body: Iterable[tree.Stmt], rule: Callable[[tree.Stmt], tree.Stmt]) -> list[tree.Stmt]:
+    """The statements after `rule`, at every depth, the inner ones first."""
 
+    def block(body: Iterable[tree.Stmt]) -> list[tree.Stmt]:
+        return rewritten(body, rule)
 
-def _split_statement(node: tree.Stmt) -> tree.Stmt:
     def branches(branches: list[tree.Branch]) -> list[tree.Branch]:
-        return [replace(each, body=split_returns(each.body)) for each in branches]
+        return [replace(each, body=block(each.body)) for each in branches]
+
+    def inside(node: tree.Stmt) -> tree.Stmt:
+        match node:
+            case tree.If() | tree.For() | tree.While():
+                return replace(node, body=block(node.body), orelse=block(node.orelse))
+            case tree.With():
+                return replace(node, body=block(node.body))
+            case tree.Try():
+                body, orelse, final = map(block, (node.body, node.orelse, node.finalbody))
+                return tree.Try(node.start, node.end, body, branches(node.handlers), orelse, final)
+            case tree.Match():
+                return replace(node, cases=branches(node.cases))
+        return node
+
+    return [rule(inside(node)) for node in body]
+
+
+def with_choices_as_ifs(node: tree.Stmt) -> tree.Stmt:
+    """Each choice in a `return` becomes an `if`, and so does whether a loop has any round."""
 
     def choice(test: tree.Expr, *values: tree.Expr) -> tree.If:
-        yes, no = (split_returns([tree.Return(node.start, node.end, each)]) for each in values)
-        return tree.If(node.start, node.end, test, yes, no)
+        yes, no = (with_choices_as_ifs(tree.Return(node.start, node.end, each)) for each in values)
+        return tree.If(node.start, node.end, test, [yes], [no])
 
     match node:
         case tree.Return(value=tree.IfExp() as value):
@@ -27,15 +46,11 @@ def _split_statement(node: tree.Stmt) -> tree.Stmt:
             return choice(either_.left, either_.left, either_.right)
         case tree.Return(value=tree.BoolOp() as both):
             return choice(both.left, both.right, both.left)
-        case tree.If() | tree.For() | tree.While():
-            return replace(node, body=split_returns(node.body), orelse=split_returns(node.orelse))
-        case tree.With():
-            return replace(node, body=split_returns(node.body))
-        case tree.Try():
-            body, orelse, final = map(split_returns, (node.body, node.orelse, node.finalbody))
-            return tree.Try(node.start, node.end, body, branches(node.handlers), orelse, final)
-        case tree.Match():
-            return replace(node, cases=branches(node.cases))
+        case tree.For(iter=tree.Tuple() | tree.List()) | tree.While(test=tree.Constant()):
+            return node
+        case tree.For() | tree.While():
+            unknown = tree.Name(node.start, node.start, "")
+            return tree.If(node.start, node.end, unknown, [node], node.orelse)
     return node
 
 
