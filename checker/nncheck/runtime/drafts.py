@@ -3,11 +3,12 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from nncheck.runtime.journal import Fact, Place
 
-SCRIPTED, UNLOGGED = "class that the program scripts", "method with calls that were not logged"
+SCRIPTED, SCRIPTING_CALL = "class that the program scripts", "line that scripted something"
+UNLOGGED = "method with calls that were not logged"
 """The kinds of tally that only `annotate` reads."""
 RESULT = "return"
 """The name of a result's annotation, as in `__annotations__`."""
@@ -57,15 +58,22 @@ class Replay:
     skips: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Greeting:
-    """What a fork says when it is first spoken to.
+class Contents(NamedTuple):
+    """The `classes` of the modules in a job, each with itself and its ancestors.
 
-    For each job it has the classes of the modules in it, each with itself and its ancestors.
+    Those are `scripted` that sit inside a module whose class the project's source scripts.
     """
 
+    classes: dict[Key, frozenset[Key]]
+    scripted: frozenset[Key]
+
+
+@dataclass(frozen=True, slots=True)
+class Greeting:
+    """What a fork says when it is first spoken to."""
+
     process: int
-    jobs: dict[Path, dict[Key, frozenset[Key]]]
+    jobs: dict[Path, Contents]
 
 
 def pipes_of(standby: Path) -> tuple[Path, Path]:

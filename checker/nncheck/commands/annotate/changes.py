@@ -37,6 +37,7 @@ class Change:
     """All that is to be written for one method, or for the buffers of one class.
 
     `names` are parameters, or buffers. `classes` are those whose instances it was seen on.
+    Unless it `may_split`, what TorchScript must not see is left out, and not declared apart.
     """
 
     definition: Definition
@@ -44,6 +45,7 @@ class Change:
     classes: frozenset[Key]
     result: Wanted | None = None
     switch: Switch | None = None
+    may_split: bool = False
 
     @property
     def owner(self) -> Definition:

@@ -2,16 +2,16 @@
 
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from nncheck.analysis.instances import Builder
 from nncheck.analysis.project import Project
 from nncheck.analysis.scopes import Module
 from nncheck.commands import discovery
-from nncheck.commands.annotate.changes import OLD_RESULT, Change, File, Part
+from nncheck.commands.annotate.changes import OLD_RESULT, File, Part
 from nncheck.commands.annotate.proposals import Proposer
-from nncheck.commands.annotate.scripted import scripted_classes
+from nncheck.commands.annotate.scripted import Scripted, scripted_in_source
 from nncheck.commands.annotate.standbys import Recording, recordings
 from nncheck.commands.annotate.trials import Trials
 from nncheck.commands.annotate.writer import Writer
@@ -23,7 +23,7 @@ from nncheck.commands.settings import Settings, UsageError
 from nncheck.commands.verdict import Verdict
 from nncheck.findings import shown_path
 from nncheck.findings.text import counted, located, printable
-from nncheck.runtime.drafts import RESULT, SCRIPTED, UNLOGGED, Key, key_of
+from nncheck.runtime.drafts import RESULT, SCRIPTED, SCRIPTING_CALL, UNLOGGED, key_of
 from nncheck.runtime.journal import Place, SeenAttribute, SeenCall, Tally
 from nncheck.source import editing
 from nncheck.source.cache import Cache
@@ -33,39 +33,27 @@ from nncheck.source.store import Sources
 from nncheck.source.workers import with_room
 
 
-@dataclass(frozen=True, slots=True)
-class _Protection:
-    """The classes whose edits must not hurt TorchScript."""
-
-    classes: set[Key]
-    everything: bool
-
-    def holds(self, key: Key) -> bool:
-        return self.everything or key in self.classes
-
-    def covers(self, file: File, change: Change) -> bool:
-        is_read = change.definition.node.name != "__init__" and not file.module.uses_only_nnref
-        return is_read and any(map(self.holds, file.classes_of(change)))
-
-
 def annotate(program: list[str], settings: Settings, *, diff: bool) -> int:
     """Returns the exit code: 1 if `diff` shows edits, 2 if something could not be done."""
     settings = replace(settings, select=(), ignore=(), baseline=None, export=False)
-    evident = {} if settings.script else with_room(lambda: _evidently_scripted(settings))
+    scripted = with_room(lambda: _scripted(settings))
     problems: list[str] = []
     with planned(settings, records_calls=True) as plan:
-        plan = replace(plan, must_check=False, stands_by=True, scripted=tuple(evident))
+        plan = replace(plan, must_check=False, stands_by=True, scripted=tuple(scripted.classes))
+        if scripted.blind_spots:
+            plan = replace(plan, targets=("script",))
         run = observe(program, plan, settings, stdout=sys.stderr if diff else None)
         if run.interrupted:
             raise KeyboardInterrupt
         if run.report.errors:
             raise UsageError(f"nothing was annotated: {run.report.errors[0]}")
         with recordings(plan) as recorded:
-            classes = set(map(key_of, _tallied(run, SCRIPTED)))
-            classes = classes.union(*evident.values(), *(each.lineage for each in recorded))
-            protection = _Protection(classes, settings.script)
-            files = with_room(lambda: list(_proposals(run, settings, protection, problems)))
-            hidden = _hidden(files, recorded, protection)
+            scripted.learn(
+                set(map(key_of, _tallied(run, SCRIPTED))).union(*(r.scripted for r in recorded)),
+                _tallied(run, SCRIPTING_CALL),
+            )
+            files = with_room(lambda: list(_proposals(run, settings, scripted, problems)))
+            hidden = _hidden(files, recorded, scripted)
 
     for finding in run.report.findings:
         if finding.code == "annotation-unresolved":
@@ -87,9 +75,11 @@ def _project(settings: Settings, texts: dict[Path, SourceFile]) -> Project:
     return Project(Sources(Cache(None), texts), *discovery.import_folders(settings.root, [*texts]))
 
 
-def _evidently_scripted(settings: Settings) -> dict[Key, set[Key]]:
+def _scripted(settings: Settings) -> Scripted:
+    if settings.script:
+        return Scripted(everything=True)
     files = discovery.find_files([settings.root], Search(settings, []))
-    return scripted_classes(_project(settings, {}), files)
+    return scripted_in_source(_project(settings, {}), files)
 
 
 def _tallied(run: Verdict, kind: str) -> set[Place]:
@@ -97,7 +87,7 @@ def _tallied(run: Verdict, kind: str) -> set[Place]:
 
 
 def _proposals(
-    run: Verdict, settings: Settings, protection: _Protection, problems: list[str]
+    run: Verdict, settings: Settings, scripted: Scripted, problems: list[str]
 ) -> Iterator[File]:
     reported = {*run.report.findings, *run.implied}  # a silenced annotation is meant
     false = {
@@ -127,23 +117,30 @@ def _proposals(
     for path, outline in outlines.items():
         known = project.module(outline.file.path)
         file = File(outline, Module(project, known.path, known.name, outline.body, known.folder))
-        proposer = Proposer(file, builder, false, unlogged, protection.covers)
+        proposer = Proposer(file, builder, false, unlogged, scripted.reads)
         proposer.propose(calls.get(path, ()), buffers.get(path, ()))
         yield file
 
 
-def _hidden(
-    files: list[File], recorded: list[Recording], protection: _Protection
-) -> dict[Part, str]:
+def _hidden(files: list[File], recorded: list[Recording], scripted: Scripted) -> dict[Part, str]:
     """What TorchScript must not see. Edits that it would read and cannot try are left out."""
-    read = {c: file for file in files for c in file.changes if protection.covers(file, c)}
+    read = {c: file for file in files for c in file.changes if scripted.may_read(file, c)}
     trials = Trials(read, recorded, _say)
+    left_out = []
     for change, file in read.items():
-        if why := trials.why_untried(change, protection.holds):
+        if why := trials.why_untried(change, scripted.may_have):
             text = f"not annotated: the edit could not be tried under TorchScript: {why}"
             file.remarks.append((change.definition, text))
             trials.leave_out(change)
-    return trials.settle()
+            left_out.append(change)
+    hidden = trials.settle()
+    if not all(change.may_split for change in (*left_out, *(part.change for part in hidden))):
+        spot = scripted.blind_spots[0]
+        _say(
+            f"{located(shown_path(spot.path), spot.first_line)}: this may script any module, "
+            "so annotations that could break that are left out"
+        )
+    return hidden
 
 
 def _deliver(file: File, hidden: Mapping[Part, str], diff: bool, problems: list[str]) -> int:
@@ -151,9 +148,10 @@ def _deliver(file: File, hidden: Mapping[Part, str], diff: bool, problems: list[
     writer, source = Writer(file, hidden), file.outline.file
     remarks = [(c.definition, f"not annotated: {why}") for c, why in writer.refused.items()]
     for (change, name), why in hidden.items():
-        if change in writer.written and name != OLD_RESULT:
+        if change in file.changes and change not in writer.refused and name != OLD_RESULT:
             what = "its result" if name == RESULT else f"the type of `{name}`"
-            remarks.append((change.definition, f"{what} is hidden from TorchScript: {why}"))
+            fate = "is hidden from TorchScript" if change.may_split else "was left out"
+            remarks.append((change.definition, f"{what} {fate}: {why}"))
     for definition, text in sorted(file.remarks + remarks, key=lambda each: each[0].first_line):
         place = located(shown_path(source.path), file.outline.line_of(definition.node))
         _say(f"{place}: {printable(f'`{definition.symbol}`: {text}')}")

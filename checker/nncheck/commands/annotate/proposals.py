@@ -56,6 +56,7 @@ class Proposer:
             elif definition in logged:
                 self._for_method(change, logged)
             if change.names or change.result:
+                change.may_split = self.is_scripted(file, change)
                 file.changes.append(change)
 
     def _for_method(self, change: Change, logged: dict[Definition, list[SeenCall]]) -> None:

@@ -49,11 +49,12 @@ class _Standby:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Recording:
-    """A module and its calls. `classes` has those of the modules in it, with their ancestors."""
+    """A module and its calls. `classes` and `scripted` are as in `Contents`."""
 
     standby: _Standby
     folder: Path
     classes: dict[Key, frozenset[Key]]
+    scripted: frozenset[Key]
 
     @property
     def lineage(self) -> frozenset[Key]:
@@ -68,7 +69,8 @@ def recordings(plan: Plan) -> Iterator[list[Recording]]:
         for folder in sorted(Path(plan.journal).glob("standby-*")):
             with suppress(OSError, EOFError):
                 standby = _Standby(folder, cleanup)
-                found += [Recording(standby, *job) for job in standby.greeting.jobs.items()]
+                jobs = standby.greeting.jobs
+                found += [Recording(standby, job, *contents) for job, contents in jobs.items()]
         yield found
 
 

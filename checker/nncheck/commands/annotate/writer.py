@@ -45,7 +45,8 @@ class Writer:
             self._now = Written()
             try:
                 self._write(change)
-                self.written[change] = self._now
+                if self._now.visible or self._now.others:
+                    self.written[change] = self._now
             except Unspellable as error:
                 self.refused[change] = str(error)
 
@@ -93,15 +94,17 @@ class Writer:
             self._buffers(change, node, signatures)
             return
         hidden = {name for name in (*change.names, RESULT) if (change, name) in self._hidden}
-        result = signatures.annotation(change.result, node.returns) if change.result else None
+        is_written = change.may_split or RESULT not in hidden  # spelling it may add imports
+        wanted = change.result if is_written else None
+        result = signatures.annotation(wanted, node.returns) if wanted else None
         if switch and switch.constructor:
             self._generic_class(change, switch, signatures.speller)
             self._split(signatures, self._now.variable)
             hidden.add(RESULT)
-        elif switch:
+        elif switch and (change.may_split or not hidden):
             overloads = signatures.overloads(switch)
             self._now.others.append(self._layout.lines_before(definition, overloads))
-        elif hidden:
+        elif hidden and change.may_split:
             self._split(signatures, result)
         for parameter in node.parameters:
             if parameter.name in change.names.keys() - hidden:
@@ -110,7 +113,7 @@ class Writer:
                 self._show(change, parameter.name, text, edit)
         if result and RESULT not in hidden:
             self._show(change, RESULT, result, editing.annotate_result(node, result))
-        elif result and node.returns and (change, OLD_RESULT) not in self._hidden:
+        elif change.result and node.returns and (change, OLD_RESULT) not in self._hidden:
             colon = self._source.text.index(":", node.returns.end)
             self._show(change, RESULT, None, Edit(node.closing, colon, ""))
 
@@ -165,6 +168,8 @@ class Writer:
         guarded: list[str] = []
         for name, wanted in change.names.items():
             old, is_hidden = declared.get(name), (change, name) in self._hidden
+            if is_hidden and not change.may_split:
+                continue
             text = signatures.annotation(wanted, old.annotation if old else None)
             if old and is_hidden:
                 raise Unspellable(f"the true type of `{name}` would hurt TorchScript")

@@ -12,7 +12,7 @@ from weakref import WeakSet
 import torch
 from torch.nn import Module
 
-from nncheck.runtime.drafts import SCRIPTED, key_of
+from nncheck.runtime.drafts import SCRIPTED, SCRIPTING_CALL, key_of
 from nncheck.runtime.files import NoSource, class_place
 from nncheck.runtime.frameworks import functions_behind
 from nncheck.runtime.journal import Failure, Journal, Tally
@@ -37,6 +37,8 @@ class _ScriptedClasses(Listener):
         self._journal = journal
 
     def leave(self, frame: FrameType, module: object, result: object) -> None:
+        if caller := self._scope.caller(frame):
+            self._journal.write(Tally(SCRIPTING_CALL, caller, "", done=False))
         held = Module.modules(module) if isinstance(module, Module) else ()
         for cls in filter(self._scope.has_class, {c for each in held for c in type(each).__mro__}):
             self._journal.write(Tally(SCRIPTED, class_place(cls), cls.__name__, done=False))

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakSet
 
-from nncheck.runtime.drafts import Greeting, Key, Replay, Request, key_of, pipes_of
+from nncheck.runtime.drafts import Contents, Greeting, Key, Replay, Request, key_of, pipes_of
 from nncheck.runtime.files import class_place
 from nncheck.runtime.journal import Fact, Fault, Journal, Skip
 from nncheck.runtime.plan import Plan
@@ -92,7 +92,7 @@ class _Standby:
         self._definitions = Definitions(scope)
 
     def greeting(self) -> Greeting:
-        tasks = [Task(partial(self._classes, job), job.is_large()) for job in self._jobs.values()]
+        tasks = [Task(partial(self._contents, job), job.is_large()) for job in self._jobs.values()]
         with closing(Forks(self._plan)) as forks:
             forks.expect(tasks)
             found = dict(zip(self._jobs, map(forks.result, tasks), strict=True))
@@ -111,14 +111,18 @@ class _Standby:
                 turns.insert(0, (self._jobs[folder], examiner))
             return [_replay(job, examiner) for job, examiner in turns]
 
-    def _classes(self, job: Job, _: Announce) -> dict[Key, frozenset[Key]]:
-        own = set(filter(self._scope.has_class, map(type, job.module().modules())))
-        return {
-            key_of(class_place(cls)): frozenset(
-                key_of(class_place(base)) for base in filter(self._scope.has_class, cls.__mro__)
-            )
-            for cls in own
-        }
+    def _contents(self, job: Job, _: Announce) -> Contents:
+        def lineage(cls: type) -> list[Key]:
+            own = filter(self._scope.has_class, cls.__mro__) if self._scope.has_class(cls) else ()
+            return [key_of(class_place(base)) for base in own]
+
+        modules = list(job.module().modules())
+        keys = {cls: lineage(cls) for cls in set(map(type, modules))}
+        roots = (m for m in modules if any(key in self._plan.scripted for key in keys[type(m)][:1]))
+        return Contents(
+            {its[0]: frozenset(its) for its in keys.values() if its},
+            frozenset(key for root in roots for each in root.modules() for key in keys[type(each)]),
+        )
 
 
 def _replay(job: Job, examiner: Examiner) -> Replay:
