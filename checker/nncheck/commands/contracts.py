@@ -1,10 +1,12 @@
 """Modules' contracts: as a run observed them, and against those that were recorded."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from nncheck.findings.baseline import Contract
 from nncheck.runtime.journal import Fact, ModuleName, Record, SeenCall
+from nncheck.runtime.privacy import HIDDEN
 from nncheck.types import NEVER, Instance, TupleType, Type, as_instance, spell, widen
 
 _TARGET_VERBS = {"script": "scripts", "export": "exports"}
@@ -75,6 +77,8 @@ def breaches(contract: Contract, recorded: Iterable[Contract]) -> Iterator[Breac
     held, title = allowed(contract, recorded), f"`{contract.title}`"
     for aspect, values in contract.holds:
         new = set(values) - held.get(aspect, set(values))
+        if aspect == "schema":  # format 1 has the defaults that are now hidden
+            new = {each for each in new if not any(map(_pattern(each), held[aspect]))}
         before, after = (_listed(each) for each in (held.get(aspect, ()), new))
         if aspect in _TARGET_VERBS:
             if "no" in new:
@@ -101,3 +105,7 @@ def breaches(contract: Contract, recorded: Iterable[Contract]) -> Iterator[Breac
 
 def _listed(values: Iterable[str]) -> str:
     return " or ".join(f"`{value}`" for value in sorted(values)) or "none"
+
+
+def _pattern(schema: str) -> Callable[[str], object]:
+    return re.compile(re.escape(schema).replace(HIDDEN, ".*")).fullmatch

@@ -7,6 +7,7 @@ from importlib.machinery import ModuleSpec
 from types import FunctionType, ModuleType
 
 from nncheck.facts.runtime import FRAMEWORKS
+from nncheck.runtime.scope import subclasses
 from nncheck.runtime.taps import Listener, hub
 
 
@@ -73,18 +74,6 @@ def unnoticed() -> Iterator[None]:
     torch = sys.modules.get("torch")
     with torch._C.DisableTorchFunction() if torch else nullcontext():
         yield
-
-
-def subclasses(base: type) -> list[type]:
-    """A class and all that inherit from it."""
-    found = {id(base): base}
-    waiting = [base]
-    while waiting:
-        children: list[type] = type.__subclasses__(waiting.pop())
-        fresh = [cls for cls in children if id(cls) not in found]
-        found.update((id(cls), cls) for cls in fresh)
-        waiting += fresh
-    return list(found.values())
 
 
 _WRAPPING_ATTRIBUTES = ("__func__", "__wrapped__", "func", "fget", "fset", "fdel")

@@ -1,12 +1,14 @@
 """How a module is named in records that outlive its process."""
 
 from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from nncheck.runtime.files import class_place
 from nncheck.runtime.journal import ModuleName, Place
+from nncheck.runtime.privacy import sources
 from nncheck.runtime.scope import Scope
 
-_place_of = lru_cache(maxsize=4096)(class_place)
+_places: WeakKeyDictionary[type, Place] = WeakKeyDictionary()
 
 
 def identify(module: object, scope: Scope) -> ModuleName | None:
@@ -14,7 +16,13 @@ def identify(module: object, scope: Scope) -> ModuleName | None:
     cls: type = type(module)
     if not scope.has_class(cls):
         return None
-    place: Place = _place_of(cls)
+    place = _places.get(cls) or _places.setdefault(cls, class_place(cls))
     flags = (item for item in getattr(module, "__dict__", {}).items() if type(item[1]) is bool)
-    public = tuple(sorted(item for item in flags if not item[0].startswith("_")))
+    public = tuple(sorted(item for item in flags if _is_public(item[0], place.path)))
     return ModuleName(place, cls.__qualname__.replace(".<locals>", ""), public)
+
+
+@lru_cache(maxsize=4096)
+def _is_public(name: str, path: str) -> bool:
+    """A name that no code has was made from data."""
+    return not name.startswith("_") and sources.has_word(name, [path])

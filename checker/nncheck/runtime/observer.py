@@ -14,11 +14,11 @@ from nncheck.runtime.annotations.namespace import Namespace, enclosing_types
 from nncheck.runtime.attributes import AttributeProbe, Attributes
 from nncheck.runtime.call_log import CallLog
 from nncheck.runtime.files import NoSource, class_place
-from nncheck.runtime.frameworks import functions_behind, parameter_defaults, subclasses
+from nncheck.runtime.frameworks import functions_behind, parameter_defaults
 from nncheck.runtime.journal import CLASSES, Journal, Place, Skip, Tally
 from nncheck.runtime.marks import Mark
 from nncheck.runtime.probe import Probe
-from nncheck.runtime.scope import Scope, absolute, home_of
+from nncheck.runtime.scope import Scope, absolute, home_of, subclasses
 from nncheck.runtime.splice import all_code, is_generator
 from nncheck.runtime.taps import Listener, OnEntry, Taps, original_code
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness

@@ -30,18 +30,3 @@ def no_collections() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-def one_line(error: BaseException) -> str:
-    """An exception's class and the first line of its message."""
-    first = next(iter(str(error).strip().splitlines()), "")
-    return f"{type(error).__name__}: {first}".removesuffix(": ")
-
-
-def causes(error: BaseException | None) -> Iterator[BaseException]:
-    """An exception, and those that led to it."""
-    seen = set()
-    while error is not None and id(error) not in seen:
-        yield error
-        seen.add(id(error))
-        error = error.__cause__ or error.__context__

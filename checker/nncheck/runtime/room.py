@@ -4,7 +4,7 @@ import errno
 import os
 
 from nncheck.runtime.journal import Failure
-from nncheck.runtime.quiet import causes
+from nncheck.runtime.privacy import causes
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENFILE)
 

@@ -39,6 +39,10 @@ class Scope:
             self._files[path] = self._has_file(Path(path))
         return self._files[path]
 
+    def files_met(self) -> list[str]:
+        """The files in scope, of those that have been asked about."""
+        return [path for path, inside in list(self._files.items()) if inside]
+
     def has_class(self, cls: type) -> bool:
         return self.has_module(home_of(cls))
 
@@ -105,3 +109,15 @@ def home_of(cls: type) -> Globals:
     for function in own_functions(cls):
         return function.__globals__
     return getattr(sys.modules.get(cls.__module__), "__dict__", {})
+
+
+def subclasses(base: type) -> list[type]:
+    """A class and all that inherit from it."""
+    found = {id(base): base}
+    waiting = [base]
+    while waiting:
+        children: list[type] = type.__subclasses__(waiting.pop())
+        fresh = [cls for cls in children if id(cls) not in found]
+        found.update((id(cls), cls) for cls in fresh)
+        waiting += fresh
+    return list(found.values())

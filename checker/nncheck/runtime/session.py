@@ -12,7 +12,7 @@ from nncheck.runtime.frameworks import ImportWatcher, hide_from_dynamo
 from nncheck.runtime.journal import Failure, Journal
 from nncheck.runtime.observer import Observer
 from nncheck.runtime.plan import Plan
-from nncheck.runtime.quiet import one_line
+from nncheck.runtime.privacy import one_line, sources
 from nncheck.runtime.scope import Scope
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ class Session:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._scope = Scope(Path(plan.folder), plan.packages)
+        sources.add(self._scope)
         self._journal = Journal(Path(plan.journal))
         self._observer = Observer(
             self._scope, self._journal, self._on_method, records_calls=plan.records_calls

@@ -27,7 +27,8 @@ from nncheck.runtime.files import (
     file_of,
     statements,
 )
-from nncheck.runtime.quiet import no_warnings, one_line
+from nncheck.runtime.privacy import one_line
+from nncheck.runtime.quiet import no_warnings
 
 HUB = "__nncheck__"
 _ENTER, _LEAVE, _SETTLED = _PLACEHOLDERS = ("@enter", "@leave", "@settled")

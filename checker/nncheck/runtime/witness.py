@@ -14,7 +14,7 @@ from nncheck.runtime.fingerprint import (
     detail_for,
 )
 from nncheck.runtime.journal import Fault, Journal, Place, Skip
-from nncheck.runtime.quiet import one_line
+from nncheck.runtime.privacy import one_line
 from nncheck.runtime.scope import Scope
 
 MOST_SIGNATURES = 512

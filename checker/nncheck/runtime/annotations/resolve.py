@@ -14,7 +14,7 @@ from typing_extensions import is_typeddict
 from nncheck.facts.runtime import NAMES_FOR_TENSOR
 from nncheck.runtime.annotations.declared import UNEVALUATED, Annotation
 from nncheck.runtime.annotations.namespace import Namespace, Unknown
-from nncheck.runtime.quiet import one_line
+from nncheck.runtime.privacy import one_line
 from nncheck.runtime.scope import home_of
 from nncheck.types import (
     ANY,

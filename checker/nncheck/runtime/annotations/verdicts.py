@@ -10,6 +10,7 @@ from nncheck.runtime.annotations.namespace import Namespace
 from nncheck.runtime.annotations.resolve import Resolved, resolve
 from nncheck.runtime.fingerprint import Detail, detail_for
 from nncheck.runtime.journal import Fault, Record, Skip
+from nncheck.runtime.privacy import concealed, may_show
 from nncheck.types import (
     ANY,
     FLOAT,
@@ -18,6 +19,7 @@ from nncheck.types import (
     ArrayType,
     Instance,
     KeyedType,
+    LiteralType,
     Sizes,
     TupleType,
     Type,
@@ -102,7 +104,7 @@ class Contract:
 
     def spell_call(self, arguments: Arguments) -> str:
         shown = [
-            f"{parameter.name}: {spell(seen)}"
+            f"{parameter.name}: {spell(concealed(seen))}"
             for parameter, seen in zip(self.declaration.parameters, arguments.types, strict=True)
             if parameter.name not in ("self", "cls")
             and (parameter.kind not in _VARIADIC or alternatives(_items(parameter, seen)))
@@ -179,10 +181,13 @@ def mismatch(
     code: str, what: str, resolved: Resolved, verb: str, seen: Type, sizes: Sizes
 ) -> Fault:
     annotation = resolved.annotation
-    shown = spell(seen if detail_for(resolved.type) != Detail() else widen(seen))
+    exact = seen if detail_for(resolved.type) != Detail() else widen(seen)
+    shown = spell(concealed(exact))
     message = f"{what} is annotated `{annotation.text}`, but it {verb} `{shown}`"
     if shown in map(spell, alternatives(resolved.type)):
         message += ", another class of that name"
+    elif isinstance(exact, LiteralType) and not may_show(exact.value):
+        message += " of another value"
     if bound := [
         f"{name} = {', '.join(map(str, size))}"
         for name, size in sizes.items()

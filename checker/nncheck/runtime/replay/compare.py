@@ -1,6 +1,7 @@
 """Tell how a value under a target differs from the eager one."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -8,6 +9,8 @@ from itertools import chain
 
 import torch
 from torch import Tensor
+
+from nncheck.runtime.privacy import shown_name
 
 _TOLERANCES = {8: 1e-7, 4: 1e-4}
 """By the bytes of a real number. Anything narrower gets `_COARSE`."""
@@ -17,10 +20,16 @@ _DEEPEST = 32
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    """`clause` says what differs and by how much. It never shows a value."""
+    """`how` the part called `name` differs. It never shows a value, or gives one away."""
 
-    clause: str
+    name: str
+    how: str
     in_elements: bool = False
+
+    @property
+    def clause(self) -> str:
+        root, _, _ = re.split(r"([.\[]|$)", self.name, maxsplit=1)
+        return f"`{root}{shown_name(self.name.removeprefix(root))}` {self.how}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,15 +57,15 @@ def _differences(
         return
     kind, other_kind = _kind(eager), _kind(other)
     if kind != other_kind and not _interchangeable({kind, other_kind}, loose):
-        yield Difference(f"`{name}` is `{other_kind}`, not `{kind}`")
+        yield Difference(name, f"is `{other_kind}`, not `{kind}`")
     elif isinstance(eager, Tensor) and isinstance(other, Tensor):
         yield from tensor_differences(eager.detach(), other.detach(), name, Slack())
     elif (parts := _parts(eager)) is not None and (other_parts := _parts(other)) is not None:
         if parts.keys() != other_parts.keys():
             if isinstance(eager, Sequence):
-                yield Difference(f"`{name}` has length {len(other_parts)}, not {len(parts)}")
+                yield Difference(name, f"has length {len(other_parts)}, not {len(parts)}")
             else:
-                yield Difference(f"`{name}` has other keys")
+                yield Difference(name, "has other keys")
             return
         yield from chain.from_iterable(
             _differences(part, other_parts[key], f"{name}{key}", loose, depth + 1)
@@ -65,8 +74,8 @@ def _differences(
     elif not _same_scalar(eager, other):
         size = ""
         if isinstance(eager, int | float) and isinstance(other, int | float) and kind != "bool":
-            size = f", off by {abs(eager - other):.3g}"
-        yield Difference(f"`{name}` has another value{size}")
+            size = _gap(abs(eager - other), max(abs(eager), abs(other)), "off by")
+        yield Difference(name, f"has another value{size}")
 
 
 def _kind(value: object) -> str:
@@ -112,17 +121,17 @@ def tensor_differences(
     eager: Tensor, other: Tensor, name: str, slack: Slack
 ) -> Iterator[Difference]:
     if eager.dtype != other.dtype:
-        yield Difference(f"`{name}` has dtype {other.dtype}, not {eager.dtype}")
+        yield Difference(name, f"has dtype {other.dtype}, not {eager.dtype}")
     elif eager.is_nested or other.is_nested:
         yield from _differences(eager.unbind(), other.unbind(), name, False, 0)
     elif eager.shape != other.shape:
-        yield Difference(f"`{name}` has shape {tuple(other.shape)}, not {tuple(eager.shape)}")
+        yield Difference(name, f"has shape {tuple(other.shape)}, not {tuple(eager.shape)}")
     elif not eager.is_meta and not torch.equal(eager := _dense(eager), other := _dense(other)):
         apart = _apart(eager, other, slack)
         if count := int(apart.count_nonzero()):
             size = _size(eager[apart], other[apart])
-            clause = f"`{name}` has other values in {count:,} of {apart.numel():,} elements{size}"
-            yield Difference(clause, in_elements=True)
+            how = f"has other values in {count:,} of {apart.numel():,} elements{size}"
+            yield Difference(name, how, in_elements=True)
 
 
 def _dense(tensor: Tensor) -> Tensor:
@@ -147,5 +156,13 @@ def _size(eager: Tensor, other: Tensor) -> str:
     if eager.dtype is torch.bool:
         return ""
     wide = torch.complex128 if eager.is_complex() else torch.float64
-    largest = (eager.to(wide) - other.to(wide)).abs().max().item()
-    return f", by up to {largest:.3g}" if math.isfinite(largest) else ", with NaN or infinity"
+    eager, other = eager.to(wide), other.to(wide)
+    largest = torch.maximum(eager.abs(), other.abs()).max().item()
+    return _gap((eager - other).abs().max().item(), largest, "by up to")
+
+
+def _gap(gap: float, largest: float, lead_in: str) -> str:
+    """As a share: where one side is zero, the gap itself would be the other side's value."""
+    if not math.isfinite(gap):
+        return ", with NaN or infinity"
+    return f", {lead_in} {float(f'{100 * gap / largest:.2g}'):g}%"

@@ -1,6 +1,5 @@
 """When two modules, or two calls, count as the same for replay."""
 
-import re
 from collections.abc import Hashable
 from enum import Enum
 from functools import partial
@@ -10,14 +9,14 @@ import torch
 
 from nncheck.facts.runtime import HOOK_TABLES, MEMBER_TABLES
 from nncheck.runtime.frameworks import functions_behind
+from nncheck.runtime.privacy import may_show, shown_name
 
 _BUILT_IN_STATE = frozenset(vars(torch.nn.Module())) - {"training"}
 _FLAGS = (bool, str, type(None), Enum, torch.dtype)
 _ITEMS_READ = 16
 _DEEPEST = 4
-_SHOWN = (bool, int, float, str, type(None), torch.dtype)
+_NUMBERS = (int, float, torch.dtype)
 _LONGEST_SETTING = 24
-_PRIVATE = re.compile(r"^_|(key|token|secret|password|auth)$", re.IGNORECASE)
 
 
 def plain_attributes(module: torch.nn.Module) -> dict[str, object]:
@@ -26,16 +25,17 @@ def plain_attributes(module: torch.nn.Module) -> dict[str, object]:
 
 
 def settings(module: torch.nn.Module) -> dict[str, str]:
-    """The public flags, numbers and words of a module, less what may be a secret, as long text."""
-    public = (item for item in plain_attributes(module).items() if not _PRIVATE.search(item[0]))
-    texts = {name: repr(value) for name, value in public if _is_setting(value)}
+    """The public flags, numbers and words of a module that may be shown, as text."""
+    public = (item for item in plain_attributes(module).items() if not item[0].startswith("_"))
+    texts = {shown_name(name): repr(value) for name, value in public if _is_setting(value)}
     return {name: text for name, text in texts.items() if len(text) <= _LONGEST_SETTING}
 
 
 def _is_setting(value: object) -> bool:
-    if type(value) is list or type(value) is tuple:
-        return len(value) <= _ITEMS_READ and all(type(item) in _SHOWN for item in value)
-    return type(value) in _SHOWN
+    items = value if type(value) is list or type(value) is tuple else [value]
+    return len(items) <= _ITEMS_READ and all(
+        type(item) in _NUMBERS or (not isinstance(item, Enum) and may_show(item)) for item in items
+    )
 
 
 def configuration(module: torch.nn.Module, *, numbers: bool) -> Hashable:

@@ -38,7 +38,7 @@ class Gradients:
             if name in self._expected:
                 found[name] = self._difference(self._expected[name], actual, name)
             elif self._difference(torch.zeros_like(actual), actual, name):
-                found[name] = Difference(f"`{name}` is a tensor, and None in eager")
+                found[name] = Difference(name, "is a tensor, and None in eager")
 
         shared = set(self._differentiate(twin, call, compare))
         for name in filter(shared.__contains__, self._names):
@@ -46,7 +46,7 @@ class Gradients:
                 return difference
             lost = None if name in found else self._expected.get(name)
             if lost is not None and self._difference(lost, torch.zeros_like(lost), name):
-                return Difference(f"`{name}` is None, and a tensor in eager")
+                return Difference(name, "is None, and a tensor in eager")
         return None
 
     def _difference(self, expected: Tensor, actual: Tensor, name: str) -> Difference | None:

@@ -19,7 +19,8 @@ from typing import Any, Generic, NoReturn, TypeAlias, TypeVar
 
 from nncheck.runtime.journal import Journal
 from nncheck.runtime.plan import Plan
-from nncheck.runtime.quiet import no_warnings, one_line
+from nncheck.runtime.privacy import one_line
+from nncheck.runtime.quiet import no_warnings
 from nncheck.runtime.room import lack_of_room
 from nncheck.runtime.sandbox import birth
 from nncheck.runtime.sandbox.kernel import Unconfinable

@@ -1,10 +1,12 @@
 """Read torch's error messages: the reason in one sentence, the lines named, and a remedy."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 from nncheck.facts.remedies import LIBRARY_REMEDIES, UNDERLINED_REMEDIES
-from nncheck.runtime.quiet import one_line
+from nncheck.runtime.privacy import one_line, quotable
 from nncheck.runtime.replay.targets import Target
 
 _LOCATION = re.compile(r'^\s*File "(?P<path>.+)", line (?P<line>\d+)', re.MULTILINE)
@@ -27,6 +29,11 @@ def locations(error: Exception) -> list[tuple[str, int]]:
 
 
 def reason(error: Exception) -> str:
+    """The cause in one sentence, without the values that torch quotes."""
+    return _reason(error, partial(quotable, error=error))
+
+
+def _reason(error: Exception, quote: Callable[[str], str]) -> str:
     text = str(error).strip()
     if "INTERNAL ASSERT FAILED" in text:
         return "torch fails one of its own assertions"
@@ -40,8 +47,8 @@ def reason(error: Exception) -> str:
     lines = [line for line in _LOCATION.split(text)[0].splitlines() if line.strip()]
     if variants := _variants(lines):
         _, name, problem = max(variants, key=lambda variant: variant[0])
-        return f"{_sentence(problem)}, in the call of `{name.removeprefix('aten::')}`"
-    return _sentence(lines[0]) if lines else type(error).__name__
+        return f"{quote(_sentence(problem))}, in the call of `{name.removeprefix('aten::')}`"
+    return quote(_sentence(lines[0])) if lines else type(error).__name__
 
 
 def remedy(error: Exception, target: Target) -> str:
@@ -54,7 +61,7 @@ def remedy(error: Exception, target: Target) -> str:
             if re.match(pattern, marked["code"][len(marked["indent"]) :]):
                 return advice
     # The reason comes first: the rest of the message lists overloads that do not apply.
-    for text in (reason(error), _LOCATION.split(str(error))[0]):
+    for text in (_reason(error, str), _LOCATION.split(str(error))[0]):
         for pattern, advice in target.remedies:
             if re.search(pattern, text):
                 return advice

@@ -15,7 +15,7 @@ from torch.nn import Module
 from nncheck.runtime.files import class_place
 from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Failure, Journal, Place, Skip
-from nncheck.runtime.quiet import one_line
+from nncheck.runtime.privacy import one_line
 from nncheck.runtime.replay import copies
 from nncheck.runtime.replay.configuration import configuration, outline, settings
 from nncheck.runtime.replay.jobs import Call, Job

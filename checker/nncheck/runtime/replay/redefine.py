@@ -11,9 +11,9 @@ from torch.nn import Module
 
 from nncheck.runtime.drafts import Draft, Key, key_of
 from nncheck.runtime.files import class_place
-from nncheck.runtime.frameworks import functions_behind, subclasses
+from nncheck.runtime.frameworks import functions_behind
 from nncheck.runtime.journal import Place
-from nncheck.runtime.scope import Scope, home_of
+from nncheck.runtime.scope import Scope, home_of, subclasses
 
 
 class Definitions:

@@ -17,7 +17,8 @@ from nncheck.runtime.files import NoSource, class_place
 from nncheck.runtime.frameworks import functions_behind
 from nncheck.runtime.journal import Failure, Journal, Tally
 from nncheck.runtime.plan import Plan
-from nncheck.runtime.quiet import no_warnings, one_line
+from nncheck.runtime.privacy import one_line
+from nncheck.runtime.quiet import no_warnings
 from nncheck.runtime.replay import copies
 from nncheck.runtime.replay.capture import Capture, DirectCapture, OwnScripting
 from nncheck.runtime.replay.examiner import Examiner

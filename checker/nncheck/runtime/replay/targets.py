@@ -17,6 +17,7 @@ from torch.utils._pytree import tree_flatten, tree_map_only
 from nncheck.facts.remedies import EXPORT_BOUNDARY_REMEDY, EXPORT_REMEDIES, SCRIPT_REMEDIES
 from nncheck.runtime.journal import Fault
 from nncheck.runtime.plan import TARGET_TITLES
+from nncheck.runtime.privacy import shown_text
 from nncheck.runtime.replay.configuration import plain_attributes
 from nncheck.runtime.replay.jobs import Call, Job
 from nncheck.runtime.sandbox import shadow
@@ -169,7 +170,7 @@ class Script(Target):
     def schema(self, converted: Any, path: str) -> str | None:
         for _, schema in _fetch(converted, iter([f"{path}.forward.schema".lstrip(".")])):
             text = re.sub(r"^forward\(\S+ \w+(?:, )?", "(", str(schema))
-            return re.sub(r"__torch__\.(?:\w+\.)*", "", text)
+            return shown_text(re.sub(r"__torch__\.(?:\w+\.)*", "", text))
         return None
 
     def turns_ints_to_floats(self, runnable: Module, call: Call) -> bool:

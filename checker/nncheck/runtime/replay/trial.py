@@ -10,7 +10,7 @@ from nncheck.facts.remedies import LAYER_REMEDY
 from nncheck.runtime.files import class_place
 from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Fact, Fault, Place
-from nncheck.runtime.quiet import one_line
+from nncheck.runtime.privacy import one_line, shown_name
 from nncheck.runtime.replay import messages
 from nncheck.runtime.replay.blame import blame, entry_place, writer_of
 from nncheck.runtime.replay.compare import difference
@@ -206,16 +206,16 @@ class Trial:
         if isinstance(value := state.get(parting.name), list | dict):
             for name, other in state.items():
                 if other is value and name != parting.name:
-                    hint = (
-                        f"`{parting.name}` and `{name}` are one object, and become two. Keep one."
-                    )
+                    both = f"`{shown_name(parting.name)}` and `{shown_name(name)}`"
+                    hint = f"{both} are one object, and become two. Keep one."
                     return self._writer(eager, name) or self._writer(eager, parting.name), hint
         if self.target.traces and parting.step:
             kept = {name for name, _ in self.target.state(pair.twin, eager)}
             for name, before in eager_state(self.job.module()):
                 if name not in kept and difference(before, state.get(name), name):
                     hint = (
-                        f"Export freezes `{name}`. Keep it in a buffer, and update that in place."
+                        f"Export freezes `{shown_name(name)}`. "
+                        "Keep it in a buffer, and update that in place."
                     )
                     return self._writer(eager, name), hint
         return self._writer(eager, parting.name) if parting.aspect == "state" else None, None

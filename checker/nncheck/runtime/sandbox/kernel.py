@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from nncheck.runtime.quiet import causes
+from nncheck.runtime.privacy import causes
 
 KEY = 0x6E6E63
 """Given as `dir_fd`, this lets a write pass. Beside an absolute path it has no other meaning."""
