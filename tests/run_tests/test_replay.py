@@ -29,7 +29,7 @@ def test_a_false_annotation_that_stops_compilation_is_one_finding(scripted):
 @pytest.mark.parametrize(
     ("symbol", "ending"),
     [
-        ("OrIsBool.forward", "`result` has other values in 6 of 6 elements, by up to 3"),
+        ("OrIsBool.forward", "`result` has other values in 6 of 6 elements, by up to 50%"),
         ("LosesWeightGradient.forward", "`self.table.grad` is None, and a tensor in eager"),
     ],
 )
@@ -196,7 +196,7 @@ def test_names_the_configuration_and_the_gradient_that_is_lost(project):
         class Net(torch.nn.Module):
             def __init__(self, mode):
                 super().__init__()
-                self.mode, self.size, self.text, self.api_key = mode, 3, mode * 10, mode
+                self.mode, self.size, self.text = mode, 3, mode * 10
 
             def forward(self, x, extra):
                 return Pass.apply(x, extra) if self.mode == "custom" else x + extra
