@@ -3,6 +3,9 @@
 import json
 import os
 import signal
+import subprocess
+import sys
+import time
 
 import pytest
 
@@ -139,11 +142,10 @@ def test_a_stop_that_comes_during_a_fork_is_not_lost(project):
 def test_a_stopped_replay_reports_and_leaves_nothing(project, stop, workers):
     project.write(
         "test_model.py",
-        f"""
-        import os, pathlib, signal, time, torch
+        """
+        import os, signal, tempfile, time, torch
 
         TESTER = os.getpid()
-        PYTEST = os.getppid() if {bool(workers)} else TESTER
 
         class Broken(torch.nn.Module):
             def forward(self, x) -> int:
@@ -153,8 +155,7 @@ def test_a_stopped_replay_reports_and_leaves_nothing(project, stop, workers):
             @torch.jit.ignore
             def wait(self) -> None:
                 if os.getpid() != TESTER:
-                    pathlib.Path("replayer").write_text(str(os.getpid()))
-                    os.kill(PYTEST, {int(stop)})
+                    tempfile.mkstemp(f".{os.getpid()}", "replayer-")
                     time.sleep(60)
 
             def forward(self, x):
@@ -168,15 +169,23 @@ def test_a_stopped_replay_reports_and_leaves_nothing(project, stop, workers):
     )
     temporary = project.root / "temporary"
     temporary.mkdir()
-    done = project.python(
-        *("-m", "pytest", "--nncheck-script", *workers),
+    with subprocess.Popen(
+        [sys.executable, "-m", "pytest", "--nncheck-script", *workers],
+        cwd=project.root,
         env=os.environ | {"TMPDIR": str(temporary)},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        timeout=50,
-    )
-    assert done.returncode == 2, done.stdout
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        marks = []
+        while process.poll() is None and not marks:
+            time.sleep(0.05)
+            marks = [n for *_, names in os.walk(temporary) for n in names if "replayer-" in n]
+        process.send_signal(stop)
+        output = process.communicate(timeout=50)[0]
+    assert process.returncode == 2, output
     for text in ("1 passed", "`Broken.forward` is annotated `int`", "was interrupted", "No full"):
-        assert text in done.stdout
+        assert text in output
     assert not list(temporary.glob("nncheck-*"))
     with pytest.raises(ProcessLookupError):
-        os.kill(int((project.root / "replayer").read_text()), 0)
+        os.kill(int(marks[0].rpartition(".")[2]), 0)

@@ -151,7 +151,7 @@ def test_sizes_share_a_compile_error_but_not_a_verdict(project):
     project.write(
         "model.py",
         """
-        import os, torch
+        import pathlib, torch
 
         class Child(torch.nn.Module):
             def __init__(self, size):
@@ -167,8 +167,8 @@ def test_sizes_share_a_compile_error_but_not_a_verdict(project):
                 self.child = Child(size)
 
             def __prepare_scriptable__(self):
-                with open("compiled", "a") as file:
-                    file.write(f"{os.getpid()}\\n")
+                assert self.child.size == 1, "compiled again in another size"
+                pathlib.Path("compiled").write_text("")
                 return self
 
             def forward(self, x):
@@ -180,7 +180,7 @@ def test_sizes_share_a_compile_error_but_not_a_verdict(project):
     )
     report = project.report("run", "--script", "model.py")
     assert marks.found(report) == [(9, "script-mismatch"), (22, "script-compile")]
-    assert len(set((project.root / "compiled").read_text().split())) == 1
+    assert not (project.root / "compiled").exists()
 
 
 def test_names_the_configuration_and_the_gradient_that_is_lost(project):

@@ -20,7 +20,6 @@ from nncheck.runtime.plan import TARGET_TITLES
 from nncheck.runtime.privacy import shown_text
 from nncheck.runtime.replay.configuration import plain_attributes
 from nncheck.runtime.replay.jobs import Call, Job
-from nncheck.runtime.sandbox import shadow
 
 _MOST_EXPORTS = 3
 _IMPORTED_BY_EXPORT = (
@@ -150,8 +149,7 @@ class Script(Target):
         # A compilation that failed in the program would make this one fail with a false reason.
         recursive = importlib.import_module("torch.jit._recursive")
         vars(recursive)["concrete_type_store"] = recursive.ConcreteTypeStore()
-        with shadow.lifted():
-            return torch.jit.script(module)
+        return torch.jit.script(module)
 
     def runnable(self, converted: Any) -> Module:
         assert isinstance(converted, Module)

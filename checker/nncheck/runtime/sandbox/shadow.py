@@ -22,10 +22,11 @@ from nncheck.runtime.sandbox.inheritance import LARGEST_COPY
 from nncheck.runtime.sandbox.kernel import KEY, WRITING
 
 _Name: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+_Functions: TypeAlias = dict[tuple[ModuleType, str], Callable[..., object]]
 
 _real = SimpleNamespace(**vars(os))
 _real_open = io.open
-_replaced: list[tuple[ModuleType, str, object]] = []
+_COMPILERS = ("create_methods_and_properties_from_stubs", "create_hooks_from_stubs")
 
 
 def install(room: str, folder: str) -> None:
@@ -40,27 +41,36 @@ def install(room: str, folder: str) -> None:
         **dict.fromkeys(("chmod", "utime"), lambda *_, **__: None),
         **{name: shadow.reader(name) for name in ("access", "listdir", "lstat", "scandir", "stat")},
     }
-    _replaced.extend((os, name, function) for name, function in functions.items())
-    _replaced.extend((module, "open", _open) for module in (builtins, io))
-    _swap()
+    stand_ins = {(os, name): function for name, function in functions.items()}
+    stand_ins |= {(module, "open"): _open for module in (builtins, io)}
+    originals = _put(stand_ins)
     if torch := sys.modules.get("torch"):
         _write_archives_through_python(torch)
+        _show_to_the_compiler(originals)
 
 
-@contextmanager
-def lifted() -> Iterator[None]:
-    """For a compiler that reads code, to which `open` must be the built-in function."""
-    _swap()
-    try:
-        yield
-    finally:
-        _swap()
+def _put(functions: _Functions) -> _Functions:
+    """Returns those that were there."""
+    before = {place: getattr(*place) for place in functions}
+    for place, function in functions.items():
+        setattr(*place, function)
+    return before
 
 
-def _swap() -> None:
-    for index, (module, name, function) in enumerate(_replaced):
-        _replaced[index] = module, name, getattr(module, name)
-        setattr(module, name, function)
+def _show_to_the_compiler(originals: _Functions) -> None:
+    """To TorchScript, which reads code, `open` must be the built-in function."""
+
+    @contextmanager
+    def lifted() -> Iterator[None]:
+        before = _put(originals)
+        try:
+            yield
+        finally:
+            _put(before)
+
+    compiler = vars(sys.modules["torch.jit._recursive"])
+    for name in compiler.keys() & _COMPILERS:
+        compiler[name] = lifted()(compiler[name])
 
 
 def _open(*args: Any, **options: Any) -> object:  # Any: as `open` takes them
