@@ -138,6 +138,11 @@ LIBRARY_REMEDIES = {
 }
 """By the file in which the compiler stops, where that says more than its message."""
 
+HOOK_REMEDY = (
+    "Make the hook a function of its own, with `def` and annotations that match `forward`, or "
+    "remove it before scripting."
+)
+
 LAYER_REMEDY = (
     "The fault is inside this layer. Call its function from `torch.nn.functional` in your own "
     "`forward`, or use another layer."

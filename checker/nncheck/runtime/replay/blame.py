@@ -10,12 +10,12 @@ from types import FunctionType
 
 from torch.nn import Module
 
-from nncheck.facts.runtime import HOOK_TABLES
 from nncheck.runtime.annotations.declared import attribute_annotations
 from nncheck.runtime.files import FunctionNode, NoSource, class_place, file_of, source_file
 from nncheck.runtime.frameworks import functions_behind
 from nncheck.runtime.journal import Place
 from nncheck.runtime.replay import messages
+from nncheck.runtime.replay.hooks import Hook, failed_hook
 from nncheck.runtime.replay.jobs import Job
 from nncheck.runtime.scope import Scope, absolute
 from nncheck.runtime.splice import parameter_nodes
@@ -28,6 +28,7 @@ class Blame:
 
     `library` is the line that torch named, where that is in a function that is not the user's.
     `owner` is the culprit's class, or else the nearest of the user's that holds it.
+    `hook` is set if the fault is in one of the culprit's hooks.
     """
 
     place: Place
@@ -37,6 +38,7 @@ class Blame:
     causes: tuple[Place, ...]
     library: Place | None
     owner: type | None
+    hook: Hook | None
 
 
 def methods_of(cls: type, scope: Scope) -> dict[str, FunctionType]:
@@ -72,23 +74,27 @@ def blame(error: Exception, root: Module, job: Job, scope: Scope) -> Blame:
     for frame, _ in frames:
         for first in frame.f_code.co_varnames[: min(1, frame.f_code.co_argcount)]:
             path = paths.get(id(frame.f_locals.get(first)), path)
+    named = [Place(absolute(file), line) for file, line in messages.locations(error)]
+    hook = failed_hook(error, root, path, named, job)
+    path = hook.path if hook else path
     culprit = root.get_submodule(path)
 
-    named = [Place(absolute(file), line) for file, line in messages.locations(error)]
     raised = [
         Place(absolute(frame.f_code.co_filename), line)
         for frame, line in reversed(frames)
-        if scope.has_module(frame.f_globals)
+        if scope.has_module(frame.f_globals) and frame.f_code.co_name != "to_torchscript"
     ]
     own = next((place for place in (*named, *raised) if scope.has_path(place.path)), None)
     library = next((place for place in named[:1] if not scope.has_path(place.path)), None)
+    if hook and (not own or (hook.odd_form and not any(map(hook.spans, raised)))):
+        own, library = hook.place(scope), None  # the compiler misreads these, and so their lines
     place = own or _use_of(_callee(library, error), culprit, scope)
     place = place or _unlocated(str(error), culprit, job, scope)
     foreign = place is None
     owner = _nearest_own_class(root, path, scope)
     place = place or job.sites.get(path) or (class_place(owner) if owner else job.place)
     causes = () if foreign else tuple(_causes(str(error), place, root, scope))
-    return Blame(place, culprit, path, foreign, causes, None if foreign else library, owner)
+    return Blame(place, culprit, path, foreign, causes, None if foreign else library, owner, hook)
 
 
 def _callee(library: Place | None, error: Exception) -> str | None:
@@ -126,14 +132,8 @@ def _use_of(callee: str | None, culprit: Module, scope: Scope) -> Place | None:
 
 
 def _unlocated(text: str, culprit: Module, job: Job, scope: Scope) -> Place | None:
-    """A place for a message that names no line, from the hook, attribute or text that it quotes."""
+    """A place for a message that names no line, from the attribute or text that it quotes."""
     quoted = re.findall(r"'([^'\n]+)'", text) + re.findall(r"attribute ([\w.]+)", text)
-    for table in HOOK_TABLES:
-        for hook in vars(culprit).get(table, {}).values():
-            for function in functions_behind(hook):
-                if function.__name__ in quoted and scope.has_function(function):
-                    code = function.__code__
-                    return Place(absolute(code.co_filename), code.co_firstlineno, "definition")
     if not scope.has_class(type(culprit)):
         return None
     for name, place, spelt in _attributes(type(culprit), scope):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from inspect import CO_VARARGS, CO_VARKEYWORDS
+from pathlib import Path
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
@@ -13,7 +14,8 @@ from torch.utils._pytree import tree_leaves
 from nncheck.facts.runtime import SYMBOLIC_VALUES
 from nncheck.runtime.fingerprint import is_one_of
 from nncheck.runtime.frameworks import functions_behind, is_tracing, parameter_defaults
-from nncheck.runtime.replay.jobs import Call
+from nncheck.runtime.replay.configuration import likeness
+from nncheck.runtime.replay.jobs import Call, scripted_mark
 from nncheck.runtime.replay.recorder import ByModule, Draft, Recorder, Recording, is_lazy
 from nncheck.runtime.scope import stack_from
 from nncheck.runtime.taps import Listener
@@ -131,10 +133,12 @@ class DirectCapture(Listener):
 class OwnScripting(Listener):
     """Listens to `torch.jit.script`: a module that the program scripts is held to TorchScript."""
 
-    def __init__(self, recorder: Recorder, capture: Capture) -> None:
+    def __init__(self, recorder: Recorder, capture: Capture, journal: Path) -> None:
         self._recorder = recorder
         self._capture = capture
-        self._running: dict[int, Recording] = {}
+        self._journal = journal
+        self._running: dict[int, tuple[Recording, set[str]]] = {}
+        """With each recording, the likeness of each module that is being compiled."""
         self.classes: set[type] = set()
 
     def enter(self, frame: FrameType, values: tuple[object, ...]) -> None:
@@ -142,24 +146,25 @@ class OwnScripting(Listener):
         module = values[0]
         if isinstance(module, Module) and not isinstance(module, torch.jit.ScriptModule):
             try:
-                own = any(self._recorder.scope.has_class(type(each)) for each in module.modules())
+                own = [m for m in module.modules() if self._recorder.scope.has_class(type(m))]
                 if own and (recording := self._recorder.recording_for(module, ("script",), frame)):
-                    self._running[id(frame)] = recording
+                    self._running[id(frame)] = recording, set(map(likeness, (module, *own)))
             except Exception as error:
                 self._recorder.failed(module, "replay", "recording failed", error)
 
     def leave(self, frame: FrameType, module: object, result: object) -> None:
-        if recording := self._running.get(id(frame)):
+        if id(frame) in self._running:
+            recording, compiled = self._running.pop(id(frame))
             self._capture.twins.put(result, recording)
             self.classes.add(type(module))
-            self.publish([frame])
+            if job := recording.job:
+                self._recorder.publish(job, (scripted_mark(self._journal, m) for m in compiled))
 
-    def publish(self, frames: Iterable[FrameType]) -> None:
+    def publish_fatal(self, crashed_frames: Iterable[FrameType]) -> None:
         """Have these calls replayed. A failure that the program catches is the program's affair."""
-        for frame in frames:
-            recording = self._running.pop(id(frame), None)
-            if recording and recording.job:
-                self._recorder.publish(recording.job)
+        for frame in crashed_frames:
+            if id(frame) in self._running and (job := self._running.pop(id(frame))[0].job):
+                self._recorder.publish(job, [job.fatal_mark])
 
 
 def _is_traced(arguments: object) -> bool:

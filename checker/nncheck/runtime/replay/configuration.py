@@ -1,5 +1,6 @@
 """When two modules, or two calls, count as the same for replay."""
 
+import hashlib
 from collections.abc import Hashable
 from enum import Enum
 from functools import partial
@@ -12,6 +13,7 @@ from nncheck.runtime.frameworks import functions_behind
 from nncheck.runtime.privacy import may_show, shown_name
 
 _BUILT_IN_STATE = frozenset(vars(torch.nn.Module())) - {"training"}
+_MODES = ("training", "__overloads__")  # scripting a module leaves the second on it
 _FLAGS = (bool, str, type(None), Enum, torch.dtype)
 _ITEMS_READ = 16
 _DEEPEST = 4
@@ -38,7 +40,7 @@ def _is_setting(value: object) -> bool:
     )
 
 
-def configuration(module: torch.nn.Module, *, numbers: bool) -> Hashable:
+def configuration(module: torch.nn.Module, *, numbers: bool, modes: bool = True) -> Hashable:
     """Classes, flags and hooks, down the whole tree; and with `numbers`, sizes and the like."""
     parts: list[Hashable] = []
     for each in module.modules():
@@ -47,10 +49,22 @@ def configuration(module: torch.nn.Module, *, numbers: bool) -> Hashable:
             parts.append(getattr(each, "original_name", ""))
             continue
         parts.append(id(type(each)))
-        for table in (plain_attributes(each), *(state[name] for name in MEMBER_TABLES)):
+        plain = plain_attributes(each)
+        if not modes:
+            plain = {name: value for name, value in plain.items() if name not in _MODES}
+        for table in (plain, *(state[name] for name in MEMBER_TABLES)):
             parts += [(name, outline(value, numbers)) for name, value in table.items()]
         parts += [outline(hook, False) for name in HOOK_TABLES for hook in state[name].values()]
     return tuple(parts)
+
+
+def likeness(module: torch.nn.Module) -> str:
+    """Equal for modules that a compiler reads alike."""
+    return digest(configuration(module, numbers=False, modes=False))
+
+
+def digest(identity: Hashable) -> str:
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
 
 
 def outline(value: object, numbers: bool, depth: int = 0) -> Hashable:

@@ -13,8 +13,9 @@ from nncheck.runtime.journal import Fact, Fault, Journal, Place, Skip, Tally
 from nncheck.runtime.plan import Plan
 from nncheck.runtime.replay.capture import Capture
 from nncheck.runtime.replay.isolation import Announce, Forks, Lost, Task
-from nncheck.runtime.replay.jobs import Job, published_jobs
+from nncheck.runtime.replay.jobs import Job, published_jobs, scripted_mark
 from nncheck.runtime.replay.lockstep import EAGER
+from nncheck.runtime.replay.own_script import OwnScript
 from nncheck.runtime.replay.pinpoint import Search
 from nncheck.runtime.replay.recorder import Recorder
 from nncheck.runtime.replay.stand_ins import hide_children
@@ -48,6 +49,9 @@ class Examiner:
         self._compiling: set[Hashable] = set()
         self._refused: dict[Hashable, Outcome] = {}
         self._further: dict[Hashable, list[Fault]] = {}
+        self._ways: dict[Path, Target] = {}
+        """For each job that has its own way to the target, that way."""
+        self._must_compile = True
 
     def expect(self, jobs: Iterable[Job]) -> None:
         """Let spare cores start on the jobs that will be examined next."""
@@ -65,6 +69,8 @@ class Examiner:
         self._forks.expect(list(tasks.values()))
 
     def examine(self, job: Job, distinction: str) -> None:
+        asked = self.target.name in self._plan.targets or self._plan.stands_by
+        self._must_compile = asked or job.fatal_mark.exists()
         use = f"replayed from this use of `{job.subject}`{distinction}"
         notes = ((job.caller, use),) if job.caller else ()
         for fault in self._faults(job, is_child=False):
@@ -86,6 +92,9 @@ class Examiner:
             return self._refused[build]
         started = self._ahead.pop(job.folder, None)
         outcome = self._try(job, started or self._trial(job))
+        if outcome.fault and outcome.scripts_itself and self.target.name == OwnScript.name:
+            self._ways[job.folder] = OwnScript()
+            outcome = self._try(job, self._trial(job))
         waiting = self._alike.pop(build, [])
         if outcome.fault and outcome.fault.code.endswith("-compile") and not self.target.traces:
             self._refused[build] = outcome
@@ -100,12 +109,9 @@ class Examiner:
                 f"replay of the child {job.subject} under {self.target.title}"
             )
         outcome = self._first_try(job)
+        if outcome.fault and (excuse := self._excuse(job, outcome.fault, is_child)):
+            outcome = Outcome(not_checked=excuse)
         fault = outcome.fault
-        if is_child and fault and self.target.only_at_the_top(fault):
-            outcome, fault = (
-                Outcome(not_checked="it cannot be exported apart from its parent"),
-                None,
-            )
         failed = {Fact(job.name, self.target.name, "no")} if fault and job.name else set()
         for fact in outcome.facts | failed:
             self.journal.write(fact)
@@ -134,6 +140,21 @@ class Examiner:
         itself = ((job.place, job.subject),) if job.name else ()
         return below + [replace(each, classes=each.classes or itself) for each in own]
 
+    def _excuse(self, job: Job, fault: Fault, is_child: bool) -> str | None:
+        """Why a fault of the replay need not be one of the program."""
+        if is_child and self.target.only_at_the_top(fault):
+            return "it cannot be exported apart from its parent"
+        if fault.code != "script-compile" or self._plan.stands_by or job.fatal_mark.exists():
+            return None
+        if scripted_mark(Path(self._plan.journal), job.likeness).exists():
+            return "the program scripts it, but its copy does not compile in a replay"
+        if not self._must_compile:
+            return "the program scripts it only in other configurations"
+        return None
+
+    def _way(self, job: Job) -> Target:
+        return self._ways.get(job.folder, self.target)
+
     def _own_faults(
         self, job: Job, outcome: Outcome, below: list[Fault], differing: list[str]
     ) -> list[Fault]:
@@ -155,7 +176,7 @@ class Examiner:
         elif fault.place.part == "definition" and any(each.code == fault.code for each in below):
             return []
         if outcome.unplaced:
-            search = Search(job, self.target, outcome.unplaced, self.scope, differing)
+            search = Search(job, self._way(job), outcome.unplaced, self.scope, differing)
             place = self._isolated(job, lambda _: search.place())
             if isinstance(place, Place):
                 return [replace(fault, place=place)]
@@ -165,8 +186,9 @@ class Examiner:
         """The errors that the compiler reaches once the children that failed are hidden from it."""
 
         def attempt(announce: Announce) -> Outcome | None:
-            trial = Trial(job, self.target, self.scope, announce)
-            return trial.compile_only() if hide_children(job, hidden) else None
+            trial = Trial(job, self._way(job), self.scope, announce)
+            module = hide_children(job, hidden)
+            return None if module is None else trial.compile_only(module)
 
         hidden: list[str] = []
         faults: list[Fault] = []
@@ -182,7 +204,9 @@ class Examiner:
     def _trial(self, job: Job, converted_children: list[str] | None = None) -> Task[Outcome]:
         def work(announce: Announce) -> Outcome:
             try:
-                return Trial(job, self.target, self.scope, announce, converted_children or ()).run()
+                return Trial(
+                    job, self._way(job), self.scope, announce, converted_children or ()
+                ).run()
             finally:
                 for leftover in job.folder.glob(f"converted-{self.target.name}*"):
                     leftover.unlink()
@@ -212,6 +236,7 @@ class Examiner:
             shutil.rmtree(folder, ignore_errors=True)  # left by an attempt that was lost
             root = job.module()
             recorder = Recorder(self.scope, self.journal, lambda: folder, self._plan.megabytes)
+            recorder.hooks.sites = job.hook_sites
             for path, site in job.sites.items():
                 recorder.sites.put(root.get_submodule(path), site)
 

@@ -73,6 +73,10 @@ class Job:
     """Equal for modules that differ only in their sizes and other numbers."""
     settings: dict[str, str]
     """The module's own attributes that are short enough to show."""
+    likeness: str
+    """As `build`, but equal in training and in evaluation."""
+    hook_sites: dict[int, Place] = field(default_factory=dict)
+    """The line that attached each hook, by the id of its handle."""
 
     @property
     def module_file(self) -> Path:
@@ -96,10 +100,16 @@ class Job:
     def as_compiled(self) -> Hashable:
         """Equal for jobs that a compiler, which reads types and not numbers, refuses alike."""
         left_out = len(list(self.folder.glob("hook-*")))
-        return self.build, self.place, tuple(self.sites.items()), left_out
+        sites = *self.sites.items(), *self.hook_sites.values()
+        return self.build, self.place, sites, left_out
 
     def leave_out_hook(self, handle_id: int) -> None:
         (self.folder / f"hook-{handle_id}").touch()
+
+    @property
+    def fatal_mark(self) -> Path:
+        """A file that exists if the program died in scripting this module."""
+        return self.folder / "fatal"
 
     def call(self, index: int) -> Call:
         """A new copy of a call, with the arguments as they were before it."""
@@ -127,6 +137,11 @@ def distinctions(jobs: list[Job]) -> dict[Path, str]:
         return f", with {', '.join(own[:_MOST_SETTINGS_SHOWN])}" if own else ""
 
     return {job.folder: clause(job) for job in jobs}
+
+
+def scripted_mark(journal: Path, likeness: str) -> Path:
+    """A file that exists if the program itself has compiled such a module."""
+    return journal / f"scripted-{likeness}"
 
 
 def published_jobs(folder: Path) -> list[Job]:

@@ -1,9 +1,8 @@
 """Copy each distinct module, and a short sequence of its calls, as the program makes them."""
 
-import hashlib
 import threading
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
@@ -17,7 +16,7 @@ from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Failure, Journal, Place, Skip
 from nncheck.runtime.privacy import one_line
 from nncheck.runtime.replay import copies
-from nncheck.runtime.replay.configuration import configuration, outline, settings
+from nncheck.runtime.replay.configuration import configuration, digest, likeness, outline, settings
 from nncheck.runtime.replay.jobs import Call, Job
 from nncheck.runtime.replay.passing_hooks import PassingHooks
 from nncheck.runtime.room import lack_of_room
@@ -86,7 +85,7 @@ class Recorder:
     ) -> None:
         self.scope = scope
         self.sites: ByModule[Place] = ByModule()
-        self.hooks = PassingHooks()
+        self.hooks = PassingHooks(scope)
         self._journal = journal
         self._folder = folder
         self._megabytes = megabytes
@@ -135,8 +134,10 @@ class Recorder:
             return None
         return Draft(recording, file, shape)
 
-    def publish(self, job: Job) -> None:
+    def publish(self, job: Job, marks: Iterable[Path] = ()) -> None:
         try:
+            for mark in marks:
+                mark.touch()
             job.publish()
         except OSError as error:
             self._journal.write(lack_of_room(error) or Failure(one_line(error)))
@@ -154,7 +155,7 @@ class Recorder:
     def _start(
         self, module: Module, targets: tuple[str, ...], frame: FrameType
     ) -> Recording | None:
-        folder = self._folder() / _digest((targets, configuration(module, numbers=True)))
+        folder = self._folder() / digest((targets, configuration(module, numbers=True)))
         if folder not in self._recordings:
             self._recordings[folder] = self._copy(module, folder, targets, frame)
         return self._recordings[folder]
@@ -173,8 +174,9 @@ class Recorder:
             sites,
             targets,
             len(self._recordings),
-            _digest(configuration(module, numbers=False)),
+            digest(configuration(module, numbers=False)),
             settings(module),
+            likeness(module),
         )
         try:
             folder.mkdir(parents=True)
@@ -194,10 +196,6 @@ class Recorder:
             return site
         own = (type(each) for each in module.modules() if self.scope.has_class(type(each)))
         return class_place(next(own, type(module)))
-
-
-def _digest(identity: Hashable) -> str:
-    return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
 
 
 def is_lazy(module: Module) -> bool:

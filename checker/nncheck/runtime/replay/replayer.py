@@ -52,7 +52,7 @@ class Replayer:
         self._journal = journal
         self._recorder = Recorder(scope, journal, self._made_jobs_folder, plan.megabytes)
         self._capture = Capture(self._recorder, self._targets_of)
-        self._own_scripting = OwnScripting(self._recorder, self._capture)
+        self._own_scripting = OwnScripting(self._recorder, self._capture, journal.folder)
         self._taps = Taps()
         self._capturing = False
         self._stopped = False
@@ -96,7 +96,7 @@ class Replayer:
 
     def finish(self, crashed_frames: Iterable[FrameType], *, replay: bool) -> None:
         self._stopped = True
-        self._own_scripting.publish(crashed_frames)
+        self._own_scripting.publish_fatal(crashed_frames)
         try:
             # A worker must end promptly, so it leaves its recordings to its parent.
             if replay and multiprocessing.parent_process() is None:

@@ -3,19 +3,22 @@
 import inspect
 import linecache
 from collections.abc import Collection
+from itertools import product
 from typing import Any
 
 import torch
 from torch.nn import Module
 
+from nncheck.facts.runtime import HOOK_TABLES
 from nncheck.runtime.replay.jobs import Job
 
 
-def hide_children(job: Job, paths: Collection[str]) -> bool:
+def hide_children(job: Job, paths: Collection[str]) -> Module | None:
     """Give the classes of these submodules a `forward` that takes anything and always compiles.
 
-    It is declared to return what the real one was seen to return. False where that is not certain.
-    This spoils the classes, so it is for use in a fork.
+    It is declared to return what the real one was seen to return. Gives a copy of the module in
+    which they have no hooks, or None where their results are not certain. This spoils the classes,
+    so it is for use in a fork.
     """
     module = job.module()
     results: dict[type[Module], set[str | None]] = {
@@ -29,10 +32,14 @@ def hide_children(job: Job, paths: Collection[str]) -> bool:
     for index in job.call_indices():
         job.call(index).on(module)
     if type(module) in results or any(len(seen) != 1 or None in seen for seen in results.values()):
-        return False
+        return None
     for cls, (result,) in results.items():
         cls.forward = _declared(cls, str(result))
-    return True
+    module = job.module()
+    for each, table in product(module.modules(), HOOK_TABLES):
+        if type(each) in results:
+            vars(each)[table].clear()
+    return module
 
 
 def _spelt(value: object) -> str | None:

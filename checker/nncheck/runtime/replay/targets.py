@@ -48,6 +48,8 @@ class Target(ABC):
     mismatch_remedy: str
     traces: bool
     """Whether it converts by running the code on one call, rather than by reading it."""
+    doubt: str | None = None
+    """Set by a conversion after which a fault would prove nothing. It says why."""
 
     def prepare(self) -> None:
         """Do, once and before forking, what each trial would otherwise repeat."""
@@ -146,9 +148,7 @@ class Script(Target):
         return torch.jit.optimized_execution(False)  # type: ignore[attr-defined]  # not re-exported
 
     def convert(self, module: Module, first: Call | None) -> Any:
-        # A compilation that failed in the program would make this one fail with a false reason.
-        recursive = importlib.import_module("torch.jit._recursive")
-        vars(recursive)["concrete_type_store"] = recursive.ConcreteTypeStore()
+        forget_compilations()
         return torch.jit.script(module)
 
     def runnable(self, converted: Any) -> Module:
@@ -180,6 +180,12 @@ class Script(Target):
             and int in map(type, tree_flatten(given.get(each.name, each.default_value))[0])
             for each in parameters
         )
+
+
+def forget_compilations() -> None:
+    """One that failed in the program would make the next fail with a false reason."""
+    recursive = importlib.import_module("torch.jit._recursive")
+    vars(recursive)["concrete_type_store"] = recursive.ConcreteTypeStore()
 
 
 class Export(Target):

@@ -2,21 +2,23 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from torch.nn import Module
 
-from nncheck.facts.remedies import LAYER_REMEDY
+from nncheck.facts.remedies import HOOK_REMEDY, LAYER_REMEDY
 from nncheck.runtime.files import class_place
 from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Fact, Fault, Place
 from nncheck.runtime.privacy import one_line, shown_name
 from nncheck.runtime.replay import messages
 from nncheck.runtime.replay.blame import blame, entry_place, writer_of
-from nncheck.runtime.replay.compare import difference
+from nncheck.runtime.replay.causes import frozen_attribute, has_own_backward
 from nncheck.runtime.replay.isolation import Announce
 from nncheck.runtime.replay.jobs import Job
 from nncheck.runtime.replay.lockstep import EAGER, EagerFailed, Lockstep, Parting, seed
+from nncheck.runtime.replay.own_script import scripts_itself
 from nncheck.runtime.replay.targets import Target, eager_state
 from nncheck.runtime.room import lack_of_room
 from nncheck.runtime.sandbox.kernel import refused_deed
@@ -37,6 +39,7 @@ class Outcome:
     fault: Fault | None = None
     not_checked: str | None = None
     culprit: str = ""
+    scripts_itself: bool = False
     unplaced: list[int] = field(default_factory=list)
     facts: set[Fact] = field(default_factory=set)
     left_out: dict[str, str] = field(default_factory=dict)
@@ -69,6 +72,8 @@ class Trial:
             except EagerFailed as failure:
                 assert failure.__cause__ is not None
                 return Outcome(not_checked=_why_not_eagerly(failure.__cause__))
+            if outcome and outcome.fault and self.target.doubt:
+                return Outcome(not_checked=self.target.doubt)
             if outcome:
                 return replace(outcome, facts=self._schemas)
         names = {
@@ -79,12 +84,11 @@ class Trial:
         sound = {Fact(name, self.target.name, "yes") for name in names if name}
         return Outcome(facts=sound | self._schemas, left_out=self._left_out)
 
-    def compile_only(self) -> Outcome | None:
-        converted = self._convert([])
-        return converted if isinstance(converted, Outcome) else None
+    def compile_only(self, module: Module) -> Outcome | None:
+        converted = self._convert(module, [])
+        return converted if isinstance(converted, Outcome) and not self.target.doubt else None
 
-    def _convert(self, indices: list[int]) -> Any:  # Any: the target's own form, or an Outcome
-        module = self.job.module()
+    def _convert(self, module: Module, indices: list[int]) -> Any:  # Any: its form, or an Outcome
         first = self.job.call(indices[0]) if indices else None
         self.announce("compiling")
         seed(_TRACING_SEED)
@@ -96,12 +100,12 @@ class Trial:
                     self.target.adapt(self.job.call(indices[0])).on(self._eager())
                 except Exception as eager_error:
                     raise EagerFailed from eager_error
-            return self._failed(
-                "compile", f"does not compile under {self.target.title}", error, module
-            )
+            what = f"does not compile under {self.target.title}"
+            outcome = self._failed("compile", what, error, module)
+            return replace(outcome, scripts_itself=scripts_itself(module))
 
     def _sequence(self, indices: list[int]) -> Outcome | None:
-        converted = self._convert(indices)
+        converted = self._convert(self.job.module(), indices)
         if isinstance(converted, Outcome):
             return converted
         self._schemas |= self._schemas_of(converted)
@@ -154,12 +158,24 @@ class Trial:
     def _pair(self, indices: list[int], twin: Module) -> Lockstep:
         return Lockstep(self.job, self.target, indices, self._eager(), twin, self.announce)
 
+    def _twin(self, pair: Lockstep) -> Module:
+        """A second twin, as the first was before any call."""
+        self.announce("compiling")
+        module, first = self.job.module(), self.job.call(pair.indices[0])
+        seed(_TRACING_SEED)
+        return self.target.runnable(self.target.convert(module, first))
+
     def _failed(self, kind: str, what: str, error: Exception, module: Module) -> Outcome:
         if why := _refusal(error):
             return Outcome(not_checked=why)
         found = blame(error, module, self.job, self.scope)
-        message = f"`{type(found.culprit).__name__}` {what}: {messages.reason(error)}"
+        subject, reason = f"`{type(found.culprit).__name__}`", messages.reason(error)
         hint = LAYER_REMEDY if found.in_foreign_layer else messages.remedy(error, self.target)
+        if hook := found.hook:
+            subject = f"The {hook.title} of {subject}"
+            if hook.odd_form and kind == "compile" and not self.target.traces:
+                reason, hint = f"it is {hook.odd_form}", HOOK_REMEDY
+        message = f"{subject} {what}: {reason}"
         notes = ((found.library, "torch stopped here, outside your code"),) if found.library else ()
         fault = Fault(found.place, f"{self.target.name}-{kind}", message, hint, notes, found.causes)
         if found.owner:
@@ -171,10 +187,17 @@ class Trial:
         again = self._pair(pair.indices, self._eager())
         if again.first_parting() or again.gradient_parting():
             return Outcome(not_checked="two eager runs from equal seeds differ from each other")
+        made = len(pair.indices)
+        if parting.aspect == "gradient" and not parting.error:
+            # The gradients come from one more call, on which the results may have parted already.
+            longer = self._pair([*pair.indices, pair.indices[parting.step]], self._twin(pair))
+            if earlier := longer.first_parting():
+                parting, pair = earlier, longer
         if parting.error:
             when = "in the backward pass" if parting.aspect == "gradient" else "when it is called"
             return self._failed("call", f"fails {when} once {adjective}", parting.error, pair.eager)
         later = f" on call {parting.step + 1}" if parting.step else ""
+        later = " when it is called again" if parting.step == made else later
         message = (
             f"The {adjective} `{self.job.subject}` differs from eager{later}: {parting.clause}"
         )
@@ -192,11 +215,19 @@ class Trial:
     def _explain(self, parting: Parting, pair: Lockstep) -> tuple[Place | None, str | None]:
         """The line and the remedy, where the kind of difference shows them."""
         eager, adjective = pair.eager, self.target.adjective
-        if parting.aspect == "gradient":
-            return (
-                None,
-                "Look for a gradient hook or a custom `backward` that the conversion drops.",
-            )
+        in_gradients = parting.aspect == "gradient"
+        if self.target.traces and (parting.step or in_gradients):
+            twin = partial(self._twin, pair)
+            if name := frozen_attribute(pair, twin, gradients=in_gradients):
+                hint = "Keep it in a buffer, and update that in place."
+                return self._writer(eager, name), f"Export freezes `{shown_name(name)}`. {hint}"
+        if in_gradients:
+            if self.target.traces and has_own_backward(pair, pair.indices[parting.step]):
+                return (
+                    None,
+                    "Export drops the gradient hooks and custom `backward`s that this uses.",
+                )
+            return None, None
         if parting.aspect == "argument":
             place = writer_of(parting.name, type(eager), self.scope)
             if parting.difference and parting.difference.in_elements:
@@ -209,15 +240,6 @@ class Trial:
                     both = f"`{shown_name(parting.name)}` and `{shown_name(name)}`"
                     hint = f"{both} are one object, and become two. Keep one."
                     return self._writer(eager, name) or self._writer(eager, parting.name), hint
-        if self.target.traces and parting.step:
-            kept = {name for name, _ in self.target.state(pair.twin, eager)}
-            for name, before in eager_state(self.job.module()):
-                if name not in kept and difference(before, state.get(name), name):
-                    hint = (
-                        f"Export freezes `{shown_name(name)}`. "
-                        "Keep it in a buffer, and update that in place."
-                    )
-                    return self._writer(eager, name), hint
         return self._writer(eager, parting.name) if parting.aspect == "state" else None, None
 
     def _writer(self, root: Module, attribute: str) -> Place | None:
