@@ -77,6 +77,14 @@ def test_an_annotation_that_may_be_false_is_not_written(lint, flags):
     assert (code, patch) == (0, "")
 
 
+@pytest.mark.parametrize("annotation", ["Literal['a', 'b']", "Optional[Literal[1, 2]]"])
+def test_the_values_of_a_literal_are_dropped_only_on_request(lint, annotation):
+    source = f"from typing import Literal\ndef f(x, mode: {annotation}): return x"
+    lint.module(f"{source}\ntorch.jit.script(f)")
+    assert lint.run("check", "--diff")[:2] == (0, "")
+    assert "+def f(x, mode: " in lint.run("check", "--diff", "--unsafe-fixes")[1]
+
+
 MENDED = """
     def grid(x, sizes: List[int], gain: int = 0.5, mode="near") -> Tensor:
         found = []

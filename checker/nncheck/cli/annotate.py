@@ -22,11 +22,8 @@ def add_parser(commands: Commands) -> None:
         action=argparse.BooleanOptionalAction,
         help="protect TorchScript in every module, not only in those that the project scripts",
     )
-    parser.add_argument(
-        "--export",
-        action=argparse.BooleanOptionalAction,
-        help="changes nothing: torch.export reads no annotations, so no edit can hurt it",
-    )
+    # Commands written for 0.2 may have it. No edit can hurt export, which reads no annotations.
+    parser.add_argument("--export", action=argparse.BooleanOptionalAction, help=argparse.SUPPRESS)
     add_program_options(parser)
     parser.set_defaults(handler=_handle)
 

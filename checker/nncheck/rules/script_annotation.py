@@ -46,8 +46,8 @@ def explain(case: Case) -> Diagnosis | None:
     equal = _supported(before, keeps_containers=False)
     if equal == before:  # only a display or `torch.tensor` is written anew
         is_safe = True
-    elif parameter is not None:  # any caller may pass what it allows now
-        is_safe = equal == _supported(before, keeps_containers=True)
+    elif parameter is not None:  # callers would lose a container, or the check of a `Literal`
+        is_safe = False
     elif declared:
         is_safe = _is_built_as(scope, declared[0], before, equal)
     else:  # callers may rely on the values of a `Literal`
