@@ -12,9 +12,13 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, er
 def lack_of_room(error: BaseException) -> Failure | None:
     """Such an error is the machine's doing, so it must not let a gate pass."""
     for cause in causes(error):
-        if isinstance(cause, OSError) and cause.errno in _NO_ROOM:
-            return Failure(
-                f"a copy for replay cannot be written ({os.strerror(cause.errno)}); "
-                "make room in the temporary folder, or name another in TMPDIR"
-            )
+        for code in _NO_ROOM:
+            # TorchScript passes on only the text.
+            if (isinstance(cause, OSError) and cause.errno == code) or (
+                isinstance(cause, RuntimeError) and f"[Errno {code}]" in str(cause)
+            ):
+                return Failure(
+                    f"a copy for replay cannot be written ({os.strerror(code)}); "
+                    "make room in the temporary folder, or name another in TMPDIR"
+                )
     return None

@@ -3,7 +3,7 @@
 import random
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, TypeVar
 
 import torch
@@ -17,7 +17,9 @@ from nncheck.runtime.replay.gradients import Gradients
 from nncheck.runtime.replay.isolation import Announce
 from nncheck.runtime.replay.jobs import Call, Job
 from nncheck.runtime.replay.targets import Target, eager_state
+from nncheck.runtime.room import lack_of_room
 from nncheck.runtime.sandbox.kernel import refused_deed
+from nncheck.runtime.sandbox.shadow import View, seen_through
 
 EAGER = "eager"
 """The stage in which the user's own code runs unconverted, so that a crash is not the target's."""
@@ -71,6 +73,8 @@ class Lockstep:
     """Why the gradients could not be compared, where that is no fault."""
     later_error: Exception | None = None
     """Why the eager module could not make all of the calls."""
+    _eager_files: View = field(default_factory=dict, init=False)
+    _twin_files: View = field(default_factory=dict, init=False)
 
     def first_parting(self) -> Parting | None:
         # Some attributes differ from the start, by design: a dtype becomes an int.
@@ -109,7 +113,7 @@ class Lockstep:
         try:
             expected = self._run_eager(step, lambda module: Gradients(module, call))
         except Exception as error:
-            self.backward_error = error if refused_deed(error) else None
+            self.backward_error = error if refused_deed(error) or lack_of_room(error) else None
             return None  # the eager module has no such gradient either
         try:
             found = self._run_twin(step, lambda twin: expected.first_difference(twin, twin_call))
@@ -130,12 +134,13 @@ class Lockstep:
     def _run_eager(self, step: int, action: Callable[[Module], _Result]) -> _Result:
         self.announce(EAGER)
         seed(step)
-        return action(self.eager)
+        with seen_through(self._eager_files):
+            return action(self.eager)
 
     def _run_twin(self, step: int, action: Callable[[Module], _Result]) -> _Result:
         self.announce("running")
         seed(step)
-        with self.target.running():
+        with self.target.running(), seen_through(self._twin_files):
             return action(self.twin)
 
     def _argument_differences(

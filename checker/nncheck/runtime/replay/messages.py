@@ -18,6 +18,9 @@ _NOISE = re.compile(
 _UNDERLINED = re.compile(r"^(?P<code>.*)\n(?P<indent> *)~+ <--- HERE", re.MULTILINE)
 _RAISED = re.compile(r"^(?:\w+\.)*(\w*(?:Error|Exception)):(?: |$)", re.MULTILINE)
 _UNREADABLE = re.compile(r"Failed deserializing node Node\(target='(?:torch\.ops\.)?([^']+)'")
+_SENTENCE_END = re.compile(
+    r"(?<=[\w')\]])(?<!e\.g|i\.e)\. (?=[A-Z])|\.(?=Because)|\.? \((?:unhinted|Size-like)"
+)
 _LONGEST_REASON = 300
 
 
@@ -84,8 +87,5 @@ def _variants(lines: list[str]) -> list[tuple[int, str, str]]:
 def _sentence(line: str) -> str:
     line = " ".join(_NOISE.sub("", line).split())
     line = re.sub(r" \(This attribute exists .*?(we failed to convert .*? type)\..*", r": \1", line)
-    first = re.split(r"(?<=[\w')\]])\. (?=[A-Z])|\.(?=Because)|\.? \((?:unhinted|Size-like)", line)[
-        0
-    ]
-    first = first.removesuffix(" at").rstrip(".: ")
+    first = _SENTENCE_END.split(line)[0].removesuffix(" at").rstrip(".: ")
     return first if len(first) <= _LONGEST_REASON else f"{first[:_LONGEST_REASON]}..."

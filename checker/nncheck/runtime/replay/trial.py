@@ -22,6 +22,7 @@ from nncheck.runtime.replay.own_script import scripts_itself
 from nncheck.runtime.replay.targets import Target, eager_state
 from nncheck.runtime.room import lack_of_room
 from nncheck.runtime.sandbox.kernel import refused_deed
+from nncheck.runtime.sandbox.shadow import seen_through
 from nncheck.runtime.scope import Scope
 from nncheck.runtime.taps import OnEntry, Taps
 
@@ -93,11 +94,13 @@ class Trial:
         self.announce("compiling")
         seed(_TRACING_SEED)
         try:
-            return self.target.convert(module, first)
+            with seen_through({}):
+                return self.target.convert(module, first)
         except Exception as error:
             if first and self.target.traces:  # tracing runs the code, which may just be broken here
                 try:
-                    self.target.adapt(self.job.call(indices[0])).on(self._eager())
+                    with seen_through({}):
+                        self.target.adapt(self.job.call(indices[0])).on(self._eager())
                 except Exception as eager_error:
                     raise EagerFailed from eager_error
             what = f"does not compile under {self.target.title}"
@@ -163,7 +166,8 @@ class Trial:
         self.announce("compiling")
         module, first = self.job.module(), self.job.call(pair.indices[0])
         seed(_TRACING_SEED)
-        return self.target.runnable(self.target.convert(module, first))
+        with seen_through({}):
+            return self.target.runnable(self.target.convert(module, first))
 
     def _failed(self, kind: str, what: str, error: Exception, module: Module) -> Outcome:
         if why := _refusal(error):
@@ -248,6 +252,8 @@ class Trial:
 
 
 def _refusal(error: BaseException) -> str | None:
+    if lack_of_room(error):
+        raise OSError("no room") from error  # that leaves the whole run without a verdict
     deed = refused_deed(error)
     return deed and f"its code {deed}, which a replay may not do"
 

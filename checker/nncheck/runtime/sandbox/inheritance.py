@@ -3,6 +3,7 @@
 Each is replaced by something private that is as like it as can be, so that most code runs on.
 """
 
+import _socket  # the program may have replaced what `socket` has
 import ctypes
 import fcntl
 import mmap
@@ -14,12 +15,12 @@ import tempfile
 import threading
 from collections.abc import Collection
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+from nncheck.runtime.room import lack_of_room
 from nncheck.runtime.sandbox.kernel import Unconfinable
-
-LARGEST_COPY = 64 << 20
-"""The largest file of which a fork gets a copy to change."""
+from nncheck.runtime.sandbox.shadow import LARGEST_COPY
 
 _MAP_FIXED, _MAP_NORESERVE = 0x10, 0x4000
 _LONGEST_PATH = 1024
@@ -39,18 +40,19 @@ def disinherit(folder: str, kept: Collection[int]) -> None:
     ):
         raise Unconfinable("the program may have mapped a file into memory for writing")
     null = os.open(os.devnull, os.O_RDWR)
-    sink = None
+    sinks = cache(_socket_to_nowhere)
     for number, status in descriptors.items():
         if number in kept:
             continue
         if number > 2 and stat.S_ISSOCK(status.st_mode):
-            sink = _socket_to_nowhere() if sink is None else sink
-            os.dup2(sink, number)
+            os.dup2(sinks(_takes_addresses(number)), number)
         elif number > 2 and (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
             try:
                 _make_private(number, status, folder)
-            except OSError:
-                os.close(number)
+            except OSError as error:
+                if lack_of_room(error):
+                    raise
+                os.dup2(null, number)
         else:
             os.dup2(null, number)
 
@@ -78,9 +80,21 @@ def _make_private(number: int, status: os.stat_result, folder: str) -> None:
     os.close(private)
 
 
-def _socket_to_nowhere() -> int:
+def _takes_addresses(number: int) -> bool:
+    """Asked directly: a socket object might change flags that the parent shares."""
+    kind, size = ctypes.c_int(), ctypes.c_int(ctypes.sizeof(ctypes.c_int))
+    option = (socket.SOL_SOCKET, socket.SO_TYPE, ctypes.byref(kind), ctypes.byref(size))
+    ctypes.CDLL(None).getsockopt(number, *option)
+    return kind.value == socket.SOCK_DGRAM
+
+
+def _socket_to_nowhere(takes_addresses: bool) -> int:
     """It takes all that is sent, and has nothing to say."""
-    near, far = socket.socketpair()
+    # On Linux, this kind ignores the address that `sendto` gives.
+    packets = takes_addresses and sys.platform == "linux"
+    near, far = _socket.socketpair(
+        socket.AF_UNIX, socket.SOCK_SEQPACKET if packets else socket.SOCK_STREAM
+    )
     far.settimeout(None)
     far.shutdown(socket.SHUT_WR)
     near.setblocking(True)

@@ -7,6 +7,7 @@ import ctypes
 import errno
 import json
 import os
+import socket
 import struct
 import sys
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ _DEEDS = {
     _NETWORK: "opens a socket",
     _PROCESSES: "starts or signals a process",
 }
+_REFUSED_DATABASE = ("SQLITE_CANTOPEN", "SQLITE_READONLY")
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 # Linux's numbers for its system calls, on each of these machines. Arm lacks the older calls.
@@ -85,6 +87,11 @@ def restrict(room: str) -> None:
 def refused_deed(error: BaseException) -> str | None:
     """What the code tried, if an error goes back to a refusal."""
     for cause in causes(error):
+        # SQLite and the resolver of host names have codes of their own.
+        if str(getattr(cause, "sqlite_errorname", "")).startswith(_REFUSED_DATABASE):
+            return _DEEDS[_FILES]
+        if isinstance(cause, socket.gaierror):
+            return _DEEDS[_NETWORK]
         for code, deed in _DEEDS.items():
             # Native code and TorchScript pass on only the text.
             if os.strerror(code) in str(cause):

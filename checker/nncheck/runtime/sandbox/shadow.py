@@ -4,13 +4,13 @@ The kernel is what keeps the real files safe. This only lets more code run to it
 goes past these functions is refused.
 """
 
-import builtins
 import errno
 import io
 import os
 import shutil
 import stat
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -18,14 +18,20 @@ from pathlib import PurePosixPath
 from types import ModuleType, SimpleNamespace
 from typing import Any, TypeAlias
 
-from nncheck.runtime.sandbox.inheritance import LARGEST_COPY
 from nncheck.runtime.sandbox.kernel import KEY, WRITING
 
 _Name: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _Functions: TypeAlias = dict[tuple[ModuleType, str], Callable[..., object]]
+View: TypeAlias = dict[PurePosixPath, PurePosixPath]
+"""Where each changed file or new folder is. For a removed one, nothing is there."""
 
+LARGEST_COPY = 64 << 20
+"""The largest file of which a fork gets a copy to change."""
+
+_views: list[View] = [{}]
 _real = SimpleNamespace(**vars(os))
 _real_open = io.open
+_NAMES_FOR_OPEN = ("bltn_open", "_builtin_open")  # in the standard library's archive modules
 _COMPILERS = ("create_methods_and_properties_from_stubs", "create_hooks_from_stubs")
 
 
@@ -38,15 +44,39 @@ def install(room: str, folder: str) -> None:
         **dict.fromkeys(("rename", "replace"), shadow.rename),
         **dict.fromkeys(("remove", "unlink"), shadow.remover(_real.unlink)),
         "rmdir": shadow.remover(_real.rmdir),
-        **dict.fromkeys(("chmod", "utime"), lambda *_, **__: None),
+        **dict.fromkeys(("chmod", "utime"), shadow.pretend),
         **{name: shadow.reader(name) for name in ("access", "listdir", "lstat", "scandir", "stat")},
     }
-    stand_ins = {(os, name): function for name, function in functions.items()}
-    stand_ins |= {(module, "open"): _open for module in (builtins, io)}
-    originals = _put(stand_ins)
+    stand_ins = {id(getattr(os, name)): function for name, function in functions.items()}
+    stand_ins[id(_real_open)] = _open
+    originals = _put(_holders(stand_ins, (*functions, *_NAMES_FOR_OPEN)))
+    for method in vars(vars(tempfile)["_TemporaryFileCloser"]).values():  # they keep `os.unlink`
+        if defaults := getattr(method, "__defaults__", None):
+            method.__defaults__ = tuple(stand_ins.get(id(each), each) for each in defaults)
     if torch := sys.modules.get("torch"):
         _write_archives_through_python(torch)
         _show_to_the_compiler(originals)
+
+
+@contextmanager
+def seen_through(view: View) -> Iterator[None]:
+    """Keep the changes to files in `view`, so that one run of a module cannot affect another."""
+    _views.append(view)
+    try:
+        yield
+    finally:
+        _views.pop()
+
+
+def _holders(stand_ins: dict[int, Callable[..., object]], names: tuple[str, ...]) -> _Functions:
+    """Each module that has one of the functions, as after `from os import remove`."""
+    found: _Functions = {}
+    for title, module in list(sys.modules.items()):
+        if type(module) is ModuleType and title not in (os.name, "_io"):  # imports use these two
+            for name in names:
+                if stand_in := stand_ins.get(id(vars(module).get(name))):
+                    found[module, name] = stand_in
+    return found
 
 
 def _put(functions: _Functions) -> _Functions:
@@ -83,10 +113,21 @@ def _write_archives_through_python(torch: ModuleType) -> None:
     native = torch._C.PyTorchFileWriter
 
     def start(self: object, target: object, *rest: object) -> None:
-        file = _open(target, "wb", buffering=0) if isinstance(target, str) else target
-        native.__init__(self, file, *rest)
+        native.__init__(self, _Archive(target) if isinstance(target, str) else target, *rest)
 
     torch._C.PyTorchFileWriter = type(native)(native.__name__, (native,), {"__init__": start})
+
+
+class _Archive(io.BufferedWriter):
+    """Nobody closes it, and nobody would notice a short write."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(io.FileIO(path, "w", opener=os.open))
+
+    def write(self, data: Any) -> int:  # Any: a buffer
+        count = super().write(data)
+        self.flush()
+        return count
 
 
 def _failure(code: int, path: object) -> OSError:
@@ -97,9 +138,11 @@ class _Shadow:
     def __init__(self, room: str, folder: str) -> None:
         self._room = PurePosixPath(room)
         self._places = (PurePosixPath(folder, f"file-{number}") for number in count())
-        self._moved: dict[PurePosixPath, PurePosixPath] = {}
-        """Where each changed file or new folder is. For a removed one, nothing is there."""
         self._opened: dict[int, PurePosixPath] = {}
+
+    @property
+    def _moved(self) -> View:
+        return _views[-1]
 
     def open(self, path: _Name, flags: int, mode: int = 0o777, *, dir_fd: int | None = None) -> int:
         place = self._find(path, dir_fd)
@@ -120,6 +163,11 @@ class _Shadow:
     def rename(self, src: _Name, dst: _Name) -> None:
         source = self._own(self._find(src), os.O_RDWR)
         _real.rename(source, self._own(self._find(dst), os.O_TRUNC), src_dir_fd=KEY, dst_dir_fd=KEY)
+
+    def pretend(self, path: _Name | int, *_: object, **options: Any) -> None:  # Any: as `utime`
+        """Modes and times stay as they are."""
+        if not isinstance(path, int):
+            _real.lstat(self._find(path, options.get("dir_fd")))
 
     def remover(self, remove: Callable[..., None]) -> Callable[..., None]:
         def privately(path: _Name, *, dir_fd: int | None = None) -> None:
