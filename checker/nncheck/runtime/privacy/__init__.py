@@ -2,7 +2,15 @@
 
 from nncheck.runtime.privacy.errors import causes, one_line, quotable
 from nncheck.runtime.privacy.sources import sources
-from nncheck.runtime.privacy.values import HIDDEN, concealed, may_show, shown_name, shown_text
+from nncheck.runtime.privacy.texts import withhold
+from nncheck.runtime.privacy.values import (
+    HIDDEN,
+    concealed,
+    may_show,
+    shown_class,
+    shown_name,
+    shown_text,
+)
 
 __all__ = [
     "HIDDEN",
@@ -11,7 +19,9 @@ __all__ = [
     "may_show",
     "one_line",
     "quotable",
+    "shown_class",
     "shown_name",
     "shown_text",
     "sources",
+    "withhold",
 ]

@@ -1,11 +1,14 @@
 """Quote an error without the values that it quotes.
 
-A word is kept only if torch or Python uses it in errors, or if it stands in the program's code.
+A word is kept only if torch or Python uses it in errors, or if it stands in the program's code;
+and never where it repeats a text that the module was given.
 """
 
+import builtins
 import dis
 import os
 import re
+import sys
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +17,7 @@ from pathlib import Path
 
 from nncheck import facts
 from nncheck.runtime.privacy.sources import sources
+from nncheck.runtime.privacy.texts import Texts
 from nncheck.runtime.privacy.values import HIDDEN, QUOTED, may_show
 
 _TOKEN = re.compile(
@@ -32,7 +36,7 @@ _BEFORE_A_NAME = re.compile(
     re.IGNORECASE,
 )
 _AFTER_A_NAME = re.compile(r" (?:attribute|backend|object)\b")
-_FILE_NAMED = re.compile(r'File "(.+)", line \d')
+_FILE_NAMED = re.compile(r'File "(.+\.py)", line \d')
 _SYMBOL = re.compile(r"[a-z]{1,3}\d{1,2}|\d[dD]")
 _LONGEST = 2000
 
@@ -56,10 +60,18 @@ def one_line(error: BaseException) -> str:
 
 def quotable(text: str, error: BaseException) -> str:
     """What may be shown of `text`, which is a part of the error's message."""
-    frames = list(traceback.walk_tb(error.__traceback__))
-    paths = {frame.f_code.co_filename for frame, _ in frames} | {*_FILE_NAMED.findall(str(error))}
-    reading = _Reading(paths, _is_worded_by_program(error))
-    shown = _TOKEN.sub(reading.shown, text[:_LONGEST])
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    by_program = _is_worded_by_program(error) or text.startswith(KeyError.__name__)
+    paths = {frame.f_code.co_filename for frame in frames[-1 if by_program else 0 :]}
+    text = text[:_LONGEST]
+    words = list(re.finditer(r"\w+", text))
+    repeated = Texts(frames).repeated([word[0] for word in words], _error_words())
+    reading = _Reading(
+        paths | {*_FILE_NAMED.findall(str(error))},
+        by_program,
+        {words[index].start() for index in repeated},
+    )
+    shown = _TOKEN.sub(reading.shown, text)
     return re.sub(rf"{HIDDEN}(?:[^\w'\"()\[\]]*{HIDDEN})+", HIDDEN, shown)
 
 
@@ -88,10 +100,14 @@ class _Reading:
 
     paths: set[str]
     by_program: bool
+    repeated: set[int]
+    """Where each word starts that comes from a text of the run."""
     at_sizes: bool = False
 
     def shown(self, token: re.Match[str]) -> str:
         text = token[0]
+        if not self.repeated.isdisjoint(range(*token.span())):
+            return f"{text[-1]}{HIDDEN}{text[-1]}" if token["string"] else HIDDEN
         if token["string"]:
             return text if self._shows_string(token) else f"{text[-1]}{HIDDEN}{text[-1]}"
         if token["number"]:
@@ -119,12 +135,21 @@ class _Reading:
         return text in ("0", "1") or (text.count(".") <= 1 and may_show(_number(text)))
 
     def _knows(self, word: str) -> bool:
-        if sources.has_word(word, self.paths):
-            return True
-        plain = word[:1].lower() + word[1:]
-        return not self.by_program and bool(
-            plain in _error_words() or _SYMBOL.fullmatch(word) or sources.has_name(word)
+        if self.by_program:
+            return sources.has_own_word(word, self.paths) or _names_a_type(word)
+        return (
+            word[:1].lower() + word[1:] in _error_words()
+            or bool(_SYMBOL.fullmatch(word))
+            or sources.has_word(word, self.paths)
+            or sources.has_name(word)
         )
+
+
+def _names_a_type(word: str) -> bool:
+    """As in `torch.Size`, `torch.float32` or `<class 'list'>`."""
+    torch = vars(sys.modules.get("torch", builtins))
+    found = vars(builtins).get(word) or torch.get(word)
+    return word in ("torch", "class", "None") or isinstance(found, (type, torch.get("dtype", type)))
 
 
 def _number(text: str) -> float:

@@ -55,13 +55,27 @@ class _Sources:
         """Whether the project's source has this very constant or name."""
         return any(file.has_value(value) for file in self._project(len(sys.modules)))
 
+    def has_setting(self, text: str) -> bool:
+        """As `has_value`; a file of module classes counts too, as for a layer's default."""
+        files = _of_module_classes(len(sys.modules))
+        return self.has_value(text) or any(file.has_value(text) for file in files)
+
+    def has_own_word(self, word: str, paths: Iterable[str] = ()) -> bool:
+        """Whether the word is in the project, or in one of `paths`."""
+        files = (*self._project(len(sys.modules)), *map(_file, paths))
+        return any(each.has_word(word) for each in files)
+
     def has_word(self, word: str, paths: Iterable[str] = ()) -> bool:
-        """Whether the word is in the project, in a file of module classes, or in one of `paths`."""
-        loaded = len(sys.modules)
-        files = (*self._project(loaded), *map(_file, paths))
-        return any(each.has_word(word) for each in files) or any(
-            each.has_word(word) for each in _of_module_classes(loaded)
+        """As `has_own_word`; a file of module classes counts too."""
+        return self.has_own_word(word, paths) or any(
+            each.has_word(word) for each in _of_module_classes(len(sys.modules))
         )
+
+    def has_path(self, path: str) -> bool:
+        return any(scope.has_path(path) for scope in self._scopes)
+
+    def has_class(self, cls: type) -> bool:
+        return any(scope.has_class(cls) for scope in self._scopes)
 
     def has_name(self, word: str) -> bool:
         """Whether a loaded module or a tensor has a member of this name."""

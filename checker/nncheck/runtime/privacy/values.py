@@ -1,16 +1,20 @@
 """Show a value, a type or a name without the data that it may hold."""
 
+import linecache
 import re
 from dataclasses import replace
 from enum import Enum
 
 from nncheck.runtime.privacy.sources import sources
+from nncheck.runtime.scope import home_of
 from nncheck.types import Instance, KeyedType, LiteralType, TupleType, Type, UnionType, union
 
 HIDDEN = "…"
 QUOTED = r"""(?<!\w)b?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _MOST_LOOKED_UP = 64
 _LONGEST_INDEX = 2
+_CLASS_MAKERS = ("abc", "types")  # a class that is made by a call may count as theirs
+_NAME_PART = re.compile(r".[^A-Z_]*")
 
 
 def may_show(value: object) -> bool:
@@ -25,22 +29,51 @@ def concealed(type_: Type) -> Type:
     """The type of a value, less the literals and keys that the project's source does not have."""
     match type_:
         case LiteralType(value, fallback):
-            return type_ if may_show(value) else fallback
+            return type_ if may_show(value) else concealed(fallback)
         case UnionType(items) if len(items) > _MOST_LOOKED_UP:
             bare = (each.fallback if isinstance(each, LiteralType) else each for each in items)
             return union(map(concealed, bare))
         case UnionType(items):
             return union(map(concealed, items))
         case TupleType(items, fallback):
-            return TupleType(tuple(map(concealed, items)), fallback)
+            return TupleType(tuple(map(concealed, items)), _renamed(fallback))
         case Instance(arguments=arguments):
-            return replace(type_, arguments=tuple(map(concealed, arguments)))
+            return replace(_renamed(type_), arguments=tuple(map(concealed, arguments)))
         case KeyedType(fields):
             shown = [(key, concealed(each)) for key, each in fields if may_show(key)]
             if others := [concealed(each) for key, each in fields if not may_show(key)]:
                 shown.append((HIDDEN, union(others)))
             return replace(type_, fields=tuple(shown))
     return type_
+
+
+def _renamed(type_: Instance) -> Instance:
+    return Instance(HIDDEN) if type_.live and shown_class(type_.live) == HIDDEN else type_
+
+
+def shown_class(cls: type) -> str:
+    """Its name, unless the project has made that from something other than its own words."""
+    name = cls.__name__
+    home = home_of(cls)
+    made = cls.__module__ in _CLASS_MAKERS and not any(each is cls for each in home.values())
+    if not (made or sources.has_class(cls)):
+        return name
+    path = str(home.get("__file__"))
+    if not linecache.getlines(path) or sources.has_word(name, [path]):  # a prompt has no file
+        return name
+    cuts = [0]  # the ends of the beginnings that consist of known words
+    for part in _NAME_PART.finditer(name):
+        pieces = (name[start : part.end()].strip("_") for start in cuts)
+        if any(map(_is_known, pieces)):
+            cuts.append(part.end())
+    return name if cuts[-1] == len(name) else HIDDEN
+
+
+def _is_known(word: str) -> bool:
+    """A word of the code, or such a word with a short index."""
+    stem = word.rstrip("0123456789")
+    numbered = len(word) - len(stem) <= _LONGEST_INDEX
+    return sources.has_word(word) or (numbered and (not stem or sources.has_word(stem)))
 
 
 def shown_text(text: str) -> str:
@@ -54,10 +87,7 @@ def shown_name(name: str) -> str:
     def shown(match: re.Match[str]) -> str:
         if match["string"]:
             return _shown_string(match["string"])
-        stem = match[0].rstrip("0123456789")
-        numbered = len(match[0]) - len(stem) <= _LONGEST_INDEX
-        known = sources.has_word(match[0]) or (numbered and (not stem or sources.has_word(stem)))
-        return match[0] if known else HIDDEN
+        return match[0] if _is_known(match[0]) else HIDDEN
 
     return re.sub(rf"(?P<string>{QUOTED})|\w+", shown, name)
 

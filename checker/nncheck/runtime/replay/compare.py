@@ -10,7 +10,7 @@ from itertools import chain
 import torch
 from torch import Tensor
 
-from nncheck.runtime.privacy import shown_name
+from nncheck.runtime.privacy import shown_class, shown_name
 
 _TOLERANCES = {8: 1e-7, 4: 1e-4}
 """By the bytes of a real number. Anything narrower gets `_COARSE`."""
@@ -89,7 +89,7 @@ def _kind(value: object) -> str:
     ):
         if isinstance(value, kinds):
             return name
-    return type(value).__name__
+    return shown_class(type(value))
 
 
 def _interchangeable(kinds: set[str], loose: bool) -> bool:

@@ -13,7 +13,9 @@ import torch
 
 from nncheck.facts.runtime import HOOK_TABLES
 from nncheck.runtime.journal import ModuleName, Place
+from nncheck.runtime.privacy import withhold
 from nncheck.runtime.replay import copies
+from nncheck.runtime.replay.configuration import plain_attributes
 
 _LARGE = 64 * copies.MEGABYTE
 _MOST_SETTINGS_SHOWN = 6
@@ -91,6 +93,8 @@ class Job:
         if passing := [int(path.name[5:]) for path in self.folder.glob("hook-*")]:
             for each, table, hook in product(module.modules(), HOOK_TABLES, passing):
                 vars(each).get(table, {}).pop(hook, None)
+        for each in module.modules():
+            withhold(*plain_attributes(each).values())
         return module
 
     def is_large(self) -> bool:
@@ -114,6 +118,7 @@ class Job:
     def call(self, index: int) -> Call:
         """A new copy of a call, with the arguments as they were before it."""
         call: Call = copies.load(self.call_file(index))
+        withhold(*call.args, *call.kwargs.values())
         return call
 
     def call_indices(self) -> list[int]:

@@ -14,7 +14,7 @@ from torch.nn import Module
 from nncheck.runtime.files import class_place
 from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Failure, Journal, Place, Skip
-from nncheck.runtime.privacy import one_line
+from nncheck.runtime.privacy import one_line, shown_class
 from nncheck.runtime.replay import copies
 from nncheck.runtime.replay.configuration import configuration, digest, likeness, outline, settings
 from nncheck.runtime.replay.jobs import Call, Job
@@ -143,7 +143,7 @@ class Recorder:
             self._journal.write(lack_of_room(error) or Failure(one_line(error)))
 
     def skip(self, module: Module, what: str, reason: str) -> None:
-        subject = f"{what} of `{type(module).__name__}`"
+        subject = f"{what} of `{shown_class(type(module))}`"
         self._journal.write(Skip(self._place_of(module), subject, reason))
 
     def failed(self, module: Module, what: str, reason: str, error: Exception) -> None:
@@ -167,7 +167,7 @@ class Recorder:
         caller = self.scope.caller(frame.f_back)
         job = Job(
             folder,
-            type(module).__name__,
+            shown_class(type(module)),
             identify(module, self.scope),
             self._place_of(module),
             caller,

@@ -17,7 +17,7 @@ from nncheck.runtime.files import NoSource, class_place
 from nncheck.runtime.frameworks import functions_behind
 from nncheck.runtime.journal import Failure, Journal, Tally
 from nncheck.runtime.plan import Plan
-from nncheck.runtime.privacy import one_line
+from nncheck.runtime.privacy import one_line, shown_class
 from nncheck.runtime.quiet import no_warnings
 from nncheck.runtime.replay import copies
 from nncheck.runtime.replay.capture import Capture, DirectCapture, OwnScripting
@@ -92,7 +92,7 @@ class Replayer:
             if self._plan.scripted and key_of(class_place(cls)) in self._plan.scripted:
                 self._scripted_in_source.add(cls)
             for target in self._plan.targets:
-                self._journal.write(Tally(target, class_place(cls), cls.__name__, done=False))
+                self._journal.write(Tally(target, class_place(cls), shown_class(cls), done=False))
 
     def finish(self, crashed_frames: Iterable[FrameType], *, replay: bool) -> None:
         self._stopped = True

@@ -11,7 +11,7 @@ from nncheck.facts.remedies import HOOK_REMEDY, LAYER_REMEDY
 from nncheck.runtime.files import class_place
 from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Fact, Fault, Place
-from nncheck.runtime.privacy import one_line, shown_name
+from nncheck.runtime.privacy import one_line, shown_class, shown_name
 from nncheck.runtime.replay import messages
 from nncheck.runtime.replay.blame import blame, entry_place, writer_of
 from nncheck.runtime.replay.causes import frozen_attribute, has_own_backward
@@ -173,7 +173,7 @@ class Trial:
         if why := _refusal(error):
             return Outcome(not_checked=why)
         found = blame(error, module, self.job, self.scope)
-        subject, reason = f"`{type(found.culprit).__name__}`", messages.reason(error)
+        subject, reason = f"`{shown_class(type(found.culprit))}`", messages.reason(error)
         hint = LAYER_REMEDY if found.in_foreign_layer else messages.remedy(error, self.target)
         if hook := found.hook:
             subject = f"The {hook.title} of {subject}"
@@ -183,7 +183,7 @@ class Trial:
         notes = ((found.library, "torch stopped here, outside your code"),) if found.library else ()
         fault = Fault(found.place, f"{self.target.name}-{kind}", message, hint, notes, found.causes)
         if found.owner:
-            fault = replace(fault, classes=((class_place(found.owner), found.owner.__name__),))
+            fault = replace(fault, classes=((class_place(found.owner), shown_class(found.owner)),))
         return Outcome(fault, culprit=found.path)
 
     def _parted(self, parting: Parting, pair: Lockstep) -> Outcome:
