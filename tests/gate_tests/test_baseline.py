@@ -153,16 +153,102 @@ def test_the_file_is_the_same_wherever_the_project_is(project, tmp_path_factory)
     assert "secret" not in text
 
 
-def test_a_baseline_of_format_1_opens_whole(project):
+def restore(project, version):
     """`stored/` pins the released formats. Never regenerate it."""
+    source = Path(__file__).with_name("stored") / f"baseline-{version}.json"
+    shutil.copy(source, project.root / "baseline.json")
+    return stored(project)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_baseline_of_each_format_opens_whole(project, version):
     project.write("model.py", MODEL + "Halve()(1), Name()(None)")
-    shutil.copy(
-        Path(__file__).with_name("stored") / "baseline-1.json", project.root / "baseline.json"
-    )
-    before = stored(project)
+    newest = restore(project, 2)
+    restore(project, version)
     assert project.report("run", *GATE, "model.py")["exit"] == 0
     project.report("run", *UPDATE, "model.py")
-    assert stored(project) == before
+    assert stored(project) == newest
+
+
+def test_format_1_allows_any_type_until_its_own_command_updates_it(project):
+    project.write("model.py", MODEL + "Halve()(1), Name()(None), Name()(1)")
+    project.write("static.py", STATIC)
+    restore(project, 1)
+    project.report("check", *UPDATE, "static.py")
+    assert project.report("run", *GATE, "model.py")["exit"] == 0
+    project.report("run", *UPDATE, "model.py")
+    assert stored(project)["findings"][1]["seen"] == ["None", "int"]
+
+
+TYPED = """\
+import sys
+from typing import Literal, overload
+from nnref import nn
+
+
+class Net(nn.Module):
+    size: int
+
+    def __init__(self, size=1):
+        super().__init__()
+        self.size = size
+
+    def plain(self, x: int): ...
+    def items(self, x: list[int]): ...
+    def mode(self, x: Literal["mean"]): ...
+    def result(self, x) -> int: return x
+
+    @overload
+    def either(self, x: int): ...
+    @overload
+    def either(self, x: str): ...
+    def either(self, x): ...
+
+
+net, sum_, max_ = Net(), "sum", "max"
+exec(open("calls").read())
+"""
+MANY = "[net.plain(type(f'Kind{n}', (), {})()) for n in range(%d)]"
+
+
+@pytest.mark.parametrize(
+    ("recorded", "allowed", "refused", "named"),
+    [
+        ("net.plain(0.5)", "net.plain(2.5)", "net.plain(0.5), net.plain('a')", "`str`"),
+        ("Net(0.5)", "Net(1.5), Net(1)", "Net(0.5), Net([])", "`list`"),
+        ("net.result(0.5), net.result(None)", "net.result(None)", "net.result(b'')", "`bytes`"),
+        ("net.items([0.5, 1, None])", "net.items([None])", "net.items([0.5, 'a'])", "| str]`"),
+        ("net.mode(sum_)", "net.mode(sum_)", "net.mode(max_)", "'max'"),
+        ("net.either(0.5)", "net.either(1.5)", "net.either(0.5), net.either([])", "x: list"),
+        (MANY % 12, MANY % 11, MANY % 13, "`Kind12`"),
+    ],
+    ids=["argument", "attribute", "result", "items", "literal", "overload", "many"],
+)
+def test_an_entry_allows_the_types_that_it_recorded(project, recorded, allowed, refused, named):
+    def run(calls, *flags):
+        project.write("calls", calls)
+        return project.report("run", *flags, "model.py")
+
+    project.write("model.py", TYPED)
+    run(recorded, *UPDATE)
+    assert run(allowed, *GATE)["exit"] == 0
+    (finding,) = run(refused, *GATE)["findings"]
+    assert named in finding["message"]
+    assert finding["hint"].startswith("The baseline allows only `")
+    run(refused, *UPDATE)
+    assert run(refused, *GATE)["exit"] == 0
+
+
+def test_an_update_drops_a_type_that_is_gone(project):
+    project.write("model.py", MODEL + "Name()(None), Name()(1)")
+    (finding,) = project.report("run", "model.py")["findings"]
+    assert finding["notes"][-1]["message"] == "also seen: `int`"
+    project.report("run", *UPDATE, "model.py")
+    project.write("model.py", MODEL + "Name()(1)")
+    project.report("run", *UPDATE, "model.py")
+    (entry,) = stored(project)["findings"]
+    assert entry["seen"] == ["int"]
+    assert entry["message"].endswith("received `int`")
 
 
 @pytest.mark.parametrize(
@@ -173,7 +259,7 @@ def test_a_baseline_of_format_1_opens_whole(project):
         ("[" * 100_000, "damaged"),
         ('{"version": 1, "findings": [{"path": 3}], "contracts": []}', "damaged"),
         ('{"version": 1, "findings": []}', "damaged"),
-        ('{"version": 2}', "from a newer nncheck"),
+        ('{"version": 3}', "from a newer nncheck"),
     ],
     ids=["empty", "conflict", "deep", "entry", "key", "newer"],
 )

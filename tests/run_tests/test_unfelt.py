@@ -165,3 +165,79 @@ def test_a_program_that_unloads_nncheck_runs_on_and_gets_no_verdict(project):
     report = project.report("run", "model.py")
     assert (report["stdout"], report["exit"]) == ("7\n", 2)
     assert any("observations were lost" in error for error in report["errors"])
+
+
+@pytest.mark.parametrize(
+    "dumps",
+    ["dill.dumps(net)", "dill.dumps(net, recurse=True)", "dill.dumps((net, vars(helper)))"],
+)
+def test_a_module_pickled_by_value_works_without_nncheck(project, dumps):
+    project.write("helper.py", "")
+    project.write(
+        "save.py",
+        f"""
+        import dill, helper
+        from nnref import nn
+
+        class Net(nn.Module):
+            def forward(self, x: int) -> int:
+                return sum(self.steps(x))
+
+            def steps(self, x: int):
+                yield x * 2
+
+        def hook(module, given: tuple, result: int) -> int:
+            return result + 1
+
+        net = Net()
+        net.register_forward_hook(hook)
+        net(1)
+        open("net", "wb").write({dumps})
+        """,
+    )
+    project.write(
+        "load.py",
+        """
+        import dill
+        found = dill.load(open("net", "rb"))
+        print((found[0] if type(found) is tuple else found)(3))
+        """,
+    )
+    assert project.nncheck("run", "save.py").returncode == 0
+    assert b"nncheck" not in (project.root / "net").read_bytes().replace(bytes(project.root), b"")
+    assert project.python("load.py").stdout == "7\n"
+    assert project.nncheck("run", "load.py").stdout.startswith("7\n")
+
+
+@pytest.mark.parametrize("flag", ["--script", "--export"])
+def test_what_python_flushes_at_exit_is_flushed(project, flag):
+    project.write("logs.py", "shared = open('shared', 'w')")
+    project.write(
+        "train.py",
+        """
+        import sys
+        sys.modules["dill"] = None
+        import gzip, logs, torch
+
+        class Last:
+            def __del__(self, write=open("deleted", "w", buffering=1).write):
+                write("gone\\n")
+
+        class Net(torch.nn.Module):
+            def forward(self, x: torch.Tensor) -> torch.Tensor:
+                return x * 2
+
+        plain, packed, last, net = open("plain", "w"), gzip.open("packed", "wt"), Last(), Net()
+        for file in (plain, packed, logs.shared):
+            file.write(str(net(torch.ones(1))))
+        """,
+    )
+
+    def sizes():
+        names = ("plain", "packed", "shared", "deleted")
+        return {name: (project.root / name).stat().st_size for name in names}
+
+    project.python("train.py")
+    alone = sizes()
+    assert project.nncheck("run", flag, "train.py").returncode == 0
+    assert all(size >= alone[name] for name, size in sizes().items()), (alone, sizes())

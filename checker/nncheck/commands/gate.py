@@ -3,19 +3,19 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
 from nncheck.commands.contracts import allowed, breaches, observed_contracts
+from nncheck.commands.known import Matching, Sighting
 from nncheck.commands.settings import Settings, UsageError
-from nncheck.findings import Finding, Report, family_of, shown_path
+from nncheck.findings import Finding, Report, shown_path
 from nncheck.findings.baseline import Baseline, BaselineError, Contract, Known
 from nncheck.findings.text import counted
 from nncheck.runtime.journal import Record
-from nncheck.runtime.plan import TARGET_TITLES
 from nncheck.source.editing import replace_file
 from nncheck.source.locate import Locator
 
@@ -66,7 +66,8 @@ class Sight:
     """What one command saw.
 
     It is `complete` if nothing cut it short. `files` are those that `check` judged. `implied`
-    findings were folded into others, and another command may report them alone.
+    findings were folded into others, and another command may report them alone. `by_type` is as
+    in `Sighting`, for each finding.
     """
 
     command: Command
@@ -74,6 +75,7 @@ class Sight:
     files: Collection[str] | None = None
     records: Collection[Record] = ()
     implied: Sequence[Finding] = field(default_factory=tuple)
+    by_type: Mapping[Finding, Mapping[str, Finding]] = field(default_factory=dict)
 
 
 def require_baseline(settings: Settings, *, update: bool) -> None:
@@ -103,15 +105,18 @@ def gate(report: Report, settings: Settings, sight: Sight, *, update: bool) -> N
         held += counted(len(changed.contracts), "contract")
         report.remarks.append(f"{shown_path(settings.baseline)} now holds {held}")
         return
-    new = [finding for finding in report.findings if finding in comparison.new]
-    if known := len(report.findings) - len(new):
+    matching = comparison.matching
+    unknown, mended = set(matching.new), sorted(matching.mended)
+    new = [finding for finding in report.findings if finding in unknown]
+    if known := len(set(report.findings) - unknown - matching.widened.keys()):
         report.remarks.append(f"the baseline allows {counted(known, 'known finding')}")
-    report.findings = settings.selection.apply([*new, *comparison.broken()])
+    failing = [*new, *matching.widened.values(), *comparison.broken()]
+    report.findings = settings.selection.apply(failing)
     report.remarks += [
         f"mended, so --update-baseline removes it: {entry.path}: {entry.code} in {entry.symbol}"
-        for entry in comparison.mended[:_MOST_LISTED]
+        for entry in mended[:_MOST_LISTED]
     ]
-    if unlisted := comparison.mended[_MOST_LISTED:]:
+    if unlisted := mended[_MOST_LISTED:]:
         report.remarks.append(f"and {len(unlisted)} more are mended")
 
 
@@ -141,19 +146,11 @@ class _Comparison:
         for contract in baseline.contracts:
             self._recorded.setdefault((contract.path, contract.symbol), []).append(contract)
 
-        self.new = {finding: self._entry(finding) for finding in (*findings, *sight.implied)}
-        unmatched = list(baseline.findings)
-        for key in (_exactly, _in_gist):
-            waiting: dict[object, list[Known]] = {}
-            for entry in unmatched:
-                waiting.setdefault(key(entry), []).append(entry)
-            for finding, entry in list(self.new.items()):
-                if candidates := waiting.get(key(entry)):
-                    candidates.pop()
-                    del self.new[finding]
-            unmatched = [entry for entries in waiting.values() for entry in entries]
-        wanted = (entry for entry in unmatched if settings.selection.wants(entry.code))
-        self.mended = sorted(filter(self._has_seen, wanted))
+        self.matching = Matching(
+            lambda entry: settings.selection.wants(entry.code) and self._has_seen(entry)
+        )
+        every = dict.fromkeys((*findings, *sight.implied))
+        self.matching.add(baseline.findings, list(map(self._sighting, every)))
 
     def broken(self) -> list[Finding]:
         locator = cache(Locator)
@@ -167,12 +164,9 @@ class _Comparison:
         return found
 
     def updated(self) -> Baseline:
-        findings = list(self._baseline.findings)
-        for entry in self.mended:
-            findings.remove(entry)
         others = [contract for contract in self._baseline.contracts if not self._has_seen(contract)]
         news = [contract for contract in self._contracts if _adds_to(contract, others)]
-        return Baseline([*findings, *self.new.values()], [*others, *news])
+        return Baseline(self.matching.updated, [*others, *news])
 
     def _has_seen(self, entry: Known | Contract) -> bool:
         """Whether this run would have found the entry again, were it still true."""
@@ -185,9 +179,10 @@ class _Comparison:
         covered = self._sight.command.covers(Command.from_text(entry.by))
         return self._sight.complete and in_reach and covered
 
-    def _entry(self, finding: Finding) -> Known:
+    def _sighting(self, finding: Finding) -> Sighting:
         path, by = self._stored_path(finding.span.path), str(self._sight.command)
-        return Known(path, finding.symbol, finding.code, finding.message, by)
+        entry = Known(path, finding.symbol, finding.code, finding.message, by)
+        return Sighting(finding, entry, self._sight.by_type.get(finding, {}))
 
     def _portable_path(self, shown: str) -> str:
         """From the project's root; for a file of an installed package, from that package."""
@@ -198,25 +193,6 @@ class _Comparison:
                 return relative.as_posix()
         packages = list(takewhile(lambda folder: (folder / "__init__.py").exists(), path.parents))
         return _INSTALLED + Path(*path.parts[-len(packages) - 1 :]).as_posix()
-
-
-def _is_static(entry: Known) -> bool:
-    return Command.from_text(entry.by).name == "check"
-
-
-def _exactly(entry: Known) -> object:
-    return entry.path, entry.symbol, entry.code, entry.message, _is_static(entry)
-
-
-def _in_gist(entry: Known) -> object:
-    """The names and types that a message quotes: a release may change the words between them.
-
-    At run time those after "but" are the values that were seen, which a partial run changes.
-    """
-    told = entry.message
-    if not _is_static(entry):
-        told = "" if family_of(entry.code) in TARGET_TITLES else told.split(", but ")[0]
-    return entry.path, entry.symbol, entry.code, _is_static(entry), *re.findall("`.*?`", told)
 
 
 def _adds_to(contract: Contract, others: list[Contract]) -> bool:

@@ -32,7 +32,7 @@ def planned(settings: Settings, *, records_calls: bool = False) -> Iterator[Plan
         Journal(Path(folder)).open()
         yield Plan(
             folder,
-            str(Path.cwd()),
+            str(settings.root),
             settings.include,
             targets,
             settings.replay_timeout,

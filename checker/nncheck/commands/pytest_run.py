@@ -32,7 +32,7 @@ class ObservedTests:
         config.add_cleanup(cleanup.close)
         self._handlers = cleanup.enter_context(ExitStack())  # they outlast the journal's folder
         self._workers = 0
-        self._replaying = False
+        self._replaying = self._tests_are_over = self._is_shown = False
         try:
             self._settings = load_settings(flags)
             require_baseline(self._settings, update=self._update)
@@ -42,7 +42,7 @@ class ObservedTests:
         self._journal = Journal(Path(self._plan.journal))
         self._session = Session(self._plan)
         self._session.watch_program()
-        self._session.finish_at_exit()  # for forked DataLoader workers
+        cleanup.enter_context(self._session.finish_at_exit(self._conclude_abruptly))
         cleanup.callback(self._session.finish, replay=False)
 
     def pytest_sessionstart(self) -> None:
@@ -70,6 +70,7 @@ class ObservedTests:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        self._tests_are_over = True
         yield  # session fixtures end first
         if self._config.option.collectonly:
             return
@@ -77,24 +78,47 @@ class ObservedTests:
         if hasattr(self._config, "workeroutput"):
             self._config.workeroutput["nncheck"] = self._journal.contents()
             return
-        outcome = verdict(self._plan, self._settings)
-        self._report = outcome.report
-        if session.exitstatus != pytest.ExitCode.OK:
-            self._report.errors.insert(0, f"pytest ended with exit code {int(session.exitstatus)}")
-        sight = outcome.sight(self._command(), complete=not self._depends_on_last_run())
-        try:
-            gate(self._report, self._settings, sight, update=self._update)
-            write_output(self._report, self._settings)
-        except UsageError as error:
-            self._report.errors.append(str(error))
-        if session.exitstatus == pytest.ExitCode.OK:
-            session.exitstatus = self._report.exit_code
+        session.exitstatus = self._conclude(session.exitstatus)
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._report is not None:
+            self._is_shown = True
             terminalreporter.section("nncheck")
             form = "text" if self._settings.output else self._settings.format
             terminalreporter.write(render(self._report, form, colour=terminalreporter.hasmarkup))
+
+    def _conclude(self, status: int) -> int:
+        """Make the report, and give the session's exit code."""
+        outcome = verdict(self._plan, self._settings)
+        report = self._report = outcome.report
+        if status != pytest.ExitCode.OK:
+            report.errors.insert(0, f"pytest ended with exit code {int(status)}")
+        complete = self._tests_are_over and not self._depends_on_last_run()
+        try:
+            sight = outcome.sight(self._command(), complete=complete)
+            gate(report, self._settings, sight, update=self._update)
+            write_output(report, self._settings)
+        except UsageError as error:
+            report.errors.append(str(error))
+        return status or report.exit_code
+
+    def _conclude_abruptly(self, status: int) -> int:
+        """A test or a hook has called `os._exit`. xdist takes that for a crash of its worker."""
+        if hasattr(self._config, "workeroutput") or self._config.option.collectonly:
+            return status
+        if not self._tests_are_over:
+            self._journal.write(Failure("`os._exit` ended the session before its last test"))
+        plugins = self._config.pluginmanager
+        status = (
+            self._conclude(status) if self._report is None else status or self._report.exit_code
+        )
+        if capture := plugins.get_plugin("capturemanager"):
+            capture.suspend_global_capture()
+        if not self._is_shown and (reporter := plugins.get_plugin("terminalreporter")):
+            reporter.line("")
+            self.pytest_terminal_summary(reporter)
+            reporter.flush()
+        return status
 
     def _finish(self, *, replay: bool) -> None:
         """The tests are over, so a signal now ends only the replay. The journal tells of it."""

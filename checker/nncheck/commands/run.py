@@ -48,7 +48,7 @@ def _execute(program: list[str], plan: Plan, options: dict[str, Any]) -> tuple[s
     """Run the program under observation. Say how it failed, and whether the user stopped it."""
     if program[0] != "-m" and not Path(program[0]).exists():
         raise UsageError(f"there is no script {program[0]!r}; to run a module, put -m before it")
-    environment = os.environ | environment_for(plan)
+    environment = os.environ | environment_for(replace(plan, launcher=os.getpid()))
     with (
         progress_shown(plan, partial(print, file=sys.stderr, flush=True)),
         subprocess.Popen(

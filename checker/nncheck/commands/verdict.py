@@ -26,25 +26,27 @@ from nncheck.runtime.journal import (
 from nncheck.runtime.plan import TARGET_TITLES, Plan
 from nncheck.source.locate import Locator
 
-_MOST_CLASSES_NOTED = 5
+_MOST_NOTED = 5
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
     """`implied` holds the findings that were folded into one of the report's.
 
-    `located` has each fault as a finding, the silenced ones too.
+    `located` has each fault as a finding, the silenced ones too. `by_type` has, for a false
+    annotation, a finding for each wrong type that it met.
     """
 
     report: Report
     records: set[Record]
     implied: list[Finding]
     located: dict[Fault, Finding]
+    by_type: dict[Finding, dict[str, Finding]]
     interrupted: bool = False
 
     def sight(self, command: Command, *, complete: bool = True) -> Sight:
         whole = complete and not self.report.errors
-        return Sight(command, whole, records=self.records, implied=self.implied)
+        return Sight(command, whole, None, self.records, self.implied, self.by_type)
 
 
 def verdict(plan: Plan, settings: Settings) -> Verdict:
@@ -55,7 +57,13 @@ def verdict(plan: Plan, settings: Settings) -> Verdict:
     faults = {r for r in records if isinstance(r, Fault) and settings.selection.wants(r.code)}
     silenced = _silenced_by_class(faults, settings)
     shown, folded = _each_once(faults - silenced)
-    located = _locate([*shown, *folded, *silenced])
+    typed = sorted((fault for fault in faults if fault.seen), reverse=True)
+    located = _locate([*shown, *folded, *silenced, *typed])
+    types_at: dict[tuple[Place, str], dict[str, Finding]] = {}
+    for fault in typed:
+        its = types_at.setdefault((fault.place, fault.code), {})
+        its.update(dict.fromkeys(fault.seen, located[fault]))
+    by_type = {located[f]: types_at[f.place, f.code] for f in (*shown, *folded) if f.seen}
     report.findings = settings.selection.apply(map(located.__getitem__, shown))
     implied = settings.selection.apply(map(located.__getitem__, folded))
     _count(report, tallies, skips, plan)
@@ -65,7 +73,7 @@ def verdict(plan: Plan, settings: Settings) -> Verdict:
     report.unchecked = sorted(
         {Unchecked(shown_path(s.place.path), s.place.line, s.subject, s.reason) for s in skips}
     )
-    return Verdict(report, records, implied, located)
+    return Verdict(report, records, implied, located, by_type)
 
 
 def _locate(faults: Iterable[Fault]) -> dict[Fault, Finding]:
@@ -98,13 +106,18 @@ def _silenced_by_class(faults: set[Fault], settings: Settings) -> set[Fault]:
 
 
 def _merged(alike: list[Fault]) -> Fault:
-    """The first of the faults at one place, with notes for the other classes that hit it."""
+    """The first of the faults at one place, with notes for the other classes and types."""
     first = alike[0]
     others = sorted({each for fault in alike for each in fault.classes} - set(first.classes))
     notes = [(place, f"this fault also affects `{name}`") for place, name in others]
-    if unnamed := notes[_MOST_CLASSES_NOTED:]:
-        place, text = notes[_MOST_CLASSES_NOTED - 1]
-        notes[_MOST_CLASSES_NOTED - 1 :] = [(place, f"{text}, and {len(unnamed)} more")]
+    met = {name: fault for fault in reversed(alike) for name in fault.seen}
+    notes += [
+        (met[name].notes[0][0] if met[name].notes else first.place, f"also seen: `{name}`")
+        for name in sorted(met.keys() - set(first.seen))
+    ]
+    if unnamed := notes[_MOST_NOTED:]:
+        place, text = notes[_MOST_NOTED - 1]
+        notes[_MOST_NOTED - 1 :] = [(place, f"{text}, and {len(unnamed)} more")]
     return replace(first, notes=(*first.notes, *notes))
 
 
@@ -139,10 +152,10 @@ def _count(report: Report, tallies: list[Tally], skips: list[Skip], plan: Plan) 
     classes = places(CLASSES, done=True)
     called = places(METHODS, done=True)
     if not classes and not called:
-        report.errors.append(
-            "nothing was observed: the program built no module whose class is defined under the "
-            "working directory; add an installed package with --include"
-        )
+        report.errors = report.errors or [
+            "nothing was observed: the program built no module whose class is defined in the "
+            "project; add an installed package with --include"
+        ]
         return
     report.checked = [
         counted(len(classes), CLASSES),

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-VERSION = 1
+VERSION = 2
 
 
 class BaselineError(Exception):
@@ -14,13 +14,17 @@ class BaselineError(Exception):
 
 @dataclass(frozen=True, order=True, slots=True)
 class Known:
-    """A finding without its line. `by` is the command that recorded it."""
+    """A finding without its line. `by` is the command that recorded it.
+
+    `seen` has the wrong types that it allows. Format 1 recorded none, and allows any.
+    """
 
     path: str
     symbol: str
     code: str
     message: str
     by: str
+    seen: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -52,7 +56,8 @@ class Baseline:
 
     def as_text(self) -> str:
         findings = [
-            {name: getattr(known, name) for name in known.__match_args__}
+            {name: getattr(known, name) for name in _keys(Known)}
+            | ({"seen": known.seen} if known.seen else {})
             for known in sorted(self.findings)
         ]
         contracts = [
@@ -74,7 +79,7 @@ class Baseline:
             whole = _expect(dict, json.loads(data))
             if (version := _expect(int, whole["version"])) > VERSION:
                 raise BaselineError(f"it has format {version}, from a newer nncheck; upgrade")
-            if version != VERSION or whole.keys() != {"version", "findings", "contracts"}:
+            if version < 1 or whole.keys() != {"version", "findings", "contracts"}:
                 raise ValueError("it has other keys or another version than a baseline")
             return cls(
                 _entries("finding", whole["findings"], Known, _known),
@@ -92,16 +97,22 @@ def _entries(
     entries = []
     for number, entry in enumerate(_expect(list, stored), 1):
         try:
-            if _expect(dict, entry).keys() != set(cls.__match_args__):
-                raise TypeError(f"its keys must be {', '.join(cls.__match_args__)}")
+            if not set(_keys(cls)) <= _expect(dict, entry).keys() <= set(cls.__match_args__):
+                raise TypeError(f"its keys must be {', '.join(_keys(cls))}")
             entries.append(build(entry))
         except TypeError as error:
             raise TypeError(f"{noun} {number}: {error}") from error
     return entries
 
 
+def _keys(cls: type[Known | Contract]) -> list[str]:
+    """Those that every entry has."""
+    return [name for name in cls.__match_args__ if name != "seen"]
+
+
 def _known(entry: dict[str, object]) -> Known:
-    return Known(**{name: _expect(str, text) for name, text in entry.items()})
+    seen = tuple(_expect(str, each) for each in _expect(list, entry.get("seen", [])))
+    return Known(**{name: _expect(str, entry[name]) for name in _keys(Known)}, seen=seen)
 
 
 def _contract(entry: dict[str, object]) -> Contract:

@@ -30,13 +30,15 @@ def located(path: str, *numbers: int) -> str:
 
 def closing_line(report: Report) -> str:
     """What was found, what was checked and what was not."""
-    parts = [f"{counted(len(report.findings), 'finding')}." if report.findings else "No findings."]
+    parts = ["No full verdict."] if report.errors else []
+    if report.findings or not report.errors:
+        parts.append(
+            f"{counted(len(report.findings), 'finding')}." if report.findings else "No findings."
+        )
     if report.checked:
         parts.append(f"Checked {', '.join(report.checked)}.")
     if report.unchecked:
         parts.append(f"Not checked: {len(report.unchecked)}.")
-    if report.errors:
-        parts.append("No full verdict.")
     return " ".join(parts)
 
 

@@ -12,7 +12,7 @@ from nncheck.runtime.annotations.namespace import Namespace
 from nncheck.runtime.annotations.resolve import resolve
 from nncheck.runtime.annotations.verdicts import mismatch, unresolved
 from nncheck.runtime.files import NoSource, class_place
-from nncheck.runtime.fingerprint import Fingerprint, type_of
+from nncheck.runtime.fingerprint import Fingerprint, StandIn, type_of
 from nncheck.runtime.frameworks import is_tracing
 from nncheck.runtime.journal import ATTRIBUTES, Place, Skip, Tally
 from nncheck.runtime.scope import home_of, stack_from
@@ -32,10 +32,11 @@ class AttributeProbe:
     ) -> None:
         self.name = name
         self._subject = f"{namespace.qualified_name.rpartition('<locals>.')[2]}.{name}"
-        self._namespace = namespace
         self._witness = witness
-        self._resolved = resolve(annotation, namespace)
-        self._reader = witness.reader(detail_needed([self._resolved]))
+        self.resolved = resolve(annotation, namespace)
+        self._reader = witness.reader(detail_needed([self.resolved]))
+        self._waiting = not self.resolved.is_whole
+        witness.loader.expect(annotation.place.path, lambda: [self.resolved])
         self._seen: dict[Fingerprint, Place | None] = {}
         # Short cuts past `_read`: classes that say all of a value, and the last immutable value.
         self._plain: set[type] = set()
@@ -47,7 +48,7 @@ class AttributeProbe:
             if type(value) not in self._plain and value is not self._constant:
                 self._read(owner, value)
         except Exception as error:
-            self._witness.stumbled(self._resolved.annotation.place, self._subject, error)
+            self._witness.stumbled(self.resolved.annotation.place, self._subject, error)
 
     def plain_class(self, owner: object) -> type | None:
         """The value's class, if the value is in `__dict__` and any of that class is as good."""
@@ -55,25 +56,24 @@ class AttributeProbe:
         return cls if cls in self._plain else None
 
     def finish(self) -> None:
-        """Resolve what could not be resolved while the program ran, and judge again."""
-        if self._resolved.is_whole:
+        """Judge again what had to wait for the loader."""
+        if not self._waiting:
             return
-        self._namespace.may_import = True
-        self._resolved = resolve(self._resolved.annotation, self._namespace)
-        for record in unresolved(self._resolved, self._subject, self._namespace):
-            self._witness.journal.write(record)
+        self._name_unresolved()
         for fingerprint, call in list(self._seen.items()):
             self._judge(fingerprint, call)
 
     def _read(self, owner: object, value: object) -> None:
         if value is _ABSENT:
             return
-        place = self._resolved.annotation.place
-        fingerprint = self._reader.read(value, self._cut_short)
+        place = self.resolved.annotation.place
+        fingerprint = self._reader.read(value, self._on_gap)
         if fingerprint not in self._seen:
             if is_tracing() or _is_being_built(owner):
                 return
             if len(self._seen) >= MOST_SIGNATURES:
+                if self.resolved.may_change:
+                    self._on_gap("it had too many values to keep until its annotation was resolved")
                 self._seen.clear()
                 self._plain.clear()
             call = self._seen[fingerprint] = self._witness.scope.caller(sys._getframe())
@@ -84,14 +84,20 @@ class AttributeProbe:
         elif type(value) in _SCALARS or (type(value) is tuple and {*map(type, value)} <= _SCALARS):
             self._constant = value
 
-    def _cut_short(self) -> None:
-        self._witness.cut_short(self._resolved.annotation.place, self._subject)
+    def _on_gap(self, reason: str) -> None:
+        self._witness.left_unread(self.resolved.annotation.place, self._subject, reason)
+
+    def _name_unresolved(self) -> None:
+        for record in unresolved(self.resolved, self._subject):
+            self._witness.journal.write(record)
 
     def _judge(self, fingerprint: Fingerprint, call: Place | None) -> None:
+        if self._witness.loader.complete_early([self.resolved]):
+            self._name_unresolved()
         seen = type_of(fingerprint)
-        if not is_subtype(seen, self._resolved.type):
+        if not is_subtype(seen, self.resolved.type):
             what = f"Attribute `{self._subject}`"
-            fault = mismatch("annotation-attribute", what, self._resolved, "held", seen, {})
+            fault = mismatch("annotation-attribute", what, self.resolved, "held", seen, {})
             self._witness.accuse([fault], call, "seen here")
 
 
@@ -107,6 +113,9 @@ def _is_being_built(owner: object) -> bool:
 
 def _stored(owner: object, name: str) -> object:
     """The value of an attribute, found without running a property or `__getattr__`."""
+    if type(owner) is StandIn:
+        earlier = _ABSENT if owner.real is None else _stored(owner.real, name)
+        return next(iter(owner.stored(name)), earlier)
     cls = type(owner)
     state = object.__getattribute__(owner, "__dict__") if cls.__dictoffset__ else {}
     if name in state:

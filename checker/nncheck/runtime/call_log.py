@@ -5,12 +5,12 @@ from types import FrameType
 
 from nncheck.runtime.drafts import UNLOGGED
 from nncheck.runtime.files import class_place
-from nncheck.runtime.fingerprint import Detail, Fingerprint, type_of
+from nncheck.runtime.fingerprint import Detail, Fingerprint, StandIn, type_of
 from nncheck.runtime.frameworks import is_tracing
 from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Seen, SeenAttribute, SeenCall, Tally
 from nncheck.runtime.probe import Probe
-from nncheck.runtime.taps import Listener
+from nncheck.runtime.taps import Listener, Traced
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness
 from nncheck.types import ANY, Instance, LiteralType, TupleType, Type, UnionType, is_subtype, union
 
@@ -21,7 +21,7 @@ class CallLog(Listener):
         self._defaults = defaults
         self._witness = witness
         self._reader = witness.reader(Detail(literals=frozenset({bool})))
-        self._running: dict[int, tuple[Fingerprint, ...]] = {}
+        self._running: dict[object, tuple[Fingerprint, ...]] = {}
         self._logged: set[object] = set()
 
     def enter(self, frame: FrameType, values: tuple[object, ...]) -> None:
@@ -35,16 +35,28 @@ class CallLog(Listener):
     def leave(self, frame: FrameType, receiver: object, result: object) -> None:
         try:
             if (arguments := self._running.pop(id(frame), None)) is not None:
-                self._log(frame, receiver, arguments, self._read(result))
+                self._log(frame.f_lineno, receiver, arguments, self._read(result))
+            elif not is_tracing():
+                self._missed()  # it started in compiled code
         except Exception as error:
             self._stumbled(error)
+
+    def enter_traced(self, point: Traced, values: tuple[object, ...]) -> None:
+        self._running[point.part] = tuple(map(self._read, values))
+
+    def leave_traced(self, point: Traced, receiver: object, result: object) -> None:
+        real = receiver.real if type(receiver) is StandIn else receiver
+        if (arguments := self._running.pop(point.part, None)) is None:
+            self._missed()
+        else:
+            self._log(point.line, real, arguments, self._read(result))
 
     def _stumbled(self, error: Exception) -> None:
         contract = self._probe.contract
         self._witness.stumbled(contract.declaration.place, contract.subject, error)
         self._missed()
 
-    def _missed(self) -> None:
+    def _missed(self, _reason: str = "") -> None:
         """The log does not show all that the method takes and gives."""
         contract = self._probe.contract
         place = contract.declaration.place
@@ -55,7 +67,7 @@ class CallLog(Listener):
 
     def _log(
         self,
-        frame: FrameType,
+        line: int | None,
         receiver: object,
         arguments: tuple[Fingerprint, ...],
         result: Fingerprint,
@@ -63,7 +75,7 @@ class CallLog(Listener):
         module = identify(receiver, self._witness.scope)
         buffers = getattr(receiver, "__dict__", {}).get("_buffers", {}) if module else {}
         held = tuple((name, type(value)) for name, value in buffers.items())
-        key = (module, arguments, result, frame.f_lineno, held)
+        key = (module, arguments, result, line, held)
         if key in self._logged:
             return
         if len(self._logged) >= MOST_SIGNATURES:
@@ -83,11 +95,8 @@ class CallLog(Listener):
         place = contract.declaration.place
         returned = _seen(result, contract.result_type)
         write = self._witness.journal.write
-        write(
-            SeenCall(
-                place, frame.f_code.co_name, module, tuple(parameters), returned, frame.f_lineno
-            )
-        )
+        name = self._probe.subject.rpartition(".")[2]
+        write(SeenCall(place, name, module, tuple(parameters), returned, line))
         for base in filter(self._witness.scope.has_class, type(receiver).__mro__) if held else ():
             for name, cls in held:
                 write(

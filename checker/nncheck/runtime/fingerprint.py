@@ -35,7 +35,29 @@ Fingerprint: TypeAlias = type | tuple["_Kind", type, object]
 """A class, where that says all. Otherwise a tuple of a `_Kind`, a class and the contents."""
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class StandIn:
+    """What is known of a value that `torch.compile` traces, and that need not exist yet."""
+
+    cls: type
+    contents: Any = None  # Any: a tuple of the items, a dict, or None if they are unknown
+    array: tuple[object, tuple[int, ...]] | None = None
+    """A tensor's dtype and shape."""
+    real: object = None
+    """The object as it was before the traced code changed it."""
+    stored: Callable[[str], list[object]] = lambda _: []
+    """The value that the traced code gave an attribute, if it gave one."""
+
+
+UNKNOWN = StandIn(type(NotImplemented))
+
+
+def class_of(value: object) -> type:
+    return value.cls if type(value) is StandIn else type(value)
+
+
 class _Kind(Enum):
+    STAND_IN = auto()
     PLAIN = auto()
     LITERAL = auto()
     CLASS = auto()
@@ -93,14 +115,18 @@ class Reader:
         self._kinds: dict[type, _Kind] = {}
         self._plain: set[type] = set()
 
-    def read(self, value: object, on_cut: Callable[[], None]) -> Fingerprint:
-        """`on_cut` is called if the value is past the bounds, and was read only in part."""
+    def read(self, value: object, on_gap: Callable[[str], None]) -> Fingerprint:
+        """`on_gap` is told why, if the value could be read only in part."""
         if type(value) in self._plain:
             return type(value)
         walk = _Walk()
         fingerprint = self._read(value, walk)
         if walk.was_cut:
-            on_cut()
+            on_gap(
+                f"a value had over {MOST_ITEMS:,} items or {DEEPEST} levels; the rest were unread"
+            )
+        if walk.met_unknown:
+            on_gap("torch.compile does not know the class or the value of all that it traced")
         return fingerprint
 
     def _read(self, value: Any, walk: "_Walk") -> Fingerprint:  # Any: `kind` tells what it is
@@ -112,20 +138,36 @@ class Reader:
             return kind, cls, value
         if kind is _Kind.ARRAY:
             return _array(value)
+        if kind is _Kind.STAND_IN:
+            return self._stand_in(value, walk)
         if id(value) in walk.open:  # it holds itself
             return cls
         if len(walk.open) == DEEPEST:
             walk.was_cut = True
             return cls
         walk.open.add(id(value))
-        fingerprint = self._contents(value, kind, walk)
+        if kind is _Kind.RECORD:
+            self._on_record(value)
+        fingerprint = self._contents(value, cls, kind, walk)
         walk.open.remove(id(value))
         return fingerprint
 
-    def _contents(self, value: Any, kind: _Kind, walk: "_Walk") -> Fingerprint:
-        cls = type(value)
+    def _stand_in(self, value: StandIn, walk: "_Walk") -> Fingerprint:
+        cls = value.cls
+        kind = self._kinds.get(cls) or self._classify(cls)
+        if kind is _Kind.LITERAL or value is UNKNOWN:
+            walk.met_unknown = True
+            return UNKNOWN.cls
+        if kind is _Kind.ARRAY and value.array:
+            return kind, cls, value.array
         if kind is _Kind.RECORD:
             self._on_record(value)
+        if value.contents is None or kind is _Kind.PLAIN:
+            return cls
+        return self._contents(value.contents, cls, kind, walk)
+
+    def _contents(self, value: Any, cls: type, kind: _Kind, walk: "_Walk") -> Fingerprint:
+        if kind is _Kind.RECORD:
             if not issubclass(cls, tuple):
                 return _Kind.RECORD, cls, None
             kind = _Kind.TUPLE
@@ -134,7 +176,7 @@ class Reader:
             if self._detail.keys and len(keys) <= _LONGEST_LISTED and {*map(type, keys)} <= {str}:
                 return _Kind.KEYED, cls, tuple(zip(keys, self._each(values, walk), strict=False))
             return kind, cls, (self._distinct(keys, walk), self._distinct(values, walk))
-        base = next(base for base in (tuple, *_COLLECTIONS) if issubclass(cls, base))
+        base = next(base for base in (tuple, *_COLLECTIONS) if issubclass(type(value), base))
         items = walk.take(base.__iter__(value))
         if kind is _Kind.TUPLE and len(items) <= _LONGEST_LISTED and not walk.was_cut:
             return kind, cls, self._each(items, walk)
@@ -159,6 +201,8 @@ class Reader:
         return kind
 
     def _kind_of(self, cls: type) -> _Kind:
+        if cls is StandIn:
+            return _Kind.STAND_IN
         if is_one_of(cls, _ANYTHING):
             return _Kind.PLAIN
         if issubclass(cls, tuple(self._detail.literals)):
@@ -179,12 +223,12 @@ class Reader:
 class _Walk:
     """How far the reading of one value has come."""
 
-    __slots__ = ("left", "open", "was_cut")
+    __slots__ = ("left", "met_unknown", "open", "was_cut")
 
     def __init__(self) -> None:
         self.left = MOST_ITEMS
         self.open: set[int] = set()
-        self.was_cut = False
+        self.was_cut = self.met_unknown = False
 
     def take(self, items: Iterable[object]) -> list[object]:
         taken = list(islice(items, self.left + 1))

@@ -3,12 +3,11 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from importlib.machinery import ModuleSpec
 from types import FunctionType, ModuleType
 
 from nncheck.facts.runtime import FRAMEWORKS
-from nncheck.runtime.scope import subclasses
-from nncheck.runtime.taps import Listener, hub
 
 
 class ImportWatcher:
@@ -51,21 +50,16 @@ class ImportWatcher:
         return spec
 
 
-def hide_from_dynamo(torch: ModuleType) -> None:
-    """Have `torch.compile` skip spliced calls, and never compile a listener or what it calls."""
-    hub.muted = torch.compiler.is_dynamo_compiling
-    frames = torch._C._dynamo.eval_frame
-    skip = frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
-    for listener in subclasses(Listener):
-        for method in map(vars(listener).get, ("enter", "pass_on")):
-            if method:
-                frames.set_code_exec_strategy(method.__code__, skip)
+reading_trace = ContextVar("reading_trace", default=False)
+"""Whether listeners are being told, on purpose, of a call that `torch.compile` traces."""
 
 
 def is_tracing() -> bool:
     """Whether values are being traced, so that even a size may come as a tensor."""
     torch = sys.modules.get("torch")
-    return torch is not None and bool(torch.compiler.is_compiling() or torch.jit.is_tracing())
+    if torch is None or reading_trace.get():
+        return False
+    return bool(torch.compiler.is_compiling() or torch.jit.is_tracing())
 
 
 @contextmanager

@@ -36,6 +36,7 @@ class Fault:
 
     `causes` are annotations that would explain it, should one of them have been seen to be false.
     `classes` are those whose replay hit it, each with its `class` line and its name.
+    `seen` names the wrong types that an annotation met, in a form that is the same in every run.
     """
 
     place: Place
@@ -46,6 +47,7 @@ class Fault:
     causes: tuple[Place, ...] = ()
     severity: Literal["error", "warning"] = "error"
     classes: tuple[tuple[Place, str], ...] = ()
+    seen: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

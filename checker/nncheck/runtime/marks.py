@@ -1,8 +1,10 @@
 """Tell whether a tensor has been written, with no operator that the program could see."""
 
 import ctypes
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any, TypeAlias
 
 from nncheck.facts.runtime import TENSORS
@@ -12,59 +14,69 @@ from nncheck.runtime.frameworks import unnoticed
 _MOST_TENSORS = 64
 _BYTES_AT_EACH_END = 1 << 16
 
-Mark: TypeAlias = tuple[int | None, bytes | None]
-"""A tensor's version and some of its bytes, each where it can be had."""
+Mark: TypeAlias = tuple[int | None, bytes | None, int | None]
+"""A tensor's version, some of its bytes and a checksum of all, each where it was taken."""
 
 
 def tensors_in(value: object, depth: int = 2) -> Iterator[object]:
-    if depth and type(value) in (list, tuple, dict):
-        assert isinstance(value, list | tuple | dict)
-        for item in list(value.values() if isinstance(value, dict) else value)[:_MOST_TENSORS]:
+    """Containers are read through their base class, so that no code of the user's runs."""
+    base = next((each for each in (list, tuple, dict) if issubclass(type(value), each)), None)
+    if base and depth:
+        items = getattr(base, "values" if base is dict else "__iter__")(value)
+        for item in list(islice(items, _MOST_TENSORS)):
             yield from tensors_in(item, depth - 1)
     elif is_one_of(type(value), TENSORS):
         yield value
 
 
-def mark_of(tensor: object) -> Mark:
+def mark_of(tensor: object, *, whole: bool = False) -> Mark:
     """The bytes show what the version does not count: `.data`, `.numpy()` and inference mode."""
-    version = sample = None
+    version = sample = checksum = None
     with unnoticed():
         with suppress(RuntimeError):  # made in inference mode
             version = object.__getattribute__(tensor, "_version")
         with suppress(RuntimeError):  # it has no storage, as under `vmap`
-            sample = _sample(tensor)
-    return version, sample
+            sample, checksum = _contents(tensor, whole)
+    return version, sample, checksum
 
 
 def is_changed(before: Mark, after: Mark) -> bool:
     return any(None not in pair and pair[0] != pair[1] for pair in zip(before, after, strict=True))
 
 
-def _sample(tensor: Any) -> bytes | None:  # Any: torch's or nnref's Tensor
+def _contents(tensor: Any, whole: bool) -> tuple[bytes | None, int | None]:  # Any: a Tensor
     # A subclass may have a pointer that leads nowhere.
     plain = type(tensor).__module__ in ("torch", "torch.nn.parameter")
-    if not (plain and tensor.is_cpu and not tensor.is_nested):
-        return None
+    if not (plain and tensor.is_cpu and not tensor.is_nested and tensor.numel()):
+        return None, None
     storage, width = tensor.untyped_storage(), tensor.element_size()
-    size = _span(tensor.shape, tensor.stride()) * width
+    pairs = zip(tensor.stride(), tensor.shape, strict=True)
+    axes = [(stride * width, count) for stride, count in pairs if stride and count > 1]
+    size, has_gaps = _span(axes, width)
     # A storage can be resized under its tensor.
-    if (
-        not (size and storage.data_ptr())
-        or tensor.storage_offset() * width + size > storage.nbytes()
-    ):
-        return None
-    start = tensor.data_ptr()
-    if size <= 2 * _BYTES_AT_EACH_END:
-        return ctypes.string_at(start, size)
-    ends = (start, start + size - _BYTES_AT_EACH_END)
-    return b"".join(ctypes.string_at(each, _BYTES_AT_EACH_END) for each in ends)
+    if not storage.data_ptr() or tensor.storage_offset() * width + size > storage.nbytes():
+        return None, None
+    start, small = tensor.data_ptr(), size <= 2 * _BYTES_AT_EACH_END
+    if small and not has_gaps:
+        return ctypes.string_at(start, size), None
+    memory = memoryview((ctypes.c_char * size).from_address(start))
+    if has_gaps:  # which others may write
+        return None, zlib.crc32(_gathered(memory, axes, width)) if small or whole else None
+    ends = b"".join((memory[:_BYTES_AT_EACH_END], memory[-_BYTES_AT_EACH_END:]))
+    return ends, zlib.crc32(memory) if whole else None
 
 
-def _span(shape: Sequence[int], strides: Sequence[int]) -> int:
-    """How many places in memory the elements fill. 0 if there are gaps, which others may write."""
-    span = 1
-    for stride, count in sorted(zip(strides, shape, strict=True)):
-        if count == 0 or (count > 1 and stride > span):
-            return 0
+def _span(axes: Sequence[tuple[int, int]], width: int) -> tuple[int, bool]:
+    """The bytes from the first element to the last, and whether any are not the tensor's."""
+    span, has_gaps = width, False
+    for stride, count in sorted(axes):
+        has_gaps |= stride > span
         span += (count - 1) * stride
-    return span
+    return span, has_gaps
+
+
+def _gathered(memory: memoryview, axes: Sequence[tuple[int, int]], width: int) -> bytes:
+    import numpy  # torch has loaded it
+
+    strides, shape = zip(*axes, (1, width), strict=True)
+    return numpy.ndarray(shape, numpy.uint8, memory, strides=strides).tobytes()

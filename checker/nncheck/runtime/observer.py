@@ -4,16 +4,19 @@ import sys
 from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 from weakref import WeakSet
 
 from nncheck.facts.runtime import GLOBAL_HOOK_REGISTRARS, HOOK_REGISTRARS, HOOK_TABLES
 from nncheck.runtime.annotations.declared import declaration_of
+from nncheck.runtime.annotations.loading import Loader
 from nncheck.runtime.annotations.namespace import Namespace, enclosing_types
 from nncheck.runtime.attributes import AttributeProbe, Attributes
 from nncheck.runtime.call_log import CallLog
 from nncheck.runtime.files import NoSource, class_place
+from nncheck.runtime.fingerprint import class_of
 from nncheck.runtime.frameworks import functions_behind, parameter_defaults
 from nncheck.runtime.journal import CLASSES, Journal, Place, Skip, Tally
 from nncheck.runtime.marks import Mark
@@ -22,7 +25,7 @@ from nncheck.runtime.scope import Scope, absolute, home_of, subclasses
 from nncheck.runtime.splice import all_code, is_generator
 from nncheck.runtime.taps import Listener, OnEntry, Taps, original_code
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness
-from nncheck.runtime.writes import WATCHED_CALLS, WriteWatch
+from nncheck.runtime.writes import WriteWatch
 
 _WRITES_ANY_ATTRIBUTE = {"register_buffer", "register_parameter", "add_module", "setattr"}
 
@@ -34,6 +37,7 @@ class Observer:
         self,
         scope: Scope,
         journal: Journal,
+        loader: Loader,
         on_method: Callable[[str, FunctionType], None],
         *,
         records_calls: bool,
@@ -41,7 +45,9 @@ class Observer:
         self._scope = scope
         self._journal = journal
         self._on_method = on_method
-        self._witness = Witness(scope, journal, self._check_record, records_calls=records_calls)
+        self._witness = Witness(
+            scope, journal, loader, self._check_record, records_calls=records_calls
+        )
         self._local_types: dict[type, dict[str, object]] = {}
         self._attributes = Attributes(self._witness, self._local_types)
         self._taps = Taps()
@@ -52,7 +58,7 @@ class Observer:
         self._in_use: WeakSet[type] = WeakSet()
         self._record_probes: dict[type, tuple[AttributeProbe, ...]] = {}
         self._open_records: set[int] = set()
-        self._write_watches: dict[type, list[tuple[FunctionType, WriteWatch]]] = {}
+        self._write_watches: dict[type, list[WriteWatch]] = {}
         self._blamed_writes: dict[int, Mark] = {}
 
     def watch_framework(self, framework: ModuleType) -> None:
@@ -83,10 +89,12 @@ class Observer:
         """Stop observing, and judge what had to wait."""
         self._undo.close()
         self._taps.detach_all()
-        for probes in list(self._probes.values()):
-            for probe in probes:
-                probe.finish(crashed_frames)
-        for attribute in self._attributes.all():
+        probes, attributes = list(chain(*self._probes.values())), self._attributes.all()
+        declared = chain(*(probe.annotations_in_use() for probe in probes))
+        self._witness.loader.complete([*declared, *(each.resolved for each in attributes)])
+        for probe in probes:
+            probe.finish(crashed_frames)
+        for attribute in attributes:
             attribute.finish()
 
     def _watch_subclassing(self, base: type) -> None:
@@ -109,10 +117,8 @@ class Observer:
         """An instance is new or in another mode, and might write what others did not."""
         self._use(cls)
         for base in cls.__mro__:
-            for function, watch in self._write_watches.get(base, ()):
-                resting, watch.calls_left = watch.calls_left <= 0, WATCHED_CALLS
-                if resting:
-                    self._tap(function, watch)
+            for watch in self._write_watches.get(base, ()):
+                watch.renew()
 
     def _use(self, cls: type) -> None:
         """Note that a class has an instance. It may have gained methods since it was defined."""
@@ -180,10 +186,9 @@ class Observer:
         if owner and self._witness.records_calls and not is_generator(code):
             self._tap(function, CallLog(probe, parameter_defaults(function), self._witness))
         if owner and code.co_name == "forward":
-            rest = partial(self._taps.detach, function)
-            subject = name.rpartition("<locals>.")[2]
-            watch = WriteWatch(declaration, subject, self._witness, self._blamed_writes, rest)
-            self._write_watches.setdefault(owner, []).append((function, watch))
+            listen = partial(self._listen, function)
+            watch = WriteWatch(probe, self._witness, self._blamed_writes, listen)
+            self._write_watches.setdefault(owner, []).append(watch)
             self._tap(function, watch)
         return probe
 
@@ -192,6 +197,12 @@ class Observer:
             self._taps.attach(function, listener)
         except NoSource as error:
             self._skip(function, error)
+
+    def _listen(self, function: FunctionType, listener: Listener, wanted: bool) -> None:
+        if not wanted:
+            self._taps.detach(function, listener)
+        elif self._taps.has(function):  # else the run is over, or the function has no source
+            self._tap(function, listener)
 
     def _skip(self, function: FunctionType, error: NoSource) -> None:
         code = function.__code__
@@ -214,7 +225,7 @@ class Observer:
         return self._attributes.of(cls, None if every else named)
 
     def _check_record(self, record: object) -> None:
-        cls = type(record)
+        cls = class_of(record)
         if cls not in self._record_probes:
             if len(self._record_probes) >= MOST_SIGNATURES:
                 self._record_probes.clear()

@@ -28,6 +28,8 @@ class Plan:
     """Whether to leave the recordings with a fork for `annotate`, in place of replaying them."""
     scripted: tuple[str, ...] = ()
     """The keys of classes to record for TorchScript, since the project's source scripts them."""
+    launcher: int = 0
+    """The id of the command's process, if it has one child and notices when that is killed."""
 
     def as_text(self) -> str:
         return json.dumps(asdict(self))

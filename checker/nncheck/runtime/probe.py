@@ -12,13 +12,22 @@ from types import CodeType, FrameType, FunctionType
 
 from nncheck.runtime.annotations.declared import Declaration
 from nncheck.runtime.annotations.namespace import Namespace
+from nncheck.runtime.annotations.resolve import Resolved
 from nncheck.runtime.annotations.verdicts import Arguments, Contract, unresolved
 from nncheck.runtime.attributes import AttributeProbe
-from nncheck.runtime.fingerprint import Detail, Fingerprint, Reader, type_of
+from nncheck.runtime.fingerprint import (
+    UNKNOWN,
+    Detail,
+    Fingerprint,
+    Reader,
+    StandIn,
+    class_of,
+    type_of,
+)
 from nncheck.runtime.frameworks import is_tracing, parameter_defaults
 from nncheck.runtime.journal import METHODS, Place, Skip, Tally
 from nncheck.runtime.splice import is_generator
-from nncheck.runtime.taps import Listener
+from nncheck.runtime.taps import Listener, Traced
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness, detail_needed
 from nncheck.types import ANY
 
@@ -59,6 +68,8 @@ class _Exit:
 
 
 class Probe(Listener):
+    hears_tracing = True
+
     def __init__(
         self,
         function: FunctionType,
@@ -69,11 +80,11 @@ class Probe(Listener):
         attributes_for: Callable[[type], tuple[AttributeProbe, ...]],
     ) -> None:
         """`attributes_for` gives the attributes to check after a call on an instance of a class."""
-        self._declaration = declaration
+        self.declaration = declaration
         self._namespace = namespace
         self._witness = witness
         self._attributes_for = attributes_for
-        self._subject = code.co_qualname.rpartition("<locals>.")[2]
+        self.subject = code.co_qualname.rpartition("<locals>.")[2]
         self._generator = is_generator(code)
         self._defaults = parameter_defaults(function) if declaration.overloads else {}
         self._calls: dict[Hashable, _Call] = {}
@@ -85,6 +96,11 @@ class Probe(Listener):
         self._settled_calls: dict[type, _Call] = {}
         self._settled: list[tuple[type, ...]] = []
         self.settled: list[tuple[type, ...]] = []
+        self._traced: dict[object, _Call | None] = {}
+        self._waiting = False
+        self._countdown = sys.maxsize
+        self._alarm: Callable[[], None] = lambda: None
+        witness.loader.expect(declaration.place.path, lambda: self.contract.annotations())
 
     def enter(self, frame: FrameType, values: tuple[object, ...]) -> None:
         self.settled.clear()  # a call that skipped this could be taken for one that raised
@@ -92,9 +108,9 @@ class Probe(Listener):
             self._running[id(frame)] = self._admit(frame, values)
         except Exception as error:
             self._running[id(frame)] = None
-            self._witness.stumbled(self._declaration.place, self._subject, error)
+            self._witness.stumbled(self.declaration.place, self.subject, error)
 
-    def pass_on(self, receiver: object, result: object) -> object:
+    def pass_on(self, key: str, receiver: object, result: object) -> object:
         # This runs on every call. It follows links, which CPython does faster than `for` loops.
         known = self._settled_exit
         while known and not (type(receiver) is known.receiver and type(result) is known.result):
@@ -102,6 +118,9 @@ class Probe(Listener):
         if known is None or self._running:
             self.leave(sys._getframe(1), receiver, result)
             return result
+        self._countdown -= 1
+        if self._countdown <= 0:
+            self._ring()
         link = known.attributes
         while link:
             if link.plain is None or type(receiver.__dict__.get(link.name, self)) is not link.plain:
@@ -111,37 +130,57 @@ class Probe(Listener):
 
     def leave(self, frame: FrameType, receiver: object, result: object) -> None:
         try:
-            # A call that was not entered has settled arguments, and which ones no longer matters.
-            call = self._take(id(frame), self._settled_calls.get(type(receiver)))
+            running = id(frame) in self._running
+            call = self._take(id(frame)) if running else self._unentered(type(receiver))
             if call and self._conclude(frame, call, result):
                 for attribute in call.attributes:
                     attribute.check(receiver)
                 self._settle(call, receiver, result)
         except Exception as error:
-            self._witness.stumbled(self._declaration.place, self._subject, error)
+            self._witness.stumbled(self.declaration.place, self.subject, error)
         if not self._running:
             self.settled[:] = self._settled
+        self._countdown -= 1
+        if self._countdown <= 0:
+            self._ring()
+
+    def after(self, calls: int, action: Callable[[], None]) -> None:
+        """Act once, when so many more calls have ended. This replaces any earlier request."""
+        self._countdown, self._alarm = calls, action
+
+    def _ring(self) -> None:
+        self._countdown = sys.maxsize
+        self._alarm()
+
+    def enter_traced(self, point: Traced, values: tuple[object, ...]) -> None:
+        self._traced[point.part] = self._admit(sys._getframe(), values)
+        # After a graph break the call may end eagerly, and must then get to `leave`.
+        self._settled_exit = None
+        self._exits.clear()
+
+    def leave_traced(self, point: Traced, receiver: object, result: object) -> None:
+        take = self._traced.get if self._generator else self._traced.pop
+        call = take(point.part, None) or self._unentered(class_of(receiver))
+        self._conclude(sys._getframe(), call, result)
+        if type(receiver) is not StandIn or receiver.real is not None:  # else it is being built
+            for attribute in call.attributes:
+                attribute.check(receiver)
 
     def tally(self, *, done: bool) -> None:
-        if any(self._declaration.annotations()):
-            self._witness.journal.write(
-                Tally(METHODS, self._declaration.place, self._subject, done)
-            )
+        if any(self.declaration.annotations()):
+            self._witness.journal.write(Tally(METHODS, self.declaration.place, self.subject, done))
+
+    def annotations_in_use(self) -> Iterable[Resolved]:
+        return self.contract.annotations() if self._calls else ()
 
     def finish(self, crashed_frames: Iterable[FrameType]) -> None:
-        """Judge what had to wait for the end of the program.
+        """Judge what had to wait for the end of the program, and for the loader.
 
         The arguments of a call that raised count only if that ended the program: tests pass wrong
         values on purpose.
         """
-        if not self._calls:
-            return
-        if not all(each.is_whole for each in self.contract.annotations()):
-            self._namespace.may_import = True
-            del self.contract
-            for resolved in self.contract.annotations():
-                for record in unresolved(resolved, self._subject, self._namespace):
-                    self._witness.journal.write(record)
+        if self._waiting:
+            self._name_unresolved()
             for call in (*self._calls.values(), *self._settled_calls.values()):
                 for result in list(call.results):
                     self._judge(call, result, call.caller)
@@ -152,9 +191,7 @@ class Probe(Listener):
 
     @cached_property
     def contract(self) -> Contract:
-        return Contract(
-            self._subject, self._declaration, self._namespace, generator=self._generator
-        )
+        return Contract(self.subject, self.declaration, self._namespace, generator=self._generator)
 
     @cached_property
     def _readers(self) -> list[Reader | None]:
@@ -167,10 +204,21 @@ class Probe(Listener):
         return [reader(detail_needed([resolved])) if resolved else None for resolved in slots]
 
     def _read(self, reader: Reader | None, value: object) -> Fingerprint:
-        return reader.read(value, self._cut_short) if reader else type(value)
+        return reader.read(value, self._on_gap) if reader else class_of(value)
 
-    def _cut_short(self) -> None:
-        self._witness.cut_short(self._declaration.place, self._subject)
+    def _on_gap(self, reason: str) -> None:
+        self._witness.left_unread(self.declaration.place, self.subject, reason)
+
+    def _unentered(self, receiver: type) -> _Call:
+        """A call whose arguments no longer matter: they are settled, or before a graph break."""
+        while self._traced:
+            if started := self._traced.popitem()[1]:
+                started.results.add(UNKNOWN.cls)
+                self._judge(started, None, None)
+        if receiver not in self._settled_calls:
+            unknown = Arguments((ANY,) * len(self.declaration.parameters))
+            self._settled_calls[receiver] = _Call((), unknown, None, self._attributes_for(receiver))
+        return self._settled_calls[receiver]
 
     def _admit(self, frame: FrameType, values: tuple[object, ...]) -> _Call | None:
         fingerprints = tuple(map(self._read, self._readers, values))
@@ -180,20 +228,22 @@ class Probe(Listener):
         if is_tracing():
             return None
         if len(self._calls) >= MOST_SIGNATURES:
-            self._forget()
-        classes = tuple(map(type, values))
+            self._own_up_to_forgetting()
+            self._calls.clear()
+        self._waiting |= not all(each.is_whole for each in self.contract.annotations())
+        classes = tuple(map(class_of, values))
         call = self._calls[fingerprints, defaulted] = _Call(
-            classes if fingerprints == classes and not self._declaration.overloads else None,
+            classes if fingerprints == classes and not self.declaration.overloads else None,
             Arguments(tuple(map(type_of, fingerprints)), defaulted),
             self._witness.caller(frame),
-            self._attributes_for(type(values[0])) if values else (),
+            self._attributes_for(classes[0]) if values else (),
         )
         return call
 
     def _defaulted(self, values: tuple[object, ...]) -> frozenset[str]:
         return frozenset(
             parameter.name
-            for parameter, value in zip(self._declaration.parameters, values, strict=True)
+            for parameter, value in zip(self.declaration.parameters, values, strict=True)
             if parameter.name in self._defaults and value is self._defaults[parameter.name]
         )
 
@@ -204,6 +254,7 @@ class Probe(Listener):
             if is_tracing():
                 return False
             if len(call.results) >= MOST_SIGNATURES:
+                self._own_up_to_forgetting()
                 call.results.clear()
             call.results.add(fingerprint)
             self._judge(call, fingerprint, self._witness.caller(frame))
@@ -216,8 +267,6 @@ class Probe(Listener):
             if len(self._settled) == _MOST_SETTLED:
                 return
             self._settled.append(call.classes)
-            unknown = _Call((), Arguments((ANY,) * len(call.classes)), None, call.attributes)
-            self._settled_calls.setdefault(type(receiver), unknown)
         classes = (type(receiver), type(result))
         room = len(self._exits) < _MOST_SETTLED and classes not in self._exits
         if room and type(result) in call.results:
@@ -229,6 +278,9 @@ class Probe(Listener):
 
     def _judge(self, call: _Call, result: Fingerprint | None, caller: Place | None) -> None:
         contract, arguments = self.contract, call.arguments
+        if self._witness.loader.complete_early(contract.annotations()):
+            self._name_unresolved()
+            vars(self).pop("_readers", None)
         known = any(each != ANY for each in arguments.types[1:])
         remark = f"called here, as `{contract.spell_call(arguments)}`" if known else "called here"
         self._witness.accuse(contract.argument_faults(arguments, {}), call.caller, remark)
@@ -236,9 +288,13 @@ class Probe(Listener):
         self._witness.accuse(contract.result_faults(arguments, seen), caller, remark)
         self.tally(done=True)
 
-    def _forget(self) -> None:
-        if any(each.missing_names for each in self.contract.annotations()):
+    def _name_unresolved(self) -> None:
+        for resolved in self.contract.annotations():
+            for record in unresolved(resolved, self.subject):
+                self._witness.journal.write(record)
+
+    def _own_up_to_forgetting(self) -> None:
+        if any(each.may_change for each in self.contract.annotations()):
             reason = "it had too many distinct calls to keep until its annotations were resolved"
-            subject = f"some calls of `{self._subject}`"
-            self._witness.journal.write(Skip(self._declaration.place, subject, reason))
-        self._calls.clear()
+            subject = f"some calls of `{self.subject}`"
+            self._witness.journal.write(Skip(self.declaration.place, subject, reason))

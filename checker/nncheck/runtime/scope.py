@@ -4,22 +4,24 @@ import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from types import FrameType, FunctionType
 from typing import Any, TypeAlias
 
+from nncheck.runtime.installed import INSTALL_FOLDERS, Installations
 from nncheck.runtime.journal import Place
 
 Globals: TypeAlias = dict[str, Any]  # a module's namespace holds anything
 
 _OWN_FOLDER = Path(__file__).resolve().parents[1]
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
-_INSTALL_FOLDERS = ("site-packages", "dist-packages")
+_originals: dict[str, str] = {}  # for each installed copy of a file of the project
 
 
 @dataclass(frozen=True)
 class Scope:
-    """Files under `folder` but not in an environment there, and the modules of `packages`."""
+    """The project's files under `folder`, their installed copies, and the modules of `packages`."""
 
     folder: Path
     packages: tuple[str, ...] = ()
@@ -60,14 +62,18 @@ class Scope:
         if any(path.is_relative_to(folder) for folder in self._package_folders()):
             return True
         # A link may lead into the folder or out of it; either way the user keeps the file here.
-        forms = (Path(absolute(str(path))), path.resolve())
-        return (
-            path.exists()
-            and not forms[1].is_relative_to(_OWN_FOLDER)
-            and any(
-                form.is_relative_to(self.folder) and not self._is_installed(form) for form in forms
-            )
-        )
+        forms = (Path(_normal(path)), path.resolve())
+        if not path.exists() or forms[1].is_relative_to(_OWN_FOLDER):
+            return False
+        if any(form.is_relative_to(self.folder) and not self._is_installed(form) for form in forms):
+            return True
+        if original := self._installations.original(forms[0]):
+            _originals[str(forms[0])] = str(original)
+        return bool(original) or self._installations.is_stale_copy(forms[0])
+
+    @cached_property
+    def _installations(self) -> Installations:
+        return Installations(self.folder)
 
     def _package_folders(self) -> Iterator[str]:
         for package in self.packages:
@@ -75,14 +81,20 @@ class Scope:
 
     def _is_installed(self, path: Path) -> bool:
         return any(
-            parent.name in _INSTALL_FOLDERS
+            parent.name in INSTALL_FOLDERS
             or any((self.folder / parent / mark).exists() for mark in _ENVIRONMENT_MARKS)
             for parent in path.relative_to(self.folder).parents[:-1]
         )
 
 
 def absolute(path: str) -> str:
-    return os.path.normpath(Path(path).absolute())
+    """The file as a report names it: in the project, if it is an installed copy of one there."""
+    normal = _normal(Path(path))
+    return _originals.get(normal, normal)
+
+
+def _normal(path: Path) -> str:
+    return os.path.normpath(path.absolute())
 
 
 def stack_from(frame: FrameType | None) -> Iterator[FrameType]:

@@ -1,18 +1,25 @@
 """One process's observation, from its start to its replays."""
 
 import atexit
+import os
 import sys
 import threading
 import traceback
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
-from nncheck.runtime.frameworks import ImportWatcher, hide_from_dynamo
+from nncheck.facts.floors import refusal
+from nncheck.runtime.abrupt import before_abrupt_exit
+from nncheck.runtime.annotations.loading import Loader
+from nncheck.runtime.frameworks import ImportWatcher
 from nncheck.runtime.journal import Failure, Journal
 from nncheck.runtime.observer import Observer
 from nncheck.runtime.plan import Plan
 from nncheck.runtime.privacy import one_line, sources
+from nncheck.runtime.sandbox import birth  # noqa: F401  # before the program registers fork handlers
 from nncheck.runtime.scope import Scope
 
 if TYPE_CHECKING:
@@ -20,13 +27,19 @@ if TYPE_CHECKING:
 
 
 class Session:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, *, awaited: bool = True) -> None:
+        """The process is `awaited` if its being killed would not go unnoticed."""
         self._plan = plan
+        self._pid = os.getpid()
         self._scope = Scope(Path(plan.folder), plan.packages)
         sources.add(self._scope)
         self._journal = Journal(Path(plan.journal))
         self._observer = Observer(
-            self._scope, self._journal, self._on_method, records_calls=plan.records_calls
+            self._scope,
+            self._journal,
+            Loader(plan, awaited=awaited),
+            self._on_method,
+            records_calls=plan.records_calls,
         )
         self._imports = ImportWatcher(self._on_framework)
         self._replayer: Replayer | None = None
@@ -37,16 +50,23 @@ class Session:
         self._imports.start()
 
     def watch_instance(self, framework: ModuleType, module: Any) -> None:  # Any: a Module of it
+        if not self._supports(framework):
+            return
         self._start_recording(framework)
         self._observer.watch_instance(module)
         if self._replayer:
             for each in module.modules():
                 self._replayer.expect(each)
 
-    def finish_at_exit(self) -> None:
-        """Finish after the last thread, but before other exit handlers take torch apart."""
+    def finish_at_exit(self, conclude: Callable[[int], int] = int) -> ExitStack:
+        """Finish after the last thread, but before other exit handlers take torch apart.
+
+        Until the result is closed, `os._exit` finishes too. `conclude` then gets its exit code, and
+        gives the one to end with.
+        """
 
         def finish() -> None:
+            hooked.close()
             if self._script and (main := sys.modules.get("__main__")):
                 # Python has removed this by now, and TorchScript finds a class's source by it.
                 vars(main).setdefault("__file__", self._script)
@@ -62,7 +82,15 @@ class Session:
             else:
                 atexit.register(finish)
 
+        def finish_abruptly(status: int) -> int:
+            if self._replayer:
+                self._replayer.take_over_from(self._pid)
+            finish()
+            return conclude(status)
+
+        hooked = before_abrupt_exit(finish_abruptly)
         threading._register_atexit(before_threads_are_joined)  # type: ignore[attr-defined]  # private
+        return hooked
 
     def finish(self, crash: BaseException | None = None, *, replay: bool = True) -> None:
         """Undo every hook, judge what had to wait, and replay. `crash` ended the program."""
@@ -78,21 +106,35 @@ class Session:
                 self._replayer.finish(frames, replay=replay and not interrupted)
         except Exception as error:
             self._journal.write(Failure(f"nncheck failed after the run ({one_line(error)})"))
+        finally:
+            # Through its classes these hold the program's globals, which Python must get to free:
+            # that flushes the files among them.
+            del self._observer
+            self._replayer = None
 
     def _on_framework(self, framework: ModuleType) -> None:
         self._script = getattr(sys.modules.get("__main__"), "__file__", None)
         try:
+            if not self._supports(framework):
+                return
             self._start_recording(framework)
             self._observer.watch_framework(framework)
         except Exception as error:
             reason = f"cannot observe this version of {framework.__name__} ({one_line(error)})"
             self._journal.write(Failure(reason))
 
+    def _supports(self, framework: ModuleType) -> bool:
+        reason = framework.__name__ == "torch" and refusal("torch", str(framework.__version__))
+        if reason:
+            self._journal.write(Failure(reason))
+        return not reason
+
     def _start_recording(self, framework: ModuleType) -> None:
         if framework.__name__ == "torch":
+            from nncheck.runtime.compiled.hearing import hear_compilation
             from nncheck.runtime.replay.replayer import Replayer
 
-            hide_from_dynamo(framework)
+            hear_compilation(self._journal)
             self._replayer = Replayer(self._plan, self._scope, self._journal)
             self._replayer.start()
 

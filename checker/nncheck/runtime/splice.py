@@ -4,19 +4,27 @@ A wrapper would show: in tracebacks, to `warnings.warn(stacklevel=2)`, to code t
 caller's frame, and to TorchScript. Spliced code has the same frame, locals and line numbers:
 
     def forward(self, x):
-        if not __nncheck__.muted() and (type(self), type(x)) not in __nncheck__.settled:
-            __nncheck__.enter(__nncheck__.frame(), (self, x))
-        return f(x) if __nncheck__.muted() else __nncheck__.leave(self, f(x))
+        if HUB.imag and not HUB.traces() and (type(self), type(x)) not in HUB.slots[KEY].settled:
+            HUB.slots[KEY].enter(HUB.frame(), (self, x))
+        return HUB.slots[KEY].leave(KEY, self, f(x)) if HUB.imag and not HUB.traces() else f(x)
+
+Code that is also heard under `torch.compile` calls `HUB.enter_traced` and `HUB.leave_traced`
+where `HUB.traces()` is true.
+
+dill and cloudpickle store a function's code, and it must then run where nncheck is not installed.
+So the hub is the global `__debug__`: without it Python finds the built-in bool of that name, whose
+`imag` is 0. The program never sees the global, as the compiler turns its own uses into a constant.
 """
 
 import __future__
 
 import ast
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from inspect import CO_ASYNC_GENERATOR, CO_GENERATOR
 from types import CodeType, FunctionType
-from typing import Any, TypedDict, TypeVar
+from typing import Any, TypeAlias, TypedDict, TypeVar
 
 from nncheck.runtime.files import (
     BLOCKS,
@@ -30,10 +38,11 @@ from nncheck.runtime.files import (
 from nncheck.runtime.privacy import one_line
 from nncheck.runtime.quiet import no_warnings
 
-HUB = "__nncheck__"
-_ENTER, _LEAVE, _SETTLED = _PLACEHOLDERS = ("@enter", "@leave", "@settled")
+HUB = "__debug__"
+_PLACEHOLDER = "@hub"
 
 _Node = TypeVar("_Node", bound=ast.AST)
+_WriterAt: TypeAlias = Callable[[ast.stmt | ast.pattern], "_Writer"]
 _LOAD = ast.Load()
 _PYTEST_IMPORTS = {"@pytest_ar", "@py_builtins"}
 
@@ -56,11 +65,8 @@ def parameter_nodes(node: FunctionNode) -> list[ast.arg]:
     return [parameter for parameter in every if parameter is not None]
 
 
-def spliced(function: FunctionType, code: CodeType, names: tuple[str, str, str]) -> CodeType:
-    """`code`, the function's own, using the hub's `names` for `enter`, `leave` and `settled`.
-
-    A generator calls `leave` for what it yields.
-    """
+def spliced(function: FunctionType, code: CodeType, key: str, *, traced: bool) -> CodeType:
+    """`code`, the function's own, calling the hub's slot `key`. Each yield is a way out."""
     file = file_of(function)
     node = file.function_node(code)
     try:
@@ -69,11 +75,12 @@ def spliced(function: FunctionType, code: CodeType, names: tuple[str, str, str])
                 node = _as_pytest_has_it(node, file)
             if _compiled(node, file, code) != code:
                 raise NoSource("its code is not that of its file: one of the two was changed")
-            template = _compiled(_splice(node, generator=is_generator(code)), file, code)
+            writer = partial(_Writer, key=key, receiver=_receiver(node), traced=traced)
+            template = _compiled(_splice(node, writer, generator=is_generator(code)), file, code)
     except (SyntaxError, RecursionError) as error:
         raise NoSource(f"it cannot be compiled again ({one_line(error)})") from error
-    renamed = dict(zip(_PLACEHOLDERS, names, strict=True))
-    return template.replace(co_names=tuple(renamed.get(name, name) for name in template.co_names))
+    names = (HUB if name == _PLACEHOLDER else name for name in template.co_names)
+    return template.replace(co_names=tuple(names))
 
 
 def _as_pytest_has_it(node: FunctionNode, file: SourceFile) -> FunctionNode:
@@ -86,7 +93,7 @@ def _as_pytest_has_it(node: FunctionNode, file: SourceFile) -> FunctionNode:
 
 def _compiled(node: FunctionNode, file: SourceFile, like: CodeType) -> CodeType:
     """Compile a function inside just enough of its surroundings to get the same code."""
-    at = _Writer(node).at
+    at = _start_of(node)
     free = [ast.Name(name, ast.Store(), **at) for name in like.co_freevars if name != "__class__"]
     inner: ast.stmt = node
     for outer in file.ancestors(like):
@@ -122,18 +129,21 @@ def all_code(code: CodeType) -> Iterator[CodeType]:
             yield from all_code(value)
 
 
-def _splice(node: FunctionNode, *, generator: bool) -> FunctionNode:
-    names = [parameter.arg for parameter in parameter_nodes(node)]
+def _receiver(node: FunctionNode) -> str | None:
+    """The first parameter, unless the function deletes it."""
     deleted = (t for each in statements(node) if isinstance(each, ast.Delete) for t in each.targets)
-    receiver = next((name for name in names[:1] if name not in map(ast.unparse, deleted)), None)
+    names = (parameter.arg for parameter in parameter_nodes(node)[:1])
+    return next((name for name in names if name not in map(ast.unparse, deleted)), None)
 
+
+def _splice(node: FunctionNode, writer: _WriterAt, *, generator: bool) -> FunctionNode:
     def rewritten(original: _Node) -> _Node:
         new = copy.copy(original)
         if isinstance(new, ast.Return) and not generator:
-            new.value = _Writer(new).leaving(new.value, receiver)
+            new.value = writer(new).leaving(new.value)
         elif isinstance(new, ast.Expr | ast.Assign) and isinstance(new.value, ast.Yield):
             new.value = copy.copy(new.value)
-            new.value.value = _Writer(new).leaving(new.value.value, receiver)
+            new.value.value = writer(new).leaving(new.value.value)
         elif original is node or not isinstance(new, DefinitionNode):
             for block in BLOCKS:
                 if hasattr(new, block):
@@ -143,92 +153,111 @@ def _splice(node: FunctionNode, *, generator: bool) -> FunctionNode:
     changed = rewritten(node)
     body = changed.body
     start = int(ast.get_docstring(node, clean=False) is not None)
-    body.insert(start, _Writer(body[start] if body[start:] else node).entering(names))
+    names = [parameter.arg for parameter in parameter_nodes(node)]
+    body.insert(start, writer(body[start] if body[start:] else node).entering(names))
     if not generator:
-        _add_returns(body, node, receiver)
+        _add_returns(body, node, writer)
     return changed
 
 
-def _add_returns(block: list[ast.stmt], before: ast.stmt, receiver: str | None) -> None:
+def _add_returns(block: list[ast.stmt], before: ast.stmt, writer: _WriterAt) -> None:
     """Write out the implicit return at the end of a block, on the line that has run last.
 
     Any other line would give branch coverage an arc that the program does not have.
     """
     match last := block[-1] if block else before:
         case _ if not block:
-            block.append(_Writer(before).returning(receiver))
+            block.append(writer(before).returning())
         case ast.If():
-            _add_returns(last.body, last, receiver)
-            _add_returns(last.orelse, last, receiver)
+            _add_returns(last.body, last, writer)
+            _add_returns(last.orelse, last, writer)
         case ast.For() | ast.AsyncFor() | ast.While():
-            _return_for_breaks(last.body, receiver)
-            _add_returns(last.orelse, last, receiver)
+            _return_for_breaks(last.body, writer)
+            _add_returns(last.orelse, last, writer)
         case ast.Match(cases=cases):
             for case in cases:
-                _add_returns(case.body, last, receiver)
-            block.append(_Writer(cases[-1].pattern).returning(receiver))
+                _add_returns(case.body, last, writer)
+            block.append(writer(cases[-1].pattern).returning())
         case ast.Try(finalbody=[*_, final]):
-            block.append(_Writer(final).returning(receiver))
+            block.append(writer(final).returning())
         case ast.Try():
             for part in (last.orelse or last.body, *(each.body for each in last.handlers)):
-                _add_returns(part, last, receiver)
+                _add_returns(part, last, writer)
         case ast.Return() | ast.Raise():
             pass
         case _:
-            block.append(_Writer(last).returning(receiver))
+            block.append(writer(last).returning())
 
 
-def _return_for_breaks(block: list[Any], receiver: str | None) -> None:  # Any: one of BLOCKS
+def _return_for_breaks(block: list[Any], writer: _WriterAt) -> None:  # Any: one of BLOCKS
     """Turn each `break` of a function's last loop into the return that it leads to."""
     for index, node in enumerate(block):
         if isinstance(node, ast.Break):
-            block[index] = _Writer(node).returning(receiver)
+            block[index] = writer(node).returning()
         elif isinstance(node, ast.For | ast.AsyncFor | ast.While):
-            _return_for_breaks(node.orelse, receiver)
+            _return_for_breaks(node.orelse, writer)
         elif not isinstance(node, DefinitionNode):
             for part in BLOCKS:
-                _return_for_breaks(getattr(node, part, []), receiver)
+                _return_for_breaks(getattr(node, part, []), writer)
+
+
+def _start_of(statement: ast.stmt | ast.pattern) -> _Position:
+    line, column = statement.lineno, statement.col_offset
+    return {"lineno": line, "end_lineno": line, "col_offset": column, "end_col_offset": column}
 
 
 class _Writer:
     """Writes code at the start of a statement, so that coverage is unchanged."""
 
-    def __init__(self, statement: ast.stmt | ast.pattern) -> None:
-        line, column = statement.lineno, statement.col_offset
-        self.at: _Position = {
-            "lineno": line,
-            "end_lineno": line,
-            "col_offset": column,
-            "end_col_offset": column,
-        }
+    def __init__(
+        self, statement: ast.stmt | ast.pattern, *, key: str, receiver: str | None, traced: bool
+    ) -> None:
+        self._at = _start_of(statement)
+        self._key = ast.Constant(key, **self._at)
+        self._nothing = ast.Constant(None, **self._at)
+        self._receiver = self._name(receiver) if receiver else self._nothing
+        self._traced = traced
 
     def entering(self, names: list[str]) -> ast.stmt:
-        at = self.at
-        values = [self._name(name) for name in names]
-        classes = ast.Tuple([self._call("type", value) for value in values], _LOAD, **at)
-        unsettled = ast.Compare(classes, [ast.NotIn()], [self._attribute(_SETTLED)], **at)
-        audible = ast.UnaryOp(ast.Not(), self._call("muted"), **at)
-        call = self._call(_ENTER, self._call("frame"), ast.Tuple(values, _LOAD, **at))
-        wanted = ast.BoolOp(ast.And(), [audible, unsettled], **at)
-        return ast.If(wanted, [ast.Expr(call, **at)], [], **at)
+        at, hub, slot = self._at, self._hub, self._slot
+        values = ast.Tuple([self._name(name) for name in names], _LOAD, **at)
+        classes = ast.Tuple([self._call(hub("type"), each) for each in values.elts], _LOAD, **at)
+        unsettled = ast.Compare(classes, [ast.NotIn()], [slot("settled")], **at)
+        eager = ast.Expr(self._call(slot("enter"), self._call(hub("frame")), values), **at)
+        traced = ast.Expr(self._call(hub("enter_traced"), self._key, values), **at)
+        either = ast.If(
+            self._call(hub("traces")),
+            [traced if self._traced else ast.Pass(**at)],
+            [ast.If(unsettled, [eager], [], **at)],
+            **at,
+        )
+        return ast.If(hub("imag"), [either], [], **at)
 
-    def leaving(self, value: ast.expr | None, receiver: str | None) -> ast.expr:
-        nothing = ast.Constant(None, **self.at)
-        call = self._call(_LEAVE, self._name(receiver) if receiver else nothing, value or nothing)
-        return ast.IfExp(self._call("muted"), value or nothing, call, **self.at)
+    def leaving(self, value: ast.expr | None) -> ast.expr:
+        at, hub = self._at, self._hub
+        value, traces = value or self._nothing, self._call(hub("traces"))
+        wanted, callee = hub("imag"), self._slot("leave")
+        if self._traced:
+            callee = ast.IfExp(traces, hub("leave_traced"), callee, **at)
+        else:
+            wanted = ast.BoolOp(ast.And(), [wanted, ast.UnaryOp(ast.Not(), traces, **at)], **at)
+        return ast.IfExp(wanted, self._call(callee, self._key, self._receiver, value), value, **at)
 
-    def returning(self, receiver: str | None) -> ast.stmt:
-        return ast.Return(self.leaving(None, receiver), **self.at)
+    def returning(self) -> ast.stmt:
+        return ast.Return(self.leaving(None), **self._at)
 
     def _name(self, name: str) -> ast.expr:
-        return ast.Name(name, _LOAD, **self.at)
+        return ast.Name(name, _LOAD, **self._at)
 
-    def _attribute(self, name: str) -> ast.expr:
-        return ast.Attribute(self._name(HUB), name, _LOAD, **self.at)
+    def _hub(self, name: str) -> ast.expr:
+        return ast.Attribute(self._name(_PLACEHOLDER), name, _LOAD, **self._at)
 
-    def _call(self, name: str, *arguments: ast.expr) -> ast.expr:
+    def _slot(self, name: str) -> ast.expr:
+        slot = ast.Subscript(self._hub("slots"), self._key, _LOAD, **self._at)
+        return ast.Attribute(slot, name, _LOAD, **self._at)
+
+    def _call(self, callee: ast.expr, *arguments: ast.expr) -> ast.expr:
         # The compiler drops the condition, and is left with an attribute load, which CPython
         # caches. It would otherwise use a method load, which for these attributes it does not.
-        true = ast.Constant(True, **self.at)
-        callee = ast.IfExp(true, self._attribute(name), true, **self.at)
-        return ast.Call(callee, list(arguments), [], **self.at)
+        true = ast.Constant(True, **self._at)
+        return ast.Call(ast.IfExp(true, callee, true, **self._at), list(arguments), [], **self._at)

@@ -1,15 +1,27 @@
 """Attach listeners to functions, and detach them again."""
 
+import os
 import sys
 import weakref
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
-from itertools import count
-from types import CodeType, FrameType, FunctionType, SimpleNamespace
+from dataclasses import dataclass
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from nncheck.runtime.splice import HUB, spliced
+
+
+@dataclass(frozen=True, slots=True)
+class Traced:
+    """A point in a call that `torch.compile` traces. Its values may be stand-ins."""
+
+    part: object
+    """The same at entry and exit. None at an exit, if a graph break lies between them."""
+    line: int | None
+    writes: Sequence[tuple[int, int, int]] = ()
+    """At an exit, each written tensor: its parameter's index, its identity and its version."""
 
 
 class Listener:
@@ -17,6 +29,8 @@ class Listener:
 
     settled: Sequence[tuple[type, ...]] = ()
     """Classes of arguments for which `enter` may be left out."""
+    hears_tracing = False
+    """Whether a function that gets this as its first listener tells of traced calls too."""
 
     def enter(self, frame: FrameType, values: tuple[Any, ...], /) -> None:
         """`values` are the parameters', whose types only each listener knows."""
@@ -24,48 +38,65 @@ class Listener:
     def leave(self, frame: FrameType, receiver: Any, result: object, /) -> None:
         """`receiver` is the first parameter's value."""
 
-    def pass_on(self, receiver: object, result: object, /) -> object:
+    def pass_on(self, key: str, receiver: object, result: object, /) -> object:
         """What spliced code calls. A listener in a hurry can override it."""
         self.leave(sys._getframe(1), receiver, result)
         return result
 
+    def enter_traced(self, point: Traced, values: tuple[object, ...], /) -> None:
+        """After a graph break, the rest of the call may be traced on its own, or run eagerly."""
+
+    def leave_traced(self, point: Traced, receiver: object, result: object, /) -> None:
+        """Compiled code runs without telling, so this comes once for each compilation."""
+
+
+class _Slot:
+    """What one function's spliced code reads. A new one does nothing."""
+
+    __slots__ = ("enter", "leave", "listeners", "settled")
+
+    def __init__(self, listeners: tuple[Listener, ...] = ()) -> None:
+        target = listeners[0] if len(listeners) == 1 else _Several(listeners)
+        self.listeners = listeners
+        self.enter, self.leave, self.settled = target.enter, target.pass_on, target.settled
+
 
 class _Hub:
-    """The one global name that spliced code uses. Each tap adds three attributes."""
+    """The one global name that spliced code uses."""
 
     def __init__(self) -> None:
-        self.frame, self.type = sys._getframe, type
-        self.muted: Callable[[], bool] = bool
+        self.imag, self.frame, self.type = True, sys._getframe, type
+        # Code that was pickled in another process asks for a slot that no tap has here.
+        self.slots: defaultdict[str, _Slot] = defaultdict(_Slot)
+        self.traces: Callable[[], bool] = bool
+        self.enter_traced: Callable[[str, tuple[object, ...]], None]
+        self.leave_traced: Callable[[str, object, object], object]
 
     def __reduce__(self) -> tuple[object, ...]:
-        # cloudpickle stores a function with its globals. The copy must work without nncheck.
-        return SimpleNamespace, (), {"muted": partial(bool, True)}
+        return bool, ()  # for a function that is pickled with its globals
 
 
 hub = _Hub()
-_numbers = count()
 _spliced_in: dict[int, int] = {}  # the id of a module's globals: how much of its code is spliced
 
 
 class _Tap:
-    def __init__(self, function: FunctionType) -> None:
+    def __init__(self, function: FunctionType, *, traced: bool) -> None:
         self.original = function.__code__
-        self.listeners: tuple[Listener, ...] = ()
-        number = next(_numbers)
-        self._names = (f"enter{number}", f"leave{number}", f"settled{number}")
-        self.code = spliced(function, self.original, self._names)
+        self._key = os.urandom(8).hex()
+        self.code = spliced(function, self.original, self._key, traced=traced)
         namespace = function.__globals__
         namespace[HUB] = hub
         _spliced_in[id(namespace)] = _spliced_in.get(id(namespace), 0) + 1
         # Another thread or a paused generator may still run the code after it is detached.
-        weakref.finalize(self.code, _forget, self._names, namespace).atexit = False
+        weakref.finalize(self.code, _forget, self._key, namespace).atexit = False
+
+    @property
+    def listeners(self) -> tuple[Listener, ...]:
+        return hub.slots[self._key].listeners
 
     def set_listeners(self, listeners: tuple[Listener, ...]) -> None:
-        self.listeners = listeners
-        target = listeners[0] if len(listeners) == 1 else _Several(listeners)
-        vars(hub).update(
-            zip(self._names, (target.enter, target.pass_on, target.settled), strict=True)
-        )
+        hub.slots[self._key] = _Slot(listeners)
 
 
 class _Several(Listener):
@@ -91,9 +122,8 @@ class OnEntry(Listener):
         self._action(frame, values)
 
 
-def _forget(names: tuple[str, ...], namespace: dict[str, object]) -> None:
-    for name in names:
-        vars(hub).pop(name, None)
+def _forget(key: str, namespace: dict[str, object]) -> None:
+    hub.slots.pop(key, None)
     _spliced_in[id(namespace)] -= 1
     if not _spliced_in[id(namespace)]:
         del _spliced_in[id(namespace)]
@@ -116,10 +146,15 @@ class Taps:
 
     def attach(self, function: FunctionType, listener: Listener) -> None:
         """Raises NoSource where the function cannot be compiled again."""
-        tap = _taps.get(function) or _taps.setdefault(function, _Tap(function))
+        if function not in _taps:
+            _taps[function] = _Tap(function, traced=listener.hears_tracing)
+        tap = _taps[function]
         tap.set_listeners((*tap.listeners, listener))
         function.__code__ = tap.code
         self._attached.setdefault(function, []).append(listener)
+
+    def has(self, function: FunctionType) -> bool:
+        return bool(self._attached.get(function))
 
     def detach(self, function: FunctionType, listener: Listener) -> None:
         if listener in self._attached.get(function, ()):

@@ -1,18 +1,12 @@
-"""What all probes of one observer share: the scope, the journal and the readers of values."""
+"""What all probes of one observer share: the scope, the journal, the loader and the readers."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from types import FrameType
 
+from nncheck.runtime.annotations.loading import Loader
 from nncheck.runtime.annotations.resolve import Resolved
-from nncheck.runtime.fingerprint import (
-    DEEPEST,
-    EVERY_DETAIL,
-    MOST_ITEMS,
-    Detail,
-    Reader,
-    detail_for,
-)
+from nncheck.runtime.fingerprint import EVERY_DETAIL, Detail, Reader, detail_for
 from nncheck.runtime.journal import Fault, Journal, Place, Skip
 from nncheck.runtime.privacy import one_line
 from nncheck.runtime.scope import Scope
@@ -20,14 +14,12 @@ from nncheck.runtime.scope import Scope
 MOST_SIGNATURES = 512
 """How many distinct signatures a probe remembers. Past that it forgets them, and judges again."""
 
-_WORDINGS_KEPT = 8
-
 
 def detail_needed(resolved: Iterable[Resolved]) -> Detail:
     """An annotation that may be resolved further at exit could turn out to need anything."""
     needed = Detail()
     for each in resolved:
-        needed |= EVERY_DETAIL if each.missing_names else detail_for(each.type)
+        needed |= EVERY_DETAIL if each.may_change else detail_for(each.type)
     return needed
 
 
@@ -36,6 +28,7 @@ class Witness:
         self,
         scope: Scope,
         journal: Journal,
+        loader: Loader,
         on_record: Callable[[object], None],
         *,
         records_calls: bool,
@@ -43,26 +36,26 @@ class Witness:
         self.records_calls = records_calls
         self.scope = scope
         self.journal = journal
+        self.loader = loader
         self._on_record = on_record
         self._readers: dict[Detail, Reader] = {}
-        self._wordings: dict[Place, set[str]] = {}
+        self._told: dict[tuple[Place, str], set[str]] = {}
 
     def reader(self, detail: Detail) -> Reader:
         return self._readers.setdefault(detail, Reader(detail, self._on_record))
 
     def accuse(self, faults: Iterable[Fault], call: Place | None, remark: str) -> None:
-        """Record faults, with the line that led to them."""
+        """Record faults, once for each wrong type, with the line that led to them."""
         for fault in faults:
-            wordings = self._wordings.setdefault(fault.place, set())
-            if fault.message not in wordings and len(wordings) < _WORDINGS_KEPT:
-                wordings.add(fault.message)
+            told = self._told.setdefault((fault.place, fault.code), set())
+            if not told.issuperset(gist := fault.seen or (fault.message,)):
+                told.update(gist)
                 self.journal.write(replace(fault, notes=((call, remark),) if call else ()))
 
     def caller(self, frame: FrameType) -> Place | None:
         return self.scope.caller(frame.f_back)
 
-    def cut_short(self, place: Place, subject: str) -> None:
-        reason = f"a value had over {MOST_ITEMS:,} items or {DEEPEST} levels; the rest were unread"
+    def left_unread(self, place: Place, subject: str, reason: str) -> None:
         self.journal.write(Skip(place, f"part of `{subject}`", reason))
 
     def stumbled(self, place: Place, subject: str, error: Exception) -> None:

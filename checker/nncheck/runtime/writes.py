@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,17 +10,16 @@ from types import FrameType
 from weakref import ref
 
 from nncheck.facts.runtime import WRITE_FLAG, WRITE_REMEDY, names_a_write
-from nncheck.runtime.annotations.declared import Declaration
 from nncheck.runtime.files import FunctionNode, NoSource, source_file
+from nncheck.runtime.fingerprint import StandIn
 from nncheck.runtime.frameworks import functions_behind, is_tracing
 from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Fact, Fault, Place
 from nncheck.runtime.marks import Mark, is_changed, mark_of, tensors_in
-from nncheck.runtime.taps import Listener
+from nncheck.runtime.probe import Probe
+from nncheck.runtime.sampling import Sampler
+from nncheck.runtime.taps import Listener, Traced
 from nncheck.runtime.witness import Witness
-
-WATCHED_CALLS = 32
-"""How many calls are watched after an instance is built, or is put in another mode."""
 
 _SWITCHES = (bool, int, str)
 _MUTATORS = re.compile(r"append|extend|insert|pop|update|clear|remove|setdefault|\w+[^_]_")
@@ -33,69 +33,109 @@ class _Argument:
 
 
 class WriteWatch(Listener):
-    """Looks at the tensors themselves, so it sees writes through views too. `rest` detaches it."""
+    """Looks at the tensors themselves, so it sees writes through views too."""
 
     def __init__(
         self,
-        declaration: Declaration,
-        subject: str,
+        probe: Probe,
         witness: Witness,
         blamed: dict[int, Mark],
-        rest: Callable[["WriteWatch"], None],
+        listen: Callable[["WriteWatch", bool], None],
     ) -> None:
-        """`blamed` is shared: for each tensor's id, the last mark that has been reported."""
-        self.calls_left = WATCHED_CALLS
-        self._declaration = declaration
-        self._subject = subject
+        """`blamed` is shared: for each tensor's id, the last mark that has been reported.
+
+        `listen` attaches the watch to its function, or detaches it.
+        """
+        self._probe = probe
+        self._declaration, self._subject = probe.declaration, probe.subject
         self._witness = witness
         self._blamed = blamed
-        self._rest = rest
+        self._listen = listen
+        self._sampler = Sampler()
+        self._is_resting = False
         self._running: dict[int, tuple[dict[str, object], list[_Argument]]] = {}
+        self._traced_flags: dict[object, dict[str, object]] = {}
+
+    def renew(self) -> None:
+        self._sampler.renew()
+        self._wake()
 
     def enter(self, frame: FrameType, values: tuple[object, ...]) -> None:
         self._running.pop(id(frame), None)
         try:
             if values and not is_tracing():
-                self._running[id(frame)] = self._before(values)
+                named, whole = self._named(values), self._sampler.is_thorough
+                self._running[id(frame)] = (
+                    _flags_among(named),
+                    [
+                        _Argument(name, ref(tensor), mark_of(tensor, whole=whole))
+                        for name, value in named.items()
+                        for tensor in tensors_in(value)
+                    ],
+                )
         except Exception as error:
             self._witness.stumbled(self._declaration.place, self._subject, error)
 
-    def _before(self, values: tuple[object, ...]) -> tuple[dict[str, object], list[_Argument]]:
-        """The flags that the call is given, and its tensors."""
-        names = (each.name for each in self._declaration.parameters[1:])
-        named = dict(zip(names, values[1:], strict=True))
-        arguments = [
-            _Argument(name, ref(tensor), mark_of(tensor))
-            for name, value in named.items()
-            for tensor in tensors_in(value)
-        ]
-        return {name: named[name] for name in filter(WRITE_FLAG.search, named)}, arguments
-
     def leave(self, frame: FrameType, receiver: object, result: object) -> None:
-        flags, arguments = self._running.pop(id(frame), ({}, []))
+        if id(frame) not in self._running:
+            return
+        flags, arguments = self._running.pop(id(frame))
         try:
             # A tensor that is gone had no other owner, so nobody can see a write to it.
             written = {
                 each.name: (id(tensor), mark)
                 for each in arguments
                 if (tensor := each.tensor()) is not None
-                and is_changed(each.mark, mark := mark_of(tensor))
+                and is_changed(each.mark, mark := mark_of(tensor, whole=each.mark[2] is not None))
             }
-            for name, write in written.items():
-                if not names_a_write(name) and not _declares_writing(receiver, flags):
-                    self._report(frame, name, *write)
-            if self._witness.records_calls and (module := identify(receiver, self._witness.scope)):
-                for name in written or [""]:
-                    self._witness.journal.write(Fact(module, "writes", name))
+            self._conclude(frame, receiver, flags, written)
         except Exception as error:
             self._witness.stumbled(self._declaration.place, self._subject, error)
-        self.calls_left -= 1
-        if self.calls_left == 0:
-            self._rest(self)
+        if gap := self._sampler.pause():
+            self._is_resting = True
+            self._listen(self, False)
+            self._probe.after(gap, self._wake)
+
+    def enter_traced(self, point: Traced, values: tuple[object, ...]) -> None:
+        self._traced_flags[point.part] = _flags_among(self._named(values))
+
+    def leave_traced(self, point: Traced, receiver: object, result: object) -> None:
+        if (flags := self._traced_flags.pop(point.part, None)) is not None:
+            parameters = self._declaration.parameters
+            written: dict[str, tuple[int, Mark]] = {
+                parameters[index].name: (identity, (version, None, None))
+                for index, identity, version in point.writes
+            }
+            real = receiver.real if type(receiver) is StandIn else receiver
+            if real is not None:
+                self._conclude(sys._getframe(), real, flags, written)
+
+    def _wake(self) -> None:
+        if self._is_resting:
+            self._is_resting = False
+            self._listen(self, True)
+
+    def _named(self, values: tuple[object, ...]) -> dict[str, object]:
+        names = (each.name for each in self._declaration.parameters[1:])
+        return dict(zip(names, values[1:], strict=True))
+
+    def _conclude(
+        self,
+        frame: FrameType,
+        receiver: object,
+        flags: dict[str, object],
+        written: dict[str, tuple[int, Mark]],
+    ) -> None:
+        for name, write in written.items():
+            if not names_a_write(name) and not _declares_writing(receiver, flags):
+                self._report(frame, name, *write)
+        if self._witness.records_calls and (module := identify(receiver, self._witness.scope)):
+            for name in written or [""]:
+                self._witness.journal.write(Fact(module, "writes", name))
 
     def _report(self, frame: FrameType, name: str, identity: int, mark: Mark) -> None:
-        if self._blamed.get(identity) == mark:  # a submodule did it, and has been reported
-            return
+        if identity in self._blamed and not is_changed(self._blamed[identity], mark):
+            return  # a submodule did it, and has been reported
         self._blamed.clear()
         self._blamed[identity] = mark
         place = self._declaration.place
@@ -111,6 +151,10 @@ class WriteWatch(Listener):
             severity="warning",  # harmless as long as every caller passes a temporary
         )
         self._witness.accuse([fault], self._witness.caller(frame), "called here")
+
+
+def _flags_among(named: dict[str, object]) -> dict[str, object]:
+    return {name: named[name] for name in filter(WRITE_FLAG.search, named)}
 
 
 def _declares_writing(receiver: object, given: dict[str, object]) -> bool:

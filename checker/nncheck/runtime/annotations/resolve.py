@@ -59,19 +59,26 @@ class Resolved:
     """An annotation as a type. Each part that could not be resolved is Any, and is listed."""
 
     annotation: Annotation
+    namespace: Namespace
     type: Type = ANY
     missing_names: list[str] = field(default_factory=list)
-    non_types: list[object] = field(default_factory=list)
-    """Parts that are certainly mistakes, such as `torch.tensor`."""
+    non_types: list[str] = field(default_factory=list)
+    """What the parts are that are certainly mistakes: "function" for `torch.tensor`."""
     problems: list[str] = field(default_factory=list)
+    is_final: bool = False
+    """Whether all that could be loaded for it has been."""
 
     @property
     def is_whole(self) -> bool:
         return not (self.missing_names or self.problems)
 
+    @property
+    def may_change(self) -> bool:
+        return bool(self.missing_names) and not self.is_final
+
 
 def resolve(annotation: Annotation, namespace: Namespace) -> Resolved:
-    resolved = Resolved(annotation)
+    resolved = Resolved(annotation, namespace)
     value = annotation.value
     if value is UNEVALUATED or _BROADCASTING.search(annotation.text):
         value = _BROADCASTING.sub(r"(\1 | list[\1] | tuple[\1, ...])", annotation.text)
@@ -86,6 +93,8 @@ class _Converter:
         self._resolved = resolved
         self._namespace = namespace
         self._open: list[object] = []
+        self._expanding: list[object] = []
+        self._given: dict[object, Type] = {}
 
     def convert(self, value: Any) -> Type:
         if any(value is outer or (type(value) is str and value == outer) for outer in self._open):
@@ -116,23 +125,45 @@ class _Converter:
         if origin is types.UnionType:
             return union(map(self.convert, arguments))
         if isinstance(value, typing.TypeVar):
+            if value in self._given:
+                return self._given[value]
             bounds = value.__constraints__ or (value.__bound__ or Any,)
             return union(map(self._convert_foreign, bounds))
         if isinstance(value, typing.NewType):
             return self.convert(value.__supertype__)
         if type(origin).__name__ == "TypeAliasType":
-            return self.convert(origin.__value__)
+            return self._alias(origin, arguments)
         if isinstance(origin, typing.ParamSpec | typing.TypeVarTuple | dataclasses.InitVar):
             return ANY
         if isinstance(origin, type):
             return self._class(value, origin, arguments)
         if isinstance(value, _NEVER_TYPES):
-            self._resolved.non_types.append(value)
+            self._resolved.non_types.append("function" if callable(value) else type(value).__name__)
         raise TypeError(f"a value of class {type(value).__name__} is not a type")
+
+    def _alias(self, alias: Any, arguments: tuple[Any, ...]) -> Type:
+        """An alias from a `type` statement, with `arguments` for its parameters."""
+        parameters = alias.__type_params__
+        if not all(isinstance(each, typing.TypeVar) for each in parameters):
+            arguments = ()  # they do not pair off
+        outer, given = (
+            self._given,
+            dict(zip(parameters, map(self.convert, arguments), strict=False)),
+        )
+        if alias in self._expanding:
+            return ANY
+        self._given = given
+        self._expanding.append(alias)
+        try:
+            return self.convert(alias.__value__)
+        finally:
+            self._given = outer
+            self._expanding.pop()
 
     def _convert_foreign(self, value: Any) -> Type:
         """A part that may have been written in another file, where it has other names in reach."""
-        return _Converter(Resolved(self._resolved.annotation), self._namespace).convert(value)
+        apart = Resolved(self._resolved.annotation, self._namespace)
+        return _Converter(apart, self._namespace).convert(value)
 
     def _special_form(self, form: str, arguments: tuple[Any, ...]) -> Type:
         match form:

@@ -8,6 +8,7 @@ from inspect import Parameter
 from nncheck.runtime.annotations.declared import Declaration, DeclaredParameter
 from nncheck.runtime.annotations.namespace import Namespace
 from nncheck.runtime.annotations.resolve import Resolved, resolve
+from nncheck.runtime.annotations.wrong_types import steady, wrong_types
 from nncheck.runtime.fingerprint import Detail, detail_for
 from nncheck.runtime.journal import Fault, Record, Skip
 from nncheck.runtime.privacy import concealed, may_show
@@ -61,9 +62,12 @@ class Contract:
             for each in declaration.overloads
         ]
         self._verb = "yielded" if generator else "returned"
-        self.result_type = self.result.type if self.result else ANY
-        if generator:
-            self.result_type = _yielded(self.result_type)
+        self._generator = generator
+
+    @property
+    def result_type(self) -> Type:
+        declared = self.result.type if self.result else ANY
+        return _yielded(declared) if self._generator else declared
 
     def annotations(self) -> Iterator[Resolved]:
         yield from filter(None, (*self.parameters, self.result))
@@ -86,6 +90,7 @@ class Contract:
                 "annotation-overload",
                 f"No overload of `{self.subject}` accepts the call `{self.spell_call(arguments)}`",
                 "Add an overload for this call, or change the call.",
+                seen=(self.spell_call(Arguments(tuple(map(steady, arguments.types)))),),
             )
 
     def result_faults(self, arguments: Arguments, seen: Type) -> Iterator[Fault]:
@@ -194,7 +199,8 @@ def mismatch(
         if name.lstrip("*") in re.findall(r"\w+", annotation.text)
     ]:
         message += f" where {' and '.join(bound)}"
-    return Fault(annotation.place, code, message, _remedy(resolved, seen))
+    hint = _remedy(resolved, seen)
+    return Fault(annotation.place, code, message, hint, seen=wrong_types(exact, resolved.type))
 
 
 def _remedy(resolved: Resolved, seen: Type) -> str:
@@ -212,21 +218,20 @@ def _remedy(resolved: Resolved, seen: Type) -> str:
     return "Change the annotation so that it covers this value, or the code that makes the value."
 
 
-def unresolved(resolved: Resolved, subject: str, namespace: Namespace) -> Iterator[Record]:
+def unresolved(resolved: Resolved, subject: str) -> Iterator[Record]:
     """A fault for a name that is nowhere, and a skip for what else is missing of an annotation."""
     annotation = resolved.annotation
     written = re.findall(r"\w+", annotation.text)
     what = f"annotation `{annotation.text}` of `{subject}`"
     for name in resolved.missing_names[:1]:
-        if name in written and not namespace.binds(name):
+        if name in written and not resolved.namespace.binds(name):
             message = f"The {what} names `{name}`, which is not defined"
             hint = f"Import or define `{name}`, or correct its spelling."
             yield Fault(annotation.place, "annotation-unresolved", message, hint)
         else:
             yield Skip(annotation.place, what, f"`{name}` cannot be loaded at run time")
         return
-    for part in resolved.non_types[:1]:
-        noun = "function" if callable(part) else type(part).__name__
+    for noun in resolved.non_types[:1]:
         hint = "Write a class, such as `torch.Tensor`, or a form such as `tuple[Tensor, Tensor]`."
         message = f"The {what} has a {noun} where a type belongs"
         yield Fault(annotation.place, "annotation-unresolved", message, hint)

@@ -4,6 +4,7 @@ Classes and functions are stored as references into this process. So local class
 classes that share a name all come back as themselves, with their source and their globals.
 """
 
+import atexit
 import copy
 import pickle
 import sys
@@ -22,6 +23,7 @@ MEGABYTE = 1 << 20
 _MAPPED_FROM = 64 * MEGABYTE  # mapped tensors cost no memory until written, but cannot be resized
 
 _referenced: dict[int, object] = {}
+atexit.register(_referenced.clear)  # or Python would not free the globals of their modules
 
 
 class TooLarge(Exception):

@@ -13,7 +13,7 @@ from nncheck.runtime.drafts import Draft, Key, key_of
 from nncheck.runtime.files import class_place
 from nncheck.runtime.frameworks import functions_behind
 from nncheck.runtime.journal import Place
-from nncheck.runtime.scope import Scope, home_of, subclasses
+from nncheck.runtime.scope import Scope, absolute, home_of, subclasses
 
 
 class Definitions:
@@ -27,7 +27,7 @@ class Definitions:
             for member in list(vars(cls).values()):
                 for function in functions_behind(member):
                     code = function.__code__
-                    key = key_of(Place(code.co_filename, code.co_firstlineno))
+                    key = key_of(Place(absolute(code.co_filename), code.co_firstlineno))
                     self._loaded.setdefault(key, []).append((cls, function))
 
     def redefine(self, drafts: Iterable[Draft]) -> None:

@@ -56,6 +56,7 @@ class Replayer:
         self._taps = Taps()
         self._capturing = False
         self._stopped = False
+        self._predecessor: int | None = None
         self._due: WeakSet[type] = WeakSet()
         self._scripted_in_source: WeakSet[type] = WeakSet()
 
@@ -93,6 +94,10 @@ class Replayer:
                 self._scripted_in_source.add(cls)
             for target in self._plan.targets:
                 self._journal.write(Tally(target, class_place(cls), shown_class(cls), done=False))
+
+    def take_over_from(self, pid: int) -> None:
+        """This process is a fork that finishes in place of the one that recorded."""
+        self._predecessor = pid
 
     def finish(self, crashed_frames: Iterable[FrameType], *, replay: bool) -> None:
         self._stopped = True
@@ -143,7 +148,10 @@ class Replayer:
 
     def _jobs_folder(self) -> Path:
         parent = multiprocessing.parent_process()
-        return self._journal.folder / f"jobs-{parent.pid if parent else os.getpid()}"
+        return (
+            self._journal.folder
+            / f"jobs-{parent.pid if parent else self._predecessor or os.getpid()}"
+        )
 
     def _made_jobs_folder(self) -> Path:
         """Raises once the command has removed the journal: nobody would remove later copies."""

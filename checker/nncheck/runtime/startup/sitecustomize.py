@@ -23,7 +23,8 @@ def _start() -> None:
         from nncheck.runtime.plan import Plan
         from nncheck.runtime.session import Session
 
-        session = Session(Plan.from_text(plan))
+        given = Plan.from_text(plan)
+        session = Session(given, awaited=os.getppid() == given.launcher)
         session.watch_program()
         session.finish_at_exit()
 
