@@ -60,7 +60,7 @@ def test_a_session_that_fails_has_no_full_verdict(project):
     project.write("test_model.py", TESTS + "\ndef test_fails(): assert Halve()(2) == 2")
     done = project.python("-m", "pytest", "--nncheck", "-k", "fails")
     assert done.returncode == 1
-    assert "1 of 1 annotated method. No full verdict." in done.stdout
+    assert "No full verdict. Checked 1 module class, 1 of 1 annotated method." in done.stdout
 
 
 @pytest.mark.parametrize("workers", [(), ("-n", "1")], ids=["alone", "xdist"])
