@@ -16,7 +16,7 @@ def test_they_are_found(project):
 
         class FromThenOn(torch.nn.Module):
             def forward(self, x, step):
-                if step > 30_000:
+                if step > 29_000:
                     x.add_(1)  # expect: alias-input-write
 
         class NowAndThen(torch.nn.Module):

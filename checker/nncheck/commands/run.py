@@ -13,7 +13,7 @@ from nncheck.commands.gate import Command, gate, require_baseline
 from nncheck.commands.observation import environment_for, planned, progress_shown
 from nncheck.commands.relay import signals_relayed
 from nncheck.commands.settings import Settings, UsageError
-from nncheck.commands.verdict import Verdict, verdict
+from nncheck.commands.verdict import NOTHING_OBSERVED, Verdict, verdict
 from nncheck.findings import Report, shown_path
 from nncheck.runtime.plan import Plan
 
@@ -40,7 +40,8 @@ def observe(program: list[str], plan: Plan, settings: Settings, **options: Any) 
     failure, interrupted = _execute(program, plan, options)
     outcome = verdict(plan, settings)
     if failure:
-        outcome.report.errors.insert(0, failure)
+        others = (error for error in outcome.report.errors if error != NOTHING_OBSERVED)
+        outcome.report.errors = [failure, *others]
     return replace(outcome, interrupted=interrupted)
 
 

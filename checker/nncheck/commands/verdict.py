@@ -26,6 +26,10 @@ from nncheck.runtime.journal import (
 from nncheck.runtime.plan import TARGET_TITLES, Plan
 from nncheck.source.locate import Locator
 
+NOTHING_OBSERVED = (
+    "nothing was observed: the program built no module whose class is defined in the project; "
+    "add an installed package with --include"
+)
 _MOST_NOTED = 5
 
 
@@ -152,10 +156,7 @@ def _count(report: Report, tallies: list[Tally], skips: list[Skip], plan: Plan) 
     classes = places(CLASSES, done=True)
     called = places(METHODS, done=True)
     if not classes and not called:
-        report.errors = report.errors or [
-            "nothing was observed: the program built no module whose class is defined in the "
-            "project; add an installed package with --include"
-        ]
+        report.errors = report.errors or [NOTHING_OBSERVED]
         return
     report.checked = [
         counted(len(classes), CLASSES),

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from importlib.machinery import ModuleSpec
 from types import FunctionType, ModuleType
@@ -62,12 +62,10 @@ def is_tracing() -> bool:
     return bool(torch.compiler.is_compiling() or torch.jit.is_tracing())
 
 
-@contextmanager
-def unnoticed() -> Iterator[None]:
+def unnoticed() -> AbstractContextManager[object]:
     """Keep nncheck's own use of tensors from the program's tensor subclasses and modes."""
     torch = sys.modules.get("torch")
-    with torch._C.DisableTorchFunction() if torch else nullcontext():
-        yield
+    return torch._C.DisableTorchFunction() if torch else nullcontext()
 
 
 _WRAPPING_ATTRIBUTES = ("__func__", "__wrapped__", "func", "fget", "fset", "fdel")

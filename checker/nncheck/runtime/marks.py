@@ -2,10 +2,12 @@
 
 import ctypes
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from enum import IntEnum
 from itertools import islice
 from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
 
 from nncheck.facts.runtime import TENSORS
 from nncheck.runtime.fingerprint import is_one_of
@@ -13,35 +15,53 @@ from nncheck.runtime.frameworks import unnoticed
 
 _MOST_TENSORS = 64
 _BYTES_AT_EACH_END = 1 << 16
+_tensor_classes: WeakKeyDictionary[type, bool] = WeakKeyDictionary()
 
 Mark: TypeAlias = tuple[int | None, bytes | None, int | None]
 """A tensor's version, some of its bytes and a checksum of all, each where it was taken."""
 
 
-def tensors_in(value: object, depth: int = 2) -> Iterator[object]:
+class Depth(IntEnum):
+    """How much of a tensor is read."""
+
+    VERSION = 0
+    ENDS = 1
+    WHOLE = 2
+
+
+def tensors_in(value: object, depth: int = 2) -> Sequence[object]:
     """Containers are read through their base class, so that no code of the user's runs."""
-    base = next((each for each in (list, tuple, dict) if issubclass(type(value), each)), None)
-    if base and depth:
-        items = getattr(base, "values" if base is dict else "__iter__")(value)
-        for item in list(islice(items, _MOST_TENSORS)):
-            yield from tensors_in(item, depth - 1)
-    elif is_one_of(type(value), TENSORS):
-        yield value
+    cls = type(value)
+    if not issubclass(cls, (list, tuple, dict)):
+        return (value,) if _is_tensor(cls) else ()
+    base = dict if issubclass(cls, dict) else list if issubclass(cls, list) else tuple
+    items = getattr(base, "values" if base is dict else "__iter__")(value) if depth else ()
+    return [each for item in islice(items, _MOST_TENSORS) for each in tensors_in(item, depth - 1)]
 
 
-def mark_of(tensor: object, *, whole: bool = False) -> Mark:
+def _is_tensor(cls: type) -> bool:
+    if (known := _tensor_classes.get(cls)) is None:
+        known = _tensor_classes[cls] = is_one_of(cls, TENSORS)
+    return known
+
+
+def mark_of(tensor: object, depth: Depth) -> Mark:
     """The bytes show what the version does not count: `.data`, `.numpy()` and inference mode."""
-    version = sample = checksum = None
     with unnoticed():
-        with suppress(RuntimeError):  # made in inference mode
+        try:
             version = object.__getattribute__(tensor, "_version")
-        with suppress(RuntimeError):  # it has no storage, as under `vmap`
-            sample, checksum = _contents(tensor, whole)
-    return version, sample, checksum
+        except RuntimeError:  # made in inference mode
+            version = None
+        if depth:
+            with suppress(RuntimeError):  # it has no storage, as under `vmap`
+                return version, *_contents(tensor, depth is Depth.WHOLE)
+    return version, None, None
 
 
 def is_changed(before: Mark, after: Mark) -> bool:
-    return any(None not in pair and pair[0] != pair[1] for pair in zip(before, after, strict=True))
+    return before != after and any(
+        None not in pair and pair[0] != pair[1] for pair in zip(before, after, strict=True)
+    )
 
 
 def _contents(tensor: Any, whole: bool) -> tuple[bytes | None, int | None]:  # Any: a Tensor

@@ -32,6 +32,7 @@ from nncheck.runtime.witness import MOST_SIGNATURES, Witness, detail_needed
 from nncheck.types import ANY
 
 _MOST_SETTLED = 8
+_NEVER = 1 << 29  # CPython counts faster below 2**30; an alarm that rings again does no harm
 _NONE_DEFAULTED: frozenset[str] = frozenset()
 
 
@@ -98,7 +99,7 @@ class Probe(Listener):
         self.settled: list[tuple[type, ...]] = []
         self._traced: dict[object, _Call | None] = {}
         self._waiting = False
-        self._countdown = sys.maxsize
+        self._countdown = _NEVER
         self._alarm: Callable[[], None] = lambda: None
         witness.loader.expect(declaration.place.path, lambda: self.contract.annotations())
 
@@ -149,7 +150,7 @@ class Probe(Listener):
         self._countdown, self._alarm = calls, action
 
     def _ring(self) -> None:
-        self._countdown = sys.maxsize
+        self._countdown = _NEVER
         self._alarm()
 
     def enter_traced(self, point: Traced, values: tuple[object, ...]) -> None:

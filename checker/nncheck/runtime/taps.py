@@ -150,7 +150,8 @@ class Taps:
             _taps[function] = _Tap(function, traced=listener.hears_tracing)
         tap = _taps[function]
         tap.set_listeners((*tap.listeners, listener))
-        function.__code__ = tap.code
+        if function.__code__ is not tap.code:  # this makes CPython optimise its callers anew
+            function.__code__ = tap.code
         self._attached.setdefault(function, []).append(listener)
 
     def has(self, function: FunctionType) -> bool:

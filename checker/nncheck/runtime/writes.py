@@ -15,7 +15,7 @@ from nncheck.runtime.fingerprint import StandIn
 from nncheck.runtime.frameworks import functions_behind, is_tracing
 from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Fact, Fault, Place
-from nncheck.runtime.marks import Mark, is_changed, mark_of, tensors_in
+from nncheck.runtime.marks import Depth, Mark, is_changed, mark_of, tensors_in
 from nncheck.runtime.probe import Probe
 from nncheck.runtime.sampling import Sampler
 from nncheck.runtime.taps import Listener, Traced
@@ -29,6 +29,7 @@ _MUTATORS = re.compile(r"append|extend|insert|pop|update|clear|remove|setdefault
 class _Argument:
     name: str
     tensor: ref[object]
+    depth: Depth
     mark: Mark
 
 
@@ -51,6 +52,8 @@ class WriteWatch(Listener):
         self._witness = witness
         self._blamed = blamed
         self._listen = listen
+        self._names = [each.name for each in probe.declaration.parameters[1:]]
+        self._flags = [each for each in enumerate(self._names, 1) if WRITE_FLAG.search(each[1])]
         self._sampler = Sampler()
         self._is_resting = False
         self._running: dict[int, tuple[dict[str, object], list[_Argument]]] = {}
@@ -64,15 +67,13 @@ class WriteWatch(Listener):
         self._running.pop(id(frame), None)
         try:
             if values and not is_tracing():
-                named, whole = self._named(values), self._sampler.is_thorough
-                self._running[id(frame)] = (
-                    _flags_among(named),
-                    [
-                        _Argument(name, ref(tensor), mark_of(tensor, whole=whole))
-                        for name, value in named.items()
-                        for tensor in tensors_in(value)
-                    ],
-                )
+                depth = self._sampler.depth
+                arguments = [
+                    _Argument(name, ref(tensor), depth, mark_of(tensor, depth))
+                    for name, value in zip(self._names, values[1:], strict=True)
+                    for tensor in tensors_in(value)
+                ]
+                self._running[id(frame)] = self._flags_among(values), arguments
         except Exception as error:
             self._witness.stumbled(self._declaration.place, self._subject, error)
 
@@ -86,7 +87,7 @@ class WriteWatch(Listener):
                 each.name: (id(tensor), mark)
                 for each in arguments
                 if (tensor := each.tensor()) is not None
-                and is_changed(each.mark, mark := mark_of(tensor, whole=each.mark[2] is not None))
+                and is_changed(each.mark, mark := mark_of(tensor, each.depth))
             }
             self._conclude(frame, receiver, flags, written)
         except Exception as error:
@@ -97,14 +98,14 @@ class WriteWatch(Listener):
             self._probe.after(gap, self._wake)
 
     def enter_traced(self, point: Traced, values: tuple[object, ...]) -> None:
-        self._traced_flags[point.part] = _flags_among(self._named(values))
+        self._traced_flags[point.part] = self._flags_among(values)
 
     def leave_traced(self, point: Traced, receiver: object, result: object) -> None:
         if (flags := self._traced_flags.pop(point.part, None)) is not None:
-            parameters = self._declaration.parameters
             written: dict[str, tuple[int, Mark]] = {
-                parameters[index].name: (identity, (version, None, None))
+                self._names[index - 1]: (identity, (version, None, None))
                 for index, identity, version in point.writes
+                if index
             }
             real = receiver.real if type(receiver) is StandIn else receiver
             if real is not None:
@@ -115,9 +116,8 @@ class WriteWatch(Listener):
             self._is_resting = False
             self._listen(self, True)
 
-    def _named(self, values: tuple[object, ...]) -> dict[str, object]:
-        names = (each.name for each in self._declaration.parameters[1:])
-        return dict(zip(names, values[1:], strict=True))
+    def _flags_among(self, values: tuple[object, ...]) -> dict[str, object]:
+        return {name: values[index] for index, name in self._flags}
 
     def _conclude(
         self,
@@ -151,10 +151,6 @@ class WriteWatch(Listener):
             severity="warning",  # harmless as long as every caller passes a temporary
         )
         self._witness.accuse([fault], self._witness.caller(frame), "called here")
-
-
-def _flags_among(named: dict[str, object]) -> dict[str, object]:
-    return {name: named[name] for name in filter(WRITE_FLAG.search, named)}
 
 
 def _declares_writing(receiver: object, given: dict[str, object]) -> bool:
