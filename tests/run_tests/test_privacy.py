@@ -105,3 +105,7 @@ def test_a_class_is_named_only_in_words_of_the_source(project):
     assert "`SmallBase`" in told
     assert "`…`" in told
     assert os.environ["WORD"] not in told
+    project.report("run", "--baseline", "b.json", "--update-baseline", "model.py")
+    stored = (project.root / "b.json").read_text()
+    assert "SmallBase" in stored
+    assert os.environ["WORD"] not in stored

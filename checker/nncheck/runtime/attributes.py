@@ -15,6 +15,7 @@ from nncheck.runtime.files import NoSource, class_place
 from nncheck.runtime.fingerprint import Fingerprint, StandIn, type_of
 from nncheck.runtime.frameworks import is_tracing
 from nncheck.runtime.journal import ATTRIBUTES, Place, Skip, Tally
+from nncheck.runtime.privacy import shown_class
 from nncheck.runtime.scope import home_of, stack_from
 from nncheck.runtime.splice import HUB
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness, detail_needed
@@ -167,7 +168,7 @@ class Attributes:
             annotations = attribute_annotations(cls)
         except NoSource as error:
             if vars(cls).get("__annotations__"):
-                subject = f"attributes of `{cls.__name__}`"
+                subject = f"attributes of `{shown_class(cls)}`"
                 self._witness.journal.write(Skip(class_place(cls), subject, str(error)))
             return
         for name, annotation in annotations.items():

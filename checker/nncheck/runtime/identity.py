@@ -5,10 +5,10 @@ from weakref import WeakKeyDictionary
 
 from nncheck.runtime.files import class_place
 from nncheck.runtime.journal import ModuleName, Place
-from nncheck.runtime.privacy import sources
+from nncheck.runtime.privacy import HIDDEN, shown_class, sources
 from nncheck.runtime.scope import Scope
 
-_places: WeakKeyDictionary[type, Place] = WeakKeyDictionary()
+_names: WeakKeyDictionary[type, tuple[Place, str]] = WeakKeyDictionary()
 
 
 def identify(module: object, scope: Scope) -> ModuleName | None:
@@ -16,10 +16,14 @@ def identify(module: object, scope: Scope) -> ModuleName | None:
     cls: type = type(module)
     if not scope.has_class(cls):
         return None
-    place = _places.get(cls) or _places.setdefault(cls, class_place(cls))
+    if cls not in _names:
+        hidden = shown_class(cls) == HIDDEN
+        symbol = HIDDEN if hidden else cls.__qualname__.replace(".<locals>", "")
+        _names[cls] = class_place(cls), symbol
+    place, symbol = _names[cls]
     flags = (item for item in getattr(module, "__dict__", {}).items() if type(item[1]) is bool)
     public = tuple(sorted(item for item in flags if _is_public(item[0], place.path)))
-    return ModuleName(place, cls.__qualname__.replace(".<locals>", ""), public)
+    return ModuleName(place, symbol, public)
 
 
 @lru_cache(maxsize=4096)
