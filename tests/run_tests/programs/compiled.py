@@ -131,6 +131,16 @@ class Sound(nn.Module):
         return y.max(0)
 
 
+class PassesOn(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.inner = Breaks()
+
+    def forward(self, x: Tensor) -> list[Tensor | None]:
+        result = self.inner(x, "a")
+        return [x, *result]
+
+
 def backend(graph, inputs):
     graphs.append([node.op for node in graph.graph.nodes])
     return graph.forward
@@ -145,6 +155,8 @@ for cls in (Breaks, BreaksInReturn):
     module.compile(backend=backend)
     for _ in range(3):
         module(torch.ones(2), 1)
+passes_on = torch.compile(PassesOn(), backend=backend)
+passes_on(torch.ones(2)), passes_on(torch.ones(3))
 sound = torch.compile(Sound(), backend=backend, fullgraph=True)
 for size, unused in ((2, 1), (3, "a"), (4, torch.ones(1)), (5, 2.5)):
     sound(torch.ones(size), unused)

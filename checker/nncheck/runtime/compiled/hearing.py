@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.compiler import is_dynamo_compiling
 
 from nncheck.runtime.compiled.trackers import Trackers, Versions
 from nncheck.runtime.frameworks import reading_trace
@@ -23,14 +22,22 @@ _failed: list[Callable[[Failure], None]] = []
 
 def hear_compilation(journal: Journal) -> None:
     _failed[:] = [journal.write]
-    hub.traces = is_dynamo_compiling
+    hub.traces = _traces
     hub.enter_traced, hub.leave_traced = _enter_traced, _leave_traced
     # When they run eagerly under `torch.compile`, it must not compile them or what they call.
     frames = torch._C._dynamo.eval_frame
     skip = frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
     methods = [vars(cls).get(name) for cls in subclasses(Listener) for name in ("enter", "pass_on")]
-    for function in filter(None, (*methods, _leave_traced)):
+    for function in filter(None, (*methods, _traces, _leave_traced)):
         frames.set_code_exec_strategy(function.__code__, skip)
+
+
+def _traces() -> bool:
+    """Like `is_dynamo_compiling`, which would make Dynamo compile even frames with no operator."""
+    return False
+
+
+vars(_traces)["_torchdynamo_inline"] = lambda: True
 
 
 def _enter_traced(key: str, values: tuple[object, ...]) -> None:
@@ -40,7 +47,7 @@ def _enter_traced(key: str, values: tuple[object, ...]) -> None:
 
 
 def _leave_traced(key: str, receiver: object, result: object) -> object:
-    if is_dynamo_compiling():
+    if _traces():
         from torch._dynamo.comptime import comptime
 
         comptime(_on_exit)
