@@ -1,6 +1,6 @@
 """Merge what the observed processes recorded into one report."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, groupby
@@ -20,6 +20,7 @@ from nncheck.runtime.journal import (
     Journal,
     Place,
     Record,
+    Remark,
     Skip,
     Tally,
 )
@@ -74,6 +75,7 @@ def verdict(plan: Plan, settings: Settings) -> Verdict:
     if plan.must_check and report.checked:
         report.errors += _idle_checks(tallies, plan, settings, has_skips=bool(skips))
     report.remarks += _unused_packages(tallies, settings)
+    report.remarks += _by_topic(record for record in records if isinstance(record, Remark))
     report.unchecked = sorted(
         {Unchecked(shown_path(s.place.path), s.place.line, s.subject, s.reason) for s in skips}
     )
@@ -203,3 +205,10 @@ def _unused_packages(tallies: list[Tally], settings: Settings) -> list[str]:
         for package in settings.include
         if not any(f"/{package.replace('.', '/')}/" in file for file in files)
     ]
+
+
+def _by_topic(remarks: Iterable[Remark]) -> Iterator[str]:
+    for topic, alike in groupby(sorted(remarks), key=lambda remark: remark.topic):
+        items = [remark.item for remark in alike]
+        rest = f"; and {len(items) - _MOST_NOTED} more" if items[_MOST_NOTED:] else ""
+        yield f"{topic}: {'; '.join(items[:_MOST_NOTED])}{rest}"

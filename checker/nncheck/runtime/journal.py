@@ -59,6 +59,14 @@ class Skip:
     reason: str
 
 
+@dataclass(frozen=True, order=True, slots=True)
+class Remark:
+    """Something for the reader that changes no verdict. The items of one topic share a line."""
+
+    topic: str
+    item: str
+
+
 @dataclass(frozen=True, slots=True)
 class Tally:
     """One thing to count: it is due for the check named `kind`, or `done`."""
@@ -128,7 +136,7 @@ class SeenAttribute:
     value: Seen
 
 
-Record: TypeAlias = Fault | Skip | Tally | Failure | Fact | SeenCall | SeenAttribute
+Record: TypeAlias = Fault | Skip | Remark | Tally | Failure | Fact | SeenCall | SeenAttribute
 
 
 class Journal:

@@ -21,6 +21,7 @@ from nncheck.runtime.replay.recorder import Recorder
 from nncheck.runtime.replay.stand_ins import hide_children
 from nncheck.runtime.replay.targets import Target
 from nncheck.runtime.replay.trial import Outcome, Trial
+from nncheck.runtime.replay.trials import TRIALS
 from nncheck.runtime.scope import Scope
 from nncheck.runtime.taps import Taps
 
@@ -122,10 +123,14 @@ class Examiner:
         subject = f"`{job.subject}` under {self.target.title}"
         for part, why in outcome.left_out.items():
             self.journal.write(Skip(job.place, f"{part} of {subject}", why))
+        for remark in outcome.remarks:
+            self.journal.write(remark)
+        itself = ((job.place, job.subject),) if job.name else ()
+        further = [replace(each, classes=each.classes or itself) for each in outcome.further]
         if outcome.not_checked:
             self.journal.write(Skip(job.place, subject, outcome.not_checked))
         elif fault is None:
-            return []
+            return further
 
         below: list[Fault] = []
         differing: list[str] = []
@@ -137,8 +142,7 @@ class Examiner:
             differing += paths if found else []
         shutil.rmtree(job.folder / self.target.name, ignore_errors=True)
         own = self._own_faults(job, outcome, below, differing)
-        itself = ((job.place, job.subject),) if job.name else ()
-        return below + [replace(each, classes=each.classes or itself) for each in own]
+        return below + further + [replace(each, classes=each.classes or itself) for each in own]
 
     def _excuse(self, job: Job, fault: Fault, is_child: bool) -> str | None:
         """Why a fault of the replay need not be one of the program."""
@@ -202,10 +206,12 @@ class Examiner:
         return faults
 
     def _trial(self, job: Job, converted_children: list[str] | None = None) -> Task[Outcome]:
+        is_child = job.folder.parent.name == self.target.name
+
         def work(announce: Announce) -> Outcome:
             try:
-                return Trial(
-                    job, self._way(job), self.scope, announce, converted_children or ()
+                return TRIALS[self.target.name](
+                    job, self._way(job), self.scope, announce, is_child, converted_children or ()
                 ).run()
             finally:
                 for leftover in job.folder.glob(f"converted-{self.target.name}*"):

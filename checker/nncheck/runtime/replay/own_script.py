@@ -10,7 +10,7 @@ from nncheck.runtime.frameworks import functions_behind
 from nncheck.runtime.privacy import one_line
 from nncheck.runtime.replay.configuration import likeness
 from nncheck.runtime.replay.jobs import Call
-from nncheck.runtime.replay.targets import Script, forget_compilations
+from nncheck.runtime.replay.targets.script import Script, forget_compilations
 from nncheck.runtime.taps import Listener, Taps
 
 

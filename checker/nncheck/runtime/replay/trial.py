@@ -10,7 +10,7 @@ from torch.nn import Module
 from nncheck.facts.remedies import HOOK_REMEDY, LAYER_REMEDY
 from nncheck.runtime.files import class_place
 from nncheck.runtime.identity import identify
-from nncheck.runtime.journal import Fact, Fault, Place
+from nncheck.runtime.journal import Fact, Fault, Place, Remark
 from nncheck.runtime.privacy import one_line, shown_class, shown_name
 from nncheck.runtime.replay import messages
 from nncheck.runtime.replay.blame import blame, entry_place, writer_of
@@ -45,6 +45,9 @@ class Outcome:
     facts: set[Fact] = field(default_factory=set)
     left_out: dict[str, str] = field(default_factory=dict)
     """The parts of a module's behaviour that got no verdict, each with the reason."""
+    further: list[Fault] = field(default_factory=list)
+    """Faults that stand on their own, whatever the module's children do."""
+    remarks: list[Remark] = field(default_factory=list)
 
 
 @dataclass
@@ -55,6 +58,8 @@ class Trial:
     target: Target
     scope: Scope
     announce: Announce
+    is_child: bool = False
+    """Whether the module is replayed only because its parent failed."""
     converted_children: Collection[str] = ()
     """Submodules known to differ. They are converted on the eager side too, to see past them."""
     _schemas: set[Fact] = field(default_factory=set)

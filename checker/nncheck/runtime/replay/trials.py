@@ -1,0 +1,8 @@
+"""Which kind of trial holds a module to each target."""
+
+from nncheck.runtime.replay.trial import Trial
+
+TRIALS: dict[str, type[Trial]] = {
+    "script": Trial,
+    "export": Trial,
+}
