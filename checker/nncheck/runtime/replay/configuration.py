@@ -15,8 +15,8 @@ from nncheck.runtime.privacy import may_show, shown_name
 _BUILT_IN_STATE = frozenset(vars(torch.nn.Module())) - {"training"}
 _MODES = ("training", "__overloads__")  # scripting a module leaves the second on it
 _FLAGS = (bool, str, type(None), Enum, torch.dtype)
-_ITEMS_READ = 16
-_DEEPEST = 4
+ITEMS_READ = 16
+DEEPEST = 4
 _NUMBERS = (int, float, torch.dtype)
 _LONGEST_SETTING = 24
 
@@ -35,7 +35,7 @@ def settings(module: torch.nn.Module) -> dict[str, str]:
 
 def _is_setting(value: object) -> bool:
     items = value if type(value) is list or type(value) is tuple else [value]
-    return len(items) <= _ITEMS_READ and all(
+    return len(items) <= ITEMS_READ and all(
         type(item) in _NUMBERS or (not isinstance(item, Enum) and may_show(item)) for item in items
     )
 
@@ -77,9 +77,9 @@ def outline(value: object, numbers: bool, depth: int = 0) -> Hashable:
         return repr(value)
     if isinstance(value, FunctionType | partial):
         return tuple(function.__qualname__ for function in functions_behind(value))
-    if depth < _DEEPEST and isinstance(value, dict):
-        value = [*dict.items(value)][:_ITEMS_READ]
-    if depth < _DEEPEST and isinstance(value, list | tuple):
-        items = tuple(outline(item, numbers, depth + 1) for item in value[:_ITEMS_READ])
+    if depth < DEEPEST and isinstance(value, dict):
+        value = [*dict.items(value)][:ITEMS_READ]
+    if depth < DEEPEST and isinstance(value, list | tuple):
+        items = tuple(outline(item, numbers, depth + 1) for item in value[:ITEMS_READ])
         return type(value).__name__, items
     return type(value).__name__

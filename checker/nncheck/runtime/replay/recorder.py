@@ -16,14 +16,13 @@ from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Failure, Journal, Place, Skip
 from nncheck.runtime.privacy import one_line, shown_class
 from nncheck.runtime.replay import copies
-from nncheck.runtime.replay.configuration import configuration, digest, likeness, outline, settings
+from nncheck.runtime.replay.configuration import configuration, digest, likeness, settings
 from nncheck.runtime.replay.jobs import Call, Job
 from nncheck.runtime.replay.passing_hooks import PassingHooks
+from nncheck.runtime.replay.variety import Novelty, Variety
 from nncheck.runtime.room import lack_of_room
 from nncheck.runtime.scope import Scope
 
-FIRST_CALLS = 4
-MOST_CALLS = 8
 _MOST_JOBS_FOR_AN_INSTANCE = 8
 
 _Value = TypeVar("_Value")
@@ -51,7 +50,7 @@ class Recording:
 
     job: Job | None
     kept: int = 0
-    outlines: set[Hashable] = field(default_factory=set)
+    variety: Variety = field(default_factory=Variety)
 
 
 @dataclass(slots=True)
@@ -60,13 +59,13 @@ class Draft:
 
     recording: Recording
     file: Path
-    outline: Hashable
+    novelty: Novelty
 
     def commit(self) -> None:
         assert self.recording.job is not None
         self.file.replace(self.recording.job.call_file(self.recording.kept))
         self.recording.kept += 1
-        self.recording.outlines.add(self.outline)
+        self.recording.variety.add(self.novelty)
         self.recording.job.publish()
 
 
@@ -119,20 +118,19 @@ class Recorder:
 
     def draft(self, module: Module, recording: Recording, call: Call) -> Draft | None:
         """Store a call, if it is among the first or unlike those before it."""
-        if recording.job is None or recording.kept >= MOST_CALLS:
-            return None
-        shape = outline((call.method, call.args, call.kwargs, call.with_gradients), numbers=False)
-        if recording.kept >= FIRST_CALLS and shape in recording.outlines:
+        if recording.job is None or (novelty := recording.variety.novelty(call)) is None:
             return None
         file = recording.job.folder / f"pending-{threading.get_ident()}"
         try:
             copies.store(call, file, self.scope, self._megabytes)
         except Exception as error:
             self.failed(module, "a call", "its arguments cannot be copied", error)
-            recording.kept += 1  # so that a loop of such calls soon stops paying for them
+            recording.variety.spend(
+                novelty
+            )  # so that a loop of such calls soon stops paying for them
             recording.job.publish()
             return None
-        return Draft(recording, file, shape)
+        return Draft(recording, file, novelty)
 
     def publish(self, job: Job, marks: Iterable[Path] = ()) -> None:
         try:
