@@ -28,15 +28,23 @@ def report_on(project, codes, *arguments):
     return report
 
 
-@pytest.mark.parametrize("command", ["run", "run --script", "run --export"])
+@pytest.mark.parametrize("command", ["run", "run --script", "run --export", "run --compile"])
 def test_examples(project, command):
     codes = [code for code in pages_found_by(command) if not code.endswith("-crash")]
     report_on(project, codes, *command.split())
 
 
 def test_examples_that_hang(project):
-    codes = ["script-crash", "export-crash"]
-    flags = ("--script", "--export", "--replay-timeout", "8", "--select", ",".join(codes))
+    codes = ["script-crash", "export-crash", "compile-crash"]
+    flags = (
+        "--script",
+        "--export",
+        "--compile",
+        "--replay-timeout",
+        "8",
+        "--select",
+        ",".join(codes),
+    )
     report = report_on(project, codes, "run", *flags)
     assert "did not finish in 8 seconds" in report["findings"][0]["message"]
     assert "nncheck: replay" in report["stderr"], "a long replay shows its progress"
@@ -45,7 +53,7 @@ def test_examples_that_hang(project):
 def test_examples_against_a_baseline(project):
     codes = pages_found_by("run --baseline")
     project.write("main.py", "".join(f"__import__({code!r})\n" for code in codes))
-    flags = ("--script", "--export", "--baseline", "baseline.json")
+    flags = ("--script", "--export", "--compile", "--baseline", "baseline.json")
     for kind, update in (("Good", ["--update-baseline"]), ("Bad", [])):
         for code in codes:
             project.write(f"{code}.py", examples(code)[kind])

@@ -22,6 +22,16 @@ def add_parser(commands: Commands) -> None:
         action=argparse.BooleanOptionalAction,
         help="hold every module to torch.export",
     )
+    parser.add_argument(
+        "--compile",
+        action=argparse.BooleanOptionalAction,
+        help="hold every module to torch.compile",
+    )
+    parser.add_argument(
+        "--compile-backend",
+        metavar="NAME",
+        help="the backend for --compile, such as inductor (default: aot_eager)",
+    )
     add_program_options(parser)
     parser.set_defaults(handler=_handle)
 

@@ -9,7 +9,7 @@ from nncheck.runtime.journal import Fact, ModuleName, Record, SeenCall
 from nncheck.runtime.privacy import HIDDEN
 from nncheck.types import NEVER, Instance, TupleType, Type, as_instance, spell, widen
 
-_TARGET_VERBS = {"script": "scripts", "export": "exports"}
+_TARGET_VERBS = {"script": "scripts", "export": "exports", "compile": "compiles"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +88,8 @@ def breaches(contract: Contract, recorded: Iterable[Contract]) -> Iterator[Breac
                     "eager. After: it does not",
                     f"The `{aspect}-` findings give the cause.",
                 )
+        elif aspect in ("graphs", "fixed", "dynamic"):
+            yield from _traced_breaches(aspect, values, held, title)
         elif new and aspect == "schema":
             message = f"The scripted schema of {title} changed. Before: {before}. After: {after}"
             yield Breach("baseline-schema", message, "Scripted callers may no longer compile.")
@@ -101,6 +103,28 @@ def breaches(contract: Contract, recorded: Iterable[Contract]) -> Iterator[Breac
                 f"The result of `{aspect}` on {title} changed. Before: {before}. After: {after}"
             )
             yield Breach("baseline-call", message, "Callers may rely on the old type.")
+
+
+def _traced_breaches(
+    aspect: str, values: Iterable[str], held: dict[str, set[str]], title: str
+) -> Iterator[Breach]:
+    if aspect == "graphs":
+        counts = (int(each) for each in held.get(aspect, ()) if each.isdecimal())
+        before, after = max(counts, default=None), max(map(int, values))
+        if before is not None and after > before:
+            message = f"{title} compiles to more graphs. Before: {before}. After: {after}"
+            yield Breach("baseline-graphs", message, "The `compile-break` findings give the lines.")
+    elif aspect == "fixed":
+        dynamic = held.get("dynamic", set()) - held.get("fixed", set())
+        if lost := dynamic.intersection(values):
+            before_, after_ = (
+                ", ".join(f"`{a}`" for a in sorted(s)) for s in (dynamic, dynamic - lost)
+            )
+            message = (
+                f"Export fixes an axis of {title} that was dynamic. Dynamic before: {before_}. "
+                f"After: {after_ or 'none'}"
+            )
+            yield Breach("baseline-axis", message, "The `export-size` findings give the lines.")
 
 
 def _listed(values: Iterable[str]) -> str:

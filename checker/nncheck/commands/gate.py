@@ -40,6 +40,7 @@ class Command:
         flags = {"--script"} if settings.script else set()
         if name != "check":
             flags |= {"--export"} if settings.export else set()
+            flags |= {"--compile"} if settings.compile else set()
             flags |= {f"--include={package}" for package in settings.include}
             arguments = [*Path.cwd().relative_to(settings.root).parts, *arguments]
         text = "\0".join(arguments).replace(str(settings.root), ".")

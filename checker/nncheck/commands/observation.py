@@ -24,7 +24,7 @@ _STARTUP = Path(runtime.__file__).with_name("startup")
 @contextmanager
 def planned(settings: Settings, *, records_calls: bool = False) -> Iterator[Plan]:
     """A plan with a journal of its own, which is removed afterwards."""
-    wanted = {"script": settings.script, "export": settings.export}
+    wanted = {"script": settings.script, "export": settings.export, "compile": settings.compile}
     targets = tuple(name for name, asked in wanted.items() if asked and name not in settings.ignore)
     if targets and "torch" not in sys.modules and importlib.util.find_spec("torch") is None:
         raise UsageError(f"--{targets[0]} needs torch; install it with `pip install torch`")
@@ -40,6 +40,7 @@ def planned(settings: Settings, *, records_calls: bool = False) -> Iterator[Plan
             follows_scripting="script" not in settings.ignore,
             records_calls=records_calls or settings.baseline is not None,
             cores=_replay_cores(),
+            backend=settings.compile_backend,
         )
 
 

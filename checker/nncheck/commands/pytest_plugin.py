@@ -10,7 +10,11 @@ from nncheck.facts.floors import refusal
 def pytest_addoption(parser: "pytest.Parser") -> None:
     group = parser.getgroup("nncheck", "hold modules to their annotations")
     group.addoption("--nncheck", action="store_true", help="observe the modules that tests use")
-    for name, text in (("script", "TorchScript"), ("export", "torch.export")):
+    for name, text in (
+        ("script", "TorchScript"),
+        ("export", "torch.export"),
+        ("compile", "torch.compile"),
+    ):
         group.addoption(
             f"--nncheck-{name}",
             action="store_true",
@@ -29,6 +33,9 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
             metavar=metavar,
             help=text,
         )
+    group.addoption(
+        "--nncheck-compile-backend", metavar="NAME", help="the backend for --nncheck-compile"
+    )
     group.addoption("--nncheck-baseline", metavar="FILE", help="report only what is new or broken")
     group.addoption(
         "--nncheck-update-baseline", action="store_true", help="record this run in the baseline"

@@ -21,6 +21,8 @@ class Settings:
     root: Path
     script: bool = False
     export: bool = False
+    compile: bool = False
+    compile_backend: str = "aot_eager"
     select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     include: tuple[str, ...] = ()
@@ -97,7 +99,8 @@ def _convert(name: str, value: object, folder: Path, where: str) -> object:
         case None, str(path):
             return folder / path
         case str(), str(form):
-            require_known(form, FORMATS, where)
+            if name == "format":
+                require_known(form, FORMATS, where)
             return form
         case _:
             wanted = "a string"

@@ -32,6 +32,8 @@ class Verifier:
 
     script: bool | None = None
     export: bool | None = None
+    compile: bool | None = None
+    compile_backend: str | None = None
     select: tuple[str, ...] | None = None
     ignore: tuple[str, ...] | None = None
     include: tuple[str, ...] | None = None

@@ -32,7 +32,8 @@ class Contract:
     """What the modules of one class with these flags were seen to do.
 
     `holds` has, for each aspect, all values that were seen. An aspect is a call, with the types of
-    its results; "script" or "export", with "yes" or "no"; "schema"; or "writes".
+    its results; a target, with "yes" or "no"; "schema"; "writes"; "graphs", with their number; or
+    "dynamic" and "fixed", with the axes that export left so.
     """
 
     path: str

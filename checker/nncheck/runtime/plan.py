@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 
-TARGET_TITLES = {"script": "TorchScript", "export": "torch.export"}
+TARGET_TITLES = {"script": "TorchScript", "export": "torch.export", "compile": "torch.compile"}
 """Each replay target, as in "does not compile under ..."."""
 
 
@@ -28,6 +28,8 @@ class Plan:
     """Whether to leave the recordings with a fork for `annotate`, in place of replaying them."""
     scripted: tuple[str, ...] = ()
     """The keys of classes to record for TorchScript, since the project's source scripts them."""
+    backend: str = "aot_eager"
+    """For `torch.compile`, where the program names none."""
     launcher: int = 0
     """The id of the command's process, if it has one child and notices when that is killed."""
 

@@ -67,6 +67,7 @@ class Session:
 
         def finish() -> None:
             hooked.close()
+            vars(threading)["_SHUTTING_DOWN"] = False  # or parts of torch could not be imported
             if self._script and (main := sys.modules.get("__main__")):
                 # Python has removed this by now, and TorchScript finds a class's source by it.
                 vars(main).setdefault("__file__", self._script)

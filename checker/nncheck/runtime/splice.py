@@ -73,10 +73,12 @@ def spliced(function: FunctionType, code: CodeType, key: str, *, traced: bool) -
         with no_warnings():
             if not _PYTEST_IMPORTS.isdisjoint(_names_in(code)):
                 node = _as_pytest_has_it(node, file)
-            if _compiled(node, file, code) != code:
+            if compiled_like(node, file, code) != code:
                 raise NoSource("its code is not that of its file: one of the two was changed")
             writer = partial(_Writer, key=key, receiver=_receiver(node), traced=traced)
-            template = _compiled(_splice(node, writer, generator=is_generator(code)), file, code)
+            template = compiled_like(
+                _splice(node, writer, generator=is_generator(code)), file, code
+            )
     except (SyntaxError, RecursionError) as error:
         raise NoSource(f"it cannot be compiled again ({one_line(error)})") from error
     names = (HUB if name == _PLACEHOLDER else name for name in template.co_names)
@@ -91,7 +93,7 @@ def _as_pytest_has_it(node: FunctionNode, file: SourceFile) -> FunctionNode:
     return node
 
 
-def _compiled(node: FunctionNode, file: SourceFile, like: CodeType) -> CodeType:
+def compiled_like(node: FunctionNode, file: SourceFile, like: CodeType) -> CodeType:
     """Compile a function inside just enough of its surroundings to get the same code."""
     at = _start_of(node)
     free = [ast.Name(name, ast.Store(), **at) for name in like.co_freevars if name != "__class__"]

@@ -35,7 +35,7 @@ from nncheck.source.workers import with_room
 
 def annotate(program: list[str], settings: Settings, *, diff: bool) -> int:
     """Returns the exit code: 1 if `diff` shows edits, 2 if something could not be done."""
-    settings = replace(settings, select=(), ignore=(), baseline=None, export=False)
+    settings = replace(settings, select=(), ignore=(), baseline=None, export=False, compile=False)
     scripted = with_room(lambda: _scripted(settings))
     problems: list[str] = []
     with planned(settings, records_calls=True) as plan:

@@ -53,6 +53,8 @@ class Examiner:
         self._ways: dict[Path, Target] = {}
         """For each job that has its own way to the target, that way."""
         self._must_compile = True
+        self._apart: set[Fault] = set()
+        """The faults that explain no other."""
 
     def expect(self, jobs: Iterable[Job]) -> None:
         """Let spare cores start on the jobs that will be examined next."""
@@ -127,6 +129,7 @@ class Examiner:
             self.journal.write(remark)
         itself = ((job.place, job.subject),) if job.name else ()
         further = [replace(each, classes=each.classes or itself) for each in outcome.further]
+        self._apart.update(further)
         if outcome.not_checked:
             self.journal.write(Skip(job.place, subject, outcome.not_checked))
         elif fault is None:
@@ -141,7 +144,7 @@ class Examiner:
             below += found
             differing += paths if found else []
         shutil.rmtree(job.folder / self.target.name, ignore_errors=True)
-        own = self._own_faults(job, outcome, below, differing)
+        own = self._own_faults(job, outcome, [f for f in below if f not in self._apart], differing)
         return below + further + [replace(each, classes=each.classes or itself) for each in own]
 
     def _excuse(self, job: Job, fault: Fault, is_child: bool) -> str | None:

@@ -4,8 +4,10 @@ No fork can change a file outside the journal's folder, reach the network or sta
 """
 
 import os
+import pickle
 import shutil
 import signal
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,6 +17,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
+from subprocess import CompletedProcess
 from typing import Any, Generic, NoReturn, TypeAlias, TypeVar
 
 from nncheck.runtime.journal import Journal
@@ -26,6 +29,8 @@ from nncheck.runtime.sandbox import birth
 from nncheck.runtime.sandbox.kernel import Unconfinable
 from nncheck.runtime.stopping import stops_postponed
 
+_SECONDS_BETWEEN_LOOKS = 0.01
+_senders: list[Connection] = []
 _Result = TypeVar("_Result")
 Announce: TypeAlias = Callable[[str], None]
 """Tells the parent which stage the work has reached."""
@@ -91,7 +96,10 @@ class _Fork(Generic[_Result]):
                     if failure:
                         self._journal.write(failure)
                     return [Lost(self._stage, how, crashed=False)]
-                self._stage = content
+                if kind == "errand":
+                    _run_errand(*content)
+                else:
+                    self._stage = content
         except (EOFError, OSError):
             code = self._reap()
             how = f"signal {signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
@@ -171,7 +179,34 @@ class Forks:
                     task.outcome.append(outcome)
 
 
+def run_outside(command: Sequence[str], **options: Any) -> CompletedProcess[Any]:
+    """Have the parent of this fork start a process. Any: as `subprocess.run` takes and gives."""
+    with tempfile.TemporaryDirectory() as folder:
+        answer = Path(folder, "answer")  # the fork ends if anything comes down its line
+        _senders[-1].send(("errand", (list(command), options, answer)))
+        while not answer.exists():
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        done: CompletedProcess[Any] | Exception = pickle.loads(answer.read_bytes())
+    if isinstance(done, Exception):
+        raise done
+    return done
+
+
+def _run_errand(command: list[str], options: dict[str, Any], answer: Path) -> None:
+    options["env"] = dict(options.get("env") or os.environ)
+    options["env"].pop("NNCHECK_PLAN", None)
+    done: object
+    try:
+        done = subprocess.run(command, **options)
+    except Exception as error:
+        done = error
+    draft = answer.with_name("draft")
+    draft.write_bytes(pickle.dumps(done))
+    draft.replace(answer)
+
+
 def _serve(work: Callable[[Announce], object], sender: Connection) -> NoReturn:
+    _senders.append(sender)
     try:
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)  # OpenMP's threads do not survive a fork

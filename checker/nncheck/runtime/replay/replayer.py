@@ -21,6 +21,7 @@ from nncheck.runtime.privacy import one_line, shown_class
 from nncheck.runtime.quiet import no_warnings
 from nncheck.runtime.replay import copies
 from nncheck.runtime.replay.capture import Capture, DirectCapture, OwnScripting
+from nncheck.runtime.replay.compiling.own import OwnCompiling
 from nncheck.runtime.replay.examiner import Examiner
 from nncheck.runtime.replay.isolation import Forks, can_isolate
 from nncheck.runtime.replay.jobs import distinctions, published_jobs
@@ -54,6 +55,7 @@ class Replayer:
         self._capture = Capture(self._recorder, self._targets_of)
         self._own_scripting = OwnScripting(self._recorder, self._capture, journal.folder)
         self._taps = Taps()
+        self._own_compiling = OwnCompiling(self._recorder, self._capture, self._taps)
         self._capturing = False
         self._stopped = False
         self._predecessor: int | None = None
@@ -74,6 +76,7 @@ class Replayer:
             self._taps.attach(function, OnEntry(self._on_script))
         if self._plan.targets or self._plan.scripted:
             self._recorder.hooks.start(self._taps)
+            self._own_compiling.start()
             self._start_capturing()
 
     def watch_method(self, name: str, function: FunctionType) -> None:
@@ -137,6 +140,7 @@ class Replayer:
     def _prepares(self, target: Target) -> bool:
         try:
             with no_warnings():
+                target.configure(self._plan)
                 target.prepare()
         except Exception as error:
             why = one_line(error)
@@ -162,7 +166,8 @@ class Replayer:
     def _targets_of(self, module: Module) -> tuple[str, ...]:
         if self._stopped or isinstance(module, torch.jit.ScriptModule):
             return ()
-        targets = self._plan.targets if self._scope.has_class(type(module)) else ()
+        is_held = self._scope.has_class(type(module)) or self._own_compiling.has(module)
+        targets = self._plan.targets if is_held else ()
         scripted = (self._own_scripting.classes, self._scripted_in_source)
         if "script" not in targets and any(type(module) in each for each in scripted):
             return ("script", *targets) if self._scope.has_class(type(module)) else ()

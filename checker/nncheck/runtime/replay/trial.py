@@ -128,13 +128,7 @@ class Trial:
         pair = self._pair(indices, self.target.runnable(converted))
         if parting := pair.first_parting() or pair.gradient_parting():
             return self._parted(parting, pair)
-        if pair.backward_error:
-            why = messages.reason(pair.backward_error)
-            self._left_out["the gradients"] = _refusal(pair.backward_error) or (
-                f"its backward pass fails ({why})"
-            )
-        if pair.later_error:
-            self._left_out["the later calls"] = _why_not_eagerly(pair.later_error)
+        self._note_gaps(pair)
         del converted, pair
         try:
             if save_error:
@@ -150,6 +144,15 @@ class Trial:
             place = entry_place(self.job.module(), "forward", self.job, self.scope)
             return Outcome(Fault(place, f"{self.target.name}-save", message, hint))
         return None
+
+    def _note_gaps(self, pair: Lockstep) -> None:
+        if pair.backward_error:
+            why = messages.reason(pair.backward_error)
+            self._left_out["the gradients"] = _refusal(pair.backward_error) or (
+                f"its backward pass fails ({why})"
+            )
+        if pair.later_error:
+            self._left_out["the later calls"] = _why_not_eagerly(pair.later_error)
 
     def _schemas_of(self, converted: object) -> set[Fact]:
         return {

@@ -11,6 +11,7 @@ from typing import Any
 from torch.nn import Module
 
 from nncheck.runtime.journal import Fault
+from nncheck.runtime.plan import Plan
 from nncheck.runtime.replay.configuration import plain_attributes
 from nncheck.runtime.replay.jobs import Call, Job
 
@@ -29,6 +30,9 @@ class Target(ABC):
     doubt: str | None = None
     """Set by a conversion after which a fault would prove nothing. It says why."""
 
+    def configure(self, plan: Plan) -> None:  # noqa: B027  # most have no settings
+        """Take the user's settings for this target."""
+
     def prepare(self) -> None:
         """Do, once and before forking, what each trial would otherwise repeat."""
         importlib.import_module("numpy.random")
@@ -46,11 +50,12 @@ class Target(ABC):
     @abstractmethod
     def runnable(self, converted: Any) -> Module: ...
 
-    @abstractmethod
-    def save(self, converted: Any, path: Path) -> None: ...
+    def save(self, converted: Any, path: Path) -> None:
+        """This and `load` are only for a target whose form can be stored."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def load(self, path: Path) -> Any: ...
+    def load(self, path: Path) -> Any:
+        raise NotImplementedError
 
     @abstractmethod
     def state(self, runnable: Module, eager: Module) -> Iterator[tuple[str, object]]:

@@ -1,0 +1,1 @@
+"""Hold a module to `torch.compile`: its graph breaks, its recompilations and its values."""
