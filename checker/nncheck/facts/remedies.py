@@ -98,12 +98,65 @@ EXPORT_BOUNDARY_REMEDY = (
     "`torch.export.register_dataclass` or as a pytree node with a serialized name."
 )
 
-EXPORT_REMEDIES = (
-    (
-        r"data-dependent",
-        "Replace the branch on a tensor's value with `torch.where` or `torch.cond`, or state what "
-        "is known with `torch._check`.",
+EXPORT_BRANCH_REMEDY = (
+    "Replace the branch on a tensor's value with `torch.where` or `torch.cond`, or state what is "
+    "known with `torch._check`. Skip a mere check when `torch.compiler.is_exporting()`."
+)
+EXPORT_NUMBER_REMEDY = (
+    "Keep the value in a tensor, and compute with torch's operators. What `.item()` gives works in "
+    "arithmetic, sizes and slices, but not in `int`, `float`, `range` or `math`."
+)
+EXPORT_UNKNOWN_SIZE_REMEDY = (
+    "Keep the full size and mask with `torch.where`, or state what is known of the size with "
+    "`torch._check`."
+)
+EXPORT_CHECK_REMEDY = "Make the condition true for every input, or remove it."
+EXPORT_UPDATE_REMEDY = "Keep it in a buffer, and update that in place."
+EXPORT_DECOMPOSITION_REMEDY = (
+    "Backends such as AOTInductor, ExecuTorch and ONNX take this step. Compute the same with other "
+    "operators."
+)
+EXPORT_SMALL_SIZE_REMEDY = (
+    "Export takes a dynamic size to be at least 2, and keeps only that path. Write one path that "
+    "is right for every size, and give `squeeze` a fixed axis."
+)
+EXPORT_SYMBOL_REMEDY = (
+    "In export a dynamic size is a `torch.SymInt`, not an `int`. Use it only in arithmetic and in "
+    "torch's operators, and not in NumPy or as a key."
+)
+EXPORT_SIZE_REMEDY = (
+    "Compute the same with operators that take a dynamic size, or pad the input to one size."
+)
+
+_ROOT_REMEDY = "Use arithmetic on the size itself, such as `size ** 0.5`, or a torch operator."
+_LOOP_REMEDY = (
+    "Export unrolls a loop for one length. Work on the whole axis at once, or use `torch.vmap` or "
+    "`torch.while_loop`."
+)
+_PIECES_REMEDY = (
+    "The number of pieces follows the size, and export needs a fixed number. Reshape the axis with "
+    "`unflatten`, and work on all pieces at once."
+)
+
+EXPORT_SIZE_REMEDIES = {
+    "len": "`len` gives a plain `int`. Write `.size(0)`, which stays dynamic.",
+    "int": "Drop `int()`: a size is whole already. Divide with `//`, or use `torch.sym_int`.",
+    "float": "Drop `float()`, or use `torch.sym_float`.",
+    "numel": "Call `.numel()` on the tensor, not on its shape, or use `math.prod`.",
+    "max": "Use `torch.sym_max`.",
+    "min": "Use `torch.sym_min`.",
+    "condition": (
+        "Export keeps only the side that it traced. Write one path for all sizes (`torch.sym_min`, "
+        "`torch.sym_max` and a padding of 0 help), or keep both with `torch.cond`."
     ),
+    **dict.fromkeys(("sqrt", "log", "log2", "exp", "pow"), _ROOT_REMEDY),
+    **dict.fromkeys(("range", "loop", "enumerate", "zip"), _LOOP_REMEDY),
+    **dict.fromkeys(("split", "chunk", "unbind", "tolist", "list", "unpacking"), _PIECES_REMEDY),
+}
+"""By what fixes or narrows a size: the function that is called, or the kind of statement."""
+
+EXPORT_REMEDIES = (
+    (r"data-dependent", EXPORT_BRANCH_REMEDY),
     (
         r"\.numpy\(\)|data pointer",
         "Use torch operators here, or wrap the code as a custom operator.",

@@ -27,6 +27,14 @@ def _autocast_dtype() -> torch.dtype | None:
 
 
 @dataclass(frozen=True, slots=True)
+class Enclosing:
+    """The outermost call of another module that a call was a part of."""
+
+    form: str
+    sizes: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Call:
     method: str
     """`__call__`, or the name of a method that was called directly."""
@@ -34,6 +42,7 @@ class Call:
     kwargs: dict[str, Any]
     with_gradients: bool = field(default_factory=torch.is_grad_enabled)
     autocast: torch.dtype | None = field(default_factory=_autocast_dtype)
+    enclosing: Enclosing | None = None
 
     @contextmanager
     def modes(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """Read torch's error messages: the reason in one sentence, the lines named, and a remedy."""
 
 import re
+import traceback
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
@@ -21,6 +22,9 @@ _UNREADABLE = re.compile(r"Failed deserializing node Node\(target='(?:torch\.ops
 _SENTENCE_END = re.compile(
     r"(?<=[\w')\]])(?<!e\.g|i\.e)\. (?=[A-Z])|\.(?=Because)|\.? \((?:unhinted|Size-like)"
 )
+_TRACERS = ("torch._dynamo", "torch.export", "torch.fx")
+_SYMBOL = re.compile(r"(?<![\w.'`])(?:(?P<size>s)|u|zf|zuf)\d+\b")
+_UNKNOWN_NUMBER = re.compile(r"^Could not .* data-dependent expression")
 _LONGEST_REASON = 300
 
 
@@ -33,7 +37,20 @@ def locations(error: Exception) -> list[tuple[str, int]]:
 
 def reason(error: Exception) -> str:
     """The cause in one sentence, without the values that torch quotes."""
-    return _reason(error, partial(quotable, error=error))
+    text = _reason(error, partial(quotable, error=error))
+    return _without_symbols(text) if _comes_from_tracing(error) else text
+
+
+def _comes_from_tracing(error: Exception) -> bool:
+    """In any other error, a name like `s1` is the user's."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    return any(str(frame.f_globals.get("__name__")).startswith(_TRACERS) for frame in frames)
+
+
+def _without_symbols(text: str) -> str:
+    if _UNKNOWN_NUMBER.search(text):
+        return "this depends on the values of a tensor, which a trace does not have"
+    return _SYMBOL.sub(lambda found: "<size>" if found["size"] else "<value>", text)
 
 
 def _reason(error: Exception, quote: Callable[[str], str]) -> str:

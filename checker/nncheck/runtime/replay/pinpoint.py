@@ -6,6 +6,7 @@ The search spoils the process that it runs in, so it is for use in a fork.
 import ast
 import copy
 import linecache
+import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from nncheck.runtime.scope import Scope, absolute
 from nncheck.runtime.splice import parameter_nodes
 
 _NOTE, _RESULT = "nncheck_note", "nncheck_result"
+_SIZE_ONE = re.compile(r"\bsqueeze_?\(|\bif .*(?:[=!]= *1|> *1|<= *1|[<>]=? *2)\b.* else ")
 
 
 @dataclass(frozen=True)
@@ -75,33 +77,42 @@ class Search:
     def _first_other_branch(self) -> Place | None:
         """Follow the lines that run eagerly and while tracing, up to the last that they share."""
         job, target = self.job, self.target
-
-        def trail(action: Callable[[], object]) -> list[Place]:
-            lines: list[Place] = []
-
-            def on_event(frame: FrameType, event: str, _: object) -> Any:  # Any: it returns itself
-                if event == "line":
-                    lines.append(Place(absolute(frame.f_code.co_filename), frame.f_lineno))
-                own = self.scope.has_module(
-                    frame.f_globals
-                ) and not frame.f_code.co_name.startswith("__")
-                return on_event if own else None
-
-            sys.settrace(on_event)
-            try:
-                action()
-            finally:
-                sys.settrace(None)
-            return lines
-
         module, call = job.module(), target.adapt(job.call(self.indices[0]))
-        eager = trail(lambda: call.on(module))
+        eager = lines_run(lambda: call.on(module), self.scope)
         module, call = job.module(), job.call(self.indices[0])
-        traced = trail(lambda: target.convert(module, call))
-        for shared, place, traced_place in zip(eager, eager[1:], traced[1:], strict=False):
-            if place != traced_place:
-                return shared
-        return None
+        return last_shared_line(eager, lines_run(lambda: target.convert(module, call), self.scope))
+
+
+def lines_run(action: Callable[[], object], scope: Scope) -> list[Place]:
+    """The user's lines, in the order in which an action runs them."""
+    lines: list[Place] = []
+
+    def on_event(frame: FrameType, event: str, _: object) -> Any:  # Any: it returns itself
+        if event == "line":
+            lines.append(Place(absolute(frame.f_code.co_filename), frame.f_lineno))
+        own = scope.has_module(frame.f_globals) and not frame.f_code.co_name.startswith("__")
+        return on_event if own else None
+
+    sys.settrace(on_event)
+    try:
+        action()
+    finally:
+        sys.settrace(None)
+    return lines
+
+
+def last_shared_line(eager: list[Place], traced: list[Place]) -> Place | None:
+    """The line after which two runs go different ways, if they do."""
+    for shared, place, traced_place in zip(eager, eager[1:], traced[1:], strict=False):
+        if place != traced_place:
+            return shared
+    return None
+
+
+def size_one_line(lines: list[Place]) -> Place | None:
+    """The line that treats size 1 apart without a jump to another, if there is just one."""
+    found = {at for at in set(lines) if _SIZE_ONE.search(linecache.getline(at.path, at.line))}
+    return found.pop() if len(found) == 1 else None
 
 
 def _reporting(function: FunctionType, note: object, places: list[Place]) -> FunctionType:

@@ -16,6 +16,7 @@ from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Failure, Journal, Place, Skip
 from nncheck.runtime.privacy import one_line, shown_class
 from nncheck.runtime.replay import copies
+from nncheck.runtime.replay.circumstances import as_recorded
 from nncheck.runtime.replay.configuration import configuration, digest, likeness, settings
 from nncheck.runtime.replay.jobs import Call, Job
 from nncheck.runtime.replay.passing_hooks import PassingHooks
@@ -122,7 +123,7 @@ class Recorder:
             return None
         file = recording.job.folder / f"pending-{threading.get_ident()}"
         try:
-            copies.store(call, file, self.scope, self._megabytes)
+            copies.store(as_recorded(call, module), file, self.scope, self._megabytes)
         except Exception as error:
             self.failed(module, "a call", "its arguments cannot be copied", error)
             recording.variety.spend(

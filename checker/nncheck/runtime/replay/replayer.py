@@ -23,6 +23,7 @@ from nncheck.runtime.replay import copies
 from nncheck.runtime.replay.capture import Capture, DirectCapture, OwnScripting
 from nncheck.runtime.replay.compiling.own import OwnCompiling
 from nncheck.runtime.replay.examiner import Examiner
+from nncheck.runtime.replay.exporting.own import OwnExporting
 from nncheck.runtime.replay.isolation import Forks, can_isolate
 from nncheck.runtime.replay.jobs import distinctions, published_jobs
 from nncheck.runtime.replay.recorder import Recorder
@@ -54,6 +55,7 @@ class Replayer:
         self._recorder = Recorder(scope, journal, self._made_jobs_folder, plan.megabytes)
         self._capture = Capture(self._recorder, self._targets_of)
         self._own_scripting = OwnScripting(self._recorder, self._capture, journal.folder)
+        self._own_exporting = OwnExporting(self._recorder, self._targets_of, plan.megabytes)
         self._taps = Taps()
         self._own_compiling = OwnCompiling(self._recorder, self._capture, self._taps)
         self._capturing = False
@@ -74,6 +76,10 @@ class Replayer:
         for function in functions_behind(torch.jit.script) if self._plan.follows_scripting else ():
             self._taps.attach(function, self._own_scripting)
             self._taps.attach(function, OnEntry(self._on_script))
+        for function in (
+            functions_behind(torch.export.export) if "export" in self._plan.targets else ()
+        ):
+            self._taps.attach(function, self._own_exporting)
         if self._plan.targets or self._plan.scripted:
             self._recorder.hooks.start(self._taps)
             self._own_compiling.start()
@@ -105,6 +111,7 @@ class Replayer:
     def finish(self, crashed_frames: Iterable[FrameType], *, replay: bool) -> None:
         self._stopped = True
         self._own_scripting.publish_fatal(crashed_frames)
+        self._own_exporting.publish_fatal(crashed_frames)
         try:
             # A worker must end promptly, so it leaves its recordings to its parent.
             if replay and multiprocessing.parent_process() is None:

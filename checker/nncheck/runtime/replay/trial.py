@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from torch.nn import Module
@@ -26,7 +27,7 @@ from nncheck.runtime.sandbox.shadow import seen_through
 from nncheck.runtime.scope import Scope
 from nncheck.runtime.taps import OnEntry, Taps
 
-_TRACING_SEED = 1000
+TRACING_SEED = 1000
 
 
 @dataclass(slots=True)
@@ -77,7 +78,7 @@ class Trial:
                 outcome = self._sequence(indices)
             except EagerFailed as failure:
                 assert failure.__cause__ is not None
-                return Outcome(not_checked=_why_not_eagerly(failure.__cause__))
+                return Outcome(not_checked=why_not_eagerly(failure.__cause__))
             if outcome and outcome.fault and self.target.doubt:
                 return Outcome(not_checked=self.target.doubt)
             if outcome:
@@ -97,7 +98,7 @@ class Trial:
     def _convert(self, module: Module, indices: list[int]) -> Any:  # Any: its form, or an Outcome
         first = self.job.call(indices[0]) if indices else None
         self.announce("compiling")
-        seed(_TRACING_SEED)
+        seed(TRACING_SEED)
         try:
             with seen_through({}):
                 return self.target.convert(module, first)
@@ -117,24 +118,35 @@ class Trial:
         if isinstance(converted, Outcome):
             return converted
         self._schemas |= self._schemas_of(converted)
-        saved, save_error = self.job.folder / f"converted-{self.target.name}", None
-        try:
-            self.announce("saving")
-            self.target.save(converted, saved)
-        except Exception as error:
-            if lack_of_room(error):
-                raise
-            save_error = error
+        save_error = self._save(converted)
         pair = self._pair(indices, self.target.runnable(converted))
         if parting := pair.first_parting() or pair.gradient_parting():
             return self._parted(parting, pair)
         self._note_gaps(pair)
         del converted, pair
+        return self._reloaded(indices, save_error)
+
+    @property
+    def _saved(self) -> Path:
+        return self.job.folder / f"converted-{self.target.name}"
+
+    def _save(self, converted: object) -> Exception | None:
+        """It comes before any call changes the state. Its error matters only if the calls agree."""
+        try:
+            self.announce("saving")
+            self.target.save(converted, self._saved)
+        except Exception as error:
+            if lack_of_room(error):
+                raise
+            return error
+        return None
+
+    def _reloaded(self, indices: list[int], save_error: Exception | None) -> Outcome | None:
         try:
             if save_error:
                 raise save_error
             self.announce("loading")
-            restored = self.target.runnable(self.target.load(saved))
+            restored = self.target.runnable(self.target.load(self._saved))
         except Exception as error:
             what = f"cannot be saved and loaded once {self.target.adjective}"
             return self._failed("save", what, error, self.job.module())
@@ -148,11 +160,11 @@ class Trial:
     def _note_gaps(self, pair: Lockstep) -> None:
         if pair.backward_error:
             why = messages.reason(pair.backward_error)
-            self._left_out["the gradients"] = _refusal(pair.backward_error) or (
+            self._left_out["the gradients"] = refusal(pair.backward_error) or (
                 f"its backward pass fails ({why})"
             )
         if pair.later_error:
-            self._left_out["the later calls"] = _why_not_eagerly(pair.later_error)
+            self._left_out["the later calls"] = why_not_eagerly(pair.later_error)
 
     def _schemas_of(self, converted: object) -> set[Fact]:
         return {
@@ -173,12 +185,12 @@ class Trial:
         """A second twin, as the first was before any call."""
         self.announce("compiling")
         module, first = self.job.module(), self.job.call(pair.indices[0])
-        seed(_TRACING_SEED)
+        seed(TRACING_SEED)
         with seen_through({}):
             return self.target.runnable(self.target.convert(module, first))
 
     def _failed(self, kind: str, what: str, error: Exception, module: Module) -> Outcome:
-        if why := _refusal(error):
+        if why := refusal(error):
             return Outcome(not_checked=why)
         found = blame(error, module, self.job, self.scope)
         subject, reason = f"`{shown_class(type(found.culprit))}`", messages.reason(error)
@@ -259,12 +271,12 @@ class Trial:
         return writer_of(f"self.{name}", type(root.get_submodule(path)), self.scope)
 
 
-def _refusal(error: BaseException) -> str | None:
+def refusal(error: BaseException) -> str | None:
     if lack_of_room(error):
         raise OSError("no room") from error  # that leaves the whole run without a verdict
     deed = refused_deed(error)
     return deed and f"its code {deed}, which a replay may not do"
 
 
-def _why_not_eagerly(error: BaseException) -> str:
-    return _refusal(error) or f"its copy fails to run eagerly on the CPU ({one_line(error)})"
+def why_not_eagerly(error: BaseException) -> str:
+    return refusal(error) or f"its copy fails to run eagerly on the CPU ({one_line(error)})"

@@ -9,16 +9,19 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.fx import GraphModule
 from torch.nn import Module
-from torch.utils._pytree import tree_flatten, tree_map_only
+from torch.utils._pytree import tree_map_only
 
 from nncheck.facts.remedies import EXPORT_BOUNDARY_REMEDY, EXPORT_REMEDIES
 from nncheck.runtime.journal import Fault
 from nncheck.runtime.plan import TARGET_TITLES
-from nncheck.runtime.replay.jobs import Call, Job
+from nncheck.runtime.replay.axes import sizes_of
+from nncheck.runtime.replay.circumstances import form_of
+from nncheck.runtime.replay.jobs import Call, Enclosing, Job
 from nncheck.runtime.replay.targets.base import Target
 
-_MOST_EXPORTS = 3
+_UTILITIES = "torch._export.utils"
 _IMPORTED_BY_EXPORT = (
     "_dynamo",
     "_export.passes.replace_autocast_with_hop_pass",
@@ -53,32 +56,28 @@ class Export(Target):
         for name in _IMPORTED_BY_EXPORT:
             with suppress(ImportError):  # another torch may have other private modules
                 importlib.import_module(f"torch.{name}")
+        with suppress(ImportError, AttributeError):
+            importlib.import_module(_UTILITIES)._materialize_cpp_cia_ops()
 
     def sequences(self, job: Job) -> list[list[int]]:
-        # A program is exported for fixed shapes, and for the values of its other arguments.
+        # A program serves tensors of several sizes, but one value of each other argument.
         groups: dict[Hashable, list[int]] = {}
+        within: dict[Enclosing, list[Hashable]] = {}
         for index in job.call_indices():
             call = job.call(index)
             if call.method in ("__call__", "forward"):
-                leaves, structure = tree_flatten((call.args, call.kwargs))
-                key = (
-                    str(structure),
-                    call.with_gradients,
-                    call.autocast,
-                    *map(_fixed_part, leaves),
-                )
+                key = form_of(call), call.with_gradients, call.autocast, _role(call, within)
                 groups.setdefault(key, []).append(index)
-        return list(groups.values())[:_MOST_EXPORTS]
+        return list(groups.values())
 
     def convert(self, module: Module, first: Call | None) -> Any:
         assert first is not None
-        # Export would take one tensor that is passed twice for one input.
-        args, kwargs = tree_map_only(torch.Tensor, torch.clone, (first.args, first.kwargs))
-        with first.modes():
-            return torch.export.export(module, args, kwargs)
+        call = with_own_tensors(self.adapt(first))
+        with call.modes():
+            return torch.export.export(module, call.args, call.kwargs)
 
-    def runnable(self, converted: Any) -> Module:
-        module: Module = converted.module()
+    def runnable(self, converted: Any) -> GraphModule:
+        module: GraphModule = converted.module()
         return module
 
     def save(self, converted: Any, path: Path) -> None:
@@ -104,7 +103,20 @@ class Export(Target):
         return replace(call, method="__call__")
 
 
-def _fixed_part(leaf: object) -> Hashable:
-    if isinstance(leaf, torch.Tensor):
-        return leaf.dtype, None if leaf.is_nested else leaf.shape
-    return repr(leaf) if isinstance(leaf, int | float | str | None) else id(type(leaf))
+def with_own_tensors(call: Call) -> Call:
+    """Export would take one tensor that is passed twice for one input."""
+    args, kwargs = tree_map_only(torch.Tensor, torch.clone, (call.args, call.kwargs))
+    return replace(call, args=args, kwargs=kwargs)
+
+
+def _role(call: Call, within: dict[Enclosing, list[Hashable]]) -> Hashable:
+    """Keep apart the sizes that a module meets within one call of another, as in a pyramid.
+
+    Exporting the outer module traces each of them on its own. `within` collects them.
+    """
+    if call.enclosing is None:
+        return None
+    sizes, met = tuple(sizes_of(call).values()), within.setdefault(call.enclosing, [])
+    if sizes not in met:
+        met.append(sizes)
+    return call.enclosing.form, met.index(sizes)

@@ -1,0 +1,46 @@
+"""What a call is like apart from its sizes, and what went on around it."""
+
+import sys
+from collections.abc import Hashable
+from dataclasses import replace
+
+from torch import Tensor
+from torch.nn import Module
+from torch.utils._pytree import tree_flatten
+
+from nncheck.runtime.replay.axes import sizes_of
+from nncheck.runtime.replay.configuration import digest
+from nncheck.runtime.replay.jobs import Call, Enclosing
+from nncheck.runtime.scope import stack_from
+
+
+def form_of(call: Call) -> Hashable:
+    """Equal for calls whose arguments differ only in the sizes and values of their tensors."""
+    leaves, structure = tree_flatten((call.args, call.kwargs))
+    return str(structure), *map(_fixed_part, leaves)
+
+
+def _fixed_part(leaf: object) -> Hashable:
+    if isinstance(leaf, Tensor):
+        return leaf.dtype, leaf.layout, leaf.is_nested, leaf.ndim
+    return repr(leaf) if isinstance(leaf, int | float | str | None) else id(type(leaf))
+
+
+def as_recorded(call: Call, module: Module) -> Call:
+    """The call that is being made, with what is too slow to find out unless it is kept."""
+    return replace(call, enclosing=_enclosing(module))
+
+
+def _enclosing(module: Module) -> Enclosing | None:
+    for frame in reversed(list(stack_from(sys._getframe()))):
+        if frame.f_code is Call.on.__code__:
+            outer = frame.f_locals["self"]
+        elif frame.f_code.co_qualname == "Module._call_impl":
+            given = frame.f_locals
+            if given["self"] is module:
+                return None
+            outer = Call("__call__", given["args"], given["kwargs"])
+        else:
+            continue
+        return Enclosing(digest(form_of(outer)), tuple(sizes_of(outer).values()))
+    return None

@@ -1,0 +1,1 @@
+"""Hold a module to `torch.export`, with the sizes that it ran on."""
