@@ -128,3 +128,31 @@ def test_annotations_that_make_scripted_calls_work_stay_visible(project):
     assert "TYPE_CHECKING" not in path.read_text()
     done = project.python("-c", "from model import *; call_all(torch.jit.script)")
     assert done.returncode == 0, done.stderr
+
+
+def test_the_calls_that_only_the_scripted_module_gets_count(project):
+    project.write(
+        "model.py",
+        """
+        import torch
+
+        class Scale(torch.nn.Module):
+            def forward(self, x, by):
+                return x * by
+
+        class Net(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.scale = Scale()
+
+            def forward(self, x, by):
+                return self.scale(x, by)
+
+        net, x = Net(), torch.ones(2)
+        print(net(x, 2), torch.jit.script(net)(x, torch.tensor(0.5)))
+        """,
+    )
+    before = project.python("model.py").stdout
+    assert project.nncheck("annotate", "model.py").returncode == 0
+    assert (project.root / "model.py").read_text().count("by: Union[int, torch.Tensor]") == 2
+    assert project.python("model.py").stdout == before != ""

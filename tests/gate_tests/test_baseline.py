@@ -208,7 +208,7 @@ class Net(nn.Module):
 net, sum_, max_ = Net(), "sum", "max"
 exec(open("calls").read())
 """
-MANY = "[net.plain(type(f'Kind{n}', (), {})()) for n in range(%d)]"
+MANY = "[net.plain(('a',) * (n // 2) + (None,) * (n %% 2)) for n in range(%d)]"
 
 
 @pytest.mark.parametrize(
@@ -220,7 +220,7 @@ MANY = "[net.plain(type(f'Kind{n}', (), {})()) for n in range(%d)]"
         ("net.items([0.5, 1, None])", "net.items([None])", "net.items([0.5, 'a'])", "| str]`"),
         ("net.mode(sum_)", "net.mode(sum_)", "net.mode(max_)", "'max'"),
         ("net.either(0.5)", "net.either(1.5)", "net.either(0.5), net.either([])", "x: list"),
-        (MANY % 12, MANY % 11, MANY % 13, "`Kind12`"),
+        (MANY % 12, MANY % 11, MANY % 13, "str, str, str, str, str, str]`"),
     ],
     ids=["argument", "attribute", "result", "items", "literal", "overload", "many"],
 )

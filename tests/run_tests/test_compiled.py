@@ -53,3 +53,26 @@ def test_what_dynamo_does_not_know_is_named_and_a_call_that_raises_does_not_coun
     report = project.report("run", "model.py")
     assert report["findings"] == []
     assert "torch.compile does not know" in marks.unchecked(report)["part of `Net.forward`"]
+
+
+def test_annotate_writes_what_was_traced_whole_and_names_the_rest(project):
+    project.write(
+        "model.py",
+        """
+        import torch
+
+        class Whole(torch.nn.Module):
+            def forward(self, x, k):
+                return x * k
+
+        class Split(torch.nn.Module):
+            def forward(self, x):
+                return x + 1 if x.sum() > 0 else x
+
+        torch.compile(Whole(), backend="eager")(torch.ones(1), 0.5)
+        torch.compile(Split(), backend="eager")(torch.ones(1))
+        """,
+    )
+    done = project.nncheck("annotate", "--diff", "model.py")
+    assert "+    def forward(self, x: torch.Tensor, k: float) -> torch.Tensor:" in done.stdout
+    assert "`Split.forward`: not annotated" in done.stderr

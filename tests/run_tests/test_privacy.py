@@ -109,3 +109,33 @@ def test_a_class_is_named_only_in_words_of_the_source(project):
     stored = (project.root / "b.json").read_text()
     assert "SmallBase" in stored
     assert os.environ["WORD"] not in stored
+
+
+def test_a_contract_and_a_note_hold_no_name_or_long_number_from_data(project, monkeypatch):
+    monkeypatch.setenv("ACCOUNT", "48151623")
+    project.write(
+        "model.py",
+        """
+        import collections, os, torch
+
+        class Net(torch.nn.Module):
+            def __init__(self, owner):
+                super().__init__()
+                self.owner = owner
+
+            def forward(self, row):
+                return row if self.owner else {1}
+
+        Row = collections.namedtuple(os.environ["WORD"], "first")
+        for owner in (int(os.environ["ACCOUNT"]), int(os.environ["ACCOUNT"]) + 1):
+            Net(owner)(Row(torch.ones(1)))
+        """,
+    )
+    told = str(project.report("run", "--script", "model.py"))
+    project.report("run", "--baseline", "b.json", "--update-baseline", "model.py")
+    told += (project.root / "b.json").read_text()
+    told += project.nncheck("annotate", "--diff", "model.py").stdout
+    assert "forward(row: …)" in told
+    assert "row: …):" not in told
+    assert os.environ["WORD"] not in told
+    assert "4815162" not in told

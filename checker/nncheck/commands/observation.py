@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from nncheck import runtime
 from nncheck.commands.scratch import scratch_folder
 from nncheck.commands.settings import Settings, UsageError
 from nncheck.findings.text import printable
@@ -18,7 +17,6 @@ from nncheck.source.workers import worker_count
 
 _PROGRESS_SECONDS = 3
 _BYTES_FOR_A_REPLAY = 2 << 30
-_STARTUP = Path(runtime.__file__).with_name("startup")
 
 
 @contextmanager
@@ -49,12 +47,6 @@ def _replay_cores() -> int:
         return 1
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return worker_count(max(1, memory // _BYTES_FOR_A_REPLAY))
-
-
-def environment_for(plan: Plan) -> dict[str, str]:
-    """The variables under which each Python that starts is observed."""
-    paths = os.pathsep.join(filter(None, (str(_STARTUP), os.environ.get("PYTHONPATH"))))
-    return {"PYTHONPATH": paths, "NNCHECK_PLAN": plan.as_text()}
 
 
 @contextmanager

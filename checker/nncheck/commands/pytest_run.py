@@ -11,11 +11,12 @@ from typing import Any
 import pytest
 
 from nncheck.commands.gate import Command, gate, require_baseline
-from nncheck.commands.observation import environment_for, planned, progress_shown
+from nncheck.commands.observation import planned, progress_shown
 from nncheck.commands.output import write_output
 from nncheck.commands.settings import UsageError, load_settings
 from nncheck.commands.verdict import verdict
 from nncheck.findings import Report, render
+from nncheck.runtime.children import environment_for
 from nncheck.runtime.journal import Failure, Journal
 from nncheck.runtime.session import Session
 from nncheck.runtime.stopping import INTERRUPTED, on_first_stop
@@ -50,9 +51,10 @@ class ObservedTests:
         if self._config.pluginmanager.has_plugin("dsession"):  # no test runs in this process
             self._handlers.enter_context(on_first_stop(self._stop_workers))
         else:
+            self._session.watch_children()
             patch = pytest.MonkeyPatch()
             self._config.add_cleanup(patch.undo)
-            for name, value in environment_for(self._plan).items():
+            for name, value in environment_for(self._plan, os.environ).items():
                 patch.setenv(name, value)
 
     @pytest.hookimpl(optionalhook=True)

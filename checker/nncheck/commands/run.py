@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from nncheck.commands.gate import Command, gate, require_baseline
-from nncheck.commands.observation import environment_for, planned, progress_shown
+from nncheck.commands.observation import planned, progress_shown
 from nncheck.commands.relay import signals_relayed
 from nncheck.commands.settings import Settings, UsageError
 from nncheck.commands.verdict import NOTHING_OBSERVED, Verdict, verdict
 from nncheck.findings import Report, shown_path
+from nncheck.runtime.children import environment_for
 from nncheck.runtime.plan import Plan
 
 
@@ -49,7 +50,7 @@ def _execute(program: list[str], plan: Plan, options: dict[str, Any]) -> tuple[s
     """Run the program under observation. Say how it failed, and whether the user stopped it."""
     if program[0] != "-m" and not Path(program[0]).exists():
         raise UsageError(f"there is no script {program[0]!r}; to run a module, put -m before it")
-    environment = os.environ | environment_for(replace(plan, launcher=os.getpid()))
+    environment = os.environ | environment_for(replace(plan, launcher=os.getpid()), os.environ)
     with (
         progress_shown(plan, partial(print, file=sys.stderr, flush=True)),
         subprocess.Popen(

@@ -9,6 +9,7 @@ from nncheck.runtime.fingerprint import Detail, Fingerprint, StandIn, type_of
 from nncheck.runtime.frameworks import is_tracing
 from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Seen, SeenAttribute, SeenCall, Tally
+from nncheck.runtime.privacy import concealed
 from nncheck.runtime.probe import Probe
 from nncheck.runtime.taps import Listener, Traced
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness
@@ -106,7 +107,7 @@ class CallLog(Listener):
 
 def _seen(fingerprint: Fingerprint, declared: Type) -> Seen:
     seen = type_of(fingerprint)
-    return Seen(portable(seen), is_subtype(seen, declared))
+    return Seen(portable(concealed(seen)), is_subtype(seen, declared))
 
 
 def portable(type_: Type) -> Type:

@@ -22,8 +22,8 @@ from nncheck.runtime.journal import CLASSES, Journal, Place, Skip, Tally
 from nncheck.runtime.marks import Mark
 from nncheck.runtime.probe import Probe
 from nncheck.runtime.scope import Scope, absolute, home_of, subclasses
-from nncheck.runtime.splice import all_code, is_generator
-from nncheck.runtime.taps import Listener, OnEntry, Taps, original_code
+from nncheck.runtime.splice import HUB, all_code, is_generator
+from nncheck.runtime.taps import Listener, OnEntry, Taps, hub, original_code
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness
 from nncheck.runtime.writes import WriteWatch
 
@@ -53,6 +53,7 @@ class Observer:
         self._taps = Taps()
         self._undo = ExitStack()
         self._tapped: WeakSet[FunctionType] = WeakSet()
+        self._methods: list[FunctionType] = []  # cloudpickle may replace them by their copies
         self._probes: dict[type | None, list[Probe]] = {}
         self._hook_probes: dict[CodeType, tuple[object, Probe]] = {}
         self._in_use: WeakSet[type] = WeakSet()
@@ -67,6 +68,8 @@ class Observer:
         for cls in subclasses(base):
             self._scan(cls)
         self._watch_subclassing(base)
+        hub.for_strangers = (OnEntry(self._on_stranger),)
+        self._undo.callback(setattr, hub, "for_strangers", ())
         for change in (base.__init__, base.train):
             self._tap(change, OnEntry(lambda _, values: self._renew(type(values[0]))))
         beside = vars(sys.modules[base.__init__.__module__])
@@ -96,6 +99,13 @@ class Observer:
             probe.finish(crashed_frames)
         for attribute in attributes:
             attribute.finish()
+
+    def _on_stranger(self, frame: FrameType, _: object) -> None:
+        code = frame.f_code
+        if self._scope.has_path(code.co_filename):
+            place = Place(absolute(code.co_filename), code.co_firstlineno, "definition")
+            reason = "it was pickled by value in another process"
+            self._journal.write(Skip(place, f"a copy of `{code.co_qualname}`", reason))
 
     def _watch_subclassing(self, base: type) -> None:
         earlier = vars(base).get("__init_subclass__")
@@ -140,12 +150,15 @@ class Observer:
                     self._local_types[base] = enclosing_types(base.__qualname__, home_of(base))
                 for name, member in list(vars(base).items()):
                     for function in self._untapped(functions_behind(member)):
+                        self._methods.append(function)
                         self._watch(function, base)
                         self._on_method(name, function)
 
     def _untapped(self, functions: Iterable[FunctionType]) -> Iterable[FunctionType]:
         for function in functions:
-            is_def = function.__code__.co_name != "<lambda>"
+            code = original_code(function)
+            # A copy that was pickled by value still calls the probes of its original.
+            is_def = code.co_name != "<lambda>" and HUB not in code.co_names
             if is_def and function not in self._tapped and self._scope.has_function(function):
                 self._tapped.add(function)
                 yield function

@@ -159,6 +159,11 @@ class Probe(Listener):
         self._settled_exit = None
         self._exits.clear()
 
+    def enter_compiled(self, values: tuple[object, ...]) -> None:
+        call = self._admit(sys._getframe(), values)
+        if call and not call.results:
+            self._judge_start(call)
+
     def leave_traced(self, point: Traced, receiver: object, result: object) -> None:
         take = self._traced.get if self._generator else self._traced.pop
         call = take(point.part, None) or self._unentered(class_of(receiver))
@@ -214,8 +219,7 @@ class Probe(Listener):
         """A call whose arguments no longer matter: they are settled, or before a graph break."""
         while self._traced:
             if started := self._traced.popitem()[1]:
-                started.results.add(UNKNOWN.cls)
-                self._judge(started, None, None)
+                self._judge_start(started)
         if receiver not in self._settled_calls:
             unknown = Arguments((ANY,) * len(self.declaration.parameters))
             self._settled_calls[receiver] = _Call((), unknown, None, self._attributes_for(receiver))
@@ -288,6 +292,11 @@ class Probe(Listener):
         seen = ANY if result is None else type_of(result)
         self._witness.accuse(contract.result_faults(arguments, seen), caller, remark)
         self.tally(done=True)
+
+    def _judge_start(self, call: _Call) -> None:
+        """Judge a call whose result will not be seen."""
+        call.results.add(UNKNOWN.cls)
+        self._judge(call, None, None)
 
     def _name_unresolved(self) -> None:
         for resolved in self.contract.annotations():

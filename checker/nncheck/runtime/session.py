@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 import traceback
+import weakref
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from nncheck.facts.floors import refusal
 from nncheck.runtime.abrupt import before_abrupt_exit
 from nncheck.runtime.annotations.loading import Loader
+from nncheck.runtime.children import Children
 from nncheck.runtime.frameworks import ImportWatcher
 from nncheck.runtime.journal import Failure, Journal
 from nncheck.runtime.observer import Observer
@@ -43,11 +45,16 @@ class Session:
         )
         self._imports = ImportWatcher(self._on_framework)
         self._replayer: Replayer | None = None
+        self._children = Children(plan, self._scope, self._journal)
+        self._at_exit: Callable[[], None] | None = None
         self._finished = False
         self._script: str | None = None
 
     def watch_program(self) -> None:
         self._imports.start()
+
+    def watch_children(self) -> None:
+        self._children.start()
 
     def watch_instance(self, framework: ModuleType, module: Any) -> None:  # Any: a Module of it
         if not self._supports(framework):
@@ -59,7 +66,7 @@ class Session:
                 self._replayer.expect(each)
 
     def finish_at_exit(self, conclude: Callable[[int], int] = int) -> ExitStack:
-        """Finish after the last thread, but before other exit handlers take torch apart.
+        """Finish after the program's threads and exit handlers, but before torch is taken apart.
 
         Until the result is closed, `os._exit` finishes too. `conclude` then gets its exit code, and
         gives the one to end with.
@@ -80,8 +87,6 @@ class Session:
             workers = sys.modules.get("multiprocessing")
             if workers and workers.parent_process():
                 finish()  # a forked worker runs no exit handlers
-            else:
-                atexit.register(finish)
 
         def finish_abruptly(status: int) -> int:
             if self._replayer:
@@ -89,6 +94,8 @@ class Session:
             finish()
             return conclude(status)
 
+        self._at_exit = finish
+        atexit.register(finish)
         hooked = before_abrupt_exit(finish_abruptly)
         threading._register_atexit(before_threads_are_joined)  # type: ignore[attr-defined]  # private
         return hooked
@@ -101,6 +108,9 @@ class Session:
         self._imports.stop()
         frames = [frame for frame, _ in traceback.walk_tb(crash.__traceback__ if crash else None)]
         try:
+            self._children.finish()
+            if self._replayer and replay:
+                self._replayer.rehearse()
             self._observer.finish(frames)
             if self._replayer:
                 interrupted = isinstance(crash, KeyboardInterrupt)
@@ -120,6 +130,10 @@ class Session:
                 return
             self._start_recording(framework)
             self._observer.watch_framework(framework)
+            if self._at_exit:
+                # Handlers run last to first, and `weakref` registers its own on first use.
+                weakref.finalize(self, int)
+                atexit.register(self._at_exit)
         except Exception as error:
             reason = f"cannot observe this version of {framework.__name__} ({one_line(error)})"
             self._journal.write(Failure(reason))

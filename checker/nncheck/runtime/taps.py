@@ -4,7 +4,7 @@ import os
 import sys
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from types import CodeType, FrameType, FunctionType
 from typing import Any
@@ -22,6 +22,8 @@ class Traced:
     line: int | None
     writes: Sequence[tuple[int, int, int]] = ()
     """At an exit, each written tensor: its parameter's index, its identity and its version."""
+    written_inputs: Container[int] = ()
+    """At an exit after a graph break, the identities of real tensors that this part will write."""
 
 
 class Listener:
@@ -46,6 +48,9 @@ class Listener:
     def enter_traced(self, point: Traced, values: tuple[object, ...], /) -> None:
         """After a graph break, the rest of the call may be traced on its own, or run eagerly."""
 
+    def enter_compiled(self, values: tuple[object, ...], /) -> None:
+        """Compiled code is about to run. `NotImplemented` stands for each value that it makes."""
+
     def leave_traced(self, point: Traced, receiver: object, result: object, /) -> None:
         """Compiled code runs without telling, so this comes once for each compilation."""
 
@@ -66,17 +71,20 @@ class _Hub:
 
     def __init__(self) -> None:
         self.imag, self.frame, self.type = True, sys._getframe, type
-        # Code that was pickled in another process asks for a slot that no tap has here.
-        self.slots: defaultdict[str, _Slot] = defaultdict(_Slot)
+        self.slots: defaultdict[str, _Slot] = defaultdict(lambda: _Slot(self.for_strangers))
+        self.for_strangers: tuple[Listener, ...] = ()
+        """Code that was pickled in another process asks for a slot that no tap has here."""
         self.traces: Callable[[], bool] = bool
         self.enter_traced: Callable[[str, tuple[object, ...]], None]
         self.leave_traced: Callable[[str, object, object], object]
 
     def __reduce__(self) -> tuple[object, ...]:
-        return bool, ()  # for a function that is pickled with its globals
+        """For a function that is pickled with its globals: the hub, where there is one."""
+        return getattr, (sys, _HUB_IN_SYS, False)
 
 
-hub = _Hub()
+_HUB_IN_SYS = "_call_observer"
+hub = vars(sys)[_HUB_IN_SYS] = _Hub()
 _spliced_in: dict[int, int] = {}  # the id of a module's globals: how much of its code is spliced
 
 
@@ -85,6 +93,7 @@ class _Tap:
         self.original = function.__code__
         self._key = os.urandom(8).hex()
         self.code = spliced(function, self.original, self._key, traced=traced)
+        self.set_listeners(())
         namespace = function.__globals__
         namespace[HUB] = hub
         _spliced_in[id(namespace)] = _spliced_in.get(id(namespace), 0) + 1

@@ -3,10 +3,11 @@
 import ast
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from types import FrameType
+from typing import TypeAlias
 from weakref import ref
 
 from nncheck.facts.runtime import WRITE_FLAG, WRITE_REMEDY, names_a_write
@@ -33,6 +34,10 @@ class _Argument:
     mark: Mark
 
 
+_Start: TypeAlias = tuple[dict[str, object], list[_Argument]]
+"""The flags that a call was given, and its tensors."""
+
+
 class WriteWatch(Listener):
     """Looks at the tensors themselves, so it sees writes through views too."""
 
@@ -56,8 +61,10 @@ class WriteWatch(Listener):
         self._flags = [each for each in enumerate(self._names, 1) if WRITE_FLAG.search(each[1])]
         self._sampler = Sampler()
         self._is_resting = False
-        self._running: dict[int, tuple[dict[str, object], list[_Argument]]] = {}
+        self._running: dict[int, _Start] = {}
         self._traced_flags: dict[object, dict[str, object]] = {}
+        self._split: _Start | None = None
+        """The last traced call, until it ends. After a graph break its tensors are real ones."""
 
     def renew(self) -> None:
         self._sampler.renew()
@@ -67,29 +74,17 @@ class WriteWatch(Listener):
         self._running.pop(id(frame), None)
         try:
             if values and not is_tracing():
-                depth = self._sampler.depth
-                arguments = [
-                    _Argument(name, ref(tensor), depth, mark_of(tensor, depth))
-                    for name, value in zip(self._names, values[1:], strict=True)
-                    for tensor in tensors_in(value)
-                ]
-                self._running[id(frame)] = self._flags_among(values), arguments
+                self._running[id(frame)] = self._start(values, self._sampler.depth)
         except Exception as error:
             self._witness.stumbled(self._declaration.place, self._subject, error)
 
     def leave(self, frame: FrameType, receiver: object, result: object) -> None:
-        if id(frame) not in self._running:
+        start = self._running.pop(id(frame), None) or self._split
+        if start is None:
             return
-        flags, arguments = self._running.pop(id(frame))
+        self._split = None
         try:
-            # A tensor that is gone had no other owner, so nobody can see a write to it.
-            written = {
-                each.name: (id(tensor), mark)
-                for each in arguments
-                if (tensor := each.tensor()) is not None
-                and is_changed(each.mark, mark := mark_of(tensor, each.depth))
-            }
-            self._conclude(frame, receiver, flags, written)
+            self._conclude(frame, receiver, start[0], _written(start[1]))
         except Exception as error:
             self._witness.stumbled(self._declaration.place, self._subject, error)
         if gap := self._sampler.pause():
@@ -99,17 +94,30 @@ class WriteWatch(Listener):
 
     def enter_traced(self, point: Traced, values: tuple[object, ...]) -> None:
         self._traced_flags[point.part] = self._flags_among(values)
+        self._split = self._start(values, Depth.VERSION)
 
     def leave_traced(self, point: Traced, receiver: object, result: object) -> None:
-        if (flags := self._traced_flags.pop(point.part, None)) is not None:
+        split, self._split = self._split, None
+        real = receiver.real if type(receiver) is StandIn else receiver
+        flags = self._traced_flags.pop(point.part, None)
+        if real is not None and flags is not None:
             written: dict[str, tuple[int, Mark]] = {
                 self._names[index - 1]: (identity, (version, None, None))
                 for index, identity, version in point.writes
                 if index
             }
-            real = receiver.real if type(receiver) is StandIn else receiver
-            if real is not None:
-                self._conclude(sys._getframe(), real, flags, written)
+            self._conclude(sys._getframe(), real, flags, written)
+        elif real is not None and split:
+            self._conclude(
+                sys._getframe(), real, split[0], _written(split[1], point.written_inputs)
+            )
+
+    def _start(self, values: tuple[object, ...], depth: Depth) -> _Start:
+        return self._flags_among(values), [
+            _Argument(name, ref(tensor), depth, mark_of(tensor, depth))
+            for name, value in zip(self._names, values[1:], strict=True)
+            for tensor in tensors_in(value)
+        ]
 
     def _wake(self) -> None:
         if self._is_resting:
@@ -153,6 +161,17 @@ class WriteWatch(Listener):
         self._witness.accuse([fault], self._witness.caller(frame), "called here")
 
 
+def _written(arguments: list[_Argument], due: Container[int] = ()) -> dict[str, tuple[int, Mark]]:
+    """By name, the identity and the mark of each tensor that is written, or `due` to be."""
+    # A tensor that is gone had no other owner, so nobody can see a write to it.
+    return {
+        each.name: (id(tensor), mark)
+        for each in arguments
+        if (tensor := each.tensor()) is not None
+        and (is_changed(each.mark, mark := mark_of(tensor, each.depth)) or id(tensor) in due)
+    }
+
+
 def _declares_writing(receiver: object, given: dict[str, object]) -> bool:
     """Whether a module says that it writes: by its name, or by a flag of its own or the call's."""
     cls = type(receiver)
@@ -172,11 +191,11 @@ def _declares_writing(receiver: object, given: dict[str, object]) -> bool:
 def first_write(function: FunctionNode, target: str) -> int | None:
     """The first line that evidently writes to `target`, such as `x` or `self.count`."""
     pattern = re.compile(rf"{re.escape(target)}\b")
-    lines = (each.lineno for each in _written(function) if pattern.match(ast.unparse(each)))
+    lines = (each.lineno for each in _targets(function) if pattern.match(ast.unparse(each)))
     return min(lines, default=None)
 
 
-def _written(function: FunctionNode) -> Iterator[ast.expr]:
+def _targets(function: FunctionNode) -> Iterator[ast.expr]:
     for node in ast.walk(function):
         match node:
             case ast.AugAssign():

@@ -141,6 +141,33 @@ class PassesOn(nn.Module):
         return [x, *result]
 
 
+class UsesLater(nn.Module):
+    def forward(self, x: Tensor, scale: int) -> Tensor:  # expect: annotation-argument
+        y = x.cos()
+        torch._dynamo.graph_break()
+        return y * scale
+
+
+class Dynamic(nn.Module):
+    def forward(self, x: Tensor, scale: Literal[1, 2]) -> Tensor:  # expect: annotation-argument
+        return x * scale
+
+
+class WritesBefore(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        x.add_(1)  # expect: alias-input-write
+        torch._dynamo.graph_break()
+        return x * 2
+
+
+class WritesAfter(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        y = x * 2
+        torch._dynamo.graph_break()
+        x.add_(1)  # expect: alias-input-write
+        return y
+
+
 def backend(graph, inputs):
     graphs.append([node.op for node in graph.graph.nodes])
     return graph.forward
@@ -155,6 +182,12 @@ for cls in (Breaks, BreaksInReturn):
     module.compile(backend=backend)
     for _ in range(3):
         module(torch.ones(2), 1)
+for cls in (WritesBefore, WritesAfter):
+    torch.compile(cls(), backend=backend)(torch.ones(2))
+for cls, scales in ((UsesLater, (1, 0.5)), (Dynamic, (1, 2, 3))):
+    module = torch.compile(cls(), backend=backend)
+    for scale in scales:
+        module(torch.ones(2), scale)
 passes_on = torch.compile(PassesOn(), backend=backend)
 passes_on(torch.ones(2)), passes_on(torch.ones(3))
 sound = torch.compile(Sound(), backend=backend, fullgraph=True)

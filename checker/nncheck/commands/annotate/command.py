@@ -106,14 +106,15 @@ def _proposals(
             case SeenAttribute(owner=place):
                 buffers.setdefault(place.path, []).append(record)
     outlines: dict[str, Outline] = {}
-    for path in sorted(calls.keys() | buffers.keys()):
+    unlogged = _tallied(run, UNLOGGED)
+    for path in sorted({*calls, *buffers, *(place.path for place in unlogged)}):
         try:
             if {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts):
                 outlines[path] = Outline(Path(path))
         except SourceError as error:
             problems.append(f"cannot annotate {shown_path(path)}: {error}")
     project = _project(settings, {each.file.path: each.file for each in outlines.values()})
-    builder, unlogged = Builder(doubts=Builder()), _tallied(run, UNLOGGED)
+    builder = Builder(doubts=Builder())
     for path, outline in outlines.items():
         known = project.module(outline.file.path)
         file = File(outline, Module(project, known.path, known.name, outline.body, known.folder))

@@ -23,6 +23,9 @@ _READ_ANNOTATIONS = {
 }  # fmt: skip
 
 
+_UNLOGGED = "its calls were too many, too large, or split by a graph break of torch.compile"
+
+
 @dataclass
 class Proposer:
     """`false` has the annotations that the run contradicted.
@@ -44,6 +47,10 @@ class Proposer:
             definition = file.outline.around(call.function.line)
             if definition and _is_method_of(definition, call):
                 logged.setdefault(definition, []).append(call)
+        for place in self.unlogged:
+            own = place.path == str(file.outline.file.path) and file.outline.around(place.line)
+            if own and own not in logged:
+                file.remarks.append((own, f"not annotated: {_UNLOGGED}"))
         held: dict[Definition, list[SeenAttribute]] = {}
         for buffer in buffers:
             definition = file.outline.around(buffer.owner.line)
@@ -116,7 +123,7 @@ class Proposer:
         if function.overloads:
             return "it has overloads"
         if place in self.unlogged:
-            return "its calls were too many or too large for all to be recorded"
+            return _UNLOGGED
         for decorator in function.node.decorators:
             called = decorator.func if isinstance(decorator, tree.Call) else decorator
             if not _ignores_annotations(function, called):

@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 
-from nncheck.runtime.compiled.trackers import Trackers, Versions
+from nncheck.runtime.compiled.guards import watch_arguments
+from nncheck.runtime.compiled.trackers import Trackers, Versions, written_inputs
 from nncheck.runtime.frameworks import reading_trace
 from nncheck.runtime.journal import Failure, Journal
 from nncheck.runtime.privacy import one_line
@@ -75,8 +76,12 @@ def _tell(context: Any, event: str, *names: str) -> None:
         frame = helper.parent
         if "values" in names:
             frame.nncheck_start = Versions(helper.symbolic_locals["values"])
+            watch_arguments(key, helper.symbolic_locals["values"].items, helper.output)
         start = getattr(frame, "nncheck_start", None)
-        point = Traced(start, frame.lineno, start.changes() if start else ())
+        if start:
+            point = Traced(start, frame.lineno, start.changes())
+        else:
+            point = Traced(None, frame.lineno, written_inputs=written_inputs(helper.output))
         for listener in hub.slots[key].listeners:
             getattr(listener, event)(point, *values)
     except Exception as error:

@@ -118,6 +118,12 @@ class Versions:
                     yield index, id(fake), fake._version
 
 
+def written_inputs(output: Any) -> set[int]:
+    """The identities of the real tensors that the graph so far writes to."""
+    fakes = ((each.fake_tensor, each) for each in output.graphargs if each.fake_tensor is not None)
+    return {id(each.example) for fake, each in fakes if not fake.is_inference() and fake._version}
+
+
 def _fakes_in(tracker: Any, depth: int) -> Iterator[Any]:
     if not tracker.is_realized():
         return

@@ -19,6 +19,7 @@ ITEMS_READ = 16
 DEEPEST = 4
 _NUMBERS = (int, float, torch.dtype)
 _LONGEST_SETTING = 24
+_LONG_INTEGER = 1_000_000
 
 
 def plain_attributes(module: torch.nn.Module) -> dict[str, object]:
@@ -36,8 +37,13 @@ def settings(module: torch.nn.Module) -> dict[str, str]:
 def _is_setting(value: object) -> bool:
     items = value if type(value) is list or type(value) is tuple else [value]
     return len(items) <= ITEMS_READ and all(
-        type(item) in _NUMBERS or (not isinstance(item, Enum) and may_show(item)) for item in items
+        _is_plain_number(item) or (not isinstance(item, Enum) and may_show(item)) for item in items
     )
+
+
+def _is_plain_number(value: object) -> bool:
+    """A long integer is less often a size than the number of an account."""
+    return abs(value) < _LONG_INTEGER if type(value) is int else type(value) in _NUMBERS
 
 
 def configuration(module: torch.nn.Module, *, numbers: bool, modes: bool = True) -> Hashable:

@@ -20,6 +20,7 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any, Generic, NoReturn, TypeAlias, TypeVar
 
+from nncheck.runtime.children import PLAN_VARIABLE
 from nncheck.runtime.journal import Journal
 from nncheck.runtime.plan import Plan
 from nncheck.runtime.privacy import one_line
@@ -194,7 +195,7 @@ def run_outside(command: Sequence[str], **options: Any) -> CompletedProcess[Any]
 
 def _run_errand(command: list[str], options: dict[str, Any], answer: Path) -> None:
     options["env"] = dict(options.get("env") or os.environ)
-    options["env"].pop("NNCHECK_PLAN", None)
+    options["env"].pop(PLAN_VARIABLE, None)
     done: object
     try:
         done = subprocess.run(command, **options)

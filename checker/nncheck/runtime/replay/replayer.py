@@ -4,7 +4,8 @@ import multiprocessing
 import os
 import shutil
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from types import FrameType, FunctionType
 from weakref import WeakSet
@@ -24,8 +25,8 @@ from nncheck.runtime.replay.capture import Capture, DirectCapture, OwnScripting
 from nncheck.runtime.replay.compiling.own import OwnCompiling
 from nncheck.runtime.replay.examiner import Examiner
 from nncheck.runtime.replay.exporting.own import OwnExporting
-from nncheck.runtime.replay.isolation import Forks, can_isolate
-from nncheck.runtime.replay.jobs import distinctions, published_jobs
+from nncheck.runtime.replay.isolation import Announce, Forks, Task, can_isolate
+from nncheck.runtime.replay.jobs import Job, distinctions, published_jobs, scripted_mark
 from nncheck.runtime.replay.recorder import Recorder
 from nncheck.runtime.replay.targets import TARGETS, Target
 from nncheck.runtime.scope import Scope
@@ -103,6 +104,22 @@ class Replayer:
                 self._scripted_in_source.add(cls)
             for target in self._plan.targets:
                 self._journal.write(Tally(target, class_place(cls), shown_class(cls), done=False))
+
+    def rehearse(self) -> None:
+        """For `annotate`: let the observer see, eagerly, the calls that scripted modules got."""
+
+        def make_calls(job: Job, _: Announce) -> None:
+            module = job.module()
+            for index in job.call_indices():
+                with suppress(Exception):
+                    job.call(index).on(module)
+
+        if self._plan.stands_by and multiprocessing.parent_process() is None:
+            self._stopped = True
+            with closing(Forks(self._plan)) as forks:
+                for job in published_jobs(self._jobs_folder()):
+                    if scripted_mark(self._journal.folder, job.likeness).exists():
+                        forks.result(Task(partial(make_calls, job), alone=True))
 
     def take_over_from(self, pid: int) -> None:
         """This process is a fork that finishes in place of the one that recorded."""

@@ -25,8 +25,9 @@ def _start() -> None:
 
         given = Plan.from_text(plan)
         session = Session(given, awaited=os.getppid() == given.launcher)
-        session.watch_program()
         session.finish_at_exit()
+        session.watch_program()
+        session.watch_children()
 
 
 _start()
