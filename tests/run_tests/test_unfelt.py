@@ -217,11 +217,11 @@ def test_what_python_flushes_at_exit_is_flushed(project, flag):
         """
         import sys
         sys.modules["dill"] = None
-        import gzip, logs, torch
+        import gzip, logs, os, torch
 
         class Last:
-            def __del__(self, write=open("deleted", "w", buffering=1).write):
-                write("gone\\n")
+            def __del__(self, write=os.write, file=os.open("deleted", os.O_CREAT | os.O_WRONLY)):
+                write(file, b"gone")
 
         class Net(torch.nn.Module):
             def forward(self, x: torch.Tensor) -> torch.Tensor:

@@ -102,8 +102,9 @@ class Observer:
 
     def _on_stranger(self, frame: FrameType, _: object) -> None:
         code = frame.f_code
-        if self._scope.has_path(code.co_filename):
-            place = Place(absolute(code.co_filename), code.co_firstlineno, "definition")
+        path = frame.f_globals.get("__file__") if code.co_filename[0] == "<" else code.co_filename
+        if isinstance(path, str) and self._scope.has_path(path):
+            place = Place(absolute(path), code.co_firstlineno, "definition")
             reason = "it was pickled by value in another process"
             self._journal.write(Skip(place, f"a copy of `{code.co_qualname}`", reason))
 

@@ -1,9 +1,10 @@
 """Keep nncheck's own work from showing in the program."""
 
 import gc
+import io
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 
 @contextmanager
@@ -30,3 +31,12 @@ def no_collections() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def flush_files() -> None:
+    """At exit Python may close a file before its buffer, in an order that any allocation shifts."""
+    buffered = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+    for file in [each for each in gc.get_objects() if type(each) in buffered]:
+        with suppress(Exception):
+            if not file.closed and type(getattr(file, "buffer", file)) in buffered:
+                file.flush()

@@ -21,6 +21,7 @@ from nncheck.runtime.journal import Failure, Journal
 from nncheck.runtime.observer import Observer
 from nncheck.runtime.plan import Plan
 from nncheck.runtime.privacy import one_line, sources
+from nncheck.runtime.quiet import flush_files
 from nncheck.runtime.sandbox import birth  # noqa: F401  # before the program registers fork handlers
 from nncheck.runtime.scope import Scope
 
@@ -94,8 +95,13 @@ class Session:
             finish()
             return conclude(status)
 
-        self._at_exit = finish
-        atexit.register(finish)
+        def finish_normally() -> None:
+            if not self._finished:
+                flush_files()
+                finish()
+
+        self._at_exit = finish_normally
+        atexit.register(finish_normally)
         hooked = before_abrupt_exit(finish_abruptly)
         threading._register_atexit(before_threads_are_joined)  # type: ignore[attr-defined]  # private
         return hooked

@@ -66,5 +66,6 @@ def own_options(job: Job) -> dict[str, Any]:  # Any: the arguments of `torch.com
 
 
 def _original(module: Module) -> Module:
-    inner: Module = vars(module).get("_modules", {}).get("_orig_mod", module)
+    children = vars(module).get("_modules")
+    inner: Module = children.get("_orig_mod", module) if type(children) is dict else module
     return inner
