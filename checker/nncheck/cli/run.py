@@ -32,6 +32,11 @@ def add_parser(commands: Commands) -> None:
         metavar="NAME",
         help="the backend for --compile, such as inductor (default: aot_eager)",
     )
+    parser.add_argument(
+        "--thorough",
+        action=argparse.BooleanOptionalAction,
+        help="replay every configuration, not one for each path through the code",
+    )
     add_program_options(parser)
     parser.set_defaults(handler=_handle)
 

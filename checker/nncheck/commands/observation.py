@@ -37,6 +37,7 @@ def planned(settings: Settings, *, records_calls: bool = False) -> Iterator[Plan
             settings.replay_megabytes,
             follows_scripting="script" not in settings.ignore,
             records_calls=records_calls or settings.baseline is not None,
+            thorough=settings.thorough,
             cores=_replay_cores(),
             backend=settings.compile_backend,
         )

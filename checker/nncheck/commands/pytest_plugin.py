@@ -21,6 +21,12 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
             default=None,
             help=f"also hold every module to {text}",
         )
+    group.addoption(
+        "--nncheck-thorough",
+        action="store_true",
+        default=None,
+        help="replay every configuration, not one for each path through the code",
+    )
     for name, metavar, text in (
         ("include", "PACKAGE", "also observe the classes of this installed package"),
         ("select", "CODES", "report only these codes or families"),

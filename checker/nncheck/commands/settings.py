@@ -23,6 +23,7 @@ class Settings:
     export: bool = False
     compile: bool = False
     compile_backend: str = "aot_eager"
+    thorough: bool = False
     select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     include: tuple[str, ...] = ()

@@ -14,6 +14,7 @@ from nncheck.findings.text import counted
 from nncheck.runtime.journal import (
     ATTRIBUTES,
     CLASSES,
+    CONFIGURATIONS,
     METHODS,
     Failure,
     Fault,
@@ -74,6 +75,7 @@ def verdict(plan: Plan, settings: Settings) -> Verdict:
     _count(report, tallies, skips, plan)
     if plan.must_check and report.checked:
         report.errors += _idle_checks(tallies, plan, settings, has_skips=bool(skips))
+    report.remarks += _left_out_configurations(tallies)
     report.remarks += _unused_packages(tallies, settings)
     report.remarks += _by_topic(record for record in records if isinstance(record, Remark))
     report.unchecked = sorted(
@@ -193,9 +195,20 @@ def _idle_checks(
     selected = set(map(family_of, settings.select))
     if selected and selected <= TARGET_TITLES.keys() - done:
         return [f"nothing that is selected was checked; add --{min(selected)}"]
-    if has_skips and done <= {CLASSES}:
+    if has_skips and done <= {CLASSES, CONFIGURATIONS}:
         return ["nothing could be checked"]
     return []
+
+
+def _left_out_configurations(tallies: list[Tally]) -> list[str]:
+    every = [tally for tally in tallies if tally.kind == CONFIGURATIONS]
+    left_out = {each.subject for each in every} - {each.subject for each in every if each.done}
+    if not left_out:
+        return []
+    return [
+        f"skipped {counted(len(left_out), CONFIGURATIONS)} whose path through the code was "
+        "replayed in another; --thorough replays all"
+    ]
 
 
 def _unused_packages(tallies: list[Tally], settings: Settings) -> list[str]:

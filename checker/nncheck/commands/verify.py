@@ -34,6 +34,7 @@ class Verifier:
     export: bool | None = None
     compile: bool | None = None
     compile_backend: str | None = None
+    thorough: bool | None = None
     select: tuple[str, ...] | None = None
     ignore: tuple[str, ...] | None = None
     include: tuple[str, ...] | None = None

@@ -16,6 +16,8 @@ from nncheck.types import Type
 
 CLASSES, METHODS, ATTRIBUTES = "module class", "annotated method", "annotated attribute"
 """The kinds of tally. The name of each replay target is one too."""
+CONFIGURATIONS = "configuration"
+"""The tally of those that were replayed, and of those that others stood for."""
 
 Part: TypeAlias = Literal["statement", "definition", "parameter", "result", "attribute"]
 

@@ -22,6 +22,8 @@ class Plan:
     """Whether to record what a baseline and `annotate` need, which costs time on every call."""
     must_check: bool = True
     """Whether a check that finds nothing to work on, such as a target, leaves no full verdict."""
+    thorough: bool = False
+    """Whether to replay every configuration, and not one for each path through the code."""
     cores: int = 1
     """How many replays may run at once."""
     stands_by: bool = False

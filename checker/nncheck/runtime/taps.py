@@ -147,6 +147,14 @@ def original_code(function: FunctionType) -> CodeType:
     return tap.original if tap else function.__code__
 
 
+def remove_all_taps() -> None:
+    """For a fork that is to run the program's code as it was written."""
+    hub.imag = False
+    for function, tap in list(_taps.items()):
+        if function.__code__ is tap.code:
+            function.__code__ = tap.original
+
+
 class Taps:
     """The listeners of one owner."""
 

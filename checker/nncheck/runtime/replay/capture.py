@@ -148,6 +148,7 @@ class OwnScripting(Listener):
             try:
                 own = [m for m in module.modules() if self._recorder.scope.has_class(type(m))]
                 if own and (recording := self._recorder.recording_for(module, ("script",), frame)):
+                    self._recorder.hold(recording, module)
                     self._running[id(frame)] = recording, set(map(likeness, (module, *own)))
             except Exception as error:
                 self._recorder.failed(module, "replay", "recording failed", error)
@@ -156,6 +157,7 @@ class OwnScripting(Listener):
         if id(frame) in self._running:
             recording, compiled = self._running.pop(id(frame))
             self._capture.twins.put(result, recording)
+            self._recorder.hand_over(recording, module, result)
             self.classes.add(type(module))
             if job := recording.job:
                 self._recorder.publish(job, (scripted_mark(self._journal, m) for m in compiled))

@@ -1,10 +1,10 @@
 """When two modules, or two calls, count as the same for replay."""
 
 import hashlib
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from enum import Enum
 from functools import partial
-from types import FunctionType
+from types import BuiltinFunctionType, FunctionType
 
 import torch
 
@@ -69,6 +69,34 @@ def likeness(module: torch.nn.Module) -> str:
     return digest(configuration(module, numbers=False, modes=False))
 
 
+def kind(module: torch.nn.Module, is_own: Callable[[type], bool]) -> Hashable:
+    """As `configuration` without numbers, and whatever the count and order of equal layers.
+
+    A 0 or a 1 hides faults, as in `x * self.scale`, so those count in the user's own classes.
+    In other layers only a rate of 0.0 does: it makes a dropout draw no random numbers.
+    """
+    layers: set[str] = set()
+    for each in module.modules():
+        state, own = vars(each), is_own(type(each))
+        if isinstance(each, torch.jit.ScriptModule):
+            layers.add(getattr(each, "original_name", ""))
+            continue
+        parts: set[Hashable] = {id(type(each))}
+        for table in (plain_attributes(each), *(state[name] for name in MEMBER_TABLES)):
+            for name, value in table.items():
+                items = value[:ITEMS_READ] if type(value) is list else [value]
+                label = "" if name.isdecimal() else name
+                parts.add((label, type(value).__name__))
+                parts.update((label, outline(item, False)) for item in items)
+                if type(value) is float or (own and type(value) is int):
+                    parts.add((label, value == 0, own and value == 1, own and value < 0))
+        parts.update(
+            (name, outline(hook, False)) for name in HOOK_TABLES for hook in state[name].values()
+        )
+        layers.add(repr(sorted(map(repr, parts))))
+    return id(type(module)), tuple(sorted(layers))
+
+
 def digest(identity: Hashable) -> str:
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
 
@@ -83,6 +111,8 @@ def outline(value: object, numbers: bool, depth: int = 0) -> Hashable:
         return repr(value)
     if isinstance(value, FunctionType | partial):
         return tuple(function.__qualname__ for function in functions_behind(value))
+    if isinstance(value, BuiltinFunctionType):
+        return value.__qualname__
     if depth < DEEPEST and isinstance(value, dict):
         value = [*dict.items(value)][:ITEMS_READ]
     if depth < DEEPEST and isinstance(value, list | tuple):

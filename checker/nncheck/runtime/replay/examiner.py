@@ -1,9 +1,11 @@
 """Replay the recorded modules, and go down into the children of each that fails."""
 
 import shutil
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,8 +19,10 @@ from nncheck.runtime.replay.jobs import Job, published_jobs, scripted_mark
 from nncheck.runtime.replay.lockstep import EAGER
 from nncheck.runtime.replay.own_script import OwnScript
 from nncheck.runtime.replay.pinpoint import Search
+from nncheck.runtime.replay.progress import Progress
 from nncheck.runtime.replay.recorder import Recorder
 from nncheck.runtime.replay.stand_ins import hide_children
+from nncheck.runtime.replay.survey import Survey
 from nncheck.runtime.replay.targets import Target
 from nncheck.runtime.replay.trial import Outcome, Trial
 from nncheck.runtime.replay.trials import TRIALS
@@ -36,13 +40,27 @@ class Examiner:
     """
 
     def __init__(
-        self, target: Target, scope: Scope, journal: Journal, plan: Plan, forks: Forks
+        self,
+        target: Target,
+        scope: Scope,
+        journal: Journal,
+        plan: Plan,
+        forks: Forks,
+        survey: Survey | None = None,
+        progress: Progress | None = None,
     ) -> None:
+        """The examiners of one run share `survey` and `progress`."""
         self.target = target
         self.scope = scope
         self.journal = journal
         self._plan = plan
-        self._examined: dict[str, list[Fault]] = {}
+        self._survey = survey or Survey(plan, scope, journal)
+        self._progress = progress or Progress(journal)
+        self._chosen: dict[str, list[Job]] = {}
+        """By their kind, the jobs that have been or will be examined."""
+        self._children_met: dict[str, Job] = {}
+        """For the configuration of each child, the job whose verdict is its own."""
+        self._examined: dict[Path, list[Fault]] = {}
         self._forks = forks
         self._ahead: dict[Path, Task[Outcome]] = {}
         self._alike: dict[Hashable, list[Job]] = {}
@@ -56,7 +74,14 @@ class Examiner:
         self._apart: set[Fault] = set()
         """The faults that explain no other."""
 
-    def expect(self, jobs: Iterable[Job]) -> None:
+    def expect(self, jobs: Sequence[Job]) -> None:
+        """These jobs will be examined next."""
+        for job in jobs:
+            self._chosen.setdefault(job.kind, []).append(job)
+        self._progress.total += len(jobs)
+        self._start_ahead(jobs)
+
+    def _start_ahead(self, jobs: Iterable[Job]) -> None:
         """Let spare cores start on the jobs that will be examined next."""
         tasks: dict[Path, Task[Outcome]] = {}
         for job in jobs:
@@ -76,17 +101,40 @@ class Examiner:
         self._must_compile = asked or job.fatal_mark.exists()
         use = f"replayed from this use of `{job.subject}`{distinction}"
         notes = ((job.caller, use),) if job.caller else ()
-        for fault in self._faults(job, is_child=False):
+        for fault in self._faults(job):
             self.journal.write(replace(fault, notes=(*fault.notes, *notes)))
 
-    def _faults(self, job: Job, *, is_child: bool) -> list[Fault]:
-        # The folder is named for the configuration, so a child that many parents share counts once.
-        if not is_child or job.folder.name not in self._examined:
-            self._examined[job.folder.name] = []
-            self._examined[job.folder.name] = self._examine(job, is_child)
+    def _faults(self, job: Job) -> list[Fault]:
+        if job.folder not in self._examined:
+            self._examined[job.folder] = []
+            self._examined[job.folder] = self._examine(job, self._is_child(job))
         if unused := self._ahead.pop(job.folder, None):
             self._forks.cancel(unused)
-        return self._examined[job.folder.name]
+        return self._examined[job.folder]
+
+    def _is_child(self, job: Job) -> bool:
+        return job.folder.parent.name == self.target.name
+
+    def _meet(self, children: list[Job]) -> None:
+        """Find, for each child, the job whose verdict is its own: an earlier one, or itself."""
+        new = [child for child in children if child.configuration not in self._children_met]
+        compared: list[Job] = []
+        for child in new:
+            is_akin = partial(self._survey.are_akin, child)
+            akin = list(filter(is_akin, self._chosen.get(child.kind, ())))
+            if akin or any(is_akin(other) for other in new if other is not child):
+                compared += [child, *akin]
+        self._survey.look_at(compared, self._forks)
+        chosen: list[Job] = []
+        for child in new:
+            earlier = (*self._chosen.get(child.kind, ()), *chosen)
+            other = next((job for job in earlier if self._survey.stands_for(job, child)), None)
+            self._children_met[child.configuration] = other or child
+            if other:
+                self._survey.count(child, replayed=False)
+            else:
+                chosen.append(child)
+        self.expect(chosen)
 
     def _first_try(self, job: Job) -> Outcome:
         """What does not compile in one size is not compiled again in another."""
@@ -103,14 +151,12 @@ class Examiner:
             self._refused[build] = outcome
         else:
             self._compiling.add(build)
-            self.expect(each for each in waiting if each is not job and each.folder.exists())
+            self._start_ahead(each for each in waiting if each.folder not in self._examined)
         return outcome
 
     def _examine(self, job: Job, is_child: bool) -> list[Fault]:
-        if is_child:
-            self.journal.tell_progress(
-                f"replay of the child {job.subject} under {self.target.title}"
-            )
+        self._progress.start(f"{job.subject} under {self.target.title}")
+        self._survey.count(job, replayed=True)
         outcome = self._first_try(job)
         if outcome.fault and (excuse := self._excuse(job, outcome.fault, is_child)):
             outcome = Outcome(not_checked=excuse)
@@ -138,12 +184,15 @@ class Examiner:
         below: list[Fault] = []
         differing: list[str] = []
         children = self._children(job)
-        self.expect(child for child, _ in children if child.folder.name not in self._examined)
+        self._meet([child for child, _ in children])
         for child, paths in children:
-            found = self._faults(child, is_child=True)
+            stand_in = self._children_met[child.configuration]
+            found = list(filterfalse(self.target.only_at_the_top, self._faults(stand_in)))
             below += found
             differing += paths if found else []
-        shutil.rmtree(job.folder / self.target.name, ignore_errors=True)
+            # A small one stays, for later children to be compared with.
+            if stand_in is not child or self._plan.thorough or child.is_large():
+                shutil.rmtree(child.folder, ignore_errors=True)
         own = self._own_faults(job, outcome, [f for f in below if f not in self._apart], differing)
         return below + further + [replace(each, classes=each.classes or itself) for each in own]
 
@@ -209,7 +258,7 @@ class Examiner:
         return faults
 
     def _trial(self, job: Job, converted_children: list[str] | None = None) -> Task[Outcome]:
-        is_child = job.folder.parent.name == self.target.name
+        is_child = self._is_child(job)
 
         def work(announce: Announce) -> Outcome:
             try:

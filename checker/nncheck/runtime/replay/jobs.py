@@ -1,6 +1,7 @@
 """A module and a few of its calls, as files in a folder of their own."""
 
 import inspect
+import os
 import pickle
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -86,8 +87,15 @@ class Job:
     """The module's own attributes that are short enough to show."""
     likeness: str
     """As `build`, but equal in training and in evaluation."""
+    kind: str
+    """Equal for modules that can stand for each other, if their calls take the same path."""
     hook_sites: dict[int, Place] = field(default_factory=dict)
     """The line that attached each hook, by the id of its handle."""
+
+    @property
+    def configuration(self) -> str:
+        """The same under every target, and under every parent."""
+        return self.folder.name.partition("-")[0]
 
     @property
     def module_file(self) -> Path:
@@ -106,15 +114,24 @@ class Job:
             withhold(*plain_attributes(each).values())
         return module
 
+    def size(self) -> int:
+        files = (*self.folder.glob("module"), *self.folder.glob("call-*"))
+        return sum(path.stat().st_size for path in files)
+
     def is_large(self) -> bool:
-        files = (self.module_file, *self.folder.glob("call-*"))
-        return sum(path.stat().st_size for path in files) > _LARGE
+        return self.size() > _LARGE
 
     def as_compiled(self) -> Hashable:
         """Equal for jobs that a compiler, which reads types and not numbers, refuses alike."""
         left_out = len(list(self.folder.glob("hook-*")))
         sites = *self.sites.items(), *self.hook_sites.values()
         return self.build, self.place, sites, left_out
+
+    def hooks_in_force(self) -> Hashable:
+        """Which of the module's hooks are replayed, in a form that other jobs can share."""
+        passing = {int(path.name[5:]) for path in self.folder.glob("hook-*")}
+        sites = frozenset(site for hook, site in self.hook_sites.items() if hook not in passing)
+        return sites, bool(passing)
 
     def leave_out_hook(self, handle_id: int) -> None:
         (self.folder / f"hook-{handle_id}").touch()
@@ -132,6 +149,14 @@ class Job:
 
     def call_indices(self) -> list[int]:
         return sorted(int(path.name[5:]) for path in self.folder.glob("call-*"))
+
+    def has_instructions(self) -> bool:
+        """Whether the program has left more than calls: its options, or a mark that it died."""
+        names = os.listdir(self.folder) if self.folder.exists() else ()  # noqa: PTH208
+        return any(name.startswith(("options", "own-export-", "fatal")) for name in names)
+
+    def is_published(self) -> bool:
+        return (self.folder / "job").exists()
 
     def publish(self) -> None:
         draft = self.folder / "draft"
@@ -156,6 +181,11 @@ def distinctions(jobs: list[Job]) -> dict[Path, str]:
 def scripted_mark(journal: Path, likeness: str) -> Path:
     """A file that exists if the program itself has compiled such a module."""
     return journal / f"scripted-{likeness}"
+
+
+def exported_mark(job: Job) -> Path:
+    """A file that exists if the program itself has exported such a module."""
+    return job.folder.parent / f"exported-{job.likeness}"
 
 
 def published_jobs(folder: Path) -> list[Job]:

@@ -16,10 +16,12 @@ from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Failure, Journal, Place, Skip
 from nncheck.runtime.privacy import one_line, shown_class
 from nncheck.runtime.replay import copies
+from nncheck.runtime.replay.axes import Axis, resized, sizes_of
 from nncheck.runtime.replay.circumstances import as_recorded
-from nncheck.runtime.replay.configuration import configuration, digest, likeness, settings
+from nncheck.runtime.replay.configuration import configuration, digest, kind, likeness, settings
 from nncheck.runtime.replay.jobs import Call, Job
 from nncheck.runtime.replay.passing_hooks import PassingHooks
+from nncheck.runtime.replay.thinning import Thin, Thinning
 from nncheck.runtime.replay.variety import Novelty, Variety
 from nncheck.runtime.room import lack_of_room
 from nncheck.runtime.scope import Scope
@@ -47,11 +49,17 @@ class ByModule(Generic[_Value]):
 
 @dataclass(slots=True)
 class Recording:
-    """A job that still takes calls. It has no `job` where another process records it."""
+    """A job that still takes calls. It has no `job` where another process records it.
+
+    The job's files are removed if another job stands for it. A call with something new then starts
+    it again.
+    """
 
     job: Job | None
     kept: int = 0
     variety: Variety = field(default_factory=Variety)
+    first_sizes: dict[Hashable, dict[Axis, int]] = field(default_factory=dict)
+    """Those of the first call of each outline."""
 
 
 @dataclass(slots=True)
@@ -59,15 +67,27 @@ class Draft:
     """A call that is stored, and counts once it returns."""
 
     recording: Recording
-    file: Path
+    files: list[Path]
     novelty: Novelty
 
     def commit(self) -> None:
         assert self.recording.job is not None
-        self.file.replace(self.recording.job.call_file(self.recording.kept))
-        self.recording.kept += 1
+        for file in self.files:
+            file.replace(self.recording.job.call_file(self.recording.kept))
+            self.recording.kept += 1
         self.recording.variety.add(self.novelty)
         self.recording.job.publish()
+
+
+@dataclass(frozen=True, slots=True)
+class _InOtherSizes:
+    """It is loaded as a call. Resizing it now would run operators in the program."""
+
+    call: Call
+    sizes: dict[Axis, int]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return resized, (self.call, self.sizes)
 
 
 @dataclass(slots=True)
@@ -77,12 +97,20 @@ class _Instance:
     by_flags: dict[Hashable, Recording | None] = field(default_factory=dict)
     flags_after_call: Hashable = None
     current: Recording | None = None
+    is_held: bool = False
+    last_held: Recording | None = None
 
 
 class Recorder:
     def __init__(
-        self, scope: Scope, journal: Journal, folder: Callable[[], Path], megabytes: int
+        self,
+        scope: Scope,
+        journal: Journal,
+        folder: Callable[[], Path],
+        megabytes: int,
+        thin: Thin | None = None,
     ) -> None:
+        self._thinning = thin and Thinning(thin)
         self.scope = scope
         self.sites: ByModule[Place] = ByModule()
         self.hooks = PassingHooks(scope)
@@ -106,6 +134,9 @@ class Recorder:
                     return Recording(None)
                 instance.by_flags[flags, targets] = self._start(module, targets, frame)
             instance.current = instance.by_flags[flags, targets]
+        if instance.is_held and instance.current and instance.current is not instance.last_held:
+            instance.last_held = instance.current
+            self.hold(instance.current, module)
         instance.flags_after_call = flags
         return instance.current
 
@@ -121,17 +152,41 @@ class Recorder:
         """Store a call, if it is among the first or unlike those before it."""
         if recording.job is None or (novelty := recording.variety.novelty(call)) is None:
             return None
-        file = recording.job.folder / f"pending-{threading.get_ident()}"
+        sizes = sizes_of(call)
+        first = recording.first_sizes.setdefault(novelty.types, sizes)
+        call = as_recorded(call, module)
+        calls: list[object] = [call]
+        if self._restart(recording, module) and first is not sizes and first.keys() == sizes.keys():
+            # The earlier calls are gone. This shows that there were some, and what has varied.
+            changed = {axis: first[axis] for axis, now in sizes.items() if first[axis] != now}
+            calls += [_InOtherSizes(call, changed)] * all(map(sizes.get, changed))
+        if recording.job is None:
+            return None
+        name = f"pending-{threading.get_ident()}"
+        files = [recording.job.folder / f"{name}-{number}" for number in range(len(calls))]
         try:
-            copies.store(as_recorded(call, module), file, self.scope, self._megabytes)
+            for each, file in zip(calls, files, strict=True):
+                copies.store(each, file, self.scope, self._megabytes)
         except Exception as error:
             self.failed(module, "a call", "its arguments cannot be copied", error)
-            recording.variety.spend(
-                novelty
-            )  # so that a loop of such calls soon stops paying for them
+            recording.variety.spend(novelty)  # or a loop of such calls would pay for each
             recording.job.publish()
             return None
-        return Draft(recording, file, novelty)
+        return Draft(recording, files, novelty)
+
+    def hold(self, recording: Recording, module: Module) -> None:
+        """Keep the job of a module that the program converts itself."""
+        if self._restart(recording, module):
+            recording.variety, recording.first_sizes = Variety(), {}
+        self.hand_over(recording, None, module)
+
+    def hold_all(self, module: Module) -> None:
+        """The same, for each recording that the module's calls go to from now on."""
+        (self._instances.get(module) or self._instances.put(module, _Instance())).is_held = True
+
+    def hand_over(self, recording: Recording, holder: object, heir: object) -> None:
+        if self._thinning and recording.job:
+            self._thinning.hold(recording.job, heir, instead_of=holder)
 
     def publish(self, job: Job, marks: Iterable[Path] = ()) -> None:
         try:
@@ -154,7 +209,7 @@ class Recorder:
     def _start(
         self, module: Module, targets: tuple[str, ...], frame: FrameType
     ) -> Recording | None:
-        folder = self._folder() / digest((targets, configuration(module, numbers=True)))
+        folder = self._folder() / "-".join((digest(configuration(module, numbers=True)), *targets))
         if folder not in self._recordings:
             self._recordings[folder] = self._copy(module, folder, targets, frame)
         return self._recordings[folder]
@@ -163,12 +218,12 @@ class Recorder:
         self, module: Module, folder: Path, targets: tuple[str, ...], frame: FrameType
     ) -> Recording | None:
         sites = {path: at for path, each in module.named_modules() if (at := self.sites.get(each))}
-        caller = self.scope.caller(frame.f_back)
+        caller, place = self.scope.caller(frame.f_back), self._place_of(module)
         job = Job(
             folder,
             shown_class(type(module)),
             identify(module, self.scope),
-            self._place_of(module),
+            place,
             caller,
             sites,
             targets,
@@ -176,9 +231,24 @@ class Recorder:
             digest(configuration(module, numbers=False)),
             settings(module),
             likeness(module),
+            digest((kind(module, self.scope.has_class), place, tuple(sorted({*sites.values()})))),
         )
+        return self._store(module, job)
+
+    def _restart(self, recording: Recording, module: Module) -> bool:
+        """Copy the module again, as it is now, if its job has been removed."""
+        if recording.job is None or recording.job.folder.exists():
+            return False
+        self._folder()
+        again = self._store(module, recording.job)
+        recording.job, recording.kept = again.job if again else None, 0
+        return True
+
+    def _store(self, module: Module, job: Job) -> Recording | None:
+        if self._thinning and not job.folder.exists():
+            self._thinning.admit(job)
         try:
-            folder.mkdir(parents=True)
+            job.folder.mkdir(parents=True)
         except FileExistsError:
             return Recording(None)
         try:

@@ -27,7 +27,9 @@ from nncheck.runtime.replay.examiner import Examiner
 from nncheck.runtime.replay.exporting.own import OwnExporting
 from nncheck.runtime.replay.isolation import Announce, Forks, Task, can_isolate
 from nncheck.runtime.replay.jobs import Job, distinctions, published_jobs, scripted_mark
+from nncheck.runtime.replay.progress import Progress
 from nncheck.runtime.replay.recorder import Recorder
+from nncheck.runtime.replay.survey import Survey
 from nncheck.runtime.replay.targets import TARGETS, Target
 from nncheck.runtime.scope import Scope
 from nncheck.runtime.taps import Listener, OnEntry, Taps
@@ -53,7 +55,9 @@ class Replayer:
         self._plan = plan
         self._scope = scope
         self._journal = journal
-        self._recorder = Recorder(scope, journal, self._made_jobs_folder, plan.megabytes)
+        self._survey = Survey(plan, scope, journal)
+        thin = None if plan.thorough or plan.stands_by else self._survey.thin
+        self._recorder = Recorder(scope, journal, self._made_jobs_folder, plan.megabytes, thin)
         self._capture = Capture(self._recorder, self._targets_of)
         self._own_scripting = OwnScripting(self._recorder, self._capture, journal.folder)
         self._own_exporting = OwnExporting(self._recorder, self._targets_of, plan.megabytes)
@@ -146,19 +150,17 @@ class Replayer:
 
                 stand_by(self._plan, self._scope, due["script"])
             return
-        turns = [(name, job) for name, its in due.items() for job in its]
-        builds = distinctions(jobs)
+        builds, progress = distinctions(jobs), Progress(self._journal)
         with closing(Forks(self._plan)) as forks:
-            examiners: dict[str, Examiner] = {}
+            chosen = self._survey.choose(jobs, forks) if due else []
+            due = {name: [job for job in chosen if name in job.targets] for name in due}
+            shared = self._scope, self._journal, self._plan, forks, self._survey, progress
+            examiners = {name: Examiner(TARGETS[name], *shared) for name in due}
             for name in reversed(due):  # the last to be expected is the first to start
-                examiners[name] = Examiner(
-                    TARGETS[name], self._scope, self._journal, self._plan, forks
-                )
                 examiners[name].expect(due[name])
-            for number, (name, job) in enumerate(turns, 1):
-                turn = f"replay {number} of {len(turns)}"
-                self._journal.tell_progress(f"{turn}: {job.subject} under {TARGETS[name].title}")
-                examiners[name].examine(job, builds[job.folder])
+            for name, its in due.items():
+                for job in its:
+                    examiners[name].examine(job, builds[job.folder])
         shutil.rmtree(self._jobs_folder(), ignore_errors=True)
 
     def _prepares(self, target: Target) -> bool:

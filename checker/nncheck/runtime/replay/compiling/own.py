@@ -54,6 +54,7 @@ class OwnCompiling(Listener):
             return
         if any(self._recorder.scope.has_class(type(each)) for each in module.modules()):
             self._options.put(module, {name: given[name] for name in _OPTIONS})
+            self._recorder.hold_all(module)
             if not self._listening:
                 self._listening = True
                 self._taps.attach(vars(Module)["_wrapped_call_impl"], self)

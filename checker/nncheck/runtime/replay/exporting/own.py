@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from nncheck.runtime.replay import copies
 from nncheck.runtime.replay.axes import Axis, axis_names
-from nncheck.runtime.replay.jobs import Call, Job
+from nncheck.runtime.replay.jobs import Call, Job, exported_mark
 from nncheck.runtime.replay.recorder import Draft, Recorder
 from nncheck.runtime.taps import Listener
 
@@ -42,12 +42,8 @@ def own_exports(job: Job) -> list[Path]:
 
 def declared_axes(job: Job) -> set[str] | None:
     """The axes that the program made dynamic, if it exported such a module in any mode or size."""
-    mark = _mark(job)
+    mark = exported_mark(job)
     return set(mark.read_text(encoding="utf-8").splitlines()) if mark.exists() else None
-
-
-def _mark(job: Job) -> Path:
-    return job.folder.parent / f"exported-{job.likeness}"
 
 
 class OwnExporting(Listener):
@@ -93,6 +89,7 @@ class OwnExporting(Listener):
             options["dynamic_shapes"] = resolve(module, call.args, call.kwargs)
         dynamic = _dynamic_axes(call, module, options["dynamic_shapes"])
         targets = self._targets_of(module) or ("export",)
+        self._recorder.hold_all(module)
         recording = self._recorder.recording_for(module, targets, frame)
         if not recording or not (job := recording.job):
             return
@@ -106,7 +103,7 @@ class OwnExporting(Listener):
 
     def _commit(self, running: _Running) -> None:
         running.file.replace(running.file.with_name(running.file.name.removeprefix("pending-")))
-        with _mark(running.job).open("a", encoding="utf-8") as mark:
+        with exported_mark(running.job).open("a", encoding="utf-8") as mark:
             mark.writelines(f"{name}\n" for name in running.axes)
         if running.draft:
             running.draft.commit()
