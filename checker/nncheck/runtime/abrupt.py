@@ -17,11 +17,12 @@ os._exit(code if code >= 0 else 128 - code)
 """
 
 
-def before_abrupt_exit(finish: Callable[[int], int]) -> ExitStack:
+def before_abrupt_exit(finish: Callable[[int], int], prepare: Callable[[], None]) -> ExitStack:
     """Until the result is closed, `finish` gets the exit code, and gives the one to end with.
 
     It runs in a fork, while this process becomes one that only waits for it. So the program's
-    other threads stop at once, and what it has not flushed is never written.
+    other threads stop at once, and what it has not flushed is never written. `prepare` runs before
+    the fork.
     """
     real, owner, undo = os._exit, os.getpid(), ExitStack()
     armed = [True]
@@ -30,6 +31,7 @@ def before_abrupt_exit(finish: Callable[[int], int]) -> ExitStack:
     def exit_(status: int) -> NoReturn:
         if os.getpid() == owner and isinstance(status, int) and armed and armed.pop():
             try:
+                prepare()
                 status = _apart(finish, status) if hasattr(os, "fork") else finish(status)
             except BaseException:
                 status = status or 2

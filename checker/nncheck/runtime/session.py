@@ -102,7 +102,7 @@ class Session:
 
         self._at_exit = finish_normally
         atexit.register(finish_normally)
-        hooked = before_abrupt_exit(finish_abruptly)
+        hooked = before_abrupt_exit(finish_abruptly, self._write_copies)
         threading._register_atexit(before_threads_are_joined)  # type: ignore[attr-defined]  # private
         return hooked
 
@@ -114,6 +114,7 @@ class Session:
         self._imports.stop()
         frames = [frame for frame, _ in traceback.walk_tb(crash.__traceback__ if crash else None)]
         try:
+            self._write_copies()
             self._children.finish()
             if self._replayer and replay:
                 self._replayer.rehearse()
@@ -128,6 +129,10 @@ class Session:
             # that flushes the files among them.
             del self._observer
             self._replayer = None
+
+    def _write_copies(self) -> None:
+        if self._replayer:
+            self._replayer.write_copies()
 
     def _on_framework(self, framework: ModuleType) -> None:
         self._script = getattr(sys.modules.get("__main__"), "__file__", None)

@@ -42,14 +42,13 @@ class WarmsUp(nn.Module):
 class Caches(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.calls, self.length, self.table, self.log = 0, 0, None, []
+        self.calls, self.length, self.factor = 0, 0, None
 
     def forward(self, x: Tensor) -> Tensor:
         self.calls += 1
-        self.log.append(x.ndim)
         if self.length != x.size(0):
-            self.length, self.table = x.size(0), [1.0, 2.0]
-        return x * self.table[1]
+            self.length, self.factor = x.size(0), 2.0
+        return x * self.factor
 
 
 for module in (WritesAConstant(), Remembers(), WarmsUp(), Caches()):
@@ -75,7 +74,7 @@ class ShipsAuto(nn.Module):
 
 module = ShipsAuto()
 module(torch.ones(3, 3)), module(torch.ones(3, 5))
-export(module, (torch.ones(2, 3),), dynamic_shapes=[(Dim.AUTO, Dim.STATIC)])
+export(module, (torch.ones(2, 3),), dynamic_shapes=[(Dim.AUTO, Dim.STATIC)], strict=False)
 
 
 class ShipsStrictly(nn.Module):
@@ -95,4 +94,4 @@ class DiesInItsExport(nn.Module):
         return x.reshape(len(x), -1)  # expect: export-size
 
 
-export(DiesInItsExport(), (torch.ones(2, 3),), dynamic_shapes=[{0: Dim("batch")}])
+export(DiesInItsExport(), (torch.ones(2, 3),), dynamic_shapes=[{0: Dim("batch")}], strict=False)

@@ -17,6 +17,7 @@ from nncheck.runtime.frameworks import functions_behind, is_tracing, parameter_d
 from nncheck.runtime.replay.configuration import likeness
 from nncheck.runtime.replay.jobs import Call, scripted_mark
 from nncheck.runtime.replay.recorder import ByModule, Draft, Recorder, Recording, is_lazy
+from nncheck.runtime.replay.transfers import is_capturing
 from nncheck.runtime.scope import stack_from
 from nncheck.runtime.taps import Listener
 
@@ -172,6 +173,7 @@ class OwnScripting(Listener):
 def _is_traced(arguments: object) -> bool:
     return (
         is_tracing()
+        or is_capturing()
         or torch._C._functorch.peek_interpreter_stack() is not None
         or any(is_one_of(cls, SYMBOLIC_VALUES) for cls in set(map(type, tree_leaves(arguments))))
     )

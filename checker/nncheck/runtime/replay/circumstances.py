@@ -3,15 +3,21 @@
 import sys
 from collections.abc import Hashable
 from dataclasses import replace
+from itertools import chain
 
+import torch
 from torch import Tensor
 from torch.nn import Module
 from torch.utils._pytree import tree_flatten
 
+from nncheck.runtime.frameworks import unnoticed
 from nncheck.runtime.replay.axes import sizes_of
 from nncheck.runtime.replay.configuration import digest
+from nncheck.runtime.replay.devices import CPU
 from nncheck.runtime.replay.jobs import Call, Enclosing
 from nncheck.runtime.scope import stack_from
+
+_STATE = ("_parameters", "_buffers")
 
 
 def form_of(call: Call) -> Hashable:
@@ -28,7 +34,20 @@ def _fixed_part(leaf: object) -> Hashable:
 
 def as_recorded(call: Call, module: Module) -> Call:
     """The call that is being made, with what is too slow to find out unless it is kept."""
-    return replace(call, enclosing=_enclosing(module))
+    device = _device(call, module)
+    is_cast = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    autocast = torch.get_autocast_dtype(device) if is_cast else None
+    return replace(call, enclosing=_enclosing(module), device=device, autocast=autocast)
+
+
+def _device(call: Call, module: Module) -> str:
+    """The type of the accelerator that has an argument or a part of the module, if any has."""
+    leaves, _ = tree_flatten((call.args, call.kwargs))
+    tables = (vars(each).get(name, {}) for each in module.modules() for name in _STATE)
+    held = (value for table in tables for value in table.values())
+    with unnoticed():
+        types = (each.device.type for each in chain(leaves, held) if isinstance(each, Tensor))
+        return next((each for each in types if each not in (CPU, "meta")), CPU)
 
 
 def _enclosing(module: Module) -> Enclosing | None:

@@ -106,7 +106,7 @@ def outline(value: object, numbers: bool, depth: int = 0) -> Hashable:
     if isinstance(value, torch.Tensor):
         if torch.nn.parameter.is_lazy(value) or value.is_nested:
             return "tensor without a shape"
-        return str(value.dtype), tuple(value.shape) if numbers else value.ndim
+        return str(value.dtype), value.is_cpu, tuple(value.shape) if numbers else value.ndim
     if isinstance(value, _FLAGS) or (numbers and isinstance(value, int | float)):
         return repr(value)
     if isinstance(value, FunctionType | partial):

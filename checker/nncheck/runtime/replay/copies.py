@@ -17,6 +17,7 @@ import torch
 from torch.nn.utils.parametrize import is_parametrized
 
 from nncheck.runtime.quiet import no_warnings
+from nncheck.runtime.replay import transfers
 from nncheck.runtime.scope import Scope
 
 MEGABYTE = 1 << 20
@@ -50,6 +51,11 @@ def store(value: object, path: Path, scope: Scope, megabytes: int) -> None:
             return _reduce(part, scope)
 
     try:
+        if transfers.uses_gpu():
+            with no_warnings():
+                transfers.write_ready()
+                transfers.write_later(transfers.Snapshot(value, Pickler), path.open("wb"))
+            return
         with no_warnings(), path.open("wb") as file:  # so that a failed write is an OSError
             torch.save(value, file, SimpleNamespace(Pickler=Pickler, __name__=__name__), 4)
     except BaseException:

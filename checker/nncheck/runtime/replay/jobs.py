@@ -17,6 +17,7 @@ from nncheck.runtime.journal import ModuleName, Place
 from nncheck.runtime.privacy import withhold
 from nncheck.runtime.replay import copies
 from nncheck.runtime.replay.configuration import plain_attributes
+from nncheck.runtime.replay.devices import CPU, as_if_on
 
 _LARGE = 64 * copies.MEGABYTE
 _MOST_SETTINGS_SHOWN = 6
@@ -44,11 +45,16 @@ class Call:
     with_gradients: bool = field(default_factory=torch.is_grad_enabled)
     autocast: torch.dtype | None = field(default_factory=_autocast_dtype)
     enclosing: Enclosing | None = None
+    device: str = CPU
+    """The type of the device that it ran on. Its copy is always on the CPU."""
+    pretends: bool = False
+    """Whether the code is told that the tensors are on that device."""
 
     @contextmanager
     def modes(self) -> Iterator[None]:
         """The modes that the program made the call in."""
         with (
+            as_if_on(self.device if self.pretends else CPU),
             torch.set_grad_enabled(self.with_gradients),
             torch.autocast("cpu", self.autocast) if self.autocast else nullcontext(),
         ):

@@ -24,7 +24,7 @@ _SENTENCE_END = re.compile(
 )
 _TRACERS = ("torch._dynamo", "torch.export", "torch.fx")
 _SYMBOL = re.compile(r"(?<![\w.'`])(?:(?P<size>s)|u|zf|zuf)\d+\b")
-_UNKNOWN_NUMBER = re.compile(r"^Could not .* data-dependent expression")
+_UNKNOWN_NUMBER = re.compile(r".*Could not .* data-dependent expression")
 _LONGEST_REASON = 300
 
 
@@ -38,19 +38,17 @@ def locations(error: Exception) -> list[tuple[str, int]]:
 def reason(error: Exception) -> str:
     """The cause in one sentence, without the values that torch quotes."""
     text = _reason(error, partial(quotable, error=error))
-    return _without_symbols(text) if _comes_from_tracing(error) else text
+    if not _comes_from_tracing(error):
+        return text
+    if _UNKNOWN_NUMBER.match(str(error)):
+        return "this depends on the values of a tensor, which a trace does not have"
+    return _SYMBOL.sub(lambda found: "<size>" if found["size"] else "<value>", text)
 
 
 def _comes_from_tracing(error: Exception) -> bool:
     """In any other error, a name like `s1` is the user's."""
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
     return any(str(frame.f_globals.get("__name__")).startswith(_TRACERS) for frame in frames)
-
-
-def _without_symbols(text: str) -> str:
-    if _UNKNOWN_NUMBER.search(text):
-        return "this depends on the values of a tensor, which a trace does not have"
-    return _SYMBOL.sub(lambda found: "<size>" if found["size"] else "<value>", text)
 
 
 def _reason(error: Exception, quote: Callable[[str], str]) -> str:

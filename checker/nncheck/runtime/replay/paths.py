@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
 from types import CodeType, FrameType
 from typing import Any, TypeAlias
 
@@ -32,7 +33,7 @@ def traits_of(job: Job, scope: Scope) -> Traits:
     forms: set[Hashable] = set()
     with seen_through({}):
         for step, index in enumerate(indices):
-            call = job.call(index)
+            call = replace(job.call(index), pretends=True)
             given = sizes_of(call)
             form = digest((call_outline(call), call.autocast, tuple(given)))
             sizes.setdefault(form, []).append(given)
@@ -51,6 +52,19 @@ def _variation(form: str, series: list[dict[Axis, int]]) -> Iterator[Hashable]:
     for axis, sizes in varied_axes(series).items():
         yield from (("size", form, axis, size) for size in {0, 1} & set(sizes))
         yield from (("sizes", form, axis, count) for count in range(len(set(sizes) - {0, 1})))
+
+
+def path_of(job: Job, index: int, scope: Scope, *, pretends: bool) -> str | Exception:
+    """The path of one call, as if on its device or else on the CPU; or the error that ends it."""
+    module, call = job.module(), replace(job.call(index), pretends=pretends)
+    jumps = _Jumps(module, scope)
+    seed(0)
+    try:
+        with seen_through({}):
+            jumps.follow(call.on, module)
+    except Exception as error:
+        return error
+    return jumps.digest()
 
 
 class _Jumps:

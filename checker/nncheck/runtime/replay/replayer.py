@@ -20,7 +20,7 @@ from nncheck.runtime.journal import Failure, Journal, Tally
 from nncheck.runtime.plan import Plan
 from nncheck.runtime.privacy import one_line, shown_class
 from nncheck.runtime.quiet import no_warnings
-from nncheck.runtime.replay import copies
+from nncheck.runtime.replay import copies, transfers
 from nncheck.runtime.replay.capture import Capture, DirectCapture, OwnScripting
 from nncheck.runtime.replay.compiling.own import OwnCompiling
 from nncheck.runtime.replay.examiner import Examiner
@@ -31,6 +31,7 @@ from nncheck.runtime.replay.progress import Progress
 from nncheck.runtime.replay.recorder import Recorder
 from nncheck.runtime.replay.survey import Survey
 from nncheck.runtime.replay.targets import TARGETS, Target
+from nncheck.runtime.room import lack_of_room
 from nncheck.runtime.scope import Scope
 from nncheck.runtime.taps import Listener, OnEntry, Taps
 
@@ -109,6 +110,15 @@ class Replayer:
             for target in self._plan.targets:
                 self._journal.write(Tally(target, class_place(cls), shown_class(cls), done=False))
 
+    def write_copies(self) -> None:
+        """Wait for the copies that a GPU has yet to make. A fork could not get them."""
+        try:
+            with no_warnings():
+                transfers.write_ready(wait=True)
+        except (OSError, RuntimeError) as error:
+            lost = Failure(f"a copy for replay was lost ({one_line(error)})")
+            self._journal.write(lack_of_room(error) or lost)
+
     def rehearse(self) -> None:
         """For `annotate`: let the observer see, eagerly, the calls that scripted modules got."""
 
@@ -133,6 +143,7 @@ class Replayer:
         self._stopped = True
         self._own_scripting.publish_fatal(crashed_frames)
         self._own_exporting.publish_fatal(crashed_frames)
+        self.write_copies()
         try:
             # A worker must end promptly, so it leaves its recordings to its parent.
             if replay and multiprocessing.parent_process() is None:

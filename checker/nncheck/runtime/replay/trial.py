@@ -16,10 +16,12 @@ from nncheck.runtime.privacy import one_line, shown_class, shown_name
 from nncheck.runtime.replay import messages
 from nncheck.runtime.replay.blame import blame, entry_place, writer_of
 from nncheck.runtime.replay.causes import frozen_attribute, has_own_backward
+from nncheck.runtime.replay.devices import CPU
 from nncheck.runtime.replay.isolation import Announce
 from nncheck.runtime.replay.jobs import Job
 from nncheck.runtime.replay.lockstep import EAGER, EagerFailed, Lockstep, Parting, seed
 from nncheck.runtime.replay.own_script import scripts_itself
+from nncheck.runtime.replay.paths import path_of
 from nncheck.runtime.replay.targets import Target, eager_state
 from nncheck.runtime.room import lack_of_room
 from nncheck.runtime.sandbox.kernel import refused_deed
@@ -65,6 +67,7 @@ class Trial:
     """Submodules known to differ. They are converted on the eager side too, to see past them."""
     _schemas: set[Fact] = field(default_factory=set)
     _left_out: dict[str, str] = field(default_factory=dict)
+    _remarks: list[Remark] = field(default_factory=list)
 
     def run(self) -> Outcome:
         self.announce(EAGER)
@@ -75,7 +78,7 @@ class Trial:
             return Outcome(not_checked="none of its calls could be recorded")
         for indices in sequences:
             try:
-                outcome = self._sequence(indices)
+                outcome = self._on_its_device(indices)
             except EagerFailed as failure:
                 assert failure.__cause__ is not None
                 return Outcome(not_checked=why_not_eagerly(failure.__cause__))
@@ -89,7 +92,30 @@ class Trial:
             if not path or self.target.covers(each, was_called=type(each) in called)
         }
         sound = {Fact(name, self.target.name, "yes") for name in names if name}
-        return Outcome(facts=sound | self._schemas, left_out=self._left_out)
+        return Outcome(facts=sound | self._schemas, left_out=self._left_out, remarks=self._remarks)
+
+    def _on_its_device(self, indices: list[int]) -> Outcome | None:
+        """Calls from an accelerator take that device's path, where it is not the CPU's."""
+        device = self.job.call(indices[0]).device
+        self.target.pretends = False
+        if device == CPU:
+            return self._sequence(indices)
+        if self.target.traces:
+            self.announce(EAGER)
+            there = path_of(self.job, indices[0], self.scope, pretends=True)
+            if isinstance(there, Exception):
+                return self._without_its_kernels(indices, device, there)
+            here = path_of(self.job, indices[0], self.scope, pretends=False)
+            self.target.pretends = there != here
+        topic = f"modules that ran on `{device}`, and whose values were compared only on the CPU"
+        self._remarks.append(Remark(topic, f"`{self.job.subject}`"))
+        return self._sequence(indices)
+
+    def _without_its_kernels(
+        self, indices: list[int], device: str, error: Exception
+    ) -> Outcome | None:
+        """The calls' path does not run here. A fault on the CPU's path would not be theirs."""
+        raise EagerFailed from error
 
     def compile_only(self, module: Module) -> Outcome | None:
         converted = self._convert(module, [])

@@ -76,7 +76,9 @@ class Variety:
 
 def call_outline(call: Call) -> Hashable:
     """What of a call, beside its sizes and numbers, could send code down another path."""
-    return outline((call.method, call.args, call.kwargs, call.with_gradients), numbers=False)
+    return outline(
+        (call.method, call.args, call.kwargs, call.with_gradients, call.autocast), numbers=False
+    )
 
 
 def _extents(value: object, path: tuple[object, ...]) -> Iterator[tuple[_Extent, int]]:

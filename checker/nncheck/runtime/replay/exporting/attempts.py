@@ -1,6 +1,7 @@
 """One export of a module: from which call, with which axes dynamic, and what came of it."""
 
 from collections.abc import Callable, Collection
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,14 +36,16 @@ class Attempt(Export):
     def convert(self, module: Module, first: Call | None) -> Any:
         call = with_own_tensors(self.adapt(self.example()))
         leaves = tree_leaves((call.args, call.kwargs))
-        options = dict(self.options)
+        options = {"strict": False, **self.options}  # before 2.8 torch has another default
         if self.dynamic and "dynamic_shapes" not in options:
             options["dynamic_shapes"] = shapes = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]  # torch leaves it untyped
             for place in {place for place, _ in self.dynamic}:
                 its = (dimension for owner, dimension in self.dynamic if owner == place)
                 shapes[leaves[place]] = dict.fromkeys(its, torch.export.Dim.AUTO)
         self.assumptions = Assumptions(self.assumptions.scope)
-        with self.assumptions.listening(leaves), call.modes():
+        # A replay keeps Dynamo off, and a strict export needs it.
+        stance = torch.compiler.set_stance("default") if options["strict"] else nullcontext()
+        with stance, self.assumptions.listening(leaves), call.modes():
             return torch.export.export(module, call.args, call.kwargs, **options)
 
     def fixed_sizes(self) -> dict[Axis, int]:

@@ -29,17 +29,16 @@ class Form:
         names = dict(zip(axes, axis_names(job.call(indices[0]), module, axes), strict=True))
         return cls(job, sizes, names, varied_axes(list(sizes.values())))
 
-    def traceable(self, indices: Iterable[int], dynamic: Collection[Axis]) -> int | None:
-        """The first of these calls from which the axes can be traced as dynamic."""
-        for index in indices:
-            if all(self.sizes[index][axis] >= SMALLEST_DYNAMIC for axis in dynamic):
-                return index
-        return None
+    def small_axes(self, index: int, axes: Iterable[Axis]) -> set[Axis]:
+        """Those that cannot be traced as dynamic from this call."""
+        return {axis for axis in axes if self.sizes[index][axis] < SMALLEST_DYNAMIC}
 
-    def enlarged(self, index: int, dynamic: Collection[Axis]) -> Callable[[], Call]:
-        """A call whose axes of size 0 or 1 have the largest size that was seen for them."""
-        small = [axis for axis in dynamic if self.sizes[index][axis] < SMALLEST_DYNAMIC]
-        return self.in_sizes(index, {a: max(*self.varied[a], SMALLEST_DYNAMIC) for a in small})
+    def largest(self, axis: Axis) -> int:
+        return max(*self.varied[axis], SMALLEST_DYNAMIC)
+
+    def enlarged(self, index: int, axes: Iterable[Axis]) -> Callable[[], Call]:
+        """A call whose small axes have the largest size that was seen for them."""
+        return self.in_sizes(index, {a: self.largest(a) for a in self.small_axes(index, axes)})
 
     def in_sizes(self, index: int, sizes: dict[Axis, int]) -> Callable[[], Call]:
         return lambda: resized(self.job.call(index), sizes)

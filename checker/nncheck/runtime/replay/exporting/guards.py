@@ -81,10 +81,10 @@ class Assumptions:
                         self.axes.setdefault(size.node.expr, (places[id(real)], dimension))
 
         with ExitStack() as patches:
-            patches.enter_context(_after(FakeTensorMode, "from_tensor", on_fake))
-            patches.enter_context(_after(ShapeEnv, "_log_guard", self._on_guard))
+            patches.enter_context(after_each_call(FakeTensorMode, "from_tensor", on_fake))
+            patches.enter_context(after_each_call(ShapeEnv, "_log_guard", self._on_guard))
             for name in _UNKNOWNS:
-                patches.enter_context(_after(ShapeEnv, name, self._on_unknown))
+                patches.enter_context(after_each_call(ShapeEnv, name, self._on_unknown))
             yield
 
     def axes_of(self, guard: Guard) -> set[Axis]:
@@ -154,7 +154,7 @@ def _is_false(condition: Any, values: Mapping[object, int]) -> bool:  # Any: sym
 
 
 @contextmanager
-def _after(cls: type, name: str, action: Callable[..., None]) -> Iterator[None]:
+def after_each_call(cls: type, name: str, action: Callable[..., None]) -> Iterator[None]:
     """Call `action` with the result and the positional arguments of each call of a method."""
     method = getattr(cls, name)
 

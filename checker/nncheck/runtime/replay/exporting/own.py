@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 from nncheck.runtime.replay import copies
 from nncheck.runtime.replay.axes import Axis, axis_names
 from nncheck.runtime.replay.jobs import Call, Job, exported_mark
-from nncheck.runtime.replay.recorder import Draft, Recorder
+from nncheck.runtime.replay.recorder import Recorder, Recording
 from nncheck.runtime.taps import Listener
 
 _OPTIONS = ("dynamic_shapes", "strict", "prefer_deferred_runtime_asserts_over_guards")
@@ -32,7 +32,9 @@ class _Running:
     job: Job
     file: Path
     axes: list[str]
-    draft: Draft | None
+    module: Module
+    recording: Recording
+    example: Call
 
 
 def own_exports(job: Job) -> list[Path]:
@@ -71,7 +73,7 @@ class OwnExporting(Listener):
         if running := self._running.pop(id(frame), None):
             try:
                 self._commit(running)
-            except OSError as error:
+            except Exception as error:
                 self._recorder.failed(module, "the program's own export", "recording failed", error)
 
     def publish_fatal(self, crashed_frames: Iterable[FrameType]) -> None:
@@ -97,16 +99,18 @@ class OwnExporting(Listener):
             file = job.folder / f"pending-own-export-{count}"
             own = OwnExport(call, options, dynamic)
             copies.store(own, file, self._recorder.scope, self._megabytes)
-            # An example may be filler, so it counts as a call only where there is no other.
-            draft = None if recording.kept else self._recorder.draft(module, recording, call)
-            self._running[id(frame)] = _Running(job, file, axis_names(call, module, dynamic), draft)
+            axes = axis_names(call, module, dynamic)
+            self._running[id(frame)] = _Running(job, file, axes, module, recording, call)
 
     def _commit(self, running: _Running) -> None:
         running.file.replace(running.file.with_name(running.file.name.removeprefix("pending-")))
         with exported_mark(running.job).open("a", encoding="utf-8") as mark:
             mark.writelines(f"{name}\n" for name in running.axes)
-        if running.draft:
-            running.draft.commit()
+        # An example may be filler, so it counts as a call only where there is no other.
+        if not running.recording.kept and (
+            draft := self._recorder.draft(running.module, running.recording, running.example)
+        ):
+            draft.commit()
 
 
 def _dynamic_axes(call: Call, module: Module, shapes: object) -> list[Axis]:

@@ -1,11 +1,12 @@
 """Export a module once for each form of call, with the axes that varied as dynamic ones."""
 
+import math
+import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from torch.fx import GraphModule
 from torch.nn import Module
 
 from nncheck.facts.remedies import EXPORT_SMALL_SIZE_REMEDY, EXPORT_UPDATE_REMEDY
@@ -21,16 +22,23 @@ from nncheck.runtime.replay.exporting.decomposition import decomposition_fault
 from nncheck.runtime.replay.exporting.forms import SMALLEST_DYNAMIC, Form, listed
 from nncheck.runtime.replay.exporting.guards import Assumptions
 from nncheck.runtime.replay.exporting.own import OwnExport, declared_axes, own_exports
+from nncheck.runtime.replay.exporting.patience import OutOfTime, until
 from nncheck.runtime.replay.exporting.sizes import Limits, untried
 from nncheck.runtime.replay.exporting.unknowns import explained, site_of
 from nncheck.runtime.replay.jobs import Call
 from nncheck.runtime.replay.lockstep import EAGER, EagerFailed, Lockstep, Parting, seed
 from nncheck.runtime.replay.pinpoint import last_shared_line, lines_run, size_one_line
+from nncheck.runtime.replay.targets.export import Export
 from nncheck.runtime.replay.trial import TRACING_SEED, Outcome, Trial, refusal, why_not_eagerly
 from nncheck.runtime.sandbox.shadow import seen_through
 
 _MOST_FORMS = 4
 _MOST_EXPORTS_OF_A_FORM = 3
+_NARROWED_BY_TORCH = "axes for which torch's own checks need more than one exported program"
+_DYNAMIC_SHARE, _DECOMPOSITION_SHARE = 0.5, 0.85
+"""The shares of `replay-timeout` after which these steps are given up."""
+_TOO_SLOW = "axes that varied, but need a longer `replay-timeout` to be tried as dynamic in export"
+_NOT_TRIED = "axes that varied, but could not be tried as dynamic in export"
 
 
 @dataclass
@@ -39,27 +47,44 @@ class ExportTrial(Trial):
 
     _forms: list[Form] = field(default_factory=list)
     _faults: list[Fault] = field(default_factory=list)
-    _remarks: list[Remark] = field(default_factory=list)
     _axes: dict[str, bool] = field(default_factory=dict)
     """Whether each axis that was tried stayed dynamic."""
     _options: dict[str, Any] = field(default_factory=dict)  # Any: as torch takes them
     _compared: list[int] = field(default_factory=list)
     _lost: set[str] = field(default_factory=set)
-    _is_saved: bool = False
+    _first: Attempt | None = None
+    """It alone is saved, loaded and decomposed."""
+    _is_blind: bool = False
+    """Whether the calls in hand can only be traced, since their kernels need their device."""
+    _started: float = field(default_factory=time.monotonic)
+    _seconds: float = math.inf
     _calls_left: int = 0
 
     def run(self) -> Outcome:
+        assert isinstance(self.target, Export)
+        self._seconds = self.target.seconds
         outcome = super().run()
         if not outcome.fault and not outcome.not_checked:
-            outcome = self._lost_update() or outcome
+            outcome = self._decomposed() or self._lost_update() or outcome
             self._remark_on_coverage()
+        remarks = [] if outcome.not_checked else self._remarks
         further = list({fault.place: fault for fault in reversed(self._faults)}.values())
         if self.job.name and not self.is_child:
             outcome.facts |= {
                 Fact(self.job.name, "dynamic" if stayed else "fixed", axis)
                 for axis, stayed in self._axes.items()
             }
-        return replace(outcome, further=further, remarks=self._remarks)
+        return replace(outcome, further=further, remarks=remarks)
+
+    def _without_its_kernels(
+        self, indices: list[int], device: str, error: Exception
+    ) -> Outcome | None:
+        """A trace needs no kernels, so it still gives a verdict."""
+        self.target.pretends = self._is_blind = True
+        outcome = self._sequence(indices)
+        self._is_blind = False
+        self._left_out["the values"] = f"it ran on `{device}`, and {why_not_eagerly(error)}"
+        return outcome
 
     def _sequence(self, indices: list[int]) -> Outcome | None:
         if len(self._forms) == _MOST_FORMS:
@@ -78,15 +103,27 @@ class ExportTrial(Trial):
         """A call that one program refuses gets another, so that its values are still compared."""
         declared = declared_axes(self.job)
         dynamic = [a for a in form.varied if declared is None or form.names[a] in declared]
-        pending, refused = list(form.sizes), set[Axis]()
+        pending = list(form.sizes)
+        barred: set[Axis] = set()
         for turn in range(_MOST_EXPORTS_OF_A_FORM):
             own = self._own_attempt(form, limits) if turn == 0 else None
-            attempt = own or self._attempt(form, pending, dynamic, limits, may_resize=turn == 0)
+            attempt = own or self._attempt(form, pending, dynamic, barred, limits)
             if attempt.error:
-                return self._not_exported(attempt, pending[0])
-            dynamic = dynamic if own or not attempt.dynamic else list(attempt.dynamic)
-            twin = attempt.runnable(attempt.program)
-            served = self._served(form, attempt, twin, limits, pending, refused)
+                return self._not_exported(attempt)
+            if turn == 0 and not own:
+                dynamic = list(attempt.dynamic)
+            twin, broken = attempt.runnable(attempt.program), self._read(form, attempt, limits)
+            refused = {
+                index
+                for index in broken
+                if attempt.dynamic and attempt.refuses(twin, self.job.call(index))
+            }
+            barred.update(*broken.values())
+            served = [i for i in pending if i in broken and not broken[i] and i not in refused]
+            if turn == 0:
+                narrow = {axis for index in refused for axis in broken[index]}
+            elif len(broken) == len(form.sizes) and not refused:
+                narrow = set()  # the first example was unlucky
             for axis in set(attempt.dynamic) - attempt.assumptions.fixed_axes():
                 self._axes.setdefault(form.names[axis], True)
             pending = [index for index in pending if index not in served]
@@ -97,29 +134,35 @@ class ExportTrial(Trial):
                 if not self._compared or failure.__cause__ is None:
                     raise
                 self._left_out["the later calls"] = why_not_eagerly(failure.__cause__)
-            if not pending:
+            if not pending or self._is_late():
                 break
         self._calls_left += len(pending)
         self._confirm(form, dynamic, limits)
-        if own_limits := refused - limits.axes:
-            names = listed([f"`{form.names[axis]}`" for axis in sorted(own_limits)])
-            topic = "axes for which torch's own checks need more than one exported program"
-            self._remarks.append(Remark(topic, f"`{self.job.subject}` ({names})"))
+        self._remark(_NARROWED_BY_TORCH, form, narrow - limits.axes)
         return None
 
     def _export(
         self, example: Callable[[], Call], dynamic: Collection[Axis], **options: object
     ) -> Attempt:
         attempt = Attempt(example, dynamic, Assumptions(self.scope), self._options | options)
+        attempt.pretends = self.target.pretends
         self.target, module = attempt, self.job.module()
         self.announce("compiling")
         seed(TRACING_SEED)
         try:
-            with seen_through({}):
+            with seen_through({}), until(self._deadline(_DYNAMIC_SHARE) if dynamic else math.inf):
                 attempt.program = attempt.convert(module, None)
+        except OutOfTime:
+            attempt.error = TimeoutError()
         except Exception as error:
             attempt.error, attempt.module = error, module
         return attempt
+
+    def _deadline(self, share: float) -> float:
+        return self._started + share * self._seconds
+
+    def _is_late(self) -> bool:
+        return time.monotonic() > self._deadline(_DYNAMIC_SHARE)
 
     def _own_attempt(self, form: Form, limits: Limits) -> Attempt | None:
         """The export that the program made itself, if it serves calls of this form."""
@@ -136,6 +179,9 @@ class ExportTrial(Trial):
                 return attempt
             if (static := self._export(example, ())).error:
                 return static
+            if self._is_late():
+                self._remark(_TOO_SLOW, form, own.dynamic)
+                return static
             # torch has refused, so what the program declared has been broken, whatever was seen.
             for guard in attempt.assumptions.guards:
                 axes = attempt.assumptions.axes_of(guard)
@@ -146,16 +192,16 @@ class ExportTrial(Trial):
         return None
 
     def _attempt(
-        self, form: Form, pending: list[int], dynamic: list[Axis], limits: Limits, may_resize: bool
+        self, form: Form, pending: list[int], wanted: list[Axis], barred: set[Axis], limits: Limits
     ) -> Attempt:
-        index = form.traceable(pending, dynamic)
-        if index is None and may_resize:
-            example = form.enlarged(pending[0], dynamic)
-        else:
-            example = form.recorded(pending[0] if index is None else index)
-        if dynamic and (
-            index == pending[0] or ((index is not None or may_resize) and self._runs(example))
-        ):
+        """`barred` are the axes for which an earlier program refused a call."""
+        index = min(pending, key=lambda each: len(form.small_axes(each, wanted)))
+        small = form.small_axes(index, wanted)
+        # Enlarging such an axis would give the same program again.
+        dynamic = [axis for axis in wanted if axis not in small & barred]
+        is_recorded = small <= barred
+        example = form.recorded(index) if is_recorded else form.enlarged(index, dynamic)
+        if dynamic and ((is_recorded and index == pending[0]) or self._runs(example)):
             attempt = self._export(example, dynamic)
             if not attempt.error:
                 return attempt
@@ -163,10 +209,10 @@ class ExportTrial(Trial):
             static = self._export(example, ())
             if not static.error:
                 return self._as_dynamic_as_it_goes(form, attempt, static, limits)
-            if index is not None:
+            if is_recorded:
                 return static
-        elif dynamic and may_resize:
-            self._not_tried(form, dynamic)
+        if len(pending) == len(form.sizes):
+            self._remark(_NOT_TRIED, form, dynamic)
         return self._export(form.recorded(pending[0]), ())
 
     def _as_dynamic_as_it_goes(
@@ -175,22 +221,26 @@ class ExportTrial(Trial):
         """The export works with fixed sizes only. Find the axes that it fails on."""
         groups = form.in_step(failed.dynamic)
         for group in groups:
-            attempt = self._export(best.example, [*best.dynamic, *group]) if groups[1:] else failed
+            is_known = not groups[1:] or self._is_late()
+            attempt = failed if is_known else self._export(best.example, [*best.dynamic, *group])
             if attempt.error is None:
                 best = attempt
+            elif self._is_late():
+                self._remark(_TOO_SLOW, form, group)
             elif (site := site_of(attempt.error, self.scope)) and not refusal(attempt.error):
                 # Axes may have had equal sizes by chance.
                 alone = [a for a in group if group[1:] and self._export(best.example, [a]).error]
-                limits.add_failure(site, messages.reason(attempt.error), alone or group)
+                certain = alone if alone and not self._is_late() else group
+                limits.add_failure(site, messages.reason(attempt.error), certain)
             else:
-                self._not_tried(form, group)
+                self._remark(_NOT_TRIED, form, group)
         self.target = best
         return best
 
-    def _not_tried(self, form: Form, axes: list[Axis]) -> None:
-        names = listed([f"`{form.names[axis]}`" for axis in axes])
-        topic = "axes that varied, but could not be tried as dynamic in export"
-        self._remarks.append(Remark(topic, f"`{self.job.subject}` ({names})"))
+    def _remark(self, topic: str, form: Form, axes: Collection[Axis]) -> None:
+        if axes:
+            names = listed([f"`{form.names[axis]}`" for axis in sorted(axes)])
+            self._remarks.append(Remark(topic, f"`{self.job.subject}` ({names})"))
 
     def _read(self, form: Form, attempt: Attempt, limits: Limits) -> dict[int, set[Axis]]:
         """For each call that has the program's fixed sizes, the axes whose guards it fails."""
@@ -203,25 +253,6 @@ class ExportTrial(Trial):
                 failed[index] = {axis for guard in broken for axis in assumptions.axes_of(guard)}
         return failed
 
-    def _served(
-        self,
-        form: Form,
-        attempt: Attempt,
-        twin: GraphModule,
-        limits: Limits,
-        pending: list[int],
-        refused: set[Axis],
-    ) -> list[int]:
-        """The pending calls that a program takes. `refused` gains the axes that bar the others."""
-        served = []
-        for index, axes in self._read(form, attempt, limits).items():
-            if index in pending:
-                if attempt.dynamic and attempt.refuses(twin, self.job.call(index)):
-                    refused.update(axes)
-                elif not axes:
-                    served.append(index)
-        return served
-
     def _confirm(self, form: Form, dynamic: list[Axis], limits: Limits) -> None:
         """Try a further size, where an operator fixed an axis and the only other size was 1."""
         lonely = [
@@ -229,13 +260,16 @@ class ExportTrial(Trial):
             for axis in limits.suspected.intersection(dynamic)
             if len({size for size in form.varied[axis] if size >= SMALLEST_DYNAMIC}) == 1
         ]
-        if lonely and (index := form.traceable(form.sizes, dynamic)) is not None:
-            example = form.in_sizes(index, {axis: 2 * form.sizes[index][axis] for axis in lonely})
+        if lonely and not self._is_late():
+            index = max(form.sizes, key=lambda each: form.sizes[each][lonely[0]])
+            small = form.small_axes(index, dynamic)
+            sizes = {axis: form.largest(axis) for axis in small}
+            example = form.in_sizes(index, sizes | {a: 2 * form.largest(a) for a in lonely})
             if self._runs(example):
                 self._read(form, self._export(example, dynamic), limits)
 
     def _runs(self, example: Callable[[], Call]) -> bool:
-        return self._eager_error(example) is None
+        return self._is_blind or self._eager_error(example) is None
 
     def _eager_error(self, example: Callable[[], Call]) -> Exception | None:
         try:
@@ -245,16 +279,20 @@ class ExportTrial(Trial):
             return error
         return None
 
-    def _not_exported(self, attempt: Attempt, index: int) -> Outcome:
+    def _not_exported(self, attempt: Attempt) -> Outcome:
         assert attempt.error is not None and attempt.module is not None
-        if error := self._eager_error(attempt.example):  # the code may just be broken here
+        # The code may just be broken here. On its own device, only what no trace can do counts.
+        is_known = messages.remedy(attempt.error, attempt) != attempt.general_remedy
+        if not (self._is_blind and is_known) and (error := self._eager_error(attempt.example)):
             raise EagerFailed from error
         what = f"does not compile under {attempt.title}"
         return self._failed("compile", what, attempt.error, attempt.module)
 
     def _compare(self, attempt: Attempt, twin: Module, indices: list[int]) -> Outcome | None:
-        is_first, self._is_saved = not self._is_saved, True
+        is_first, self._first = self._first is None, self._first or attempt
         save_error = self._save(attempt.program) if is_first else None
+        if self._is_blind:
+            return self._reloaded([], save_error) if is_first else None
         pair = self._pair(indices, twin)
         if parting := pair.first_parting() or pair.gradient_parting():
             return self._parted(parting, pair)
@@ -262,12 +300,19 @@ class ExportTrial(Trial):
         self._compared += pair.indices
         self._lost |= lost_attributes(pair)
         del pair
-        if not is_first:
+        return self._reloaded(indices, save_error) if is_first else None
+
+    def _decomposed(self) -> Outcome | None:
+        if self._first is None:
             return None
         self.announce("decomposing")
-        if fault := decomposition_fault(attempt.program, self.job, self.scope):
-            return Outcome(fault)
-        return self._reloaded(indices, save_error)
+        try:
+            with until(self._deadline(_DECOMPOSITION_SHARE)):
+                fault = decomposition_fault(self._first.program, self.job, self.scope)
+        except OutOfTime:
+            self._left_out["`run_decompositions()`"] = "it needs a longer `replay-timeout`"
+            return None
+        return Outcome(fault) if fault else None
 
     def _lost_update(self) -> Outcome | None:
         self.announce(EAGER)
@@ -309,7 +354,7 @@ class ExportTrial(Trial):
         if parting.aspect == "gradient" or not self._differs_by_size(attempt, index):
             return outcome
         form, fault = self._forms[-1], outcome.fault
-        small = [axis for axis in attempt.dynamic if form.sizes[index][axis] < SMALLEST_DYNAMIC]
+        small = sorted(form.small_axes(index, attempt.dynamic))
         sizes = [f"`{form.names[a]}` is {form.sizes[index][a]}" for a in small or attempt.dynamic]
         when = f"when {listed(sizes)}" if small else "with dynamic sizes"
         verb = "fails" if parting.error else "differs from eager"
@@ -325,7 +370,7 @@ class ExportTrial(Trial):
         """Whether a call alone parts from the dynamic program, and not from one for its sizes."""
 
         def parts(target: Attempt) -> bool:
-            self.target = target
+            target.pretends, self.target = attempt.pretends, target
             with seen_through({}):
                 twin = target.runnable(target.program or target.convert(self.job.module(), None))
             return self._pair([index], twin).first_parting() is not None

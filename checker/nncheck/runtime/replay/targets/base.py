@@ -29,6 +29,8 @@ class Target(ABC):
     """Whether it converts by running the code on one call, rather than by reading it."""
     doubt: str | None = None
     """Set by a conversion after which a fault would prove nothing. It says why."""
+    pretends = False
+    """Whether code that is traced is told that its tensors are on the device of the real call."""
 
     def configure(self, plan: Plan) -> None:  # noqa: B027  # most have no settings
         """Take the user's settings for this target."""

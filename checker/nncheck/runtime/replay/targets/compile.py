@@ -95,4 +95,4 @@ class Compile(Target):
         return eager_state(runnable)
 
     def adapt(self, call: Call) -> Call:
-        return replace(call, method="__call__")
+        return replace(call, method="__call__", pretends=self.pretends)

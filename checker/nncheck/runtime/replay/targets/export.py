@@ -1,6 +1,7 @@
 """`torch.export` as a target."""
 
 import importlib
+import math
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +16,7 @@ from torch.utils._pytree import tree_map_only
 
 from nncheck.facts.remedies import EXPORT_BOUNDARY_REMEDY, EXPORT_REMEDIES
 from nncheck.runtime.journal import Fault
-from nncheck.runtime.plan import TARGET_TITLES
+from nncheck.runtime.plan import TARGET_TITLES, Plan
 from nncheck.runtime.replay.axes import sizes_of
 from nncheck.runtime.replay.circumstances import form_of
 from nncheck.runtime.replay.jobs import Call, Enclosing, Job
@@ -50,6 +51,11 @@ class Export(Target):
         "`nncheck explain export-mismatch` lists the known cases."
     )
     traces = True
+    seconds = math.inf
+    """How long a trial may take."""
+
+    def configure(self, plan: Plan) -> None:
+        self.seconds = plan.seconds
 
     def prepare(self) -> None:
         super().prepare()
@@ -66,7 +72,8 @@ class Export(Target):
         for index in job.call_indices():
             call = job.call(index)
             if call.method in ("__call__", "forward"):
-                key = form_of(call), call.with_gradients, call.autocast, _role(call, within)
+                modes = call.with_gradients, call.autocast, call.device
+                key = form_of(call), modes, _role(call, within)
                 groups.setdefault(key, []).append(index)
         return list(groups.values())
 
@@ -74,7 +81,7 @@ class Export(Target):
         assert first is not None
         call = with_own_tensors(self.adapt(first))
         with call.modes():
-            return torch.export.export(module, call.args, call.kwargs)
+            return torch.export.export(module, call.args, call.kwargs, strict=False)
 
     def runnable(self, converted: Any) -> GraphModule:
         module: GraphModule = converted.module()
@@ -100,7 +107,7 @@ class Export(Target):
         return fault.hint == EXPORT_BOUNDARY_REMEDY
 
     def adapt(self, call: Call) -> Call:
-        return replace(call, method="__call__")
+        return replace(call, method="__call__", pretends=self.pretends)
 
 
 def with_own_tensors(call: Call) -> Call:
