@@ -34,7 +34,6 @@ def test_a_break_is_an_error_if_fullgraph_refuses_it(report):
     [
         ("report", "it prints"),
         ("Block.forward", "a condition depends on a tensor's value"),
-        ("Recurrent.forward", "recurrent layers"),
         ("Saves.forward", "it opens a file"),
         ("Counter.forward", "`self.parts[0].count` keeps changing"),
         ("History.forward", "the length of `self.seen` keeps changing"),

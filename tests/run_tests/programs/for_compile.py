@@ -62,7 +62,12 @@ class Recurrent(nn.Module):
         self.cell = nn.GRU(2, 2)
 
     def forward(self, x):
-        return self.cell(x)[0]  # expect: compile-break
+        y = self.cell(x)[0]  # expect: compile-break
+        try:
+            log.info("tried")  # expect: compile-break
+        finally:
+            y = y + 1
+        return y * random.random()  # expect: compile-break
 
 
 class Saves(nn.Module):

@@ -13,9 +13,9 @@ from nncheck.runtime.privacy import causes, one_line
 from nncheck.runtime.replay.blame import entry_place
 from nncheck.runtime.replay.compiling.breaks import Site, own_lines, sites_of
 from nncheck.runtime.replay.compiling.listening import Heard, listening, traced_stack
-from nncheck.runtime.replay.compiling.loops import move_loops_out
 from nncheck.runtime.replay.compiling.own import own_options
 from nncheck.runtime.replay.compiling.recompiles import Repeater
+from nncheck.runtime.replay.compiling.seclusion import seclude
 from nncheck.runtime.replay.compiling.toolchain import lend_compiler
 from nncheck.runtime.replay.jobs import Call
 from nncheck.runtime.replay.lockstep import Lockstep, Parting, seed
@@ -119,13 +119,13 @@ class CompileTrial(Trial):
         graphs = self._traced(indices[:1]).graphs if sites else 1
         if self.job.name:
             self._facts.add(Fact(self.job.name, "graphs", str(max(1, graphs))))
-        lines = {place for site in sites.values() for place in site.stack}
-        while lines and move_loops_out(self.job.module(), lines, self.scope):
-            # The moved code may trip torch in new ways, so only the known causes count.
-            found = self._sites(self._traced(indices))
-            new = {at: site for at, site in found.items() if site.cause.pattern and at not in sites}
-            sites |= new
-            lines = {place for site in new.values() for place in site.stack} - lines
+        known = 0
+        while known < len(sites):
+            known, lines = len(sites), {place for site in sites.values() for place in site.stack}
+            if seclude(self.job.module(), lines, self.scope):
+                # The moved code may trip torch in new ways, so only the known causes count.
+                found = self._sites(self._traced(indices))
+                sites = {at: site for at, site in found.items() if site.cause.pattern} | sites
         refused = self._refused(sites, indices)
         for place, site in (sites | refused).items():
             yield site.fault(refused=place in refused)

@@ -1,7 +1,7 @@
-"""Let torch see the breaks that come after one in a loop.
+"""Let torch see the breaks that come after one at which it gives up on a whole function.
 
-It cannot resume a loop, so it gives up on the whole function. Moving the loop, and its body, into
-functions of their own makes it give up on the loop alone. This spoils them, so it is for a fork.
+It does so in a loop, in a `try` block, and at some layers. Once such a statement is in a function of
+its own, torch gives up on that alone. This spoils the functions, so it is for use in a fork.
 """
 
 import ast
@@ -28,12 +28,12 @@ from nncheck.runtime.scope import Scope
 from nncheck.runtime.splice import compiled_like, parameter_nodes
 from nncheck.runtime.taps import original_code
 
-_Loop = ast.For | ast.While
+_PART = "nncheck_part"
 _RESUMABLE = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 
 
-def move_loops_out(root: Module, lines: Collection[Place], scope: Scope) -> bool:
-    """Change each function with a loop around one of `lines`. False if there is none."""
+def seclude(root: Module, lines: Collection[Place], scope: Scope) -> bool:
+    """Move the statements around `lines` into functions. False if no function has such a line."""
     changed = False
     for function in _functions(root, scope):
         code = original_code(function)
@@ -42,8 +42,9 @@ def move_loops_out(root: Module, lines: Collection[Place], scope: Scope) -> bool
             own = {place.line for place in lines if place.path == file.path}
             if own and not code.co_flags & _RESUMABLE:
                 node = file.function_node(code)
-                if any(_is_around(each, own) for each in statements(node)):
-                    moved = _moved(copy.deepcopy(node), {*code.co_varnames, *code.co_cellvars})
+                if _is_around(node, own):
+                    variables = {*code.co_varnames, *code.co_cellvars} - {_PART}
+                    moved = _moved(copy.deepcopy(node), own, variables)
                     function.__code__ = compiled_like(moved, file, code)
                     changed = True
     return changed
@@ -64,15 +65,15 @@ def _functions(root: Module, scope: Scope) -> set[FunctionType]:
 
 def _is_around(statement: ast.stmt, lines: Iterable[int]) -> bool:
     span = range(statement.lineno, (statement.end_lineno or statement.lineno) + 1)
-    return isinstance(statement, _Loop) and any(line in span for line in lines)
+    return any(line in span for line in lines)
 
 
-def _moved(function: FunctionNode, variables: set[str]) -> FunctionNode:
+def _moved(function: FunctionNode, lines: set[int], variables: set[str]) -> FunctionNode:
     def apart(block: list[ast.stmt]) -> Iterator[ast.stmt]:
         """A function of the block, and a call of it."""
         shared = sorted(variables.intersection(_names(block)))
-        text = f"def nncheck_part():\n {'nonlocal ' * bool(shared)}{', '.join(shared) or 'pass'}"
-        part, call = ast.parse(f"{text}\nnncheck_part()").body
+        text = f"def {_PART}():\n {'nonlocal ' * bool(shared)}{', '.join(shared) or 'pass'}"
+        part, call = ast.parse(f"{text}\n{_PART}()").body
         for node in (*ast.walk(part), *ast.walk(call)):
             ast.copy_location(node, block[0])
         assert isinstance(part, ast.FunctionDef)
@@ -89,17 +90,14 @@ def _moved(function: FunctionNode, variables: set[str]) -> FunctionNode:
             plain = (
                 ast.Assign([statement.target], statement.value) if statement.value else ast.Pass()
             )
-            return [ast.copy_location(plain, statement)]  # a shared variable cannot be annotated
+            statement = ast.copy_location(plain, statement)  # a shared variable has no annotation
         if isinstance(statement, DefinitionNode):
             return [statement]
-        inner = list(statements(statement))
-        stays = any(isinstance(each, ast.Return) for each in inner) or "super" in _names(
-            [statement]
-        )
         rewrite(statement)
-        if not isinstance(statement, _Loop) or stays:
+        moves = _is_around(statement, lines) and not _jumps_out(statement)
+        if not moves or "super" in _names([statement]):
             return [statement]
-        if not any(isinstance(each, ast.Break | ast.Continue) for each in inner):
+        if isinstance(statement, ast.For | ast.While) and not any(map(_jumps_out, statement.body)):
             statement.body = list(apart(statement.body))
         return apart([statement])
 
@@ -111,6 +109,13 @@ def _moved(function: FunctionNode, variables: set[str]) -> FunctionNode:
         ast.copy_location(node, function)
     function.body[:0] = start.body
     return function
+
+
+def _jumps_out(statement: ast.stmt) -> bool:
+    is_loop = isinstance(statement, ast.For | ast.While)
+    jumps = (ast.Return,) if is_loop else (ast.Return, ast.Break, ast.Continue)
+    inner = () if isinstance(statement, DefinitionNode) else statements(statement)
+    return any(isinstance(each, jumps) for each in (statement, *inner))
 
 
 def _names(block: list[ast.stmt]) -> set[str]:
