@@ -71,3 +71,12 @@ def test_a_copy_by_value_is_judged_here_and_named_elsewhere(project):
     assert marks.unchecked(report) == {
         "a copy of `Net.forward`": "it was pickled by value in another process"
     }
+
+
+def test_a_hook_on_an_nnref_module_is_judged(project):
+    report = run(
+        project,
+        "def hook(module, given, result: str): ...\n"
+        "net = model.Net(); net.register_forward_hook(hook); net(1)",
+    )
+    assert marks.found(report) == [(3, "annotation-argument")]

@@ -63,3 +63,35 @@ def test_a_generic_alias_keeps_its_arguments(project):
         """,
     )
     assert marks.found(project.report("run", "model.py")) == marks.expected(path)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_annotations_that_python_evaluates_late(project):
+    path = project.write(
+        "model.py",
+        """
+        from typing import TYPE_CHECKING
+        from nnref import nn
+        if TYPE_CHECKING:
+            from fractions import Fraction
+
+        class Net(nn.Module):
+            share: Fraction = 1  # expect: annotation-attribute
+
+            def __init__(self):
+                super().__init__()
+
+            def forward(self, x: int) -> Later:  # expect: annotation-return
+                return x
+
+        class Later: ...
+
+        def hook(module, given, result: Fraction): ...  # expect: annotation-argument
+
+        net = Net()
+        net.register_forward_hook(hook)
+        net(1)
+        """,
+    )
+    report = project.report("run", "model.py")
+    assert (marks.found(report), report["unchecked"]) == (marks.expected(path), [])

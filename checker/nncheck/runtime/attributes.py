@@ -16,7 +16,7 @@ from nncheck.runtime.fingerprint import Fingerprint, StandIn, type_of
 from nncheck.runtime.frameworks import is_tracing
 from nncheck.runtime.journal import ATTRIBUTES, Place, Skip, Tally
 from nncheck.runtime.privacy import shown_class
-from nncheck.runtime.scope import home_of, stack_from
+from nncheck.runtime.scope import home_of, own_annotations, stack_from
 from nncheck.runtime.splice import HUB
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness, detail_needed
 from nncheck.types import is_subtype
@@ -151,7 +151,7 @@ class Attributes:
             if self._witness.scope.has_class(base):
                 probes |= self._own(base)
             else:  # a class that is not the user's has the last word on what it redeclares
-                for name in vars(base).get("__annotations__", ()):
+                for name in own_annotations(base):
                     probes.pop(name, None)
         return tuple(probe for name, probe in probes.items() if names is None or name in names)
 
@@ -167,7 +167,7 @@ class Attributes:
         try:
             annotations = attribute_annotations(cls)
         except NoSource as error:
-            if vars(cls).get("__annotations__"):
+            if own_annotations(cls):
                 subject = f"attributes of `{shown_class(cls)}`"
                 self._witness.journal.write(Skip(class_place(cls), subject, str(error)))
             return

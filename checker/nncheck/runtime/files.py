@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from nncheck.runtime.journal import Place
 from nncheck.runtime.quiet import no_collections, no_warnings
-from nncheck.runtime.scope import Globals, absolute, home_of, own_functions
+from nncheck.runtime.scope import Globals, absolute, home_of, own_annotations, own_functions
 
 FunctionNode: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
 DefinitionNode: TypeAlias = FunctionNode | ast.ClassDef
@@ -140,7 +140,7 @@ def class_source(cls: type) -> tuple[SourceFile, ast.ClassDef]:
         raise NoSource("it has no class statement")
     if line := method.__code__.co_firstlineno if method else vars(cls).get("__firstlineno__"):
         return file, next((node for node in nodes if _spans(node, line)), nodes[-1])
-    annotated = set(vars(cls).get("__annotations__", ()))
+    annotated = set(own_annotations(cls))
     return file, next((node for node in nodes if _annotated(node) == annotated), nodes[-1])
 
 

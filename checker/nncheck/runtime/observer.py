@@ -21,7 +21,7 @@ from nncheck.runtime.frameworks import functions_behind, parameter_defaults
 from nncheck.runtime.journal import CLASSES, Journal, Place, Skip, Tally
 from nncheck.runtime.marks import Mark
 from nncheck.runtime.probe import Probe
-from nncheck.runtime.scope import Scope, absolute, home_of, subclasses
+from nncheck.runtime.scope import Scope, absolute, home_of, own_annotations, subclasses
 from nncheck.runtime.splice import HUB, all_code, is_generator
 from nncheck.runtime.taps import Listener, OnEntry, Taps, hub, original_code
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness
@@ -73,7 +73,7 @@ class Observer:
         for change in (base.__init__, base.train):
             self._tap(change, OnEntry(lambda _, values: self._renew(type(values[0]))))
         beside = vars(sys.modules[base.__init__.__module__])
-        registrars = [vars(base).get(name) for name in HOOK_REGISTRARS]
+        registrars = [getattr(base, name, None) for name in HOOK_REGISTRARS]
         for registrar in (*registrars, *map(beside.get, GLOBAL_HOOK_REGISTRARS)):
             for function in functions_behind(registrar):
                 self._tap(function, OnEntry(self._watch_hook_among))
@@ -173,7 +173,7 @@ class Observer:
         )
         for function in self._untapped((*functions_behind(hook), *functions_behind(call))):
             # A hook that is defined anew for each step must not get a new probe each time.
-            code, annotations = original_code(function), getattr(function, "__annotations__", {})
+            code, annotations = original_code(function), own_annotations(function)
             if code in self._hook_probes and self._hook_probes[code][0] == annotations:
                 self._tap(function, self._hook_probes[code][1])
             elif probe := self._watch(function, None):

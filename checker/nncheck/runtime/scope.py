@@ -9,6 +9,8 @@ from pathlib import Path
 from types import FrameType, FunctionType
 from typing import Any, TypeAlias
 
+from typing_extensions import Format, get_annotations
+
 from nncheck.runtime.installed import INSTALL_FOLDERS, Installations
 from nncheck.runtime.journal import Place
 
@@ -104,8 +106,16 @@ def stack_from(frame: FrameType | None) -> Iterator[FrameType]:
 
 
 def is_generated(function: FunctionType) -> bool:
-    """Whether `dataclass` or the like wrote the function."""
-    return function.__code__.co_filename == "<string>"
+    """Whether `dataclass` or the like wrote the function, or Python for a class's annotations."""
+    return function.__code__.co_filename == "<string>" or function.__name__ == "__annotate__"
+
+
+def own_annotations(owner: FunctionType | type) -> dict[str, Any]:  # Any: as annotations are
+    """From Python 3.14 on, reading `__annotations__` evaluates them, which can fail."""
+    try:
+        return get_annotations(owner, format=Format.FORWARDREF)
+    except Exception:
+        return {}
 
 
 def own_functions(cls: type) -> Iterator[FunctionType]:

@@ -15,7 +15,7 @@ from nncheck.facts.runtime import NAMES_FOR_TENSOR
 from nncheck.runtime.annotations.declared import UNEVALUATED, Annotation
 from nncheck.runtime.annotations.namespace import Namespace, Unknown
 from nncheck.runtime.privacy import one_line
-from nncheck.runtime.scope import home_of
+from nncheck.runtime.scope import home_of, own_annotations
 from nncheck.types import (
     ANY,
     BOOL,
@@ -215,14 +215,14 @@ class _Converter:
         )
 
     def _typed_dict(self, cls: Any) -> Type:
-        outer, home = self._namespace, home_of(cls)
+        outer, home, written = self._namespace, home_of(cls), own_annotations(cls)
         if home and home is not outer.home:
             self._namespace = Namespace(home, home.get("__file__", ""), cls.__qualname__)
             self._namespace.may_import = outer.may_import
         try:
-            fields = tuple((key, self.convert(each)) for key, each in cls.__annotations__.items())
+            fields = tuple((key, self.convert(each)) for key, each in written.items())
         finally:
             self._namespace = outer
         # With postponed annotations the class itself cannot see NotRequired.
-        marked = {key for key, each in cls.__annotations__.items() if "NotRequired" in repr(each)}
+        marked = {key for key, each in written.items() if "NotRequired" in repr(each)}
         return KeyedType(fields, instance_of(dict), cls.__optional_keys__ | marked)
