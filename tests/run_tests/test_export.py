@@ -63,6 +63,7 @@ def test_no_symbol_of_torch_s_is_shown(sizes, state):
 def test_names_the_axes_that_were_not_tried(sizes):
     (line,) = re.findall("note: axes that never varied.*", sizes["stdout"] + sizes["stderr"])
     assert "`Narrows` (axis 0 of `x`)" in line
+    assert "could not be tried" not in sizes["stdout"] + sizes["stderr"]
 
 
 def test_names_the_attribute_whose_update_is_lost(state):

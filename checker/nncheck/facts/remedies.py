@@ -118,7 +118,7 @@ EXPORT_DECOMPOSITION_REMEDY = (
 )
 EXPORT_SMALL_SIZE_REMEDY = (
     "Export takes a dynamic size to be at least 2, and keeps only that path. Write one path that "
-    "is right for every size, and give `squeeze` a fixed axis."
+    "is right for every size."
 )
 EXPORT_SYMBOL_REMEDY = (
     "In export a dynamic size is a `torch.SymInt`, not an `int`. Use it only in arithmetic and in "

@@ -154,3 +154,13 @@ class Converts(nn.Module):
 
 
 run(Converts(), 3)
+
+
+class TakesKeywords(nn.Module):
+    def forward(self, x: Tensor, **more: Tensor) -> Tensor:
+        return x + more["shift"]
+
+
+takes = TakesKeywords()
+for size in (2, 3):
+    takes(torch.ones(size), shift=torch.ones(size))

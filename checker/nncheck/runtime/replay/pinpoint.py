@@ -26,7 +26,7 @@ from nncheck.runtime.scope import Scope, absolute
 from nncheck.runtime.splice import parameter_nodes
 
 _NOTE, _RESULT = "nncheck_note", "nncheck_result"
-_SIZE_ONE = re.compile(r"\bsqueeze_?\(|\bif .*(?:[=!]= *1|> *1|<= *1|[<>]=? *2)\b.* else ")
+_SIZE_ONE = re.compile(r"\bif .*(?:[=!]= *1|> *1|<= *1|[<>]=? *2)\b.* else ")
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def last_shared_line(eager: list[Place], traced: list[Place]) -> Place | None:
 
 
 def size_one_line(lines: list[Place]) -> Place | None:
-    """The line that treats size 1 apart without a jump to another, if there is just one."""
+    """The line whose conditional expression tests for size 1, if there is just one."""
     found = {at for at in set(lines) if _SIZE_ONE.search(linecache.getline(at.path, at.line))}
     return found.pop() if len(found) == 1 else None
 

@@ -1,5 +1,6 @@
 """One export of a module: from which call, with which axes dynamic, and what came of it."""
 
+import inspect
 from collections.abc import Callable, Collection
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -39,6 +40,7 @@ class Attempt(Export):
         options = {"strict": False, **self.options}  # before 2.8 torch has another default
         if self.dynamic and "dynamic_shapes" not in options:
             options["dynamic_shapes"] = shapes = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]  # torch leaves it untyped
+            _name_keywords(module, call)
             for place in {place for place, _ in self.dynamic}:
                 its = (dimension for owner, dimension in self.dynamic if owner == place)
                 shapes[leaves[place]] = dict.fromkeys(its, torch.export.Dim.AUTO)
@@ -66,3 +68,19 @@ class Attempt(Export):
         except (AssertionError, RuntimeError, ZeroDivisionError):
             return True
         return False
+
+
+def _name_keywords(module: Module, call: Call) -> None:
+    """Give a parameter to each argument that `**kwargs` takes: torch cannot make those dynamic."""
+    forward = module.forward
+    signature = inspect.signature(forward)
+    named = {n: each for n, each in signature.parameters.items() if each.kind != each.VAR_KEYWORD}
+    further = [name for name in call.kwargs if name not in named]
+    if further and len(named) < len(signature.parameters) and all(map(str.isidentifier, further)):
+        added = (inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in further)
+
+        def named_forward(*args: object, **kwargs: object) -> object:
+            return forward(*args, **kwargs)
+
+        vars(named_forward)["__signature__"] = inspect.Signature([*named.values(), *added])
+        vars(module)["forward"] = named_forward

@@ -33,6 +33,11 @@ class Form:
         """Those that cannot be traced as dynamic from this call."""
         return {axis for axis in axes if self.sizes[index][axis] < SMALLEST_DYNAMIC}
 
+    def distance(self, index: int, axes: Iterable[Axis]) -> tuple[bool, int]:
+        """How far a call is from one that can be traced. An empty axis has nothing to repeat."""
+        small = self.small_axes(index, axes)
+        return any(self.sizes[index][axis] == 0 for axis in small), len(small)
+
     def largest(self, axis: Axis) -> int:
         return max(*self.varied[axis], SMALLEST_DYNAMIC)
 

@@ -195,7 +195,7 @@ class ExportTrial(Trial):
         self, form: Form, pending: list[int], wanted: list[Axis], barred: set[Axis], limits: Limits
     ) -> Attempt:
         """`barred` are the axes for which an earlier program refused a call."""
-        index = min(pending, key=lambda each: len(form.small_axes(each, wanted)))
+        index = min(pending, key=lambda each: form.distance(each, wanted))
         small = form.small_axes(index, wanted)
         # Enlarging such an axis would give the same program again.
         dynamic = [axis for axis in wanted if axis not in small & barred]
