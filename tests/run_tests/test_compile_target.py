@@ -37,6 +37,7 @@ def test_a_break_is_an_error_if_fullgraph_refuses_it(report):
         ("Saves.forward", "it opens a file"),
         ("Counter.forward", "`self.parts[0].count` keeps changing"),
         ("History.forward", "the length of `self.seen` keeps changing"),
+        ("Collects.__init__.keep", "the length of `outputs` keeps changing"),
         ("Global.forward", "`steps` keeps changing"),
         ("Decays.forward", "`self.scale` keeps changing"),
         ("Rows.forward", "each new value of `x.size(0)`"),

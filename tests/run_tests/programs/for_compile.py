@@ -107,6 +107,20 @@ class History(nn.Module):
         return x + len(self.seen)
 
 
+class Collects(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer, self.outputs = nn.Identity(), []
+
+        def keep(layer, given, result):
+            self.outputs.append(result)  # expect: compile-recompile
+
+        self.layer.register_forward_hook(keep)
+
+    def forward(self, x):
+        return self.layer(x + 1)
+
+
 class Global(nn.Module):
     def forward(self, x):
         global steps
@@ -186,7 +200,7 @@ class Sound(nn.Module):
 x = torch.ones(3, 2)
 for cls in (Many, ReadsThenBranches, Stack, Recurrent, Saves, HoldsCounter, History, Global):
     cls()(x)
-for cls in (Differs, LosesGradient, Raises, Cycles, Decays):
+for cls in (Differs, LosesGradient, Raises, Cycles, Decays, Collects):
     cls()(x)
 rows, levels, rounds, sound = Rows(), Levels(), Rounds(), Sound()
 for size in (3, 5):

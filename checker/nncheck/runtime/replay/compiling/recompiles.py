@@ -96,11 +96,10 @@ class Repeater:
         value = _VALUE.search(test)
         reader = self._reader(told)
         subject = f"torch.compile compiles `{self.job.subject}` again on every call"
-        if value is None:
-            return Fault(reader or self._entry(), "compile-recompile", subject, _COUNTER_REMEDY)
-        name, is_length = value["name"], test.startswith("len(")
-        writer = self._writer(name, reader)
-        message = f"{subject}: {'the length of ' * is_length}`{shown_name(name)}` keeps changing"
+        name, is_length = value["name"] if value else "", test.startswith("len(")
+        writer = self._writer(name, reader) if name else None
+        what = f"`{shown_name(name)}`" if name else "a value that it reads"
+        message = f"{subject}: {'the length of ' * is_length}{what} keeps changing"
         notes = ((reader, "it is read here"),) if reader and writer and reader != writer else ()
         hint = _LIST_REMEDY if is_length else _COUNTER_REMEDY
         return Fault(writer or reader or self._entry(), "compile-recompile", message, hint, notes)
@@ -135,6 +134,7 @@ class Repeater:
 
 def _as_code(test: str) -> str:
     """`L['self']._modules['head'].count` as `self.head.count`."""
+    test = re.sub(r"^(len\()?.*\.cell_contents\.?", r"\1", test)  # a closure names no variable
     test = re.sub(r"\b[LG]\['(\w+)'\]", r"\1", test)
     test = re.sub(r"\.(?:_modules|_buffers|_parameters|__dict__)\['(\w+)'\]", r".\1", test)
     test = re.sub(r"(?<=[^\W\d])\.(\d+)(?=\.)", r"[\1]", test)
