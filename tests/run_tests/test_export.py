@@ -73,3 +73,25 @@ def test_names_the_attribute_whose_update_is_lost(state):
         ("WarmsUp", "step"),
     ):
         assert f"`self.{attribute}`" in texts(state, name)
+
+
+def test_a_slow_dynamic_export_is_no_hang(project):
+    project.write(
+        "model.py",
+        """
+        import time, torch
+
+        class Slow(torch.nn.Module):
+            def forward(self, x):
+                while isinstance(x.size(1), torch.SymInt):
+                    time.sleep(0.1)
+                    x = x + 0
+                return x * len(x)
+
+        slow = Slow()
+        slow(torch.ones(2, 4)), slow(torch.ones(3, 4)), slow(torch.ones(2, 5))
+        """,
+    )
+    report = project.report("run", "--export", "--replay-timeout", "20", "model.py")
+    assert "export-crash" not in {code for _, code in marks.found(report)}
+    assert re.search("longer `replay-timeout`.*x.size.1", report["stdout"] + report["stderr"])

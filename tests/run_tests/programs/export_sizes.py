@@ -164,3 +164,13 @@ class TakesKeywords(nn.Module):
 takes = TakesKeywords()
 for size in (2, 3):
     takes(torch.ones(size), shift=torch.ones(size))
+
+
+class SmallInEveryCall(nn.Module):
+    """Only a call that is enlarged for export takes the other branch."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x if x.numel() < 10 else -x
+
+
+run(SmallInEveryCall(), (1, 5), (3, 1))

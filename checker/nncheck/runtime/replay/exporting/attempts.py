@@ -31,6 +31,7 @@ class Attempt(Export):
     options: dict[str, Any] = field(default_factory=dict)  # Any: as torch takes them
     program: Any = None  # Any: an ExportedProgram, whose import is slow
     error: Exception | None = None
+    is_late: bool = False
     module: Module | None = None
     """The copy that the error came from."""
 
@@ -58,6 +59,8 @@ class Attempt(Export):
         """Whether the program's own checks of its inputs turn a call away."""
         from torch._export.utils import _check_input_constraints_for_graph  # slow to import
 
+        if not self.dynamic:
+            return False
         leaves, _ = tree_flatten_with_path((call.args, call.kwargs))
         inputs = [node for node in twin.graph.nodes if node.op == "placeholder"]
         try:

@@ -24,7 +24,7 @@ _UNKNOWNS = ("create_unbacked_symint", "create_unbacked_symfloat", "create_unbac
 _READS_A_VALUE = "local_scalar_dense"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Guard:
     """A condition on sizes or values that the exported program relies on.
 
@@ -95,7 +95,9 @@ class Assumptions:
 
     def broken_by(self, sizes: Mapping[Axis, int]) -> Iterator[Guard]:
         """The guards that a call of these sizes fails, less those on a path that it never takes."""
-        values = {symbol: sizes[axis] for symbol, axis in self.axes.items()}
+        from sympy import Integer  # type: ignore[import-untyped]  # torch has loaded it
+
+        values = {symbol: Integer(sizes[axis]) for symbol, axis in self.axes.items()}
         elsewhere: set[Axis] = set()
         for guard in self.guards:
             axes = self.axes_of(guard)
@@ -132,7 +134,7 @@ class Assumptions:
 def _traced_frames() -> list[FrameType]:
     """The stack up to the replay's own code: a fork has the program's frames beyond that."""
     frames = stack_from(sys._getframe(1))
-    return list(takewhile(lambda each: not _module_of(each).endswith("exporting.trial"), frames))
+    return list(takewhile(lambda each: not _module_of(each).endswith("exporting.attempts"), frames))
 
 
 def _module_of(frame: FrameType) -> str:
@@ -147,8 +149,8 @@ def _is_machinery(frame: FrameType) -> bool:
 
 def _is_false(condition: Any, values: Mapping[object, int]) -> bool:  # Any: sympy is untyped
     try:
-        settled = condition.subs(values)
-        return not settled.free_symbols and not settled
+        settled = condition.xreplace(values)
+        return not getattr(settled, "free_symbols", None) and not settled
     except (ArithmeticError, AssertionError, TypeError, ValueError):  # as for a division by zero
         return True
 

@@ -11,14 +11,23 @@ class OutOfTime(BaseException):
     """It is no `Exception`, since torch and the user's code catch those."""
 
 
-@contextmanager
-def until(deadline: float) -> Iterator[None]:
-    """End a trace at its first operator past the deadline. torch expects errors there."""
-    from torch._subclasses.fake_tensor import FakeTensorMode  # slow to import
+class Clock:
+    """Starts with a trial that may take `seconds`. Times are given as shares of those."""
 
-    def check(*_: object) -> None:
-        if time.monotonic() > deadline:
-            raise OutOfTime
+    def __init__(self, seconds: float) -> None:
+        self._start, self._seconds = time.monotonic(), seconds
 
-    with after_each_call(FakeTensorMode, "dispatch", check):
-        yield
+    def is_past(self, share: float) -> bool:
+        return time.monotonic() - self._start > share * self._seconds
+
+    @contextmanager
+    def until(self, share: float) -> Iterator[None]:
+        """End a trace at its first operator past that time. torch expects errors there."""
+        from torch._subclasses.fake_tensor import FakeTensorMode  # slow to import
+
+        def check(*_: object) -> None:
+            if self.is_past(share):
+                raise OutOfTime
+
+        with after_each_call(FakeTensorMode, "dispatch", check):
+            yield
