@@ -9,6 +9,9 @@ import torch
 from torch import Tensor, nn
 
 PROGRAM = os.getpid()
+# A build of torch for CUDA then reports a GPU, which no replay may try to use.
+if hasattr(torch._C, "_cuda_getDeviceCount"):
+    torch._C._cuda_getDeviceCount = lambda: 1
 
 
 class OnGpu(Tensor):

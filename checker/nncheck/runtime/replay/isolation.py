@@ -18,6 +18,7 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from subprocess import CompletedProcess
+from types import ModuleType
 from typing import Any, Generic, NoReturn, TypeAlias, TypeVar
 
 from nncheck.runtime.children import PLAN_VARIABLE
@@ -211,6 +212,7 @@ def _serve(work: Callable[[Announce], object], sender: Connection) -> NoReturn:
     try:
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
+            _hide_gpus(torch)
             if "torch._dynamo" in sys.modules:  # its backends start compilers
                 torch.compiler.set_stance("force_eager")
         result = work(lambda stage: sender.send(("stage", stage)))
@@ -219,6 +221,15 @@ def _serve(work: Callable[[Announce], object], sender: Connection) -> NoReturn:
         _give_up(sender, one_line(error), error)
     finally:
         os._exit(0)
+
+
+def _hide_gpus(torch: ModuleType) -> None:
+    """A fork cannot use them, and torch's tracers ask each that they see for its random state."""
+    os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)
+    for name in ("_cuda_getDeviceCount", "_xpu_getDeviceCount"):
+        if hasattr(torch._C, name):
+            setattr(torch._C, name, int)
+    getattr(torch.xpu.device_count, "cache_clear", int)()
 
 
 def _give_up(sender: Connection, reason: str, error: BaseException) -> NoReturn:

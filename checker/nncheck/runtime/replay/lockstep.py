@@ -54,6 +54,11 @@ class Parting:
         return _LEAD_INS.get(self.aspect, "") + self.difference.clause
 
 
+def needs_threads(error: BaseException) -> bool:
+    """Where there is a GPU, the program's first backward pass starts threads that no fork has."""
+    return "Unable to handle autograd's threading" in str(error)
+
+
 def seed(number: int) -> None:
     torch.default_generator.manual_seed(number)
     random.seed(number)
@@ -113,7 +118,11 @@ class Lockstep:
         try:
             expected = self._run_eager(step, lambda module: Gradients(module, call))
         except Exception as error:
-            self.backward_error = error if refused_deed(error) or lack_of_room(error) else None
+            self.backward_error = (
+                error
+                if refused_deed(error) or lack_of_room(error) or needs_threads(error)
+                else None
+            )
             return None  # the eager module has no such gradient either
         try:
             found = self._run_twin(step, lambda twin: expected.first_difference(twin, twin_call))

@@ -19,7 +19,14 @@ from nncheck.runtime.replay.causes import frozen_attribute, has_own_backward
 from nncheck.runtime.replay.devices import CPU
 from nncheck.runtime.replay.isolation import Announce
 from nncheck.runtime.replay.jobs import Job
-from nncheck.runtime.replay.lockstep import EAGER, EagerFailed, Lockstep, Parting, seed
+from nncheck.runtime.replay.lockstep import (
+    EAGER,
+    EagerFailed,
+    Lockstep,
+    Parting,
+    needs_threads,
+    seed,
+)
 from nncheck.runtime.replay.own_script import scripts_itself
 from nncheck.runtime.replay.paths import path_of
 from nncheck.runtime.replay.targets import Target, eager_state
@@ -300,6 +307,8 @@ class Trial:
 def refusal(error: BaseException) -> str | None:
     if lack_of_room(error):
         raise OSError("no room") from error  # that leaves the whole run without a verdict
+    if needs_threads(error):
+        return "torch allows no backward pass in a replay, after one on a machine with a GPU"
     deed = refused_deed(error)
     return deed and f"its code {deed}, which a replay may not do"
 

@@ -20,8 +20,7 @@ from nncheck.runtime.replay.compiling.toolchain import lend_compiler
 from nncheck.runtime.replay.jobs import Call
 from nncheck.runtime.replay.lockstep import Lockstep, Parting, seed
 from nncheck.runtime.replay.targets.compile import Compile
-from nncheck.runtime.replay.trial import Outcome, Trial
-from nncheck.runtime.sandbox.kernel import refused_deed
+from nncheck.runtime.replay.trial import Outcome, Trial, refusal
 from nncheck.runtime.sandbox.shadow import seen_through
 
 _CAPTURING = {"capture_scalar_outputs": True, "capture_dynamic_output_shape_ops": True}
@@ -49,7 +48,7 @@ class CompileTrial(Trial):
         with listening() as heard:
             parting = pair.first_parting()
         parting = parting or pair.gradient_parting()
-        if (error := pair.backward_error) and not refused_deed(error):  # it is compiled to train
+        if (error := pair.backward_error) and not refusal(error):  # it is compiled to train
             parting, pair.backward_error = Parting(0, "gradient", error=error), None
         self._note_gaps(pair)
         outcome = self._judged(parting, pair) if parting else None
