@@ -1,7 +1,10 @@
 """Record the types of calls and buffers, for a baseline's contracts and for `annotate`."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from operator import itemgetter
 from types import FrameType
+from typing import Any
 
 from nncheck.runtime.drafts import UNLOGGED
 from nncheck.runtime.files import class_place
@@ -10,13 +13,17 @@ from nncheck.runtime.frameworks import is_tracing
 from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Seen, SeenAttribute, SeenCall, Tally
 from nncheck.runtime.privacy import concealed
-from nncheck.runtime.probe import Probe
-from nncheck.runtime.taps import Listener, Traced
+from nncheck.runtime.probe import Companion, Probe
+from nncheck.runtime.taps import Traced
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness
 from nncheck.types import ANY, Instance, LiteralType, TupleType, Type, UnionType, is_subtype, union
 
+_FLAG_TYPES = (bool, type(None))
 
-class CallLog(Listener):
+
+class CallLog(Companion):
+    """It lets the probe settle one signature, so a call that ends without having begun has that."""
+
     def __init__(self, probe: Probe, defaults: dict[str, object], witness: Witness) -> None:
         self._probe = probe
         self._defaults = defaults
@@ -24,6 +31,28 @@ class CallLog(Listener):
         self._reader = witness.reader(Detail(literals=frozenset({bool})))
         self._running: dict[object, tuple[Fingerprint, ...]] = {}
         self._logged: set[object] = set()
+        self._last: tuple[Fingerprint, ...] | None = None
+        self._usual: tuple[Fingerprint, ...] | None = None
+        self._was_traced = False
+        self._flags: dict[type, Callable[[dict[str, object]], object]] = {}
+        """For each class, what reads the attributes that may be among its flags."""
+        self._flag_names: dict[type, set[str]] = {}
+        self._usual_ends: set[object] = set()
+
+    def settles(self, classes: tuple[type, ...]) -> bool:
+        if self._usual is None and self._last == classes:
+            self._usual = classes
+        return self._usual == classes and not self._was_traced
+
+    def knows(self, frame: FrameType, receiver: Any, result: object) -> bool:  # Any: a Module
+        try:
+            state = receiver.__dict__
+            flags = self._flags[type(receiver)](state)
+            held = (*map(type, buffers.values()),) if (buffers := state["_buffers"]) else ()
+            end = type(receiver), type(result), frame.f_lasti, len(state), flags, held
+            return end in self._usual_ends
+        except Exception:
+            return False
 
     def enter(self, frame: FrameType, values: tuple[object, ...]) -> None:
         self._running.pop(id(frame), None)
@@ -36,13 +65,20 @@ class CallLog(Listener):
     def leave(self, frame: FrameType, receiver: object, result: object) -> None:
         try:
             if (arguments := self._running.pop(id(frame), None)) is not None:
+                self._last = arguments
                 self._log(frame.f_lineno, receiver, arguments, self._read(result))
+            elif self._usual and not self._was_traced:
+                if not is_tracing():
+                    self._log(frame.f_lineno, receiver, self._usual, seen := self._read(result))
+                    if seen is type(result):
+                        self._learn_end(frame, receiver, type(result))
             elif not is_tracing():
                 self._missed()  # it started in compiled code
         except Exception as error:
             self._stumbled(error)
 
     def enter_traced(self, point: Traced, values: tuple[object, ...]) -> None:
+        self._was_traced = True
         self._running[point.part] = tuple(map(self._read, values))
 
     def leave_traced(self, point: Traced, receiver: object, result: object) -> None:
@@ -51,6 +87,24 @@ class CallLog(Listener):
             self._missed()
         else:
             self._log(point.line, real, arguments, self._read(result))
+
+    def _learn_end(self, frame: FrameType, receiver: object, result: type) -> None:
+        """Let `knows` answer for the next call that ends as this one does."""
+        cls, state = type(receiver), getattr(receiver, "__dict__", {})
+        if "_buffers" not in state or len(self._usual_ends) >= MOST_SIGNATURES:
+            return
+        public = ((name, value) for name, value in state.items() if not name.startswith("_"))
+        names = self._flag_names.setdefault(cls, set())
+        if new := {name for name, value in public if type(value) in _FLAG_TYPES} - names:
+            names |= new
+            self._flags[cls] = itemgetter(*names)
+            self._usual_ends.clear()
+        if not names or any(type(state.get(name, self)) not in _FLAG_TYPES for name in names):
+            return
+        held = tuple(map(type, state["_buffers"].values()))
+        self._usual_ends.add(
+            (cls, result, frame.f_lasti, len(state), self._flags[cls](state), held)
+        )
 
     def _stumbled(self, error: Exception) -> None:
         contract = self._probe.contract

@@ -196,9 +196,9 @@ class Observer:
         attributes_for = partial(self._attributes_after, code, owner)
         probe = Probe(function, code, declaration, namespace, self._witness, attributes_for)
         self._probes.setdefault(owner, []).append(probe)
-        self._tap(function, probe)
         if owner and self._witness.records_calls and not is_generator(code):
-            self._tap(function, CallLog(probe, parameter_defaults(function), self._witness))
+            probe.companion = CallLog(probe, parameter_defaults(function), self._witness)
+        self._tap(function, probe)
         if owner and code.co_name == "forward":
             listen = partial(self._listen, function)
             watch = WriteWatch(probe, self._witness, self._blamed_writes, listen)

@@ -68,6 +68,18 @@ class _Exit:
     earlier: "_Exit | None"
 
 
+class Companion(Listener):
+    """A listener that is told of a probe's calls, and skips the same ones."""
+
+    def settles(self, classes: tuple[type, ...]) -> bool:
+        """Whether it can do without `enter`, for calls like the one that has just ended."""
+        return False
+
+    def knows(self, frame: FrameType, receiver: object, result: object) -> bool:
+        """Whether it can do without `leave`, for a call that it was not told of."""
+        return False
+
+
 class Probe(Listener):
     hears_tracing = True
 
@@ -82,6 +94,7 @@ class Probe(Listener):
     ) -> None:
         """`attributes_for` gives the attributes to check after a call on an instance of a class."""
         self.declaration = declaration
+        self.companion: Companion | None = None
         self._namespace = namespace
         self._witness = witness
         self._attributes_for = attributes_for
@@ -110,26 +123,36 @@ class Probe(Listener):
         except Exception as error:
             self._running[id(frame)] = None
             self._witness.stumbled(self.declaration.place, self.subject, error)
+        if self.companion:
+            self.companion.enter(frame, values)
 
-    def pass_on(self, key: str, receiver: object, result: object) -> object:
+    def pass_on(self, key: str, receiver: object, result: object, depth: int = 1) -> object:
         # This runs on every call. It follows links, which CPython does faster than `for` loops.
         known = self._settled_exit
-        while known and not (type(receiver) is known.receiver and type(result) is known.result):
+        while known is not None and not (
+            type(receiver) is known.receiver and type(result) is known.result
+        ):
             known = known.earlier
         if known is None or self._running:
-            self.leave(sys._getframe(1), receiver, result)
+            self.leave(sys._getframe(depth), receiver, result)
             return result
+        if self.companion is not None:
+            frame = sys._getframe(depth)
+            if not self.companion.knows(frame, receiver, result):
+                self.companion.leave(frame, receiver, result)
         self._countdown -= 1
         if self._countdown <= 0:
             self._ring()
         link = known.attributes
-        while link:
+        while link is not None:
             if link.plain is None or type(receiver.__dict__.get(link.name, self)) is not link.plain:
                 link.probe.check(receiver)
             link = link.next
         return result
 
     def leave(self, frame: FrameType, receiver: object, result: object) -> None:
+        if self.companion:
+            self.companion.leave(frame, receiver, result)
         try:
             running = id(frame) in self._running
             call = self._take(id(frame)) if running else self._unentered(type(receiver))
@@ -158,6 +181,10 @@ class Probe(Listener):
         # After a graph break the call may end eagerly, and must then get to `leave`.
         self._settled_exit = None
         self._exits.clear()
+        if self.companion:
+            self.companion.enter_traced(point, values)
+            self._settled.clear()
+            self.settled.clear()
 
     def enter_compiled(self, values: tuple[object, ...]) -> None:
         call = self._admit(sys._getframe(), values)
@@ -165,6 +192,8 @@ class Probe(Listener):
             self._judge_start(call)
 
     def leave_traced(self, point: Traced, receiver: object, result: object) -> None:
+        if self.companion:
+            self.companion.leave_traced(point, receiver, result)
         take = self._traced.get if self._generator else self._traced.pop
         call = take(point.part, None) or self._unentered(class_of(receiver))
         self._conclude(sys._getframe(), call, result)
@@ -270,6 +299,8 @@ class Probe(Listener):
             return
         if call.classes and call.classes not in self._settled:
             if len(self._settled) == _MOST_SETTLED:
+                return
+            if self.companion and not self.companion.settles(call.classes):
                 return
             self._settled.append(call.classes)
         classes = (type(receiver), type(result))

@@ -29,7 +29,7 @@ class Traced:
 class Listener:
     """Is told of calls. It must not raise, and a call that raises has no `leave`."""
 
-    settled: Sequence[tuple[type, ...]] = ()
+    settled: Container[tuple[type, ...]] = ()
     """Classes of arguments for which `enter` may be left out."""
     hears_tracing = False
     """Whether a function that gets this as its first listener tells of traced calls too."""
@@ -40,10 +40,14 @@ class Listener:
     def leave(self, frame: FrameType, receiver: Any, result: object, /) -> None:
         """`receiver` is the first parameter's value."""
 
-    def pass_on(self, key: str, receiver: object, result: object, /) -> object:
-        """What spliced code calls. A listener in a hurry can override it."""
-        self.leave(sys._getframe(1), receiver, result)
+    def pass_on(self, key: str, receiver: object, result: object, depth: int = 1, /) -> object:
+        """What spliced code calls, from `depth` frames out. A listener in a hurry overrides it."""
+        self.leave(sys._getframe(depth), receiver, result)
         return result
+
+    def joined_to(self, first: "Listener", /) -> "Listener":
+        """One listener that does the work of both."""
+        return _Several((first, self))
 
     def enter_traced(self, point: Traced, values: tuple[object, ...], /) -> None:
         """After a graph break, the rest of the call may be traced on its own, or run eagerly."""
@@ -61,7 +65,13 @@ class _Slot:
     __slots__ = ("enter", "leave", "listeners", "settled")
 
     def __init__(self, listeners: tuple[Listener, ...] = ()) -> None:
-        target = listeners[0] if len(listeners) == 1 else _Several(listeners)
+        match listeners:
+            case (target,):
+                pass
+            case (first, second):
+                target = second.joined_to(first)
+            case _:
+                target = _Several(listeners)
         self.listeners = listeners
         self.enter, self.leave, self.settled = target.enter, target.pass_on, target.settled
 
@@ -145,6 +155,12 @@ _taps: WeakKeyDictionary[FunctionType, _Tap] = WeakKeyDictionary()
 def original_code(function: FunctionType) -> CodeType:
     tap = _taps.get(function)
     return tap.original if tap else function.__code__
+
+
+def rejoin(function: FunctionType) -> None:
+    """Have a function's listeners joined again, as one of them would now do that differently."""
+    if tap := _taps.get(function):
+        tap.set_listeners(tap.listeners)
 
 
 def remove_all_taps() -> None:

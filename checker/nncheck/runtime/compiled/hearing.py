@@ -28,7 +28,8 @@ def hear_compilation(journal: Journal) -> None:
     # When they run eagerly under `torch.compile`, it must not compile them or what they call.
     frames = torch._C._dynamo.eval_frame
     skip = frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
-    methods = [vars(cls).get(name) for cls in subclasses(Listener) for name in ("enter", "pass_on")]
+    names = ("enter", "pass_on", "__contains__")
+    methods = [vars(cls).get(name) for cls in subclasses(Listener) for name in names]
     for function in filter(None, (*methods, _traces, _leave_traced)):
         frames.set_code_exec_strategy(function.__code__, skip)
 

@@ -1,5 +1,6 @@
 """Decide which calls are recorded: the outermost ones, on modules that are held to a target."""
 
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from inspect import CO_VARARGS, CO_VARKEYWORDS
@@ -14,12 +15,13 @@ from torch.utils._pytree import tree_leaves
 from nncheck.facts.runtime import SYMBOLIC_VALUES
 from nncheck.runtime.fingerprint import is_one_of
 from nncheck.runtime.frameworks import functions_behind, is_tracing, parameter_defaults
+from nncheck.runtime.replay.call_tap import CallTap
 from nncheck.runtime.replay.configuration import likeness
 from nncheck.runtime.replay.jobs import Call, scripted_mark
 from nncheck.runtime.replay.recorder import ByModule, Draft, Recorder, Recording, is_lazy
 from nncheck.runtime.replay.transfers import is_capturing
-from nncheck.runtime.scope import stack_from
-from nncheck.runtime.taps import Listener
+from nncheck.runtime.replay.variety import quick_key
+from nncheck.runtime.taps import Listener, Traced, rejoin
 
 
 @dataclass(slots=True)
@@ -37,12 +39,22 @@ class Capture(Listener):
     def __init__(self, recorder: Recorder, targets_of: Callable[[Module], tuple[str, ...]]) -> None:
         self._recorder = recorder
         self._targets_of = targets_of
-        self._running: dict[int, _Running] = {}
+        self.running: dict[int, _Running] = {}
+        self.tap: CallTap | None = None
         self.twins: ByModule[Recording] = ByModule()
         """For each module that the program scripted itself, the recording of its original."""
 
     def enter(self, frame: FrameType, values: tuple[Any, ...]) -> None:  # Any: as `_call_impl`
         self.begin(frame, values[0], "__call__", values[1], values[2])
+
+    def pass_on(self, key: str, module: object, result: object, depth: int = 1) -> object:
+        if id(frame := sys._getframe(depth)) in self.running:
+            self.leave(frame, module, result)
+        return result
+
+    def stay_awake(self) -> None:
+        if self.tap:
+            self.tap.stay_awake()
 
     def begin(
         self,
@@ -52,22 +64,28 @@ class Capture(Listener):
         args: tuple[object, ...],
         kwargs: dict[str, object],
     ) -> None:
-        self._running.pop(id(frame), None)  # left by a call that raised, at the same address
         try:
+            if self.is_covered(frame) or is_tracing():
+                return
+            key = quick_key(method, args, kwargs)
+            if self._recorder.is_routine(module, key):
+                self.running[id(frame)] = _Running(frame.f_code, None)
+                return
             twin, targets = self.twins.get(module), self._targets_of(module)
-            if not (twin or targets) or self._is_covered(frame) or _is_traced((args, kwargs)):
+            if not (twin or targets) or _is_traced((args, kwargs)):
                 return
             call = Call(method, args, kwargs)
-            if not twin and is_lazy(module):
-                self._running[id(frame)] = _Running(frame.f_code, None, call)
+            if not twin and not self._recorder.is_steady(module) and is_lazy(module):
+                self.running[id(frame)] = _Running(frame.f_code, None, call)
             elif recording := twin or self._recorder.recording_for(module, targets, frame):
-                draft = self._recorder.draft(module, recording, call)
-                self._running[id(frame)] = _Running(frame.f_code, draft)
+                if not (draft := self._recorder.draft(module, recording, call)):
+                    recording.note_routine(key)
+                self.running[id(frame)] = _Running(frame.f_code, draft)
         except Exception as error:
             self._recorder.failed(module, "a call", "recording it failed", error)
 
     def leave(self, frame: FrameType, module: Any, result: object) -> None:  # Any: a Module
-        if running := self._running.pop(id(frame), None):
+        if running := self.running.pop(id(frame), None):
             try:
                 draft = running.draft
                 if running.lazy_call and not is_lazy(module):
@@ -77,15 +95,22 @@ class Capture(Listener):
                     )
                 if draft:
                     draft.commit()
+                elif self.tap and self.tap.may_sleep and not self.running:
+                    self.tap.count_routine_call()
                 self._recorder.returned(module)
             except Exception as error:
                 self._recorder.failed(module, "a call", "recording it failed", error)
 
-    def _is_covered(self, frame: FrameType) -> bool:
-        return bool(self._running) and any(
-            (running := self._running.get(id(outer))) and running.code is outer.f_code
-            for outer in stack_from(frame.f_back)
-        )
+    def is_covered(self, frame: FrameType) -> bool:
+        """Whether a call that is starting is a part of one that is being recorded."""
+        running = self.running
+        running.pop(id(frame), None)  # left by a call that raised, at the same address
+        outer = frame.f_back if running else None
+        while outer is not None:
+            if (call := running.get(id(outer))) is not None and call.code is outer.f_code:
+                return True
+            outer = outer.f_back
+        return False
 
 
 class DirectCapture(Listener):
@@ -96,16 +121,31 @@ class DirectCapture(Listener):
         self._name = name
         self._function = function
         self._defaults = parameter_defaults(function)
+        self._has_begun = False
+
+    def joined_to(self, first: Listener) -> Listener:
+        return _Joined(first, self, self._capture, has_begun=self._has_begun)
+
+    def enter_traced(self, point: Traced, values: tuple[object, ...]) -> None:
+        if self._capture.tap:  # compiled code may depend on the code of `_call_impl`
+            self._capture.tap.may_sleep = False
 
     def leave(self, frame: FrameType, module: object, result: object) -> None:
         self._capture.leave(frame, module, result)
 
     def enter(self, frame: FrameType, values: tuple[Any, ...]) -> None:  # Any: as the method's
-        if not values or not isinstance(values[0], Module):
+        if not values or self._capture.is_covered(frame) or not isinstance(values[0], Module):
             return
         method = getattr(type(values[0]), self._name, None)
         if method is not self._function and self._function not in functions_behind(method):
             return  # an overridden method, reached by `super()`
+        if not self._has_begun:
+            self._has_begun = True
+            rejoin(self._function)
+        tap = self._capture.tap
+        if tap and tap.is_asleep and (outer := tap.missed_call(frame, values[0])):
+            self._capture.begin(frame, values[0], "__call__", outer["args"], outer["kwargs"])
+            return
         code = frame.f_code
         named = code.co_argcount + code.co_kwonlyargcount
         given = [
@@ -129,6 +169,42 @@ class DirectCapture(Listener):
         if code.co_flags & CO_VARKEYWORDS:
             kwargs |= values[-1]
         self._capture.begin(frame, values[0], self._name, (*leading, *extra), kwargs)
+
+
+class _Joined(Listener):
+    """A method's probe and its direct capture, for the price of one on a call inside another.
+
+    It is its own `settled`: a call needs no `enter` if the probe has settled it and it is covered.
+    """
+
+    def __init__(
+        self, probe: Listener, direct: DirectCapture, capture: Capture, *, has_begun: bool
+    ) -> None:
+        self._probe, self._direct, self._capture = probe, direct, capture
+        self._settled, self._running = probe.settled, capture.running
+        self.settled = self
+        if not has_begun:
+            vars(self)["pass_on"] = probe.pass_on
+
+    def __contains__(self, classes: object) -> bool:
+        running = self._running
+        if not running or classes not in self._settled or id(frame := sys._getframe(1)) in running:
+            return False
+        outer = frame.f_back
+        while outer is not None:  # as `Capture.is_covered`, less the cost of calling that
+            if (call := running.get(id(outer))) is not None and call.code is outer.f_code:
+                return True
+            outer = outer.f_back
+        return False
+
+    def enter(self, frame: FrameType, values: tuple[object, ...]) -> None:
+        if tuple(map(type, values)) not in self._settled:
+            self._probe.enter(frame, values)
+        self._direct.enter(frame, values)
+
+    def pass_on(self, key: str, receiver: object, result: object, depth: int = 1) -> object:
+        self._probe.pass_on(key, receiver, result, depth + 1)
+        return self._capture.pass_on(key, receiver, result, depth + 1)
 
 
 class OwnScripting(Listener):
@@ -158,6 +234,7 @@ class OwnScripting(Listener):
         if id(frame) in self._running:
             recording, compiled = self._running.pop(id(frame))
             self._capture.twins.put(result, recording)
+            self._capture.stay_awake()
             self._recorder.hand_over(recording, module, result)
             self.classes.add(type(module))
             if job := recording.job:

@@ -64,6 +64,11 @@ def configuration(module: torch.nn.Module, *, numbers: bool, modes: bool = True)
     return tuple(parts)
 
 
+def is_flag(value: object) -> bool:
+    """Whether a value counts in full, and not by its type alone."""
+    return isinstance(value, _FLAGS)
+
+
 def likeness(module: torch.nn.Module) -> str:
     """Equal for modules that a compiler reads alike."""
     return digest(configuration(module, numbers=False, modes=False))

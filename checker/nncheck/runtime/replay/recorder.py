@@ -3,6 +3,7 @@
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
@@ -21,12 +22,15 @@ from nncheck.runtime.replay.circumstances import as_recorded
 from nncheck.runtime.replay.configuration import configuration, digest, kind, likeness, settings
 from nncheck.runtime.replay.jobs import Call, Job
 from nncheck.runtime.replay.passing_hooks import PassingHooks
+from nncheck.runtime.replay.snapshot import Snapshot
 from nncheck.runtime.replay.thinning import Thin, Thinning
 from nncheck.runtime.replay.variety import Novelty, Variety
 from nncheck.runtime.room import lack_of_room
 from nncheck.runtime.scope import Scope
 
 _MOST_JOBS_FOR_AN_INSTANCE = 8
+_MOST_ROUTINE_KEYS = 4096
+_READINGS_BEFORE_A_SNAPSHOT = 32
 
 _Value = TypeVar("_Value")
 
@@ -60,6 +64,14 @@ class Recording:
     variety: Variety = field(default_factory=Variety)
     first_sizes: dict[Hashable, dict[Axis, int]] = field(default_factory=dict)
     """Those of the first call of each outline."""
+    routine: set[Hashable] = field(default_factory=set)
+    """The quick keys of calls that had nothing new."""
+
+    def note_routine(self, key: Hashable) -> None:
+        if len(self.routine) == _MOST_ROUTINE_KEYS:
+            self.routine.clear()
+        if key:
+            self.routine.add(key)
 
 
 @dataclass(slots=True)
@@ -99,6 +111,25 @@ class _Instance:
     current: Recording | None = None
     is_held: bool = False
     last_held: Recording | None = None
+    may_change_itself: bool = False
+    """Whether its configuration must be read after each call, and not only before."""
+    snapshot: Snapshot | None = None
+    """Of `flags_after_call`, once those have been the same for a while."""
+    was_training: bool = False
+    equal_readings: int = 0
+
+    def flags(self, module: Module) -> Hashable:
+        if self.snapshot:
+            if self.snapshot.holds():
+                return self.flags_after_call
+            self.snapshot, self.equal_readings = None, 0
+            self.may_change_itself |= module.training == self.was_training
+        flags = configuration(module, numbers=False)
+        self.equal_readings = self.equal_readings + 1 if flags == self.flags_after_call else 0
+        if self.equal_readings == _READINGS_BEFORE_A_SNAPSHOT:
+            with suppress(Exception):  # a tensor may have no dtype or rank to read
+                self.snapshot, self.was_training = Snapshot(module), module.training
+        return flags
 
 
 class Recorder:
@@ -125,8 +156,8 @@ class Recorder:
     ) -> Recording | None:
         """Where the calls of a module go, or None if it cannot be copied."""
         instance = self._instances.get(module) or self._instances.put(module, _Instance())
-        flags = configuration(module, numbers=False)
-        if flags != instance.flags_after_call:
+        flags = instance.flags(module)
+        if flags is not instance.flags_after_call and flags != instance.flags_after_call:
             if (flags, targets) not in instance.by_flags:
                 if len(instance.by_flags) == _MOST_JOBS_FOR_AN_INSTANCE:
                     reason = f"one instance had over {_MOST_JOBS_FOR_AN_INSTANCE} of them"
@@ -144,9 +175,22 @@ class Recorder:
         instance = self._instances.get(module)
         return instance.current.job if instance and instance.current else None
 
+    def is_steady(self, module: Module) -> bool:
+        """Whether the module is as it has been for many calls."""
+        instance = self._instances.get(module)
+        return bool(instance and instance.snapshot and instance.snapshot.holds())
+
+    def is_routine(self, module: Module, key: Hashable) -> bool:
+        """Whether a call is sure to have nothing new. `key` is its quick key."""
+        instance = self._instances.get(module)
+        if instance is None or instance.snapshot is None or instance.current is None:
+            return False
+        return key in instance.current.routine and instance.snapshot.holds()
+
     def returned(self, module: Module) -> None:
-        if instance := self._instances.get(module):
-            instance.flags_after_call = configuration(module, numbers=False)
+        instance = self._instances.get(module)
+        if instance and (instance.may_change_itself or not instance.snapshot):
+            instance.flags_after_call = instance.flags(module)
 
     def draft(self, module: Module, recording: Recording, call: Call) -> Draft | None:
         """Store a call, if it is among the first or unlike those before it."""
@@ -177,12 +221,13 @@ class Recorder:
     def hold(self, recording: Recording, module: Module) -> None:
         """Keep the job of a module that the program converts itself."""
         if self._restart(recording, module):
-            recording.variety, recording.first_sizes = Variety(), {}
+            recording.variety, recording.first_sizes, recording.routine = Variety(), {}, set()
         self.hand_over(recording, None, module)
 
     def hold_all(self, module: Module) -> None:
         """The same, for each recording that the module's calls go to from now on."""
-        (self._instances.get(module) or self._instances.put(module, _Instance())).is_held = True
+        instance = self._instances.get(module) or self._instances.put(module, _Instance())
+        instance.is_held, instance.snapshot, instance.equal_readings = True, None, 0
 
     def hand_over(self, recording: Recording, holder: object, heir: object) -> None:
         if self._thinning and recording.job:

@@ -21,6 +21,7 @@ from nncheck.runtime.plan import Plan
 from nncheck.runtime.privacy import one_line, shown_class
 from nncheck.runtime.quiet import no_warnings
 from nncheck.runtime.replay import copies, transfers
+from nncheck.runtime.replay.call_tap import CallTap
 from nncheck.runtime.replay.capture import Capture, DirectCapture, OwnScripting
 from nncheck.runtime.replay.compiling.own import OwnCompiling
 from nncheck.runtime.replay.examiner import Examiner
@@ -141,6 +142,7 @@ class Replayer:
 
     def finish(self, crashed_frames: Iterable[FrameType], *, replay: bool) -> None:
         self._stopped = True
+        self._capture.stay_awake()  # or each replay would compile `_call_impl` again
         self._own_scripting.publish_fatal(crashed_frames)
         self._own_exporting.publish_fatal(crashed_frames)
         self.write_copies()
@@ -213,7 +215,19 @@ class Replayer:
     def _start_capturing(self) -> None:
         if not self._capturing:
             self._capturing = True
-            self._taps.attach(vars(Module)["_call_impl"], self._capture)
+            self._capture.tap = CallTap(self._taps, self._capture)
+            self._capture.tap.may_sleep = bool(self._plan.targets)
+            self._taps.attach(vars(Module)["__setstate__"], OnEntry(self._on_arrival))
+
+    def _on_arrival(self, frame: FrameType, values: tuple[object, ...]) -> None:
+        """A module is being built or unpickled. Only `_call_impl` may get to see its calls."""
+        cls, tap = type(values[0]), self._capture.tap
+        if tap and (tap.may_sleep or tap.is_asleep) and self._scope.has_class(cls):
+            forward = getattr(cls, "forward", None)
+            if forward is not Module.forward and not (
+                type(forward) is FunctionType and self._taps.has(forward)
+            ):
+                tap.stay_awake()
 
     def _on_script(self, frame: FrameType, values: tuple[object, ...]) -> None:
         if isinstance(values[0], Module):
@@ -223,5 +237,6 @@ class Replayer:
         module = values[0]
         if isinstance(module, Module) and not self._stopped:
             self.expect(module)
+            self._on_arrival(frame, values)
             if not self._scope.has_class(type(module)) and (site := self._scope.caller(frame)):
                 self._recorder.sites.put(module, site)

@@ -1,9 +1,10 @@
 """Choose the calls of a module that are worth keeping: the first, and those with something new."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from itertools import islice
+from typing import Any, Literal, TypeAlias
 
 import torch
 
@@ -79,6 +80,30 @@ def call_outline(call: Call) -> Hashable:
     return outline(
         (call.method, call.args, call.kwargs, call.with_gradients, call.autocast), numbers=False
     )
+
+
+def quick_key(method: str, args: tuple[object, ...], kwargs: dict[str, object]) -> Hashable:
+    """Equal only for calls of which none is new beside another. None if it cannot tell quickly."""
+    parts: list[object] = [method, torch.is_grad_enabled(), *kwargs]
+    return tuple(parts) if _add_parts(parts, (*args, *kwargs.values()), 1) else None
+
+
+def _add_parts(parts: list[object], values: Iterable[Any], depth: int) -> bool:  # Any: by `cls`
+    for value in values:
+        cls = type(value)
+        parts.append(cls)
+        if cls is torch.Tensor and not value.is_nested:
+            parts += value.shape, value.dtype, value.device
+        elif cls is bool or cls is str:
+            parts.append(value)
+        elif depth < DEEPEST and (cls is tuple or cls is list or cls is dict):
+            parts.append(len(value))
+            items = value.items() if cls is dict else value
+            if not _add_parts(parts, islice(items, ITEMS_READ), depth + 1):
+                return False
+        elif not (value is None or cls is int or cls is float):
+            return False
+    return True
 
 
 def _extents(value: object, path: tuple[object, ...]) -> Iterator[tuple[_Extent, int]]:

@@ -55,6 +55,7 @@ class OwnCompiling(Listener):
         if any(self._recorder.scope.has_class(type(each)) for each in module.modules()):
             self._options.put(module, {name: given[name] for name in _OPTIONS})
             self._recorder.hold_all(module)
+            self._capture.stay_awake()
             if not self._listening:
                 self._listening = True
                 self._taps.attach(vars(Module)["_wrapped_call_impl"], self)
