@@ -51,6 +51,13 @@ class _Sources:
         self._scopes[scope] = scope
         self._project.cache_clear()
 
+    def read_ahead(self, paths: Iterable[str]) -> None:
+        """Do now what each fork would do for itself. It will ask about these files most."""
+        loaded = len(sys.modules)
+        self._project(loaded), _of_module_classes(loaded), _members(loaded)
+        for file in map(_file, paths):
+            file.has_value(""), file.has_word("")
+
     def has_value(self, value: str | bytes | float) -> bool:
         """Whether the project's source has this very constant or name."""
         return any(file.has_value(value) for file in self._project(len(sys.modules)))

@@ -18,7 +18,7 @@ from nncheck.runtime.files import NoSource, class_place
 from nncheck.runtime.frameworks import functions_behind
 from nncheck.runtime.journal import Failure, Journal, Tally
 from nncheck.runtime.plan import Plan
-from nncheck.runtime.privacy import one_line, shown_class
+from nncheck.runtime.privacy import one_line, shown_class, sources
 from nncheck.runtime.quiet import no_warnings
 from nncheck.runtime.replay import copies, transfers
 from nncheck.runtime.replay.call_tap import CallTap
@@ -142,7 +142,6 @@ class Replayer:
 
     def finish(self, crashed_frames: Iterable[FrameType], *, replay: bool) -> None:
         self._stopped = True
-        self._capture.stay_awake()  # or each replay would compile `_call_impl` again
         self._own_scripting.publish_fatal(crashed_frames)
         self._own_exporting.publish_fatal(crashed_frames)
         self.write_copies()
@@ -154,9 +153,14 @@ class Replayer:
             self._taps.detach_all()
 
     def _replay(self) -> None:
+        # What a replay converts is not the program's doing. This tap saves each one a compilation.
+        self._taps.detach_all()
+        self._taps.attach(vars(Module)["_call_impl"], Listener())
         jobs = published_jobs(self._jobs_folder())
         due = {name: [job for job in jobs if name in job.targets] for name in TARGETS}
         due = {name: its for name, its in due.items() if its and self._prepares(TARGETS[name])}
+        if due:
+            sources.read_ahead({job.place.path for job in jobs})
         if self._plan.stands_by:
             if due:
                 from nncheck.runtime.replay.standby import stand_by  # not where nothing forks

@@ -64,6 +64,7 @@ class Export(Target):
                 importlib.import_module(f"torch.{name}")
         with suppress(ImportError, AttributeError):
             importlib.import_module(_UTILITIES)._materialize_cpp_cia_ops()
+            torch.export.default_decompositions()  # torch keeps its list of the operators
 
     def sequences(self, job: Job) -> list[list[int]]:
         # A program serves tensors of several sizes, but one value of each other argument.
