@@ -109,7 +109,14 @@ def main() -> None:
             path.write_text(MODEL.format(imports=imports, decorator=decorator))
         subprocess.run([*run, itself, outside], cwd=inside, check=True)
 
-        everything = ["--script", "--export", "--compile", "--baseline", "known.json", "--update-baseline"]
+        everything = [
+            "--script",
+            "--export",
+            "--compile",
+            "--baseline",
+            "known.json",
+            "--update-baseline",
+        ]
         start = partial(subprocess.Popen, cwd=inside, stdin=PIPE, stdout=PIPE, text=True)
         with (
             start([sys.executable, itself, outside, "unobserved"]) as plain,

@@ -159,3 +159,35 @@ def test_a_configuration_that_crashes_hides_no_other(project):
     assert found == [(16, "script-mismatch")]
     assert "SIGABRT" in text
     assert "skipped 2 configurations" in text
+
+
+def test_layers_that_a_library_never_calls_get_no_line(project, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("site")
+    (outside / "library.py").write_text(
+        "from torch import nn\n"
+        "class Spare(nn.Module):\n"
+        "    def forward(self, x): return x\n"
+        "class Raises(nn.Module):\n"
+        "    def forward(self, x): return x if x.dim() else x[0]\n"
+        "class Used(nn.Module):\n"
+        "    def forward(self, x): return x\n"
+        "SPARE = Spare()\n"
+    )
+    project.write(
+        "model.py",
+        f"""
+        import contextlib, sys, torch
+        sys.path.append({str(outside)!r})
+        import library
+
+        class Own(torch.nn.Module):
+            def forward(self, x):
+                return x
+
+        Own(), library.Used()(torch.ones(1))
+        with contextlib.suppress(IndexError):
+            library.Raises()(torch.ones(()))
+        """,
+    )
+    report = project.report("run", "--script", "--include", "library", "model.py")
+    assert set(marks.unchecked(report)) == {"`Own` under TorchScript", "`Raises` under TorchScript"}

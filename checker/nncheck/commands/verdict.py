@@ -15,6 +15,7 @@ from nncheck.runtime.journal import (
     ATTRIBUTES,
     CLASSES,
     CONFIGURATIONS,
+    INCLUDED,
     METHODS,
     Failure,
     Fault,
@@ -174,6 +175,8 @@ def _count(report: Report, tallies: list[Tally], skips: list[Skip], plan: Plan) 
     if attributes := places(ATTRIBUTES, done=True):
         report.checked.append(counted(len(attributes), ATTRIBUTES))
     named = {skip.place for skip in skips}
+    # A library builds layers that a program never calls, and its user can do nothing about them.
+    named |= places(INCLUDED, done=False).keys() - places(INCLUDED, done=True).keys()
     for target, title in TARGET_TITLES.items():
         done = places(target, done=True)
         if done:
@@ -195,7 +198,7 @@ def _idle_checks(
     selected = set(map(family_of, settings.select))
     if selected and selected <= TARGET_TITLES.keys() - done:
         return [f"nothing that is selected was checked; add --{min(selected)}"]
-    if has_skips and done <= {CLASSES, CONFIGURATIONS}:
+    if has_skips and done <= {CLASSES, CONFIGURATIONS, INCLUDED}:
         return ["nothing could be checked"]
     return []
 

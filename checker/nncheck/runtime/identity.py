@@ -8,19 +8,19 @@ from nncheck.runtime.journal import ModuleName, Place
 from nncheck.runtime.privacy import HIDDEN, shown_class, sources
 from nncheck.runtime.scope import Scope
 
-_names: WeakKeyDictionary[type, tuple[Place, str]] = WeakKeyDictionary()
+_names: WeakKeyDictionary[type, tuple[Scope, Place, str]] = WeakKeyDictionary()
 
 
 def identify(module: object, scope: Scope) -> ModuleName | None:
     """None for a module whose class is not the user's."""
     cls: type = type(module)
-    if not scope.has_class(cls):
-        return None
-    if cls not in _names:
+    if (known := _names.get(cls)) is None or known[0] is not scope:
+        if not scope.has_class(cls):
+            return None
         hidden = shown_class(cls) == HIDDEN
         symbol = HIDDEN if hidden else cls.__qualname__.replace(".<locals>", "")
-        _names[cls] = class_place(cls), symbol
-    place, symbol = _names[cls]
+        known = _names[cls] = scope, class_place(cls), symbol
+    _, place, symbol = known
     flags = (item for item in getattr(module, "__dict__", {}).items() if type(item[1]) is bool)
     public = tuple(sorted(item for item in flags if _is_public(item[0], place.path)))
     return ModuleName(place, symbol, public)

@@ -16,6 +16,8 @@ from nncheck.types import Type
 
 CLASSES, METHODS, ATTRIBUTES = "module class", "annotated method", "annotated attribute"
 """The kinds of tally. The name of each replay target is one too."""
+INCLUDED = "included class"
+"""The tally of the classes of included packages: `done` once one's `forward` may have run."""
 CONFIGURATIONS = "configuration"
 """The tally of those that were replayed, and of those that others stood for."""
 

@@ -15,10 +15,11 @@ from nncheck.runtime.annotations.loading import Loader
 from nncheck.runtime.annotations.namespace import Namespace, enclosing_types
 from nncheck.runtime.attributes import AttributeProbe, Attributes
 from nncheck.runtime.call_log import CallLog
+from nncheck.runtime.changes import changes
 from nncheck.runtime.files import NoSource, class_place
 from nncheck.runtime.fingerprint import class_of
 from nncheck.runtime.frameworks import functions_behind, parameter_defaults
-from nncheck.runtime.journal import CLASSES, Journal, Place, Skip, Tally
+from nncheck.runtime.journal import CLASSES, INCLUDED, Journal, Place, Skip, Tally
 from nncheck.runtime.marks import Mark
 from nncheck.runtime.probe import Probe
 from nncheck.runtime.scope import Scope, absolute, home_of, own_annotations, subclasses
@@ -77,6 +78,10 @@ class Observer:
         for registrar in (*registrars, *map(beside.get, GLOBAL_HOOK_REGISTRARS)):
             for function in functions_behind(registrar):
                 self._tap(function, OnEntry(self._watch_hook_among))
+
+    def watch_changes(self, framework: ModuleType) -> None:
+        changes.watch(framework, self._taps)
+        self._undo.callback(changes.stop)
 
     def watch_instance(self, module: Any) -> None:  # Any: torch's or nnref's Module
         """Observe one module that is already built, with its submodules and hooks."""
@@ -139,9 +144,15 @@ class Observer:
         self._scan(cls, again=True)
         if self._scope.has_class(cls):
             self._journal.write(Tally(CLASSES, class_place(cls), cls.__qualname__, done=True))
+        forward = list(functions_behind(getattr(cls, "forward", None)))
+        self._tally_included(cls, may_have_run=not any(map(self._taps.has, forward)))
         for base in cls.__mro__:
             for probe in self._probes.get(base, ()):
                 probe.tally(done=False)
+
+    def _tally_included(self, cls: type, *, may_have_run: bool) -> None:
+        if self._scope.only_includes(cls):
+            self._journal.write(Tally(INCLUDED, class_place(cls), cls.__qualname__, may_have_run))
 
     def _scan(self, cls: type, *, again: bool = False) -> None:
         for base in cls.__mro__:
@@ -230,6 +241,8 @@ class Observer:
         if owner is None or owner not in cls.__mro__:
             return ()
         self._use(cls)
+        if code.co_name == "forward":
+            self._tally_included(cls, may_have_run=True)
         if code.co_name == "__init__":
             return self._attributes.of(cls)
         if code.co_name in ("__setattr__", "__getattr__", "__delattr__") or is_generator(code):

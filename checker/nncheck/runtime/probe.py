@@ -4,6 +4,7 @@ Only a new signature is turned into types and judged. A signature that its class
 is then settled, and later calls cost one comparison on the way in and a few on the way out.
 """
 
+import dis
 import sys
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from nncheck.runtime.annotations.namespace import Namespace
 from nncheck.runtime.annotations.resolve import Resolved
 from nncheck.runtime.annotations.verdicts import Arguments, Contract, unresolved
 from nncheck.runtime.attributes import AttributeProbe
+from nncheck.runtime.changes import changes, still_true
 from nncheck.runtime.fingerprint import (
     UNKNOWN,
     Detail,
@@ -33,6 +35,7 @@ from nncheck.types import ANY
 
 _MOST_SETTLED = 8
 _NEVER = 1 << 29  # CPython counts faster below 2**30; an alarm that rings again does no harm
+_RETURNS = [number for name, number in dis.opmap.items() if name.startswith("RETURN_")]
 _NONE_DEFAULTED: frozenset[str] = frozenset()
 
 
@@ -58,7 +61,7 @@ class _AttributeLink:
     next: "_AttributeLink | None"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Exit:
     """The classes of a receiver and a result that have been judged, and what is left to check."""
 
@@ -100,6 +103,7 @@ class Probe(Listener):
         self._attributes_for = attributes_for
         self.subject = code.co_qualname.rpartition("<locals>.")[2]
         self._generator = is_generator(code)
+        self._has_one_exit = sum(map(code.co_code[::2].count, _RETURNS)) == 1
         self._defaults = parameter_defaults(function) if declaration.overloads else {}
         self._calls: dict[Hashable, _Call] = {}
         # By frame. A call that raises leaves its entry, until a later frame has the same address.
@@ -137,9 +141,13 @@ class Probe(Listener):
             self.leave(sys._getframe(depth), receiver, result)
             return result
         if self.companion is not None:
-            frame = sys._getframe(depth)
-            if not self.companion.knows(frame, receiver, result):
-                self.companion.leave(frame, receiver, result)
+            end = known, id(receiver), self._has_one_exit or sys._getframe(depth).f_lasti
+            if end not in still_true:
+                frame = sys._getframe(depth)
+                if self.companion.knows(frame, receiver, result):
+                    changes.keep(end, receiver)
+                else:
+                    self.companion.leave(frame, receiver, result)
         self._countdown -= 1
         if self._countdown <= 0:
             self._ring()

@@ -50,6 +50,14 @@ class Scope:
     def has_class(self, cls: type) -> bool:
         return self.has_module(home_of(cls))
 
+    def only_includes(self, cls: type) -> bool:
+        """Whether a class is in scope as a part of an included package, and not of the project."""
+        return bool(self.packages) and self.has_class(cls) and not self._project.has_class(cls)
+
+    @cached_property
+    def _project(self) -> "Scope":
+        return Scope(self.folder)
+
     def has_function(self, function: FunctionType) -> bool:
         return self.has_module(function.__globals__) and not is_generated(function)
 

@@ -141,6 +141,8 @@ class Session:
                 return
             self._start_recording(framework)
             self._observer.watch_framework(framework)
+            if self._plan.targets or self._plan.records_calls:
+                self._observer.watch_changes(framework)
             if self._at_exit:
                 # Handlers run last to first, and `weakref` registers its own on first use.
                 weakref.finalize(self, int)

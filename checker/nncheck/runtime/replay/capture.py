@@ -65,7 +65,7 @@ class Capture(Listener):
         kwargs: dict[str, object],
     ) -> None:
         try:
-            if self.is_covered(frame) or is_tracing():
+            if self.distance_to_cover(frame) or is_tracing():
                 return
             key = quick_key(method, args, kwargs)
             if self._recorder.is_routine(module, key):
@@ -101,16 +101,16 @@ class Capture(Listener):
             except Exception as error:
                 self._recorder.failed(module, "a call", "recording it failed", error)
 
-    def is_covered(self, frame: FrameType) -> bool:
-        """Whether a call that is starting is a part of one that is being recorded."""
+    def distance_to_cover(self, frame: FrameType) -> int:
+        """How many frames out the recorded call is that a starting one is a part of, or 0."""
         running = self.running
         running.pop(id(frame), None)  # left by a call that raised, at the same address
-        outer = frame.f_back if running else None
+        outer, distance = frame.f_back if running else None, 1
         while outer is not None:
             if (call := running.get(id(outer))) is not None and call.code is outer.f_code:
-                return True
-            outer = outer.f_back
-        return False
+                return distance
+            outer, distance = outer.f_back, distance + 1
+        return 0
 
 
 class DirectCapture(Listener):
@@ -134,7 +134,7 @@ class DirectCapture(Listener):
         self._capture.leave(frame, module, result)
 
     def enter(self, frame: FrameType, values: tuple[Any, ...]) -> None:  # Any: as the method's
-        if not values or self._capture.is_covered(frame) or not isinstance(values[0], Module):
+        if self._capture.distance_to_cover(frame) or not (values and isinstance(values[0], Module)):
             return
         method = getattr(type(values[0]), self._name, None)
         if method is not self._function and self._function not in functions_behind(method):
@@ -183,19 +183,25 @@ class _Joined(Listener):
         self._probe, self._direct, self._capture = probe, direct, capture
         self._settled, self._running = probe.settled, capture.running
         self.settled = self
+        self._has_begun = has_begun
+        self._distance = 0
         if not has_begun:
             vars(self)["pass_on"] = probe.pass_on
 
     def __contains__(self, classes: object) -> bool:
-        running = self._running
-        if not running or classes not in self._settled or id(frame := sys._getframe(1)) in running:
+        if not self._running or classes not in self._settled:
             return False
-        outer = frame.f_back
-        while outer is not None:  # as `Capture.is_covered`, less the cost of calling that
-            if (call := running.get(id(outer))) is not None and call.code is outer.f_code:
+        if self._distance:  # a walk makes an object of each frame, so try where the last one ended
+            try:
+                outer = sys._getframe(self._distance)
+            except ValueError:
+                return False
+            if (call := self._running.get(id(outer))) is not None and call.code is outer.f_code:
                 return True
-            outer = outer.f_back
-        return False
+        distance = self._capture.distance_to_cover(sys._getframe(1))
+        if distance and not self._has_begun:  # else an entry of its own might need removing
+            self._distance = distance + 1
+        return distance > 0
 
     def enter(self, frame: FrameType, values: tuple[object, ...]) -> None:
         if tuple(map(type, values)) not in self._settled:

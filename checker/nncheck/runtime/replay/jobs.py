@@ -23,7 +23,7 @@ _LARGE = 64 * copies.MEGABYTE
 _MOST_SETTINGS_SHOWN = 6
 
 
-def _autocast_dtype() -> torch.dtype | None:
+def autocast_dtype() -> torch.dtype | None:
     enabled = filter(torch.is_autocast_enabled, ("cpu", "cuda"))
     return next(map(torch.get_autocast_dtype, enabled), None)
 
@@ -43,7 +43,7 @@ class Call:
     args: tuple[Any, ...]  # Any: the program's own values
     kwargs: dict[str, Any]
     with_gradients: bool = field(default_factory=torch.is_grad_enabled)
-    autocast: torch.dtype | None = field(default_factory=_autocast_dtype)
+    autocast: torch.dtype | None = field(default_factory=autocast_dtype)
     enclosing: Enclosing | None = None
     device: str = CPU
     """The type of the device that it ran on. Its copy is always on the CPU."""

@@ -6,6 +6,7 @@ This runs before each call of a loop, so every pass over the modules is left to 
 from collections.abc import Callable, Iterator
 from itertools import chain, compress, repeat
 from operator import attrgetter, call, getitem, is_, itemgetter
+from time import perf_counter
 from typing import Any
 from weakref import ref
 
@@ -14,11 +15,14 @@ from torch.jit import ScriptModule
 from torch.nn import Module
 
 from nncheck.facts.runtime import HOOK_TABLES
+from nncheck.runtime.changes import changes, still_true
 from nncheck.runtime.replay.configuration import is_flag, outline, plain_attributes
 
 _HOOKS = itemgetter(*HOOK_TABLES)
 _MEMBERS = itemgetter("_parameters", "_buffers", "_modules")
-_FORM = attrgetter("dtype", "ndim")
+_FORM = attrgetter("dtype", "ndim", "is_cpu")
+_PAUSE_FOR_A_LOOK = 100
+_LONGEST_PAUSE_SECONDS = 0.01
 _flat = chain.from_iterable
 
 
@@ -43,8 +47,26 @@ class Snapshot:
         self._fixed = list(compress(values, self._is_fixed))
         self._types = list(map(type, values))
         self._rest = self._read(states, values)
+        self._is_heard = not any(self._is_other) and all(
+            type(each).__setattr__ is Module.__setattr__ for each in modules
+        )
+        self._token = object()
+        self._trusted_until = 0.0
 
     def holds(self) -> bool:
+        """While no module has been changed, it looks only so often that this costs little."""
+        start = perf_counter()
+        if start < self._trusted_until and self._token in still_true:
+            return True
+        if not self._is_unchanged():
+            return False
+        if self._is_heard:
+            changes.keep(self._token, self._modules[0]())
+            pause = (perf_counter() - start) * _PAUSE_FOR_A_LOOK
+            self._trusted_until = start + min(pause, _LONGEST_PAUSE_SECONDS)
+        return True
+
+    def _is_unchanged(self) -> bool:
         try:
             states = [*map(vars, map(call, self._modules))]
             values = self._values(states)

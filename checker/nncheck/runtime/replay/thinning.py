@@ -63,4 +63,8 @@ class Thinning:
 
     def _is_idle(self, job: Job) -> bool:
         held = any(each() is not None for each in self._holders.get(job.folder, ()))
-        return not held and job.is_published() and not any(job.folder.glob("pending-*"))
+        if held or not job.is_published():
+            return False
+        # A copy from a GPU is an empty file until its memory has arrived.
+        copies = (job.module_file, *job.folder.glob("call-*"))
+        return all(each.stat().st_size for each in copies) and not any(job.folder.glob("pending-*"))

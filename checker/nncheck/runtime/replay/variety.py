@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 import torch
 
 from nncheck.runtime.replay.configuration import DEEPEST, ITEMS_READ, outline
-from nncheck.runtime.replay.jobs import Call
+from nncheck.runtime.replay.jobs import Call, autocast_dtype
 
 Reason: TypeAlias = Literal["first", "types", "sizes"]
 ROOM: dict[Reason, int] = {"first": 4, "types": 4, "sizes": 6}
@@ -84,7 +84,8 @@ def call_outline(call: Call) -> Hashable:
 
 def quick_key(method: str, args: tuple[object, ...], kwargs: dict[str, object]) -> Hashable:
     """Equal only for calls of which none is new beside another. None if it cannot tell quickly."""
-    parts: list[object] = [method, torch.is_grad_enabled(), *kwargs]
+    autocast = torch._C._is_any_autocast_enabled() and autocast_dtype()
+    parts: list[object] = [method, torch.is_grad_enabled(), autocast, *kwargs]
     return tuple(parts) if _add_parts(parts, (*args, *kwargs.values()), 1) else None
 
 
@@ -93,7 +94,7 @@ def _add_parts(parts: list[object], values: Iterable[Any], depth: int) -> bool: 
         cls = type(value)
         parts.append(cls)
         if cls is torch.Tensor and not value.is_nested:
-            parts += value.shape, value.dtype, value.device
+            parts += value.shape, value.dtype, value.is_cpu
         elif cls is bool or cls is str:
             parts.append(value)
         elif depth < DEEPEST and (cls is tuple or cls is list or cls is dict):
