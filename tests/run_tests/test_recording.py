@@ -191,3 +191,37 @@ def test_layers_that_a_library_never_calls_get_no_line(project, tmp_path_factory
     )
     report = project.report("run", "--script", "--include", "library", "model.py")
     assert set(marks.unchecked(report)) == {"`Own` under TorchScript", "`Raises` under TorchScript"}
+
+
+def test_a_large_module_keeps_its_writes_its_ties_and_its_gradients(project):
+    path = project.write(
+        "model.py",
+        """
+        import torch
+        from torch import jit, nn
+
+        class Tied(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layers = nn.Sequential(*(nn.Linear(2048, 2048) for _ in range(10)))
+                self.layers[1].weight = self.layers[0].weight
+
+            def forward(self, x):
+                if not torch.is_grad_enabled():
+                    self.layers[0].weight[0].add_(1)
+                return self.layers(x)
+
+        class Detaches(Tied):
+            def forward(self, x):  # expect: script-mismatch
+                for index, layer in enumerate(self.layers):
+                    x = layer(x.detach() if jit.is_scripting() and index == 1 else x)
+                return x
+
+        tied, x = Tied(), torch.ones(1, 2048)
+        with torch.no_grad():
+            tied(x), tied(x)
+        Detaches()(x)
+        """,
+    )
+    report = project.report("run", "--script", "model.py")
+    assert (marks.found(report), report["unchecked"]) == (marks.expected(path), [])

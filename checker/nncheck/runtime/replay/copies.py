@@ -18,6 +18,7 @@ from torch.nn.utils.parametrize import is_parametrized
 
 from nncheck.runtime.quiet import no_warnings
 from nncheck.runtime.replay import transfers
+from nncheck.runtime.replay.residency import residency
 from nncheck.runtime.scope import Scope
 
 MEGABYTE = 1 << 20
@@ -66,6 +67,8 @@ def store(value: object, path: Path, scope: Scope, megabytes: int) -> None:
 def load(path: Path) -> Any:  # Any: whatever was stored
     """A new copy, on the CPU: a forked process cannot use an accelerator."""
     mapped = path.stat().st_size > _MAPPED_FROM
+    if mapped:
+        residency.add(path)
     return torch.load(path, "cpu" if mapped else _resizable, weights_only=False, mmap=mapped)
 
 

@@ -1,9 +1,13 @@
 """Differentiate one call on an eager module and on its twin, and compare the gradients."""
 
+import ctypes
+import os
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from io import BufferedRandom
 
 import torch
 from torch import Tensor
@@ -13,20 +17,63 @@ from torch.utils.hooks import RemovableHandle
 
 from nncheck.runtime.replay.compare import Difference, Slack, tensor_differences
 from nncheck.runtime.replay.jobs import Call
+from nncheck.runtime.replay.residency import residency
+
+_BYTES_IN_MEMORY = 128 << 20
+
+
+class _Shelf:
+    """Tensors by name. Past a limit they are kept in a file."""
+
+    def __init__(self) -> None:
+        self._items: dict[str, Tensor | tuple[int, torch.Size, torch.dtype]] = {}
+        self._room = _BYTES_IN_MEMORY
+
+    def put(self, name: str, tensor: Tensor) -> None:
+        is_plain = type(tensor) is Tensor and tensor.layout is torch.strided
+        if is_plain and not tensor.is_nested and tensor.device.type == "cpu" and tensor.numel():
+            self._room -= tensor.nbytes
+            if self._room < 0:
+                self._items[name] = self._file.seek(0, os.SEEK_END), tensor.shape, tensor.dtype
+                dense = tensor.detach().resolve_conj().contiguous()
+                self._file.write(_bytes_of(dense))
+                return
+        self._items[name] = tensor
+
+    def get(self, name: str) -> Tensor | None:
+        if not isinstance(item := self._items.get(name), tuple):
+            return item
+        tensor = torch.empty(item[1], dtype=item[2], device="cpu")
+        self._file.seek(item[0])
+        self._file.readinto(_bytes_of(tensor))
+        return tensor
+
+    @cached_property
+    def _file(self) -> BufferedRandom:
+        return tempfile.TemporaryFile()
+
+
+def _bytes_of(tensor: Tensor) -> memoryview:
+    return memoryview((ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr()))
 
 
 class Gradients:
     """The eager gradients of a call's inputs and of the module's parameters.
 
-    The twin's are compared one by one as they are computed, so that only one set is in memory.
+    The twin's are compared one by one as they are computed. Those of a large module wait in a file.
     """
 
     def __init__(self, eager: Module, call: Call) -> None:
         self._eager = eager
-        self._expected: dict[str, Tensor] = {}
-        self._names = self._differentiate(eager, call, self._expected.__setitem__)
+        self._expected = _Shelf()
+        sizes: list[Tensor] = []
+
+        def keep(name: str, gradient: Tensor) -> None:
+            sizes.append(gradient.to_dense().abs().nan_to_num_(0, 0).mean())
+            self._expected.put(name, gradient)
+
+        self._names = self._differentiate(eager, call, keep)
         # A gradient that is zero in theory, like that of a bias before a norm, is all rounding.
-        sizes = (each.to_dense().abs().nan_to_num(0, 0).mean() for each in self._expected.values())
         scale = max((float(size) for size in sizes if not size.isnan()), default=0.0)
         self._slack = Slack(scale, call.autocast.itemsize if call.autocast else 4)
 
@@ -35,8 +82,8 @@ class Gradients:
         found: dict[str, Difference | None] = {}
 
         def compare(name: str, actual: Tensor) -> None:
-            if name in self._expected:
-                found[name] = self._difference(self._expected[name], actual, name)
+            if (expected := self._expected.get(name)) is not None:
+                found[name] = self._difference(expected, actual, name)
             elif self._difference(torch.zeros_like(actual), actual, name):
                 found[name] = Difference(name, "is a tensor, and None in eager")
 
@@ -68,6 +115,7 @@ class Gradients:
             if leaf.grad is not None:
                 take(name, leaf.grad)
             leaf.grad = None
+            residency.relieve()
 
         args, kwargs = tree_map(tracked, (call.args, call.kwargs))
         leaves = {name: made.pop(id(each)) for name, each in self._inputs(call) if id(each) in made}

@@ -16,6 +16,7 @@ from nncheck.runtime.replay.compare import Difference, difference
 from nncheck.runtime.replay.gradients import Gradients
 from nncheck.runtime.replay.isolation import Announce
 from nncheck.runtime.replay.jobs import Call, Job
+from nncheck.runtime.replay.residency import residency
 from nncheck.runtime.replay.targets import Target, eager_state
 from nncheck.runtime.room import lack_of_room
 from nncheck.runtime.sandbox.kernel import refused_deed
@@ -142,12 +143,14 @@ class Lockstep:
 
     def _run_eager(self, step: int, action: Callable[[Module], _Result]) -> _Result:
         self.announce(EAGER)
+        residency.relieve()
         seed(step)
         with seen_through(self._eager_files):
             return action(self.eager)
 
     def _run_twin(self, step: int, action: Callable[[Module], _Result]) -> _Result:
         self.announce("running")
+        residency.relieve()
         seed(step)
         with self.target.running(), seen_through(self._twin_files):
             return action(self.twin)
@@ -163,6 +166,7 @@ class Lockstep:
     def _state_differences(self, ignored: set[str]) -> Iterator[tuple[str, Difference]]:
         state = dict(eager_state(self.eager))
         for name, value in self.target.state(self.twin, self.eager):
+            residency.relieve()
             compared = name in state and name not in ignored
             if compared and (found := difference(state[name], value, f"self.{name}", loose=True)):
                 yield name, found

@@ -13,7 +13,7 @@ from nncheck.runtime.files import class_place
 from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Fact, Fault, Place, Remark
 from nncheck.runtime.privacy import one_line, shown_class, shown_name
-from nncheck.runtime.replay import messages
+from nncheck.runtime.replay import ballast, messages
 from nncheck.runtime.replay.blame import blame, entry_place, writer_of
 from nncheck.runtime.replay.causes import frozen_attribute, has_own_backward
 from nncheck.runtime.replay.devices import CPU
@@ -29,6 +29,7 @@ from nncheck.runtime.replay.lockstep import (
 )
 from nncheck.runtime.replay.own_script import scripts_itself
 from nncheck.runtime.replay.paths import path_of
+from nncheck.runtime.replay.residency import residency
 from nncheck.runtime.replay.targets import Target, eager_state
 from nncheck.runtime.room import lack_of_room
 from nncheck.runtime.sandbox.kernel import refused_deed
@@ -75,11 +76,17 @@ class Trial:
     _schemas: set[Fact] = field(default_factory=set)
     _left_out: dict[str, str] = field(default_factory=dict)
     _remarks: list[Remark] = field(default_factory=list)
+    _ballast: list[str] = field(default_factory=list)
 
     def run(self) -> Outcome:
         self.announce(EAGER)
         called: set[type] = set()
-        Taps().attach(vars(Module)["_call_impl"], OnEntry(lambda _, got: called.add(type(got[0]))))
+
+        def on_call(_: object, given: tuple[object, ...]) -> None:
+            called.add(type(given[0]))
+            residency.relieve()
+
+        Taps().attach(vars(Module)["_call_impl"], OnEntry(on_call))
         sequences = self.target.sequences(self.job)
         if not sequences:
             return Outcome(not_checked="none of its calls could be recorded")
@@ -167,7 +174,9 @@ class Trial:
         """It comes before any call changes the state. Its error matters only if the calls agree."""
         try:
             self.announce("saving")
-            self.target.save(converted, self._saved)
+            self._ballast = ballast.ballast_of(converted, self.job)
+            with ballast.without(converted, self._ballast):
+                self.target.save(converted, self._saved)
         except Exception as error:
             if lack_of_room(error):
                 raise
@@ -179,7 +188,9 @@ class Trial:
             if save_error:
                 raise save_error
             self.announce("loading")
+            residency.relieve()
             restored = self.target.runnable(self.target.load(self._saved))
+            ballast.put_back(restored, self._ballast, self.job)
         except Exception as error:
             what = f"cannot be saved and loaded once {self.target.adjective}"
             return self._failed("save", what, error, self.job.module())
