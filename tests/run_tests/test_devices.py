@@ -58,3 +58,26 @@ def test_a_snapshot_that_is_written_later_has_the_earlier_values(tmp_path):
     loaded["table"] += 1
     assert loaded["view"].tolist() == [3, 4, 5, 6]
     assert loaded["table"].resize_(100).numel() == 100
+
+
+@pytest.mark.skipif(torch.__version__ < (2, 10), reason="it has no device written in Python")
+def test_a_program_that_trains_beside_a_device_still_gets_a_verdict(project):
+    project.write(
+        "model.py",
+        """
+        import torch
+
+        torch.utils.backend_registration._setup_privateuseone_for_python_backend()
+
+        class Net(torch.nn.Module):
+            def forward(self, x):
+                return x * 2 if x.sum() > 0 else x * 3
+
+        Net()(torch.ones(2, requires_grad=True)).sum().backward()
+        """,
+    )
+    report = project.report("run", "--compile", "model.py")
+    assert marks.found(report) == [(7, "compile-break")]
+    assert (
+        "no backward pass" in marks.unchecked(report)["the gradients of `Net` under torch.compile"]
+    )

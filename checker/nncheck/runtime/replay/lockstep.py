@@ -60,6 +60,16 @@ def needs_threads(error: BaseException) -> bool:
     return "Unable to handle autograd's threading" in str(error)
 
 
+def backward_refusal() -> Exception | None:
+    """The error that every backward pass in this process ends with, if there is one."""
+    try:
+        with torch.enable_grad():
+            torch.autograd.backward(torch.ones((), requires_grad=True) * 2)
+    except RuntimeError as error:
+        return error if needs_threads(error) else None
+    return None
+
+
 def seed(number: int) -> None:
     torch.default_generator.manual_seed(number)
     random.seed(number)

@@ -18,7 +18,7 @@ from nncheck.runtime.replay.compiling.recompiles import Repeater
 from nncheck.runtime.replay.compiling.seclusion import seclude
 from nncheck.runtime.replay.compiling.toolchain import lend_compiler
 from nncheck.runtime.replay.jobs import Call
-from nncheck.runtime.replay.lockstep import Lockstep, Parting, seed
+from nncheck.runtime.replay.lockstep import Lockstep, Parting, backward_refusal, seed
 from nncheck.runtime.replay.targets.compile import Compile
 from nncheck.runtime.replay.trial import Outcome, Trial, refusal
 from nncheck.runtime.sandbox.shadow import seen_through
@@ -44,6 +44,13 @@ class CompileTrial(Trial):
         return replace(outcome, further=self._further, facts=outcome.facts | self._facts)
 
     def _sequence(self, indices: list[int]) -> Outcome | None:
+        if any(self.job.call(i).with_gradients for i in indices) and (error := backward_refusal()):
+            # A backend traces the backward pass at once. Dynamo alone does not.
+            self.target.options = {
+                "backend": "eager",
+                "dynamic": self.target.options.get("dynamic"),
+            }
+            self._left_out["the backend's values"] = str(refusal(error))
         pair = self._pair(indices, self.target.convert(self.job.module(), None))
         with listening() as heard:
             parting = pair.first_parting()
