@@ -110,7 +110,7 @@ class Trial:
 
     def _on_its_device(self, indices: list[int]) -> Outcome | None:
         """Calls from an accelerator take that device's path, where it is not the CPU's."""
-        device = self.job.call(indices[0]).device
+        device = self.job.call(indices[0]).device if indices else CPU
         self.target.pretends = False
         if device == CPU:
             return self._sequence(indices)
