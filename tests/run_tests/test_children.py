@@ -30,7 +30,8 @@ def run(project, code):
     [
         "subprocess.run([sys.executable, '-c', WRONG], env=os.environ | {'PYTHONPATH': PATH})",
         "subprocess.run([sys.executable, '-c', WRONG], env={'PYTHONPATH': PATH})",
-        "os.environ['PYTHONPATH'] = PATH; subprocess.run(f'{sys.executable} -c {WRONG!r}', shell=1)",
+        "os.environ['PYTHONPATH'] = PATH\n"
+        "subprocess.run(f'{sys.executable} -c {WRONG!r}', shell=True)",
         "import atexit; atexit.register(model.Net(), 'a')",
     ],
     ids=["own path", "own environment", "shell", "exit handler"],

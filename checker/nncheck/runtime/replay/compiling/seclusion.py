@@ -1,7 +1,7 @@
 """Let torch see the breaks that come after one at which it gives up on a whole function.
 
-It does so in a loop, in a `try` block, and at some layers. Once such a statement is in a function of
-its own, torch gives up on that alone. This spoils the functions, so it is for use in a fork.
+It does so in a loop, in a `try` block, and at some layers. Once such a statement is in a function
+of its own, torch gives up on that alone. This spoils the functions, so it is for use in a fork.
 """
 
 import ast
