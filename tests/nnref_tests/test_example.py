@@ -14,7 +14,7 @@ EXAMPLE = ROOT / "examples" / "nnref_train.py"
 def test_the_example_learns_and_matches_torch_step_for_step(capsys):
     without_torch = "import runpy, sys; sys.modules['torch'] = sys.modules['nncheck'] = None; "
     program = without_torch + "runpy.run_path(sys.argv[1], run_name='__main__')"
-    ours = subprocess.check_output([sys.executable, "-c", program, EXAMPLE], text=True, env={})
+    ours = subprocess.check_output([sys.executable, "-E", "-c", program, EXAMPLE], text=True)
 
     source = EXAMPLE.read_text().replace("\nimport nnref\n", "\nimport torch as nnref\n")
     names = {"__name__": "__main__"}

@@ -1,5 +1,8 @@
 """A replay's error is certain, and so are the line and the cause that it names."""
 
+import pytest
+import torch
+
 from tests.run_tests import marks
 
 
@@ -60,6 +63,7 @@ def test_a_hook_that_does_not_compile_is_named(project):
     ]
 
 
+@pytest.mark.skipif(torch.__version__ < (2, 8), reason="it cannot export a list that grows")
 def test_export_names_the_cause_that_it_can_prove(project):
     report = checked(project, "frozen.py", "--export")
     hints = {each["symbol"].partition(".")[0]: each["hint"] for each in report["findings"]}

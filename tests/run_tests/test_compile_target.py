@@ -7,8 +7,8 @@ import torch
 
 from tests.run_tests import marks
 
-# Older releases refuse `.item()` and masks under `fullgraph=True`.
-CAPTURES = torch.__version__ >= (2, 9)
+# These refuse `.item()` and masks under `fullgraph=True`, and say less of a guard or an error.
+OLD_TORCH = torch.__version__ < (2, 9)
 
 
 @pytest.fixture(scope="module")
@@ -18,11 +18,13 @@ def report(shared_project):
 
 
 def test_every_fault_is_on_its_line(report):
-    assert marks.found(report) == marks.expected(marks.PROGRAMS / "for_compile.py")
+    found, expected = marks.found(report), marks.expected(marks.PROGRAMS / "for_compile.py")
+    assert [code for _, code in found] == [code for _, code in expected]
+    assert len(set(found) - set(expected)) <= OLD_TORCH  # the hook's finding stands at `forward`
     assert report["unchecked"] == report["errors"] == []
 
 
-@pytest.mark.skipif(not CAPTURES, reason="every break is an error")
+@pytest.mark.skipif(OLD_TORCH, reason="every break is an error")
 def test_a_break_is_an_error_if_fullgraph_refuses_it(report):
     for finding in report["findings"]:
         mild = "# mild" in marks.line("for_compile.py", finding["line"])
@@ -48,6 +50,8 @@ def test_a_break_is_an_error_if_fullgraph_refuses_it(report):
     ],
 )
 def test_the_cause_is_named(report, symbol, said):
+    if OLD_TORCH and symbol.startswith(("Collects", "Raises")):
+        pytest.skip("this torch does not tell")
     assert said in marks.about(report, symbol)["message"]
 
 

@@ -41,12 +41,12 @@ def test_examples_that_hang(project):
         "--export",
         "--compile",
         "--replay-timeout",
-        "8",
+        "5",
         "--select",
         ",".join(codes),
     )
     report = report_on(project, codes, "run", *flags)
-    assert "did not finish in 8 seconds" in report["findings"][0]["message"]
+    assert "did not finish in 5 seconds" in report["findings"][0]["message"]
     assert "nncheck: replay" in report["stderr"], "a long replay shows its progress"
 
 

@@ -31,14 +31,14 @@ def lend_compiler(cache: Path) -> None:
 def _lent(name: str) -> Any:  # Any: a function of `subprocess`, here and below
     real = getattr(subprocess, name)
 
-    def run(command: Sequence[str], **options: Any) -> Any:
+    def run(args: Sequence[str], **options: Any) -> Any:
         callers = (str(frame.f_globals.get("__name__")) for frame in stack_from(sys._getframe(1)))
         if not next(dropwhile("subprocess".__eq__, callers)).startswith("torch._inductor"):
-            return real(command, **options)
+            return real(args, **options)
         kept = {key: options[key] for key in _PASSED_ON if key in options}
         merged = options.get("stderr") == subprocess.STDOUT
         errors = subprocess.STDOUT if merged else subprocess.PIPE
-        done = run_outside(command, stdout=subprocess.PIPE, stderr=errors, **kept)
+        done = run_outside(args, stdout=subprocess.PIPE, stderr=errors, **kept)
         return done if name == "run" else done.returncode
 
     return run
