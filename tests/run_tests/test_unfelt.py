@@ -209,8 +209,7 @@ def test_a_module_pickled_by_value_works_without_nncheck(project, dumps):
     assert project.nncheck("run", "load.py").stdout.startswith("7\n")
 
 
-@pytest.mark.parametrize("flag", ["--script", "--export"])
-def test_what_python_flushes_at_exit_is_flushed(project, flag):
+def test_what_python_flushes_at_exit_is_flushed(project):
     project.write("logs.py", "shared = open('shared', 'w')")
     project.write(
         "train.py",
@@ -239,5 +238,5 @@ def test_what_python_flushes_at_exit_is_flushed(project, flag):
 
     project.python("train.py")
     alone = sizes()
-    assert project.nncheck("run", flag, "train.py").returncode == 0
+    assert project.nncheck("run", "--script", "--export", "train.py").returncode == 0
     assert all(size >= alone[name] for name, size in sizes().items()), (alone, sizes())

@@ -19,7 +19,7 @@ from nncheck.runtime.frameworks import functions_behind
 from nncheck.runtime.journal import Failure, Journal, Tally
 from nncheck.runtime.plan import Plan
 from nncheck.runtime.privacy import one_line, shown_class, sources
-from nncheck.runtime.quiet import no_warnings
+from nncheck.runtime.quiet import no_collections, no_warnings
 from nncheck.runtime.replay import copies, transfers
 from nncheck.runtime.replay.call_tap import CallTap
 from nncheck.runtime.replay.capture import Capture, DirectCapture, OwnScripting
@@ -182,7 +182,7 @@ class Replayer:
 
     def _prepares(self, target: Target) -> bool:
         try:
-            with no_warnings():
+            with no_warnings(), no_collections():
                 target.configure(self._plan)
                 target.prepare()
         except Exception as error:

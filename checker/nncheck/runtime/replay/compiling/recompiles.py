@@ -26,7 +26,7 @@ _CONDITION = re.compile(
 )
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
 _VALUE = re.compile(r"(?<![\w.])(?!not |tensor )(?P<name>[^\W\d](?:[\w.]|\[[^\]]+\])*+)(?!\()")
-_COUNTER_REMEDY = "Keep it in a buffer that is updated in place, or change it outside `forward`."
+_COUNTER_REMEDY = "Keep it in a tensor, such as a buffer, or change it outside `forward`."
 _LIST_REMEDY = "Return the new item and collect it outside `forward`, or write into a buffer."
 _SIZE_REMEDY = (
     "Replace the Python loop, or the use of this number, with tensor operations; or pad the input "
