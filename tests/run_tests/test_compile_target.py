@@ -20,7 +20,10 @@ def report(shared_project):
 def test_every_fault_is_on_its_line(report):
     found, expected = marks.found(report), marks.expected(marks.PROGRAMS / "for_compile.py")
     assert [code for _, code in found] == [code for _, code in expected]
-    assert len(set(found) - set(expected)) <= OLD_TORCH  # the hook's finding stands at `forward`
+    # Where torch does not tell which line read a value, the finding stands at `forward`.
+    assert {code for _, code in {*found} - {*expected}} <= (
+        {"compile-recompile"} if OLD_TORCH else set()
+    )
     assert report["unchecked"] == report["errors"] == []
 
 
@@ -50,7 +53,7 @@ def test_a_break_is_an_error_if_fullgraph_refuses_it(report):
     ],
 )
 def test_the_cause_is_named(report, symbol, said):
-    if OLD_TORCH and symbol.startswith(("Collects", "Raises")):
+    if OLD_TORCH and symbol.startswith("Collects"):
         pytest.skip("this torch does not tell")
     assert said in marks.about(report, symbol)["message"]
 

@@ -5,7 +5,7 @@ import json
 from tests.run_tests import marks
 
 LOOP = """
-import torch
+import time, torch
 from torch import jit, nn
 
 class Inner(nn.Module):
@@ -50,7 +50,8 @@ try:
 except AttributeError:
     net.inner(torch.ones(2, 2, 2))
 vars(net)["hidden"] = True
-loop(3000)
+time.sleep(0.02)  # no hook tells of this, so it shows only at the next look
+loop()
 net.hidden = False
 loop()
 net.double()(x)

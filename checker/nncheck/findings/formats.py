@@ -27,6 +27,7 @@ def _as_json(report: Report) -> dict[str, object]:
         "unchecked": [asdict(item) for item in report.unchecked],
         "uncalled": [asdict(item) for item in report.uncalled],
         "errors": report.errors,
+        "remarks": report.remarks,
     }
 
 

@@ -1,7 +1,6 @@
 """Modules for `run --compile`. `# expect` marks an error or a warning, `# mild` a warning."""
 
 import logging
-import random
 import time
 import warnings
 
@@ -25,7 +24,7 @@ class Many(nn.Module):
         report(y)
         warnings.warn("old", stacklevel=1)  # expect: compile-break
         time.time()  # expect: compile-break
-        y = y * random.random()  # expect: compile-break
+        torch.manual_seed(0)  # expect: compile-break
         if x.sum() > 0:  # expect: compile-break
             y = y + 1
         return y
@@ -67,7 +66,7 @@ class Recurrent(nn.Module):
             log.info("tried")  # expect: compile-break
         finally:
             y = y + 1
-        return y * random.random()  # expect: compile-break
+        return y, time.time() > 0  # expect: compile-break
 
 
 class Saves(nn.Module):
@@ -125,7 +124,7 @@ class Global(nn.Module):
     def forward(self, x):
         global steps
         steps += 1  # expect: compile-recompile
-        return x + 1
+        return x * min(steps, 1)
 
 
 class Decays(nn.Module):

@@ -1,5 +1,6 @@
 """Hold one module to `torch.compile`."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -23,6 +24,7 @@ from nncheck.runtime.replay.targets.compile import Compile
 from nncheck.runtime.replay.trial import Outcome, Trial, refusal
 from nncheck.runtime.sandbox.shadow import seen_through
 
+_QUOTED_ERROR = re.compile(r"""got RuntimeError\((["'])(.*)\1\)""")
 _CAPTURING = {"capture_scalar_outputs": True, "capture_dynamic_output_shape_ops": True}
 _MOST_GRAPHS_OF_A_FUNCTION = 64
 
@@ -58,9 +60,11 @@ class CompileTrial(Trial):
         if (error := pair.backward_error) and not refusal(error):  # it is compiled to train
             parting, pair.backward_error = Parting(0, "gradient", error=error), None
         self._note_gaps(pair)
+        # Apart from its parent, a child gets sizes that the parent may fix.
+        if not (self.is_child or (parting and parting.error)):
+            self._further += self._repeats(pair)
         outcome = self._judged(parting, pair) if parting else None
-        if not self.is_child:  # apart from its parent it gets sizes that the parent may fix
-            self._further += self._repeats(pair) if not parting else []
+        if not self.is_child:
             self._further += self._breaks(heard, pair.indices)
         return outcome
 
@@ -177,6 +181,8 @@ class CompileTrial(Trial):
 
 def _behind(error: Exception) -> Exception:
     """The error of an operator or of the backend, which Dynamo wraps in one of its own."""
+    if quoted := _QUOTED_ERROR.search(str(error)):
+        return RuntimeError(quoted[2]).with_traceback(error.__traceback__)
     inner = (each for each in causes(error) if isinstance(each, Exception))
     wrappers = ("torch._dynamo", "torch._inductor")
     plain = (each for each in inner if not type(each).__module__.startswith(wrappers))
