@@ -130,6 +130,7 @@ def test_annotations_that_make_scripted_calls_work_stay_visible(project):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_the_calls_that_only_the_scripted_module_gets_count(project):
     project.write(
         "model.py",

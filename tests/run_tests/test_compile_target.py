@@ -114,6 +114,7 @@ def test_net():
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="Inductor needs a C++ compiler")
+@pytest.mark.slow
 def test_inductor_compiles_in_a_replay_and_leaves_no_cache(project, monkeypatch):
     project.write("test_net.py", NET)
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(project.root / "cache"))
@@ -122,6 +123,7 @@ def test_inductor_compiles_in_a_replay_and_leaves_no_cache(project, monkeypatch)
     assert not any(path.is_file() for path in (project.root / "cache").rglob("*"))
 
 
+@pytest.mark.slow
 def test_a_backend_that_cannot_work_gives_no_verdict(project, monkeypatch):
     project.write("model.py", NET + "test_net()")
     monkeypatch.setenv("CXX", "no-such-compiler")

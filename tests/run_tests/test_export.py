@@ -75,6 +75,7 @@ def test_names_the_attribute_whose_update_is_lost(state):
         assert f"`self.{attribute}`" in texts(state, name)
 
 
+@pytest.mark.slow
 def test_a_slow_dynamic_export_is_no_hang(project):
     project.write(
         "model.py",

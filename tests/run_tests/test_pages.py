@@ -34,6 +34,7 @@ def test_examples(project, command):
     report_on(project, codes, *command.split())
 
 
+@pytest.mark.slow
 def test_examples_that_hang(project):
     codes = ["script-crash", "export-crash", "compile-crash"]
     flags = (

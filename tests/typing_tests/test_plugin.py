@@ -174,6 +174,7 @@ def test_without_the_stubs_mypy_keeps_its_own_answers(tmp_path):
     assert rest == ["Success: no issues found in 1 source file"]
 
 
+@pytest.mark.slow
 def test_daemon(tmp_path):
     project = make_project(tmp_path, "stubs", "plugin", plugin=True, all_of_torch=True)
 
