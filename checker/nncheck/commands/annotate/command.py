@@ -24,6 +24,7 @@ from nncheck.commands.verdict import Verdict
 from nncheck.findings import shown_path
 from nncheck.findings.text import counted, located, printable
 from nncheck.runtime.drafts import RESULT, SCRIPTED, SCRIPTING_CALL, UNLOGGED, key_of
+from nncheck.runtime.installed import INSTALL_FOLDERS
 from nncheck.runtime.journal import Place, SeenAttribute, SeenCall, Tally
 from nncheck.source import editing
 from nncheck.source.cache import Cache
@@ -109,7 +110,7 @@ def _proposals(
     unlogged = _tallied(run, UNLOGGED)
     for path in sorted({*calls, *buffers, *(place.path for place in unlogged)}):
         try:
-            if {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts):
+            if set(INSTALL_FOLDERS).isdisjoint(Path(path).parts):
                 outlines[path] = Outline(Path(path))
         except SourceError as error:
             problems.append(f"cannot annotate {shown_path(path)}: {error}")

@@ -36,7 +36,7 @@ _SIZE_REMEDY = (
 
 @dataclass
 class Repeater:
-    """`twin` has been compiled for `calls`. `run` makes a call on it, as its target needs."""
+    """`run` makes a call on the compiled module, which has already had each of `calls`."""
 
     job: Job
     scope: Scope

@@ -3,7 +3,8 @@
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -85,10 +86,17 @@ class Target(ABC):
 
     def adapt(self, call: Call) -> Call:
         """The call as it is made on both sides."""
-        return call
+        return replace(call, method="__call__", pretends=self.pretends) if self.traces else call
 
     def turns_ints_to_floats(self, runnable: Module, call: Call) -> bool:
         return False
+
+
+def preload(names: Iterable[str]) -> None:
+    """Import these modules of torch."""
+    for name in names:
+        with suppress(ImportError):  # another torch may have other private modules
+            importlib.import_module(f"torch.{name}")
 
 
 def eager_state(module: Module) -> Iterator[tuple[str, object]]:

@@ -2,8 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, suppress
-from dataclasses import replace
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from torch.nn import Module
 
 from nncheck.runtime.plan import TARGET_TITLES, Plan
 from nncheck.runtime.replay.jobs import Call, Job
-from nncheck.runtime.replay.targets.base import Target, eager_state
+from nncheck.runtime.replay.targets.base import Target, eager_state, preload
 
 _IMPORTED_BY_COMPILE = (
     "_dynamo.repro.after_aot",
@@ -69,9 +68,7 @@ class Compile(Target):
         importlib.import_module("torch._dynamo")
         # With more threads, an import starts a pool of processes.
         with importlib.import_module("torch._inductor.config").patch(compile_threads=1):
-            for name in _IMPORTED_BY_COMPILE:
-                with suppress(ImportError):  # another torch may have other private modules
-                    importlib.import_module(f"torch.{name}")
+            preload(_IMPORTED_BY_COMPILE)
         if self.options["backend"] not in torch.compiler.list_backends(exclude_tags=()):
             raise LookupError("the backend is unknown; see `torch.compiler.list_backends()`")
 
@@ -93,6 +90,3 @@ class Compile(Target):
 
     def state(self, runnable: Module, eager: Module) -> Iterator[tuple[str, object]]:
         return eager_state(runnable)
-
-    def adapt(self, call: Call) -> Call:
-        return replace(call, method="__call__", pretends=self.pretends)

@@ -20,7 +20,7 @@ from nncheck.runtime.plan import TARGET_TITLES, Plan
 from nncheck.runtime.replay.axes import sizes_of
 from nncheck.runtime.replay.circumstances import form_of
 from nncheck.runtime.replay.jobs import Call, Enclosing, Job
-from nncheck.runtime.replay.targets.base import Target
+from nncheck.runtime.replay.targets.base import Target, preload
 
 _UTILITIES = "torch._export.utils"
 _IMPORTED_BY_EXPORT = (
@@ -59,9 +59,7 @@ class Export(Target):
 
     def prepare(self) -> None:
         super().prepare()
-        for name in _IMPORTED_BY_EXPORT:
-            with suppress(ImportError):  # another torch may have other private modules
-                importlib.import_module(f"torch.{name}")
+        preload(_IMPORTED_BY_EXPORT)
         with suppress(ImportError, AttributeError):
             importlib.import_module(_UTILITIES)._materialize_cpp_cia_ops()
             torch.export.default_decompositions()  # torch keeps its list of the operators
@@ -106,9 +104,6 @@ class Export(Target):
 
     def only_at_the_top(self, fault: Fault) -> bool:
         return fault.hint == EXPORT_BOUNDARY_REMEDY
-
-    def adapt(self, call: Call) -> Call:
-        return replace(call, method="__call__", pretends=self.pretends)
 
 
 def with_own_tensors(call: Call) -> Call:
