@@ -55,6 +55,21 @@ for module in (WritesAConstant(), Remembers(), WarmsUp(), Caches()):
     module(torch.ones(2))
 
 
+class Chooses(nn.Module):
+    """The branches close over parameters and a tensor, which only Dynamo finds."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(2))
+
+    def forward(self, x: Tensor) -> Tensor:
+        shift = x.sin()
+        return torch.cond(x.sum() > 0, lambda y: y * self.weight, lambda y: y + shift, (x,))
+
+
+Chooses()(torch.ones(2))
+
+
 class ShipsOneLength(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return x / int(x.size(1))

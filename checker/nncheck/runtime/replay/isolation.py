@@ -26,6 +26,7 @@ from nncheck.runtime.journal import Journal
 from nncheck.runtime.plan import Plan
 from nncheck.runtime.privacy import one_line
 from nncheck.runtime.quiet import no_warnings
+from nncheck.runtime.replay.stance import stay_eager
 from nncheck.runtime.room import lack_of_room
 from nncheck.runtime.sandbox import birth
 from nncheck.runtime.sandbox.kernel import Unconfinable
@@ -213,8 +214,8 @@ def _serve(work: Callable[[Announce], object], sender: Connection) -> NoReturn:
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
             _hide_gpus(torch)
-            if "torch._dynamo" in sys.modules:  # its backends start compilers
-                torch.compiler.set_stance("force_eager")
+            if "torch._dynamo" in sys.modules:
+                stay_eager(torch)
         result = work(lambda stage: sender.send(("stage", stage)))
         sender.send(("result", result))
     except BaseException as error:
