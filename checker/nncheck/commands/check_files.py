@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
-from nncheck.analysis.project import Project
+from nncheck.analysis.names.project import Project
 from nncheck.rules.base import Analysis
 from nncheck.rules.outcome import Outcome
 from nncheck.rules.registry import check_file

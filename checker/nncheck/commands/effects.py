@@ -9,10 +9,10 @@ from pathlib import Path
 from nncheck.analysis.aliases.queries import Aliases, Effects
 from nncheck.analysis.aliases.receivers import instances
 from nncheck.analysis.aliases.summaries import Analysis, TooLongError
-from nncheck.analysis.instances import Builder
-from nncheck.analysis.project import Project
-from nncheck.analysis.scopes import Class, Function, Module
-from nncheck.analysis.values import Value
+from nncheck.analysis.names.project import Project
+from nncheck.analysis.names.scopes import Class, Function, Module
+from nncheck.analysis.python.instances import Builder
+from nncheck.analysis.python.values import Value
 from nncheck.commands import discovery
 from nncheck.commands.folders import Search
 from nncheck.commands.settings import Settings, UsageError, load_settings

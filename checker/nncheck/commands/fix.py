@@ -87,7 +87,7 @@ def _harmful(checked: Checked, settings: Settings) -> list[Fix]:
     safe = [fix for fix in checked.fixes.values() if fix.is_safe]
     if not safe:
         return []
-    from nncheck.analysis.project import Project  # loads the whole analysis
+    from nncheck.analysis.names.project import Project  # loads the whole analysis
     from nncheck.rules.safety.other_files import Dependents
 
     files = sorted({Path(fix.path) for fix in safe})

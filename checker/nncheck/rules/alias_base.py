@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from nncheck.analysis.aliases.model import Ref, Write
-from nncheck.analysis.values import Site
+from nncheck.analysis.names.scopes import Site
 
 Notes: TypeAlias = Sequence[tuple[Site, str]]
 

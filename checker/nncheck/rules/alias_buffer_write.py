@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from nncheck.analysis.aliases.model import NOTHING, Memory
 from nncheck.analysis.aliases.survey import Run
 from nncheck.analysis.aliases.tracker import Summary, Written
-from nncheck.analysis.eager.operations import is_tensor
 from nncheck.analysis.eager.torch_calls import PARAMETER
+from nncheck.analysis.python.operations import is_tensor
 from nncheck.facts import aliasing
 from nncheck.rules.alias_base import Hazard, chain
 from nncheck.source import tree

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from nncheck.analysis.aliases.model import Ref, Write
 from nncheck.analysis.aliases.survey import Run
-from nncheck.analysis.values import Site
+from nncheck.analysis.names.scopes import Site
 from nncheck.facts import aliasing
 from nncheck.rules.alias_base import Hazard, quoted
 from nncheck.source import tree

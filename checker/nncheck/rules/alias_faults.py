@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from nncheck.analysis.aliases.model import Certainty, Write
 from nncheck.analysis.aliases.survey import Run, Survey
-from nncheck.analysis.scopes import Definition, Scope
-from nncheck.analysis.values import Site
+from nncheck.analysis.names.scopes import Definition, Scope, Site
 from nncheck.findings import Severity, Unchecked
 from nncheck.rules import (
     alias_backward_write,

@@ -8,7 +8,7 @@ from nncheck.analysis.aliases.survey import Run
 from nncheck.analysis.aliases.suspects import text_of
 from nncheck.analysis.aliases.tracker import Written
 from nncheck.analysis.eager.torch_calls import PARAMETER
-from nncheck.analysis.scopes import Class, Function, Scope
+from nncheck.analysis.names.scopes import Class, Function, Scope
 from nncheck.facts.aliasing import stops_gradients
 from nncheck.rules.alias_base import Hazard
 

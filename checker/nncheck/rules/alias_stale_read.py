@@ -6,7 +6,7 @@ from nncheck.analysis.aliases.binding import takes_flag
 from nncheck.analysis.aliases.model import Certainty, Ref, Write
 from nncheck.analysis.aliases.survey import Run
 from nncheck.analysis.aliases.tracker import Summary
-from nncheck.analysis.values import Site
+from nncheck.analysis.names.scopes import Site
 from nncheck.rules.alias_base import Hazard, chain, quoted
 from nncheck.source import tree
 

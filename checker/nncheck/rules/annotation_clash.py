@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from nncheck.analysis.certain import certain_type
-from nncheck.analysis.contradiction import contradicting
-from nncheck.analysis.matching import is_unknown, without_none
-from nncheck.analysis.scopes import Function
+from nncheck.analysis.index.matching import is_unknown, without_none
+from nncheck.analysis.names.scopes import Function, Site
+from nncheck.analysis.python.contradiction import contradicting
 from nncheck.analysis.script.compiler import Compiler
-from nncheck.analysis.values import Site
 from nncheck.facts.script_types import TUPLE, optional
 from nncheck.rules import fixes
 from nncheck.rules.base import Detection
 from nncheck.rules.disagreement import REORDERED, is_reordered, sources
 from nncheck.rules.outcome import Fix
+from nncheck.rules.safety.certain import certain_type
 from nncheck.rules.safety.compiling import never_compiles
 from nncheck.rules.safety.results import corrects, is_certainly_false
 from nncheck.rules.safety.widening import can_be_optional

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from nncheck.analysis.scopes import Class, External, Function, Module, Scope, Symbol
-from nncheck.analysis.values import Site
+from nncheck.analysis.names.scopes import Class, External, Function, Module, Scope, Site, Symbol
 from nncheck.facts import library
 from nncheck.rules import fixes
 from nncheck.rules.base import Detection, Unit

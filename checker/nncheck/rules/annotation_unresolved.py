@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.annotations import NOT_A_TYPE, written
-from nncheck.analysis.scopes import Class, Function, Scope
-from nncheck.analysis.values import Site
+from nncheck.analysis.names.annotations import NOT_A_TYPE, written
+from nncheck.analysis.names.scopes import Class, Function, Scope, Site
 from nncheck.rules import fixes
 from nncheck.rules.base import Detection, Unit, is_module_code
 from nncheck.source import tree

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.annotations import declared
-from nncheck.analysis.contradiction import contradicting
 from nncheck.analysis.eager.frame import Frame
 from nncheck.analysis.eager.interpreter import Observer
-from nncheck.analysis.eager.operations import is_constant
-from nncheck.analysis.instances import Builder
-from nncheck.analysis.scopes import Class, Function, Scope
-from nncheck.analysis.values import TYPES, Arguments, Items, Object, OneOf, Site, Value, type_of
+from nncheck.analysis.names.annotations import declared
+from nncheck.analysis.names.scopes import Class, Function, Scope, Site
+from nncheck.analysis.python.contradiction import contradicting
+from nncheck.analysis.python.instances import Builder
+from nncheck.analysis.python.operations import is_constant
+from nncheck.analysis.python.values import TYPES, Arguments, Items, Object, OneOf, Value, type_of
 from nncheck.rules.annotation_clash import Clash, Sighting, report
 from nncheck.rules.base import Analysis, Detection, Unit, is_module_code
 from nncheck.rules.disagreement import Call

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, TypeAlias, TypeVar
 
-from nncheck.analysis.instances import Builder
-from nncheck.analysis.project import Project
-from nncheck.analysis.scopes import Class, Function, Module
+from nncheck.analysis.names.project import Project
+from nncheck.analysis.names.scopes import Class, Function, Module, Site
+from nncheck.analysis.python.instances import Builder
 from nncheck.analysis.script.compiler import Compiler
 from nncheck.analysis.script.roots import Root, find_roots
-from nncheck.analysis.values import Site
 from nncheck.findings import Severity, Unchecked
 from nncheck.findings.selection import silenced_in
 from nncheck.rules.outcome import Clearing, Fix

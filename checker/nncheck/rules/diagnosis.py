@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nncheck.analysis.scopes import Function
+from nncheck.analysis.names.scopes import Function, Site
 from nncheck.analysis.script.compiler import Compiler
 from nncheck.analysis.script.model import Compiled, Fault
-from nncheck.analysis.values import Site
 from nncheck.rules.outcome import Fix
 from nncheck.source import tree
 

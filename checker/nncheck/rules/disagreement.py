@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from nncheck.analysis.annotations import declared
-from nncheck.analysis.contradiction import contradicting
-from nncheck.analysis.respelling import callee_of, class_of_receiver
-from nncheck.analysis.scopes import Class, Function, Scope
-from nncheck.analysis.values import Site, Value
+from nncheck.analysis.names.annotations import declared
+from nncheck.analysis.names.scopes import Class, Function, Scope, Site
+from nncheck.analysis.python.contradiction import contradicting
+from nncheck.analysis.python.values import Value
 from nncheck.source import tree
+from nncheck.spelling.respelling import callee_of, class_of_receiver
 from nncheck.types import ANY, NONE, TupleType, Type, spell
 
 REORDERED = "The items look swapped. Reorder either the value or the annotation."

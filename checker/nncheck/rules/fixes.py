@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
-from nncheck.analysis.respelling import Respeller
-from nncheck.analysis.scopes import Class, Function, Scope
+from nncheck.analysis.names.scopes import Class, Function, Scope
 from nncheck.analysis.script.compiler import Compiler
 from nncheck.analysis.script.decorators import hiding_decorator
-from nncheck.analysis.spelling import Unspellable
 from nncheck.facts.script_types import DEVICE, LIST, held
 from nncheck.rules.outcome import Fix
 from nncheck.rules.safety.readers import may_be_read, may_be_shadowed
 from nncheck.rules.safety.variables import can_declare
 from nncheck.source import editing, tree
+from nncheck.spelling.respelling import Respeller
+from nncheck.spelling.speller import Unspellable
 from nncheck.types import NONE, Type, alternatives
 
 _TYPE_TESTS = {"torch.is_tensor", "torch.jit.isinstance", "numpy.isscalar"}

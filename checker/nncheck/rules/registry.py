@@ -3,8 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from nncheck.analysis.scopes import Function
-from nncheck.analysis.values import Site
+from nncheck.analysis.names.scopes import Function, Site
 from nncheck.findings import Finding, Note, Span, Unchecked
 from nncheck.rules import (
     alias_faults,

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from functools import partial
 
-from nncheck.analysis.annotations import NOT_A_TYPE, SEQUENCE, written
-from nncheck.analysis.certain import certain_results
-from nncheck.analysis.scopes import Class, Function, Scope
+from nncheck.analysis.names.annotations import NOT_A_TYPE, SEQUENCE, written
+from nncheck.analysis.names.scopes import Class, Function, Scope
 from nncheck.facts.script_types import DICT, LIST, TUPLE, held, list_of
 from nncheck.rules import annotation_unresolved, fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
+from nncheck.rules.safety.certain import certain_results
 from nncheck.rules.safety.results import always_returns
 from nncheck.source import tree
 from nncheck.types import ANY, INT, TENSOR, Instance, LiteralType, TupleType, Type, UnionType, union

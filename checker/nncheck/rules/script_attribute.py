@@ -1,6 +1,6 @@
 """script-attribute: an attribute is missing, has no TorchScript type, or has another."""
 
-from nncheck.analysis.scopes import Class, Function
+from nncheck.analysis.names.scopes import Class, Function
 from nncheck.analysis.script.signatures import UnsupportedType, annotation_type
 from nncheck.facts.script_types import MODULE, optional
 from nncheck.rules import fixes

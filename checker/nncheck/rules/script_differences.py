@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.scopes import Function, defaults_to_none
+from nncheck.analysis.names.scopes import Function, Site, defaults_to_none
 from nncheck.analysis.script.model import Compiled
-from nncheck.analysis.values import Site
 from nncheck.facts.operators import schemas
 from nncheck.facts.script_limits import IN_PLACE_OPERATORS, UNSUPPORTED_AUGMENTED
 from nncheck.facts.script_types import DICT, LIST, held, optional

@@ -1,7 +1,7 @@
 """script-empty-container: a bare `[]` or `{}` is taken to hold tensors."""
 
-from nncheck.analysis.matching import without_none
-from nncheck.analysis.values import Site
+from nncheck.analysis.index.matching import without_none
+from nncheck.analysis.names.scopes import Site
 from nncheck.facts.script_types import DICT, LIST, dict_of, held, list_of
 from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from nncheck.analysis.scopes import Function, nested_statements
+from nncheck.analysis.names.scopes import Function, Site, nested_statements
 from nncheck.analysis.script.model import Compiled, Fault, Kind
 from nncheck.analysis.script.roots import Root, is_certain
-from nncheck.analysis.values import Site
 from nncheck.facts.script_types import MODULE
 from nncheck.rules import (
     script_annotation,

@@ -1,7 +1,7 @@
 """script-number: an int where a float is needed, or the other way round."""
 
-from nncheck.analysis.matching import without_none
-from nncheck.analysis.scopes import External
+from nncheck.analysis.index.matching import without_none
+from nncheck.analysis.names.scopes import External
 from nncheck.facts import library
 from nncheck.facts.numbers import TAKEN_AS_FLOAT
 from nncheck.rules import fixes

@@ -1,8 +1,7 @@
 """script-optional: a value that may be None is used unchecked, or None is not allowed for."""
 
-from nncheck.analysis.matching import is_optional, passes, without_none
-from nncheck.analysis.scopes import Function, defaults_to_none
-from nncheck.analysis.values import Site
+from nncheck.analysis.index.matching import is_optional, passes, without_none
+from nncheck.analysis.names.scopes import Function, Site, defaults_to_none
 from nncheck.facts.script_types import optional
 from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis

@@ -1,13 +1,12 @@
 """script-parameter: a parameter is not of the type that TorchScript takes it for."""
 
-from nncheck.analysis.annotations import declared
-from nncheck.analysis.certain import certain_type
-from nncheck.analysis.matching import without_none
-from nncheck.analysis.scopes import Function, defaults_to_none
-from nncheck.analysis.values import Site
+from nncheck.analysis.index.matching import without_none
+from nncheck.analysis.names.annotations import declared
+from nncheck.analysis.names.scopes import Function, Site, defaults_to_none
 from nncheck.facts.script_types import DICT, LIST, held, optional
 from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
+from nncheck.rules.safety.certain import certain_type
 from nncheck.rules.safety.compiling import never_compiles, with_parameter
 from nncheck.rules.safety.widening import can_be_optional
 from nncheck.source import tree

@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from nncheck.analysis.matching import stored, unified
+from nncheck.analysis.index.matching import stored, unified
 from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
 from nncheck.rules.disagreement import REORDERED, is_reordered, sources

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.scopes import Class
+from nncheck.analysis.names.scopes import Class, Site
 from nncheck.analysis.script.module_types import UNKNOWN_MODULE
-from nncheck.analysis.values import Site
 from nncheck.facts.script_limits import UNCOMPILED
 from nncheck.findings import Unchecked
 from nncheck.rules.base import Unit

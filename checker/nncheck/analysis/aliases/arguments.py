@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from nncheck.analysis.aliases.model import Value
-from nncheck.analysis.values import Arguments
+from nncheck.analysis.python.values import Arguments
 from nncheck.source import tree
 
 

@@ -25,11 +25,11 @@ from nncheck.analysis.aliases.model import (
 from nncheck.analysis.aliases.state import Contents
 from nncheck.analysis.aliases.suspects import text_of
 from nncheck.analysis.aliases.tracker import Summary, Written, is_tensor
-from nncheck.analysis.annotations import declared
-from nncheck.analysis.eager import operations
 from nncheck.analysis.eager.frame import Frame as EagerFrame
-from nncheck.analysis.scopes import Function, Scope
-from nncheck.analysis.values import Items, Object, Table, is_module, widened
+from nncheck.analysis.names.annotations import declared
+from nncheck.analysis.names.scopes import Function, Scope
+from nncheck.analysis.python import operations
+from nncheck.analysis.python.values import Items, Object, Table, is_module, widened
 from nncheck.facts.runtime import WRITE_FLAG, names_a_write
 from nncheck.source import tree
 from nncheck.types import ANY, STR, TupleType

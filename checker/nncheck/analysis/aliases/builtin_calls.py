@@ -9,8 +9,8 @@ from nncheck.analysis.aliases.containers import Elements
 from nncheck.analysis.aliases.model import Certainty, Shape, Value, is_plain, join
 from nncheck.analysis.aliases.tracker import is_tensor
 from nncheck.analysis.eager import builtin_calls as eager
-from nncheck.analysis.eager import operations
-from nncheck.analysis.values import Arguments, Items, Partial, is_callable, widened
+from nncheck.analysis.python import operations
+from nncheck.analysis.python.values import Arguments, Items, Partial, is_callable, widened
 from nncheck.source import tree
 from nncheck.types import ANY, BOOL, INT, TENSOR
 

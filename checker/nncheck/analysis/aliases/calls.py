@@ -19,16 +19,16 @@ from nncheck.analysis.aliases.model import (
 )
 from nncheck.analysis.aliases.state import Contents
 from nncheck.analysis.aliases.tracker import is_tensor
-from nncheck.analysis.annotations import (
+from nncheck.analysis.eager.torch_calls import PARAMETER
+from nncheck.analysis.names.annotations import (
     class_of,
     instances_of,
     is_enum,
     is_named_tuple,
     record_fields,
 )
-from nncheck.analysis.eager.torch_calls import PARAMETER
-from nncheck.analysis.scopes import Class, External, Function, Module
-from nncheck.analysis.values import (
+from nncheck.analysis.names.scopes import Class, External, Function, Module
+from nncheck.analysis.python.values import (
     Arguments,
     Closure,
     Member,

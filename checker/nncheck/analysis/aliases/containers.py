@@ -20,8 +20,8 @@ from nncheck.analysis.aliases.model import (
 )
 from nncheck.analysis.aliases.state import Contents, collapsed
 from nncheck.analysis.aliases.tracker import Tracker
-from nncheck.analysis.eager import operations
-from nncheck.analysis.values import (
+from nncheck.analysis.python import operations
+from nncheck.analysis.python.values import (
     Items,
     Object,
     Table,

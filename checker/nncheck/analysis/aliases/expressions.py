@@ -19,8 +19,8 @@ from nncheck.analysis.aliases.model import (
 )
 from nncheck.analysis.aliases.state import joined
 from nncheck.analysis.aliases.tracker import Summary, Tracker, is_tensor
-from nncheck.analysis.eager import operations
-from nncheck.analysis.values import Object, either, is_container, widened
+from nncheck.analysis.python import operations
+from nncheck.analysis.python.values import Object, either, is_container, widened
 from nncheck.source import tree
 from nncheck.types import ANY, BOOL, INT, STR, TENSOR
 

@@ -10,7 +10,7 @@ from nncheck.analysis.aliases.expressions import Evaluator
 from nncheck.analysis.aliases.model import NOTHING, Certainty, Gradient, Step, Value, join
 from nncheck.analysis.aliases.state import State, joined
 from nncheck.analysis.aliases.tracker import is_tensor
-from nncheck.analysis.scopes import Function, bound_names, target_names
+from nncheck.analysis.names.scopes import Function, bound_names, target_names
 from nncheck.facts.aliasing import stops_gradients
 from nncheck.source import tree
 from nncheck.types import ANY, FLOAT, INT, TENSOR

@@ -6,11 +6,11 @@ from enum import IntEnum
 from types import EllipsisType
 from typing import Literal, NamedTuple, TypeAlias
 
-from nncheck.analysis import values as eager
-from nncheck.analysis.annotations import SEQUENCE, class_of, container
-from nncheck.analysis.eager.operations import is_constant, is_tensor
-from nncheck.analysis.scopes import Class, External, Function, Module
-from nncheck.analysis.values import Items, Object, Site, Table, either, options
+from nncheck.analysis.names.annotations import SEQUENCE, class_of, container
+from nncheck.analysis.names.scopes import Class, External, Function, Module, Site
+from nncheck.analysis.python import values as eager
+from nncheck.analysis.python.operations import is_constant, is_tensor
+from nncheck.analysis.python.values import Items, Object, Table, either, options
 from nncheck.facts.aliasing import Sharing
 from nncheck.facts.script_types import DEVICE, DICT, DTYPE, LIST, MODULE, TUPLE
 from nncheck.types import (

@@ -4,9 +4,9 @@ import re
 
 from nncheck.analysis.aliases.model import Known
 from nncheck.analysis.aliases.suspects import text_of
-from nncheck.analysis.instances import Builder
-from nncheck.analysis.scopes import Class, Function
-from nncheck.analysis.values import Arguments, Object, either, options, widened
+from nncheck.analysis.names.scopes import Class, Function
+from nncheck.analysis.python.instances import Builder
+from nncheck.analysis.python.values import Arguments, Object, either, options, widened
 from nncheck.types import ANY
 
 # `if norm is None: norm = nn.LayerNorm` and `norm = norm or partial(...)`

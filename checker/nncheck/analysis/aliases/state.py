@@ -14,7 +14,7 @@ from nncheck.analysis.aliases.model import (
     is_attribute,
     join,
 )
-from nncheck.analysis.values import fingerprint, options
+from nncheck.analysis.python.values import fingerprint, options
 from nncheck.types import ANY
 
 Contents: TypeAlias = dict[Key, Value]

@@ -21,18 +21,17 @@ from nncheck.analysis.aliases.model import (
 )
 from nncheck.analysis.aliases.state import kinds
 from nncheck.analysis.aliases.tracker import Summary
-from nncheck.analysis.annotations import declared
-from nncheck.analysis.decorators import wrapping_decorators
-from nncheck.analysis.eager import operations
-from nncheck.analysis.instances import Builder, assigned_later
-from nncheck.analysis.scopes import Class, Function, Scope, Symbol, Variable
-from nncheck.analysis.values import (
+from nncheck.analysis.names.annotations import declared
+from nncheck.analysis.names.decorators import wrapping_decorators
+from nncheck.analysis.names.scopes import Class, Function, Scope, Site, Symbol, Variable
+from nncheck.analysis.python import operations
+from nncheck.analysis.python.instances import Builder, assigned_later
+from nncheck.analysis.python.values import (
     Arguments,
     Closure,
     Items,
     Object,
     Partial,
-    Site,
     Super,
     Table,
     fingerprint,

@@ -14,9 +14,9 @@ from nncheck.analysis.aliases.summaries import Analysis, TooLongError
 from nncheck.analysis.aliases.suspects import Suspects
 from nncheck.analysis.aliases.tracker import Summary, Written
 from nncheck.analysis.eager.frame import Frame as EagerFrame
-from nncheck.analysis.instances import Builder
-from nncheck.analysis.scopes import Class, Function, Module, Scope, Variable
-from nncheck.analysis.values import Items, Site
+from nncheck.analysis.names.scopes import Class, Function, Module, Scope, Site, Variable
+from nncheck.analysis.python.instances import Builder
+from nncheck.analysis.python.values import Items
 from nncheck.source import tree
 from nncheck.types import ANY, TENSOR
 

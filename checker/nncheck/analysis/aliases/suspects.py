@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
-from nncheck.analysis.scopes import Class, Function, Module, Scope, Symbol, Variable
+from nncheck.analysis.names.scopes import Class, Function, Module, Scope, Symbol, Variable
 from nncheck.facts.runtime import FRAMEWORKS
 from nncheck.source import tree
 

@@ -22,11 +22,11 @@ from nncheck.analysis.aliases.model import (
 )
 from nncheck.analysis.aliases.suspects import text_of
 from nncheck.analysis.aliases.tracker import is_tensor
-from nncheck.analysis.annotations import container
-from nncheck.analysis.eager import operations
 from nncheck.analysis.eager import torch_calls as eager
-from nncheck.analysis.scopes import Function
-from nncheck.analysis.values import Arguments, Object, Site
+from nncheck.analysis.names.annotations import container
+from nncheck.analysis.names.scopes import Function, Site
+from nncheck.analysis.python import operations
+from nncheck.analysis.python.values import Arguments, Object
 from nncheck.facts import aliasing, library
 from nncheck.facts.aliasing import Behaviour, Sharing
 from nncheck.facts.script_types import TUPLE

@@ -27,9 +27,8 @@ from nncheck.analysis.aliases.model import (
     shape_of,
 )
 from nncheck.analysis.aliases.state import Contents, State, collapsed
-from nncheck.analysis.annotations import container
-from nncheck.analysis.scopes import Scope
-from nncheck.analysis.values import Site
+from nncheck.analysis.names.annotations import container
+from nncheck.analysis.names.scopes import Scope, Site
 from nncheck.source import tree
 from nncheck.types import ANY
 

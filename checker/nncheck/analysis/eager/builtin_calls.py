@@ -3,15 +3,14 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from nncheck.analysis.annotations import container
-from nncheck.analysis.eager import operations
-from nncheck.analysis.scopes import Class, External
-from nncheck.analysis.values import (
+from nncheck.analysis.names.annotations import container
+from nncheck.analysis.names.scopes import Class, External, Site
+from nncheck.analysis.python import operations
+from nncheck.analysis.python.values import (
     Arguments,
     Items,
     Object,
     Partial,
-    Site,
     Table,
     Value,
     as_items,

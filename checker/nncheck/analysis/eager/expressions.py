@@ -2,16 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from nncheck.analysis.annotations import container, declared
-from nncheck.analysis.eager import operations
-from nncheck.analysis.scopes import Class, External, Function, Scope
-from nncheck.analysis.values import (
+from nncheck.analysis.names.annotations import container, declared
+from nncheck.analysis.names.scopes import Class, External, Function, Scope, Site
+from nncheck.analysis.python import operations
+from nncheck.analysis.python.values import (
     Arguments,
     Closure,
     Items,
     Object,
     OneOf,
-    Site,
     Super,
     Table,
     Value,

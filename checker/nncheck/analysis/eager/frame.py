@@ -3,15 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias
 
-from nncheck.analysis.annotations import declared
-from nncheck.analysis.eager import operations
 from nncheck.analysis.eager.expressions import Evaluator
-from nncheck.analysis.scopes import bound_names, nested_statements
-from nncheck.analysis.values import (
+from nncheck.analysis.names.annotations import declared
+from nncheck.analysis.names.scopes import Site, bound_names, nested_statements
+from nncheck.analysis.python import operations
+from nncheck.analysis.python.values import (
     Closure,
     Items,
     Object,
-    Site,
     Value,
     as_items,
     either,

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from nncheck.analysis.annotations import (
+from nncheck.analysis.eager import builtin_calls, torch_calls
+from nncheck.analysis.eager.frame import Frame
+from nncheck.analysis.names.annotations import (
     CALLABLE,
     class_of,
     declared,
@@ -13,10 +15,18 @@ from nncheck.analysis.annotations import (
     is_named_tuple,
     record_fields,
 )
-from nncheck.analysis.eager import builtin_calls, operations, torch_calls
-from nncheck.analysis.eager.frame import Frame
-from nncheck.analysis.scopes import Class, External, Function, Module, Scope, Symbol, Variable
-from nncheck.analysis.values import (
+from nncheck.analysis.names.scopes import (
+    Class,
+    External,
+    Function,
+    Module,
+    Scope,
+    Site,
+    Symbol,
+    Variable,
+)
+from nncheck.analysis.python import operations
+from nncheck.analysis.python.values import (
     Arguments,
     Closure,
     Items,
@@ -24,7 +34,6 @@ from nncheck.analysis.values import (
     Object,
     OneOf,
     Partial,
-    Site,
     Super,
     Table,
     Value,
@@ -52,7 +61,7 @@ from nncheck.types import (
 )
 
 if TYPE_CHECKING:
-    from nncheck.analysis.instances import Builder
+    from nncheck.analysis.python.instances import Builder
 
 _MOST_STEPS = 4000
 _DEEPEST_CALLS = 10

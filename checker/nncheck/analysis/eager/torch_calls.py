@@ -3,15 +3,15 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
-from nncheck.analysis.annotations import container
-from nncheck.analysis.eager import operations
-from nncheck.analysis.matching import Mismatch, match_call
-from nncheck.analysis.values import (
+from nncheck.analysis.index.matching import Mismatch, match_call
+from nncheck.analysis.names.annotations import container
+from nncheck.analysis.names.scopes import Site
+from nncheck.analysis.python import operations
+from nncheck.analysis.python.values import (
     Arguments,
     Items,
     Member,
     Object,
-    Site,
     Table,
     Value,
     as_items,

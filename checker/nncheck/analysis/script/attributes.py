@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from nncheck.analysis.annotations import class_of, instances_of, is_enum, record_fields
-from nncheck.analysis.instances import assigned_later
-from nncheck.analysis.matching import ANY_LIST, converted, fits, passes, stored
-from nncheck.analysis.scopes import Class, External, Function, Module, Symbol, Variable
+from nncheck.analysis.index.matching import ANY_LIST, converted, fits, passes, stored
+from nncheck.analysis.names.annotations import class_of, instances_of, is_enum, record_fields
+from nncheck.analysis.names.scopes import Class, External, Function, Module, Site, Symbol, Variable
+from nncheck.analysis.python.instances import assigned_later
+from nncheck.analysis.python.values import CONSTANT_TYPES, Items, type_of
 from nncheck.analysis.script.context import Broken
 from nncheck.analysis.script.decorators import hiding_decorator
 from nncheck.analysis.script.listed import unused_properties
@@ -20,7 +21,6 @@ from nncheck.analysis.script.model import (
     Unrolled,
 )
 from nncheck.analysis.script.versions import may_be_newer
-from nncheck.analysis.values import CONSTANT_TYPES, Items, Site, type_of
 from nncheck.facts import library
 from nncheck.facts.operators import VARIABLE, result_fields, schemas
 from nncheck.facts.script_limits import PYTHON_METHODS, TENSOR_CASTS

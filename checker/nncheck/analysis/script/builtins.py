@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from nncheck.analysis.annotations import class_of
-from nncheck.analysis.matching import EMPTY_LIST, converted, fits, passes
+from nncheck.analysis.index.matching import EMPTY_LIST, converted, fits, passes
+from nncheck.analysis.names.annotations import class_of
 from nncheck.analysis.script import attributes, conditions, iteration
 from nncheck.analysis.script.model import Const, ModuleType, Stream, Sugared, Unrolled
 from nncheck.facts.script_types import DICT, LIST, NUMBER, dict_of, held, list_of

@@ -4,13 +4,20 @@ import sys
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from nncheck.analysis.annotations import class_of, is_enum, is_named_tuple, record_fields
-from nncheck.analysis.matching import Mismatch, match_call, stored, without_none
-from nncheck.analysis.scopes import Class, External, Function, Variable, defaults_to_none
+from nncheck.analysis.index.matching import Mismatch, match_call, stored, without_none
+from nncheck.analysis.names.annotations import class_of, is_enum, is_named_tuple, record_fields
+from nncheck.analysis.names.scopes import (
+    Class,
+    External,
+    Function,
+    Site,
+    Variable,
+    defaults_to_none,
+)
+from nncheck.analysis.python.values import Closure
 from nncheck.analysis.script import builtins
 from nncheck.analysis.script.model import Builtin, Const, Gives, Method, ModuleType, Sugared
 from nncheck.analysis.script.versions import may_be_newer
-from nncheck.analysis.values import Closure, Site
 from nncheck.facts import library
 from nncheck.facts.operators import Argument, Schema, schemas
 from nncheck.facts.script_limits import (

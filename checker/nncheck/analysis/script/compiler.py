@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.annotations import BROADCAST, instances_of, written
 from nncheck.analysis.eager.frame import Frame
-from nncheck.analysis.instances import Builder
-from nncheck.analysis.matching import Mismatch, match_call, without_none
-from nncheck.analysis.scopes import Class, External, Function
+from nncheck.analysis.index.matching import Mismatch, match_call, without_none
+from nncheck.analysis.names.annotations import BROADCAST, instances_of, written
+from nncheck.analysis.names.scopes import Class, External, Function, Site
+from nncheck.analysis.python.instances import Builder
+from nncheck.analysis.python.values import Object, type_of
 from nncheck.analysis.script import decorators, hooks
 from nncheck.analysis.script.listed import unused_properties
 from nncheck.analysis.script.model import Compiled, Fault, ModuleType
@@ -19,7 +20,6 @@ from nncheck.analysis.script.signatures import (
 )
 from nncheck.analysis.script.statements import Body
 from nncheck.analysis.script.syntax import is_overridden, syntax_faults
-from nncheck.analysis.values import Object, Site, type_of
 from nncheck.facts import library
 from nncheck.facts.operators import Argument, Schema
 from nncheck.facts.script_limits import ENTRY_POINTS, UNCOMPILED

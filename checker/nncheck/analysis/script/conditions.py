@@ -3,8 +3,15 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from nncheck.analysis.matching import ANY_LIST, ANY_TUPLE, NUMBERS, fits, is_unknown, without_none
-from nncheck.analysis.scopes import Class, External
+from nncheck.analysis.index.matching import (
+    ANY_LIST,
+    ANY_TUPLE,
+    NUMBERS,
+    fits,
+    is_unknown,
+    without_none,
+)
+from nncheck.analysis.names.scopes import Class, External
 from nncheck.analysis.script import attributes
 from nncheck.analysis.script.model import TENSOR_OR_NONE, Const, ModuleType, Sugared
 from nncheck.facts.script_types import DICT, LIST, NUMBER, TOP, held

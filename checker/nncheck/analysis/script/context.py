@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from nncheck.analysis.matching import converted, fits, stored, unified
-from nncheck.analysis.scopes import Function
+from nncheck.analysis.index.matching import converted, fits, stored, unified
+from nncheck.analysis.names.scopes import Function, Site
+from nncheck.analysis.python.values import TYPES
 from nncheck.analysis.script.model import Compiled, Fault, Kind, ModuleType, Sugared
-from nncheck.analysis.values import TYPES, Site
 from nncheck.facts.script_types import TOP
 from nncheck.source import tree
 from nncheck.types import ANY, NONE, TENSOR, Type, UnionType, spell, union

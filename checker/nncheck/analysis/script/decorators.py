@@ -1,9 +1,8 @@
 """What decorators make of functions and classes, as far as the compiler is concerned."""
 
-from nncheck.analysis.decorators import applied, named_by, returned_function
-from nncheck.analysis.scopes import Class, Function
+from nncheck.analysis.names.decorators import applied, named_by, returned_function
+from nncheck.analysis.names.scopes import Class, Function, Site
 from nncheck.analysis.script.model import Fault
-from nncheck.analysis.values import Site
 from nncheck.facts.script_limits import GRADIENT_MODES, UNCOMPILED
 from nncheck.source import tree
 

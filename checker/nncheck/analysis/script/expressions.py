@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
 
-from nncheck.analysis.annotations import class_of, instances_of, is_enum, is_named_tuple
-from nncheck.analysis.matching import EMPTY_LIST, fits, stored, unified
-from nncheck.analysis.scopes import Class, External, Module, Variable
+from nncheck.analysis.index.matching import EMPTY_LIST, fits, stored, unified
+from nncheck.analysis.names.annotations import class_of, instances_of, is_enum, is_named_tuple
+from nncheck.analysis.names.scopes import Class, External, Module, Variable
+from nncheck.analysis.python.values import CONSTANT_TYPES, TYPES
 from nncheck.analysis.script import attributes, calls, iteration, subscripts
 from nncheck.analysis.script.conditions import Condition, condition
 from nncheck.analysis.script.context import Block, Context
 from nncheck.analysis.script.model import Const, Method, ModuleType, Stream, Sugared, Unrolled
-from nncheck.analysis.values import CONSTANT_TYPES, TYPES
 from nncheck.facts import library
 from nncheck.facts.script_limits import BINARY_OPERATORS, UNARY_OPERATORS
 from nncheck.facts.script_types import DICT, LIST, MODULE, TOP, dict_of, held, list_of

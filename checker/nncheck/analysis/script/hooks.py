@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from nncheck.analysis.matching import fits
-from nncheck.analysis.scopes import External, Function
+from nncheck.analysis.index.matching import fits
+from nncheck.analysis.names.scopes import External, Function, Site
+from nncheck.analysis.python.values import Closure, Partial
 from nncheck.analysis.script.model import Compiled, Fault, ModuleType
-from nncheck.analysis.values import Closure, Partial, Site
 from nncheck.facts.operators import Schema
 from nncheck.facts.script_limits import HOOKING_WRAPPERS
 from nncheck.source import tree

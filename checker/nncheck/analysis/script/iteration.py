@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
-from nncheck.analysis.annotations import class_of
-from nncheck.analysis.matching import stored
+from nncheck.analysis.index.matching import stored
+from nncheck.analysis.names.annotations import class_of
 from nncheck.analysis.script.model import Const, ModuleType, Stream, Sugared, Unrolled
 from nncheck.facts import library
 from nncheck.facts.script_types import DICT, LIST, MODULE, held

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from nncheck.analysis.scopes import Class, External, Scope, Variable, target_names
+from nncheck.analysis.names.scopes import Class, External, Scope, Variable, target_names
 from nncheck.source import tree
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
-from nncheck.analysis.scopes import Class, External, Function, Module, Variable
-from nncheck.analysis.values import Site, Value
+from nncheck.analysis.names.scopes import Class, External, Function, Module, Site, Variable
+from nncheck.analysis.python.values import Value
 from nncheck.facts.library import Signatures
 from nncheck.facts.operators import Schema
 from nncheck.source import tree

@@ -3,10 +3,29 @@
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from nncheck.analysis.annotations import FINAL, class_of, is_enum, written
-from nncheck.analysis.eager import operations
-from nncheck.analysis.matching import unified
-from nncheck.analysis.scopes import Class, External, Function
+from nncheck.analysis.index.matching import unified
+from nncheck.analysis.names.annotations import FINAL, class_of, is_enum, written
+from nncheck.analysis.names.scopes import Class, External, Function, Site
+from nncheck.analysis.python import operations
+from nncheck.analysis.python.values import (
+    CONSTANT_TYPES,
+    TYPES,
+    Closure,
+    Items,
+    Member,
+    Object,
+    OneOf,
+    Partial,
+    Table,
+    Value,
+    Wrapped,
+    as_items,
+    children,
+    fingerprint,
+    is_container,
+    is_module,
+    type_of,
+)
 from nncheck.analysis.script.decorators import may_add_members
 from nncheck.analysis.script.listed import listed
 from nncheck.analysis.script.model import (
@@ -19,26 +38,6 @@ from nncheck.analysis.script.model import (
     Unconvertible,
 )
 from nncheck.analysis.script.signatures import UnsupportedType, annotation_type, can_hold
-from nncheck.analysis.values import (
-    CONSTANT_TYPES,
-    TYPES,
-    Closure,
-    Items,
-    Member,
-    Object,
-    OneOf,
-    Partial,
-    Site,
-    Table,
-    Value,
-    Wrapped,
-    as_items,
-    children,
-    fingerprint,
-    is_container,
-    is_module,
-    type_of,
-)
 from nncheck.facts import library
 from nncheck.facts.script_types import DEVICE, DICT, DTYPE, LIST, dict_of, held, list_of, optional
 from nncheck.source import tree

@@ -7,11 +7,11 @@ from functools import cached_property
 
 from nncheck.analysis.eager.frame import Frame
 from nncheck.analysis.eager.interpreter import Observer
-from nncheck.analysis.instances import Builder
-from nncheck.analysis.scopes import Class, Function, Module, Scope
+from nncheck.analysis.names.scopes import Class, Function, Module, Scope, Site
+from nncheck.analysis.python.instances import Builder
+from nncheck.analysis.python.values import Arguments, Closure, Object, Value
 from nncheck.analysis.script.compiler import Compiler, reachable
 from nncheck.analysis.script.model import Compiled, Fault
-from nncheck.analysis.values import Arguments, Closure, Object, Site, Value
 from nncheck.facts.script_limits import ENTRY_POINTS, SCRIPTING
 from nncheck.source import tree
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from nncheck.analysis.annotations import (
+from nncheck.analysis.index.matching import ANY_LIST, ANY_TUPLE, fits, is_optional, without_none
+from nncheck.analysis.names.annotations import (
     BROADCAST,
     NOT_A_TYPE,
     class_of,
@@ -12,10 +13,9 @@ from nncheck.analysis.annotations import (
     record_fields,
     written,
 )
-from nncheck.analysis.matching import ANY_LIST, ANY_TUPLE, fits, is_optional, without_none
-from nncheck.analysis.scopes import Class, Scope, Symbol
-from nncheck.analysis.type_aliases import is_type_variable, type_alias
-from nncheck.analysis.values import Items, Table, Value, type_of
+from nncheck.analysis.names.scopes import Class, Scope, Symbol
+from nncheck.analysis.names.type_aliases import is_type_variable, type_alias
+from nncheck.analysis.python.values import Items, Table, Value, type_of
 from nncheck.facts import library
 from nncheck.facts.script_limits import REJECTED_PACKAGES, REJECTED_TYPES
 from nncheck.facts.script_types import (

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-from nncheck.analysis.matching import converted, fits, stored, unified
-from nncheck.analysis.scopes import bound_names, nested_statements
+from nncheck.analysis.index.matching import converted, fits, stored, unified
+from nncheck.analysis.names.scopes import Site, bound_names, nested_statements
 from nncheck.analysis.script import calls, iteration
 from nncheck.analysis.script.conditions import Condition, condition
 from nncheck.analysis.script.context import Broken
 from nncheck.analysis.script.expressions import Emitter
 from nncheck.analysis.script.model import Sugared
-from nncheck.analysis.values import Site
 from nncheck.facts.operators import Argument
 from nncheck.facts.script_limits import IN_PLACE_OPERATORS, UNSUPPORTED_AUGMENTED
 from nncheck.facts.script_types import LIST, held

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from nncheck.analysis.annotations import class_of
-from nncheck.analysis.matching import converted, fits, passes, stored
+from nncheck.analysis.index.matching import converted, fits, passes, stored
+from nncheck.analysis.names.annotations import class_of
 from nncheck.analysis.script.model import Const, ModuleType, Sugared, Unrolled
 from nncheck.facts import library
 from nncheck.facts.script_types import DICT, LIST, MODULE, NUMBER, held, optional

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from nncheck.analysis.scopes import Function
+from nncheck.analysis.names.scopes import Function, Site
 from nncheck.analysis.script.model import Fault
-from nncheck.analysis.values import Site
 from nncheck.facts.script_limits import UNSUPPORTED_AUGMENTED
 from nncheck.source import tree
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 
-from nncheck.analysis.scopes import Module
+from nncheck.analysis.names.scopes import Module
 from nncheck.facts import library
 from nncheck.facts.floors import release
 

@@ -4,7 +4,7 @@ import keyword
 import unicodedata
 from collections.abc import Collection, Iterator
 
-from nncheck.analysis.scopes import Class
+from nncheck.analysis.names.scopes import Class
 from nncheck.commands.annotate.changes import File, Wanted
 from nncheck.commands.annotate.generalise import generalise, is_none, is_unknown
 from nncheck.commands.annotate.spelling import scope_of

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from nncheck.analysis.scopes import Module
+from nncheck.analysis.names.scopes import Module
 from nncheck.runtime.drafts import Key, key_of
 from nncheck.runtime.journal import Place
 from nncheck.source import tree

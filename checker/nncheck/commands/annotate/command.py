@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from nncheck.analysis.instances import Builder
-from nncheck.analysis.project import Project
-from nncheck.analysis.scopes import Module
+from nncheck.analysis.names.project import Project
+from nncheck.analysis.names.scopes import Module
+from nncheck.analysis.python.instances import Builder
 from nncheck.commands import discovery
 from nncheck.commands.annotate.changes import OLD_RESULT, File, Part
 from nncheck.commands.annotate.proposals import Proposer

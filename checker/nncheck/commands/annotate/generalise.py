@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from nncheck.analysis.annotations import CALLABLE
+from nncheck.analysis.names.annotations import CALLABLE
 from nncheck.commands.annotate.changes import File, Wanted
 from nncheck.commands.annotate.spelling import can_name
 from nncheck.facts.names import FRAMEWORKS

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from nncheck.analysis.scopes import bound_names
+from nncheck.analysis.names.scopes import bound_names
 from nncheck.commands.annotate.changes import File, Wanted
 from nncheck.commands.annotate.generalise import annotation_for, is_none
 from nncheck.runtime.journal import Seen, SeenCall

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from nncheck.analysis.instances import Builder
-from nncheck.analysis.scopes import External, Function
+from nncheck.analysis.names.scopes import External, Function
+from nncheck.analysis.python.instances import Builder
 from nncheck.commands.annotate.buffers import for_buffers
 from nncheck.commands.annotate.changes import Change, File, Wanted
 from nncheck.commands.annotate.parameters import for_parameter

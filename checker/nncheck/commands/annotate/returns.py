@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from nncheck.analysis.annotations import class_of
 from nncheck.analysis.eager.interpreter import Observer
-from nncheck.analysis.instances import Builder
-from nncheck.analysis.scopes import Function
-from nncheck.analysis.values import (
+from nncheck.analysis.names.annotations import class_of
+from nncheck.analysis.names.scopes import Function, Site
+from nncheck.analysis.python.instances import Builder
+from nncheck.analysis.python.values import (
     Arguments,
     Items,
     OneOf,
-    Site,
     Table,
     Value,
     either,

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nncheck.analysis.project import Project
-from nncheck.analysis.scopes import Class, Module
+from nncheck.analysis.names.project import Project
+from nncheck.analysis.names.scopes import Class, Module
 from nncheck.commands.annotate.changes import Change, File
 from nncheck.facts.script_limits import SCRIPTING
 from nncheck.rules.base import Analysis, Unit

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from nncheck.analysis.scopes import Class, External
+from nncheck.analysis.names.scopes import Class, External
 from nncheck.commands.annotate.changes import File, Switch, Wanted
 from nncheck.commands.annotate.layout import Layout
 from nncheck.commands.annotate.spelling import SeenSpeller

@@ -5,13 +5,13 @@ import importlib
 import re
 import sys
 
-from nncheck.analysis.annotations import CALLABLE
-from nncheck.analysis.scopes import Class, External, Module, Scope, target_names
-from nncheck.analysis.spelling import Speller, Unspellable
+from nncheck.analysis.names.annotations import CALLABLE
+from nncheck.analysis.names.scopes import Class, External, Module, Scope, target_names
 from nncheck.facts import library
 from nncheck.facts.runtime import TENSORS
 from nncheck.source import tree
 from nncheck.source.locate import Definition
+from nncheck.spelling.speller import Speller, Unspellable
 from nncheck.types import Instance, Type
 
 _PUBLIC_NAMES = {

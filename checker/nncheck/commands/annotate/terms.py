@@ -1,8 +1,8 @@
 """Translate types between the terms of a run and those of inference."""
 
-from nncheck.analysis.annotations import class_of, container
-from nncheck.analysis.eager import operations
-from nncheck.analysis.scopes import Module
+from nncheck.analysis.names.annotations import class_of, container
+from nncheck.analysis.names.scopes import Module
+from nncheck.analysis.python import operations
 from nncheck.facts.names import NNREF
 from nncheck.types import (
     ANY,

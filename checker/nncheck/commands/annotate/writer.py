@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import count
 
-from nncheck.analysis.scopes import Class
-from nncheck.analysis.spelling import Unspellable
+from nncheck.analysis.names.scopes import Class
 from nncheck.commands.annotate.buffers import declarations
 from nncheck.commands.annotate.changes import OLD_RESULT, Change, File, Part, Switch
 from nncheck.commands.annotate.layout import Layout
@@ -15,6 +14,7 @@ from nncheck.runtime.drafts import RESULT, Annotation, Draft
 from nncheck.source import editing, tree
 from nncheck.source.editing import Edit
 from nncheck.source.locate import Definition
+from nncheck.spelling.speller import Unspellable
 
 _CLASH_WITH_GENERIC = {"builtins.object", "typing.Generic", "typing.Protocol"}
 

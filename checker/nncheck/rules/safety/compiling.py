@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from nncheck.analysis.annotations import written
-from nncheck.analysis.scopes import Function, nested_statements
+from nncheck.analysis.names.annotations import written
+from nncheck.analysis.names.scopes import Function, nested_statements
 from nncheck.analysis.script.compiler import Compiler, reachable
 from nncheck.analysis.script.model import Compiled, ModuleType
 from nncheck.analysis.script.statements import Body

@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 
-from nncheck.analysis.project import Project
-from nncheck.analysis.scopes import Class, External, Function, Module
+from nncheck.analysis.names.project import Project
+from nncheck.analysis.names.scopes import Class, External, Function, Module
 from nncheck.rules.outcome import Fix
 from nncheck.rules.safety.compiling import hook_inputs
 from nncheck.rules.safety.readers import Readers, handed_away, identifiers, star_sources

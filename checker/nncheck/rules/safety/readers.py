@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import TypeGuard
 
-from nncheck.analysis.scopes import Class, External, Function, Module, Scope
+from nncheck.analysis.names.scopes import Class, External, Function, Module, Scope
 from nncheck.facts.script_limits import ENTRY_POINTS, GRADIENT_MODES, SCRIPTING, UNCOMPILED
 from nncheck.source import tree
 

@@ -1,14 +1,14 @@
 """Whether the annotation of a function's result can be replaced."""
 
-from nncheck.analysis.annotations import declared
-from nncheck.analysis.certain import certain_results
-from nncheck.analysis.contradiction import contradicting
-from nncheck.analysis.matching import fits, is_unknown
-from nncheck.analysis.scopes import Function
+from nncheck.analysis.index.matching import fits, is_unknown
+from nncheck.analysis.names.annotations import declared
+from nncheck.analysis.names.scopes import Function
+from nncheck.analysis.python.contradiction import contradicting
+from nncheck.analysis.python.values import type_of
 from nncheck.analysis.script.compiler import Compiler
-from nncheck.analysis.values import type_of
 from nncheck.rules.base import silenced_lines
 from nncheck.rules.disagreement import is_reordered
+from nncheck.rules.safety.certain import certain_results
 from nncheck.rules.safety.compiling import never_compiles
 from nncheck.types import NONE, Type, alternatives
 

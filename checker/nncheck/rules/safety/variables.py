@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.annotations import declared
-from nncheck.analysis.contradiction import contradicting
 from nncheck.analysis.eager.frame import Frame
-from nncheck.analysis.matching import fits, is_unknown
-from nncheck.analysis.scopes import Function, bound_names
+from nncheck.analysis.index.matching import fits, is_unknown
+from nncheck.analysis.names.annotations import declared
+from nncheck.analysis.names.scopes import Function, bound_names
+from nncheck.analysis.python.contradiction import contradicting
+from nncheck.analysis.python.values import Value
 from nncheck.analysis.script.compiler import Compiler
-from nncheck.analysis.values import Value
 from nncheck.facts.script_types import DICT, LIST, held
 from nncheck.rules.safety.compiling import for_any_instance, never_compiles
 from nncheck.source import tree

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from nncheck.analysis.matching import is_unknown
-from nncheck.analysis.scopes import Function, bound_names, nested_statements
+from nncheck.analysis.index.matching import is_unknown
+from nncheck.analysis.names.scopes import Function, bound_names, nested_statements
 from nncheck.analysis.script.compiler import Compiler
 from nncheck.analysis.script.model import Compiled
 from nncheck.facts.script_limits import UNCOMPILED

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nncheck.analysis.scopes import Scope, Symbol, Variable
+from nncheck.analysis.names.scopes import Scope, Symbol, Variable
 from nncheck.source import tree
 
 

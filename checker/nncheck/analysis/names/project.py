@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from nncheck.analysis.scopes import External, Module
+from nncheck.analysis.names.scopes import External, Module
 from nncheck.facts.floors import release
 from nncheck.source.file import SourceError
 from nncheck.source.store import Sources

@@ -1,6 +1,6 @@
 """Find the code behind a decorator, and tell whether it leaves a function's behaviour alone."""
 
-from nncheck.analysis.scopes import Definition, Function, Symbol
+from nncheck.analysis.names.scopes import Definition, Function, Symbol
 from nncheck.source import tree
 
 _ACCESSORS = (".getter", ".setter", ".deleter")

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from nncheck.facts import library
 from nncheck.source import tree
@@ -203,6 +203,13 @@ class Scope:
             return here.project.find(alias.name if alias.asname else name, here)
         source = here.project.find(statement.module, here)
         return source and source.member(alias.name)
+
+
+class Site(NamedTuple):
+    """A node, and the scope in which it stands."""
+
+    scope: Scope
+    node: tree.Node
 
 
 class Module(Scope):

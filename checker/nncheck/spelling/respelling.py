@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.annotations import declared, written
-from nncheck.analysis.matching import is_unknown
-from nncheck.analysis.scopes import Class, External, Function, Module, Scope, Variable
-from nncheck.analysis.spelling import Speller, Unspellable
+from nncheck.analysis.index.matching import is_unknown
+from nncheck.analysis.names.annotations import declared, written
+from nncheck.analysis.names.scopes import Class, External, Function, Module, Scope, Variable
 from nncheck.facts.script_types import DICT, LIST, TUPLE
 from nncheck.source import tree
+from nncheck.spelling.speller import Speller, Unspellable
 from nncheck.types import ANY, NONE, Instance, TupleType, Type, UnionType, alternatives, union
 
 _QUALIFIERS = ("typing.Annotated", "typing.ClassVar", "typing.Final")

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeGuard
 
-from nncheck.analysis.annotations import SEQUENCE, container
-from nncheck.analysis.scopes import Class, External, Function, Module
-from nncheck.analysis.values import (
+from nncheck.analysis.names.annotations import SEQUENCE, container
+from nncheck.analysis.names.scopes import Class, External, Function, Module
+from nncheck.analysis.python.values import (
     CONSTANT_TYPES,
     Closure,
     Constant,

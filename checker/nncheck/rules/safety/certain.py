@@ -6,10 +6,11 @@ needs a proof, so here a parameter, an attribute and a call of the project's own
 
 from collections.abc import Sequence
 
-from nncheck.analysis.annotations import container
-from nncheck.analysis.eager import operations, torch_calls
-from nncheck.analysis.scopes import Function, Scope
-from nncheck.analysis.values import CONSTANT_TYPES, Arguments, type_of
+from nncheck.analysis.eager import torch_calls
+from nncheck.analysis.names.annotations import container
+from nncheck.analysis.names.scopes import Function, Scope
+from nncheck.analysis.python import operations
+from nncheck.analysis.python.values import CONSTANT_TYPES, Arguments, type_of
 from nncheck.facts.script_limits import PYTHON_KEYWORDS
 from nncheck.facts.script_types import DICT, LIST, TUPLE
 from nncheck.source import tree

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from nncheck.analysis.annotations import CALLABLE, Declared, class_of, container
-from nncheck.analysis.eager.operations import is_constant
-from nncheck.analysis.values import CONSTANT_TYPES, Items, OneOf, Value, options, type_of
+from nncheck.analysis.names.annotations import CALLABLE, Declared, class_of, container
+from nncheck.analysis.python.operations import is_constant
+from nncheck.analysis.python.values import CONSTANT_TYPES, Items, OneOf, Value, options, type_of
 from nncheck.facts.script_types import DEVICE, LIST, TUPLE
 from nncheck.types import (
     ANY,

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from nncheck.analysis.annotations import class_of
-from nncheck.analysis.scopes import Class, External, Module, Scope, bound_names, target_names
+from nncheck.analysis.names.annotations import class_of
+from nncheck.analysis.names.scopes import Class, External, Module, Scope, bound_names, target_names
 from nncheck.source import tree
 from nncheck.types import (
     BOOL,

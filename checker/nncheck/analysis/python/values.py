@@ -6,10 +6,10 @@ type, and `ANY` for a value of which nothing is known.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
-from nncheck.analysis.annotations import CALLABLE, SEQUENCE, container, instances_of
-from nncheck.analysis.scopes import Class, External, Function, Module, Scope
+from nncheck.analysis.names.annotations import CALLABLE, SEQUENCE, container, instances_of
+from nncheck.analysis.names.scopes import Class, External, Function, Module, Scope, Site
 from nncheck.facts import library
 from nncheck.facts.script_types import DICT, DTYPE, LIST, TUPLE, held
 from nncheck.source import tree
@@ -36,13 +36,6 @@ CONSTANT_TYPES: dict[type, Instance] = {
 }  # fmt: skip
 TYPES = (AnyType, Instance, TupleType, UnionType, LiteralType)
 _MOST_ALTERNATIVES = 6
-
-
-class Site(NamedTuple):
-    """A node, and the scope in which it stands."""
-
-    scope: Scope
-    node: tree.Node
 
 
 @dataclass(slots=True, eq=False)

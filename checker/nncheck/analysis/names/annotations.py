@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from nncheck.analysis.scopes import Class, External, Function, Module, Scope, Symbol, Variable
-from nncheck.analysis.type_aliases import TypeAlias, type_alias
+from nncheck.analysis.names.scopes import Class, External, Function, Module, Scope, Symbol, Variable
+from nncheck.analysis.names.type_aliases import TypeAlias, type_alias
 from nncheck.facts import library
 from nncheck.facts.script_types import DICT, LIST, TOP, TUPLE
 from nncheck.source import tree

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from nncheck.analysis.annotations import declared
-from nncheck.analysis.contradiction import contradicting
 from nncheck.analysis.eager.frame import Frame
 from nncheck.analysis.eager.interpreter import Interpreter, Observer
-from nncheck.analysis.scopes import Class, External, Function, Variable
-from nncheck.analysis.values import (
+from nncheck.analysis.names.annotations import declared
+from nncheck.analysis.names.scopes import Class, External, Function, Site, Variable
+from nncheck.analysis.python.contradiction import contradicting
+from nncheck.analysis.python.values import (
     Arguments,
     Object,
-    Site,
     Value,
     either,
     is_callable,

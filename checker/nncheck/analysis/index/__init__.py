@@ -1,0 +1,1 @@
+"""What can be told of a function without following it, and how arguments meet parameters."""

@@ -1,0 +1,1 @@
+"""What names stand for: scopes, imports across a project, and annotations."""

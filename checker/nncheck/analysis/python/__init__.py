@@ -1,0 +1,1 @@
+"""The one interpreter of Python. It follows code with values that are partly known."""

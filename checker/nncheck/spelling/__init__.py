@@ -1,0 +1,1 @@
+"""Write types as a file would: for fixes and for `annotate`."""
