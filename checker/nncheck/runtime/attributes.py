@@ -13,11 +13,11 @@ from nncheck.runtime.annotations.resolve import resolve
 from nncheck.runtime.annotations.verdicts import mismatch, unresolved
 from nncheck.runtime.files import NoSource, class_place
 from nncheck.runtime.fingerprint import Fingerprint, StandIn, type_of
-from nncheck.runtime.frameworks import is_tracing
 from nncheck.runtime.journal import ATTRIBUTES, Place, Skip, Tally
 from nncheck.runtime.privacy import shown_class
 from nncheck.runtime.scope import home_of, own_annotations, stack_from
 from nncheck.runtime.splice import HUB
+from nncheck.runtime.torch_state import is_tracing
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness, detail_needed
 from nncheck.types import is_subtype
 

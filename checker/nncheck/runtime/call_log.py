@@ -9,12 +9,12 @@ from typing import Any
 from nncheck.runtime.drafts import UNLOGGED
 from nncheck.runtime.files import class_place
 from nncheck.runtime.fingerprint import Detail, Fingerprint, StandIn, type_of
-from nncheck.runtime.frameworks import is_tracing
 from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Seen, SeenAttribute, SeenCall, Tally
 from nncheck.runtime.privacy import concealed
 from nncheck.runtime.probe import Companion, Probe
 from nncheck.runtime.taps import Traced
+from nncheck.runtime.torch_state import is_tracing
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness
 from nncheck.types import ANY, Instance, LiteralType, TupleType, Type, UnionType, is_subtype, union
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from types import ModuleType
 
 from nncheck.runtime.files import NoSource
-from nncheck.runtime.frameworks import functions_behind
+from nncheck.runtime.functions import functions_behind
 from nncheck.runtime.taps import Listener, Taps
 
 _CHANGERS = (

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from nncheck.facts.runtime import ARRAYS, STAND_INS
-from nncheck.runtime.frameworks import unnoticed
+from nncheck.runtime.torch_state import unnoticed
 from nncheck.types import (
     ANY,
     ArrayType,

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from nncheck.facts.runtime import TENSORS
 from nncheck.runtime.fingerprint import is_one_of
-from nncheck.runtime.frameworks import unnoticed
+from nncheck.runtime.torch_state import unnoticed
 
 _MOST_TENSORS = 64
 _BYTES_AT_EACH_END = 1 << 16

@@ -18,7 +18,7 @@ from nncheck.runtime.call_log import CallLog
 from nncheck.runtime.changes import changes
 from nncheck.runtime.files import NoSource, class_place
 from nncheck.runtime.fingerprint import class_of
-from nncheck.runtime.frameworks import functions_behind, parameter_defaults
+from nncheck.runtime.functions import functions_behind, parameter_defaults
 from nncheck.runtime.journal import CLASSES, INCLUDED, Journal, Place, Skip, Tally
 from nncheck.runtime.marks import Mark
 from nncheck.runtime.probe import Probe

@@ -26,10 +26,11 @@ from nncheck.runtime.fingerprint import (
     class_of,
     type_of,
 )
-from nncheck.runtime.frameworks import is_tracing, parameter_defaults
+from nncheck.runtime.functions import parameter_defaults
 from nncheck.runtime.journal import METHODS, Place, Skip, Tally
 from nncheck.runtime.splice import is_generator
 from nncheck.runtime.taps import Listener, Traced
+from nncheck.runtime.torch_state import is_tracing
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness, detail_needed
 from nncheck.types import ANY
 

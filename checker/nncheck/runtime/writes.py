@@ -13,13 +13,14 @@ from weakref import ref
 from nncheck.facts.runtime import WRITE_FLAG, WRITE_REMEDY, names_a_write
 from nncheck.runtime.files import FunctionNode, NoSource, source_file
 from nncheck.runtime.fingerprint import StandIn
-from nncheck.runtime.frameworks import functions_behind, is_tracing
+from nncheck.runtime.functions import functions_behind
 from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Fact, Fault, Place
 from nncheck.runtime.marks import Depth, Mark, is_changed, mark_of, tensors_in
 from nncheck.runtime.probe import Probe
 from nncheck.runtime.sampling import Sampler
 from nncheck.runtime.taps import Listener, Traced
+from nncheck.runtime.torch_state import is_tracing
 from nncheck.runtime.witness import Witness
 
 _SWITCHES = (bool, int, str)

@@ -12,11 +12,11 @@ import torch
 
 from nncheck.runtime.compiled.guards import watch_arguments
 from nncheck.runtime.compiled.trackers import Trackers, Versions, written_inputs
-from nncheck.runtime.frameworks import reading_trace
 from nncheck.runtime.journal import Failure, Journal
 from nncheck.runtime.privacy import one_line
 from nncheck.runtime.scope import subclasses
 from nncheck.runtime.taps import Listener, Traced, hub
+from nncheck.runtime.torch_state import reading_trace
 
 _failed: list[Callable[[Failure], None]] = []
 

@@ -12,7 +12,7 @@ from torch.nn import Module
 
 from nncheck.runtime.annotations.declared import attribute_annotations
 from nncheck.runtime.files import FunctionNode, NoSource, class_place, file_of, source_file
-from nncheck.runtime.frameworks import functions_behind
+from nncheck.runtime.functions import functions_behind
 from nncheck.runtime.journal import Place
 from nncheck.runtime.replay import messages
 from nncheck.runtime.replay.hooks import Hook, failed_hook

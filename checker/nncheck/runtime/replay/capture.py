@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_leaves
 
 from nncheck.facts.runtime import SYMBOLIC_VALUES
 from nncheck.runtime.fingerprint import is_one_of
-from nncheck.runtime.frameworks import functions_behind, is_tracing, parameter_defaults
+from nncheck.runtime.functions import functions_behind, parameter_defaults
 from nncheck.runtime.replay.call_tap import CallTap
 from nncheck.runtime.replay.configuration import likeness
 from nncheck.runtime.replay.jobs import Call, scripted_mark
@@ -22,6 +22,7 @@ from nncheck.runtime.replay.recorder import ByModule, Draft, Recorder, Recording
 from nncheck.runtime.replay.transfers import is_capturing
 from nncheck.runtime.replay.variety import quick_key
 from nncheck.runtime.taps import Listener, Traced, rejoin
+from nncheck.runtime.torch_state import is_tracing
 
 
 @dataclass(slots=True)

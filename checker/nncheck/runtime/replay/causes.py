@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import Module
 from torch.utils._pytree import tree_map_only
 
-from nncheck.runtime.frameworks import functions_behind
+from nncheck.runtime.functions import functions_behind
 from nncheck.runtime.replay.compare import difference
 from nncheck.runtime.replay.gradients import Gradients
 from nncheck.runtime.replay.jobs import Call, Job

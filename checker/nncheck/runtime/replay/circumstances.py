@@ -10,12 +10,12 @@ from torch import Tensor
 from torch.nn import Module
 from torch.utils._pytree import tree_flatten
 
-from nncheck.runtime.frameworks import unnoticed
 from nncheck.runtime.replay.axes import sizes_of
 from nncheck.runtime.replay.configuration import digest
 from nncheck.runtime.replay.devices import CPU
 from nncheck.runtime.replay.jobs import Call, Enclosing
 from nncheck.runtime.scope import stack_from
+from nncheck.runtime.torch_state import unnoticed
 
 _STATE = ("_parameters", "_buffers")
 

@@ -9,7 +9,7 @@ from types import BuiltinFunctionType, FunctionType
 import torch
 
 from nncheck.facts.runtime import HOOK_TABLES, MEMBER_TABLES
-from nncheck.runtime.frameworks import functions_behind
+from nncheck.runtime.functions import functions_behind
 from nncheck.runtime.privacy import may_show, shown_name
 
 _BUILT_IN_STATE = frozenset(vars(torch.nn.Module())) - {"training"}

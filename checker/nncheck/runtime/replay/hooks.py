@@ -9,7 +9,7 @@ from types import FunctionType, MethodType
 
 from torch.nn import Module
 
-from nncheck.runtime.frameworks import functions_behind
+from nncheck.runtime.functions import functions_behind
 from nncheck.runtime.journal import Place
 from nncheck.runtime.replay.jobs import Job
 from nncheck.runtime.scope import Scope, absolute

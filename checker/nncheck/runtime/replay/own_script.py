@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn import Module
 
-from nncheck.runtime.frameworks import functions_behind
+from nncheck.runtime.functions import functions_behind
 from nncheck.runtime.privacy import one_line
 from nncheck.runtime.replay.configuration import likeness
 from nncheck.runtime.replay.jobs import Call

@@ -11,7 +11,7 @@ from torch.nn import Module
 
 from nncheck.runtime.drafts import Draft, Key, key_of
 from nncheck.runtime.files import class_place
-from nncheck.runtime.frameworks import functions_behind
+from nncheck.runtime.functions import functions_behind
 from nncheck.runtime.journal import Place
 from nncheck.runtime.scope import Scope, absolute, home_of, subclasses
 

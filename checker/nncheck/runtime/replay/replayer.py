@@ -15,7 +15,7 @@ from torch.nn import Module
 
 from nncheck.runtime.drafts import SCRIPTED, SCRIPTING_CALL, key_of
 from nncheck.runtime.files import NoSource, class_place
-from nncheck.runtime.frameworks import functions_behind
+from nncheck.runtime.functions import functions_behind
 from nncheck.runtime.journal import Failure, Journal, Tally
 from nncheck.runtime.plan import Plan
 from nncheck.runtime.privacy import one_line, shown_class, sources

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch._logging._internal import getArtifactLogger, set_logs
 
-from nncheck.runtime.frameworks import functions_behind
+from nncheck.runtime.functions import functions_behind
 from nncheck.runtime.journal import Place
 from nncheck.runtime.scope import absolute, stack_from
 from nncheck.runtime.taps import OnEntry, Taps

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn import Module
 
-from nncheck.runtime.frameworks import functions_behind
+from nncheck.runtime.functions import functions_behind
 from nncheck.runtime.replay import copies
 from nncheck.runtime.replay.capture import Capture
 from nncheck.runtime.replay.jobs import Job

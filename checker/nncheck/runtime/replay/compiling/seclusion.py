@@ -21,7 +21,7 @@ from nncheck.runtime.files import (
     file_of,
     statements,
 )
-from nncheck.runtime.frameworks import functions_behind
+from nncheck.runtime.functions import functions_behind
 from nncheck.runtime.journal import Place
 from nncheck.runtime.replay.blame import methods_of
 from nncheck.runtime.scope import Scope
