@@ -128,6 +128,7 @@ def test_a_partial_run_neither_fails_on_nor_erases_the_rest(project):
     project.write("model.py", MODEL.replace("size / 2", "size // 2"))
     done = pytest_run(project)
     assert done.returncode == 1
+    assert "so --nncheck-update-baseline removes it" in done.stdout
     assert "removes it: model.py: annotation-return in Halve.forward" in done.stdout
     assert "Before: `float`. After: `int`" in done.stdout
 

@@ -53,6 +53,11 @@ def test_replays_when_asked():
     assert codes(error) == ["script-mismatch"]
 
 
+def test_checks_the_module_inside_a_compiled_one():
+    with pytest.raises(nncheck.VerificationError, match="Checked 1 module class,"):
+        nncheck.verify(torch.compile(Scale(2), backend="eager"), torch.ones(1), module=True)
+
+
 def test_an_error_of_the_module_is_its_own():
     with pytest.raises(TypeError, match="unsupported operand"):
         nncheck.verify(Scale(2), None)

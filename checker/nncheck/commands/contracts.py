@@ -124,7 +124,8 @@ def _traced_breaches(
                 f"Export fixes an axis of {title} that was dynamic. Dynamic before: {before_}. "
                 f"After: {after_ or 'none'}"
             )
-            yield Breach("baseline-axis", message, "The `export-size` findings give the lines.")
+            hint = "Where the axis varies between calls, an `export-size` finding gives the line."
+            yield Breach("baseline-axis", message, hint)
 
 
 def _listed(values: Iterable[str]) -> str:

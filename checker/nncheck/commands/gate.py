@@ -21,7 +21,6 @@ from nncheck.source.locate import Locator
 
 _INSTALLED = "<installed>/"
 _MOST_LISTED = 5
-_ACCEPT = "If the change is meant, accept it with --update-baseline."
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,19 +78,28 @@ class Sight:
     by_type: Mapping[Finding, Mapping[str, Finding]] = field(default_factory=dict)
 
 
-def require_baseline(settings: Settings, *, update: bool) -> None:
+def require_baseline(settings: Settings, *, update: bool, command: str = "run") -> None:
     """Refuse a bad baseline before a long run, not after it."""
+    dashes = _dashes(command)
     if settings.baseline is not None:
-        _read(settings.baseline, may_be_missing=update)
+        _read(settings.baseline, dashes, may_be_missing=update)
     elif update:
-        raise UsageError("--update-baseline needs --baseline FILE, or the `baseline` setting")
+        raise UsageError(
+            f"{dashes}update-baseline needs {dashes}baseline FILE, or the `baseline` setting"
+        )
+
+
+def _dashes(command: str) -> str:
+    """What the flags of this command start with."""
+    return "--nncheck-" if command == "pytest" else "--"
 
 
 def gate(report: Report, settings: Settings, sight: Sight, *, update: bool) -> None:
     """Leave in the report only what the baseline does not allow."""
     if settings.baseline is None:
         return
-    data, baseline = _read(settings.baseline, may_be_missing=update)
+    dashes = _dashes(sight.command.name)
+    data, baseline = _read(settings.baseline, dashes, may_be_missing=update)
     comparison = _Comparison(baseline, settings, sight, report.findings)
     if update:
         changed = comparison.updated()
@@ -114,18 +122,19 @@ def gate(report: Report, settings: Settings, sight: Sight, *, update: bool) -> N
     failing = [*new, *matching.widened.values(), *comparison.broken()]
     report.findings = settings.selection.apply(failing)
     report.remarks += [
-        f"mended, so --update-baseline removes it: {entry.path}: {entry.code} in {entry.symbol}"
+        f"mended, so {dashes}update-baseline removes it: "
+        f"{entry.path}: {entry.code} in {entry.symbol}"
         for entry in mended[:_MOST_LISTED]
     ]
     if unlisted := mended[_MOST_LISTED:]:
         report.remarks.append(f"and {len(unlisted)} more are mended")
 
 
-def _read(path: Path, *, may_be_missing: bool) -> tuple[bytes | None, Baseline]:
+def _read(path: Path, dashes: str, *, may_be_missing: bool) -> tuple[bytes | None, Baseline]:
     if not path.exists():
         if may_be_missing:
             return None, Baseline()
-        raise UsageError(f"there is no {shown_path(path)}; create it with --update-baseline")
+        raise UsageError(f"there is no {shown_path(path)}; create it with {dashes}update-baseline")
     try:
         data = path.read_bytes()
         return data, Baseline.from_bytes(data)
@@ -155,12 +164,12 @@ class _Comparison:
 
     def broken(self) -> list[Finding]:
         locator = cache(Locator)
-        found = []
+        found, flag = [], f"{_dashes(self._sight.command.name)}update-baseline"
         for contract, module in self._contracts.items():
             recorded = self._recorded.get((contract.path, contract.symbol), ())
             for breach in breaches(contract, recorded):
                 span = locator(module.place.path).span(module.place.line, "definition", "")
-                hint = f"{breach.hint} {_ACCEPT}"
+                hint = f"{breach.hint} If the change is meant, accept it with {flag}."
                 found.append(Finding(span, breach.code, breach.message, hint, contract.symbol))
         return found
 

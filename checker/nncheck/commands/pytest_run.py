@@ -36,7 +36,7 @@ class ObservedTests:
         self._replaying = self._tests_are_over = self._is_shown = False
         try:
             self._settings = load_settings(flags)
-            require_baseline(self._settings, update=self._update)
+            require_baseline(self._settings, update=self._update, command="pytest")
             self._plan = cleanup.enter_context(planned(self._settings))
         except UsageError as error:
             raise pytest.UsageError(f"nncheck: {error}") from error

@@ -49,6 +49,7 @@ class Verifier:
         framework = next((each for each in loaded if isinstance(module, each.nn.Module)), None)
         if framework is None:
             raise TypeError(f"verify takes an nn.Module, not {type(module).__name__}")
+        module = module._modules.get("_orig_mod", module)  # what `torch.compile` has wrapped
         settings = load_settings(vars(self))
         # The caller has named this module, so its own file counts wherever it is installed.
         own = home_of(type(module)).get("__name__", type(module).__module__)

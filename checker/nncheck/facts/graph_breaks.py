@@ -19,7 +19,7 @@ CAUSES = (
     Cause(
         r"Data-dependent (branching|jump|assertion)|generic_jump",
         "a condition depends on a tensor's value",
-        f"{_SELECT} For a check, use `torch._check` or `torch._assert_async`.",
+        f"{_SELECT} For a check, use `torch._assert_async`.",
     ),
     Cause(
         r"Could not (guard on|extract specialized integer from) data-dependent",

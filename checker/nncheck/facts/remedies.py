@@ -94,13 +94,17 @@ SCRIPT_REMEDIES = (
 )
 
 EXPORT_BOUNDARY_REMEDY = (
-    "Take and return tensors, tuples, lists and dicts, or register the class with "
-    "`torch.export.register_dataclass` or as a pytree node with a serialized name."
+    "Take and return tensors, tuples, lists and dicts, or register the class with a "
+    "`serialized_type_name`: by `torch.export.register_dataclass`, or as a pytree node."
+)
+EXPORT_NAMED_TUPLE_REMEDY = (
+    "Use a plain tuple or a dict, or give the class a `serialized_type_name` by "
+    "`torch.utils._pytree._register_namedtuple`."
 )
 
 EXPORT_BRANCH_REMEDY = (
-    "Replace the branch on a tensor's value with `torch.where` or `torch.cond`, or state what is "
-    "known with `torch._check`. Skip a mere check when `torch.compiler.is_exporting()`."
+    "Replace the branch on a tensor's value with `torch.where` or `torch.cond`. For a mere "
+    "check, use `torch._assert_async`, or skip it when `torch.compiler.is_exporting()`."
 )
 EXPORT_NUMBER_REMEDY = (
     "Keep the value in a tensor, and compute with torch's operators. What `.item()` gives works in "
@@ -160,6 +164,11 @@ EXPORT_REMEDIES = (
     (
         r"\.numpy\(\)|data pointer",
         "Use torch operators here, or wrap the code as a custom operator.",
+    ),
+    (r"TreeSpec of namedtuple", EXPORT_NAMED_TUPLE_REMEDY),
+    (
+        r"cannot save this call",
+        "Compute the same with other operators, or use the exported program without saving it.",
     ),
     (
         r"pytree|serializ\w+_type_name|[Uu]nsupported (input|output) type|not a known type",

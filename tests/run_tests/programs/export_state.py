@@ -92,6 +92,23 @@ module(torch.ones(3, 3)), module(torch.ones(3, 5))
 export(module, (torch.ones(2, 3),), dynamic_shapes=[(Dim.AUTO, Dim.STATIC)], strict=False)
 
 
+class LeavesItToTorch(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x * len(x)
+
+
+export(LeavesItToTorch(), (torch.ones(2),), dynamic_shapes=[{0: Dim.AUTO}], strict=False)
+
+
+class TakesAPosition(nn.Module):
+    def forward(self, x: Tensor, start: int, scale: float) -> Tensor:
+        return x[start:] * scale
+
+
+module = TakesAPosition()
+module(torch.ones(3), 0, 2.0), module(torch.ones(3), 1, 2.0)
+
+
 class ShipsStrictly(nn.Module):
     """Only Dynamo keeps `len` dynamic."""
 

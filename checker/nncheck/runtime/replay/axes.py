@@ -51,11 +51,26 @@ def resized(call: Call, sizes: Mapping[Axis, int]) -> Call:
 
 def axis_names(call: Call, module: Module, axes: Iterable[Axis]) -> list[str]:
     """As the module's code would read them: `x.size(0)`, `batch['mask'].size(1)`."""
+    names = _leaf_names(call, module)
+    return [f"{names[place]}.size({dimension})" for place, dimension in axes]
+
+
+def varied_numbers(calls: Iterable[Call], module: Module) -> list[str]:
+    """The names of the plain numbers among the arguments that were not always the same."""
+    seen: dict[str, set[str]] = {}
+    for call in calls:
+        leaves = tree_leaves((call.args, call.kwargs))
+        for place, name in _leaf_names(call, module).items():
+            if type(leaves[place]) in (int, float):
+                seen.setdefault(name, set()).add(repr(leaves[place]))
+    return [name for name, values in seen.items() if len(values) > 1]
+
+
+def _leaf_names(call: Call, module: Module) -> dict[int, str]:
     leaves, structure = tree_flatten((call.args, call.kwargs))
     args, kwargs = tree_unflatten(range(len(leaves)), structure)
-    names = {
+    return {
         place: f"{name}{shown_name(keystr(path))}"
         for name, argument in replace(call, args=args, kwargs=kwargs).named(module).items()
         for path, place in tree_leaves_with_path(argument)
     }
-    return [f"{names[place]}.size({dimension})" for place, dimension in axes]

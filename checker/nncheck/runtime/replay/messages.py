@@ -19,6 +19,7 @@ _NOISE = re.compile(
 _UNDERLINED = re.compile(r"^(?P<code>.*)\n(?P<indent> *)~+ <--- HERE", re.MULTILINE)
 _RAISED = re.compile(r"^(?:\w+\.)*(\w*(?:Error|Exception)):(?: |$)", re.MULTILINE)
 _UNREADABLE = re.compile(r"Failed deserializing node Node\(target='(?:torch\.ops\.)?([^']+)'")
+_UNWRITABLE = re.compile(r"Failed serializing node .*?\[target=torch\.ops\.([\w.]+)\]")
 _SENTENCE_END = re.compile(
     r"(?<=[\w')\]])(?<!e\.g|i\.e)\. (?=[A-Z])|\.(?=Because)|\.? \((?:unhinted|Size-like)"
 )
@@ -58,6 +59,8 @@ def _reason(error: Exception, quote: Callable[[str], str]) -> str:
     if operator := _UNREADABLE.match(text):
         cause = f" ({one_line(error.__cause__)})" if error.__cause__ else ""
         return f"torch cannot read back the operator `{operator[1]}`{cause}"
+    if operator := _UNWRITABLE.match(text):
+        return f"torch cannot save this call of the operator `{operator[1]}`"
     if _INTERPRETER in text:
         *before, text = _RAISED.split(text)
         if before and not text.strip():

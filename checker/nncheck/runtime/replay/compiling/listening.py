@@ -38,6 +38,7 @@ class Heard:
     fixed: dict[int, tuple[Place, ...]] = field(default_factory=dict)
     """For each value that a dynamic size was fixed at, the stack that did so."""
     graphs: int = 0
+    """The most graphs that one call ran."""
     failed: bool = False
 
 

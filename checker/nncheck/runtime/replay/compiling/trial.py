@@ -12,6 +12,7 @@ from torch.nn import Module
 from nncheck.runtime.journal import Fact, Fault, Place
 from nncheck.runtime.privacy import causes, one_line
 from nncheck.runtime.replay.blame import entry_place
+from nncheck.runtime.replay.circumstances import form_of
 from nncheck.runtime.replay.compiling.breaks import Site, own_lines, sites_of
 from nncheck.runtime.replay.compiling.listening import Heard, listening, traced_stack
 from nncheck.runtime.replay.compiling.own import own_options
@@ -126,7 +127,7 @@ class CompileTrial(Trial):
 
     def _breaks(self, heard: Heard, indices: list[int]) -> Iterator[Fault]:
         sites = self._sites(heard)
-        graphs = self._traced(indices[:1]).graphs if sites else 1
+        graphs = self._traced(self._one_of_each_form(indices)).graphs if sites else 1
         if self.job.name:
             self._facts.add(Fact(self.job.name, "graphs", str(max(1, graphs))))
         known = 0
@@ -139,6 +140,9 @@ class CompileTrial(Trial):
         refused = self._refused(sites, indices)
         for place, site in (sites | refused).items():
             yield site.fault(refused=place in refused)
+
+    def _one_of_each_form(self, indices: list[int]) -> list[int]:
+        return sorted({form_of(self.job.call(i)): i for i in reversed(indices)}.values())
 
     def _refused(self, sites: dict[Place, Site], indices: list[int]) -> dict[Place, Site]:
         """Where `fullgraph=True` would stop, if all before that were mended."""
@@ -158,10 +162,15 @@ class CompileTrial(Trial):
 
     def _traced(self, indices: list[int], *, fullgraph: bool = False) -> Heard:
         """Trace the calls anew, with no backend."""
+        ran: set[torch.fx.GraphModule] = set()
 
         def backend(graph: torch.fx.GraphModule, inputs: object) -> Any:  # Any: what runs it
-            heard.graphs += 1
-            return graph.forward
+            def run(*given: object) -> object:
+                ran.add(graph)
+                heard.graphs = max(heard.graphs, len(ran))
+                return graph.forward(*given)
+
+            return run
 
         self.announce("compiling")
         torch.compiler.reset()
@@ -173,6 +182,7 @@ class CompileTrial(Trial):
             try:
                 for step, index in enumerate(indices):
                     seed(step)
+                    ran.clear()
                     self.target.adapt(self.job.call(index)).on(twin)
             except Exception:
                 heard.failed = True

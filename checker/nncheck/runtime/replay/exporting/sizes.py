@@ -100,6 +100,9 @@ def untried(subject: str, forms: Iterable[Form]) -> Iterator[Remark]:
     ]
     if parts[_MOST_TENSORS_NAMED:]:
         parts[_MOST_TENSORS_NAMED:] = ["and more"]
-    if parts:
-        item = f"`{subject}` ({', '.join(parts) if varied else 'all'})"
+    if parts and not varied:
+        topic = "modules whose sizes never varied, so that no axis was tried as dynamic in export"
+        yield Remark(topic, f"`{subject}`")
+    elif parts:
+        item = f"`{subject}` ({', '.join(parts)})"
         yield Remark("axes that never varied, and so were not tried as dynamic in export", item)

@@ -10,7 +10,7 @@ from nncheck.facts.remedies import EXPORT_SMALL_SIZE_REMEDY, EXPORT_UPDATE_REMED
 from nncheck.runtime.journal import Fact, Fault, Place, Remark
 from nncheck.runtime.privacy import shown_name
 from nncheck.runtime.replay import messages
-from nncheck.runtime.replay.axes import Axis
+from nncheck.runtime.replay.axes import Axis, varied_numbers
 from nncheck.runtime.replay.blame import entry_place
 from nncheck.runtime.replay.causes import lost_attributes, needed_attribute
 from nncheck.runtime.replay.exporting.attempts import Attempt
@@ -31,6 +31,9 @@ from nncheck.runtime.sandbox.shadow import seen_through
 _MOST_FORMS = 4
 _MOST_EXPORTS_OF_A_FORM = 3
 _NARROWED_BY_TORCH = "axes for which torch's own checks need more than one exported program"
+_FIXED_UNDER_AUTO = "axes that the program leaves to `Dim.AUTO`, and that export fixes"
+_FIXED_NUMBERS = "numbers that varied, and that export fixes unless they are passed as tensors"
+_MOST_NUMBERS_NAMED = 3
 _DECOMPOSITION_SHARE = 0.85
 """The share of `replay-timeout` after which that step is given up."""
 
@@ -106,6 +109,7 @@ class ExportTrial(Trial):
         dynamic = [a for a in form.varied if declared is None or form.names[a] in declared]
         pending = list(form.sizes)
         barred: set[Axis] = set()
+        given_up: set[Axis] = set()
         for turn in range(_MOST_EXPORTS_OF_A_FORM):
             own = exporter.as_the_program_does() if turn == 0 else None
             self.target = attempt = own or exporter.for_calls(pending, dynamic, barred)
@@ -116,6 +120,8 @@ class ExportTrial(Trial):
             barred.update(*broken.values())
             if turn == 0:
                 dynamic = dynamic if own else list(attempt.dynamic)
+                given_up = attempt.assumptions.fixed_axes() & set(own.dynamic if own else ())
+                self._axes |= {form.names[axis]: False for axis in given_up}
                 narrow = {axis for index in refused for axis in broken[index]}
             elif len(broken) == len(form.sizes) and not refused:
                 narrow = set()  # the first example was unlucky
@@ -135,6 +141,7 @@ class ExportTrial(Trial):
         self._calls_left += len(pending)
         exporter.confirm(dynamic)
         exporter.remark(_NARROWED_BY_TORCH, narrow - exporter.limits.axes)
+        exporter.remark(_FIXED_UNDER_AUTO, given_up - exporter.limits.axes)
         return None
 
     def _runs(self, example: Callable[[], Call]) -> bool:
@@ -203,6 +210,10 @@ class ExportTrial(Trial):
     def _remark_on_coverage(self) -> None:
         if not self.is_child and declared_axes(self.job) is None:
             self._remarks += untried(self.job.subject, [each.form for each in self._exporters])
+            calls = (self.job.call(next(iter(each.form.sizes))) for each in self._exporters)
+            if numbers := varied_numbers(calls, self.job.module())[:_MOST_NUMBERS_NAMED]:
+                names = listed([f"`{name}`" for name in numbers])
+                self._remarks.append(Remark(_FIXED_NUMBERS, f"`{self.job.subject}` ({names})"))
         if self._calls_left:
             total = len(self.job.call_indices())
             topic = "recorded calls that were not compared, as each needs an export of its own"

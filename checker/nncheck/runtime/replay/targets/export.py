@@ -14,7 +14,11 @@ from torch.fx import GraphModule
 from torch.nn import Module
 from torch.utils._pytree import tree_map_only
 
-from nncheck.facts.remedies import EXPORT_BOUNDARY_REMEDY, EXPORT_REMEDIES
+from nncheck.facts.remedies import (
+    EXPORT_BOUNDARY_REMEDY,
+    EXPORT_NAMED_TUPLE_REMEDY,
+    EXPORT_REMEDIES,
+)
 from nncheck.runtime.journal import Fault
 from nncheck.runtime.plan import TARGET_TITLES, Plan
 from nncheck.runtime.replay.axes import sizes_of
@@ -103,7 +107,7 @@ class Export(Target):
         return chain(runnable.named_parameters(), runnable.named_buffers())
 
     def only_at_the_top(self, fault: Fault) -> bool:
-        return fault.hint == EXPORT_BOUNDARY_REMEDY
+        return fault.hint in (EXPORT_BOUNDARY_REMEDY, EXPORT_NAMED_TUPLE_REMEDY)
 
 
 def with_own_tensors(call: Call) -> Call:
