@@ -52,6 +52,12 @@ class Lowerer(ExpressionLowerer):
     def _Assign(self, node: cst.Assign) -> tree.Stmt:
         placed = [self._placed(target.target) for target in node.targets]
         value = self.expression(node.value)
+        for _, target in placed:
+            match target:
+                case tree.Attribute(
+                    value=tree.Attribute(attr="__class__") | tree.Call(func=tree.Name(id="type"))
+                ) if self.function is not None:
+                    self.function.class_writes.append(target.attr)
         return tree.Assign(placed[0][0], self.at, [target for _, target in placed], value)
 
     def _AnnAssign(self, node: cst.AnnAssign) -> tree.Stmt:
@@ -96,6 +102,8 @@ class Lowerer(ExpressionLowerer):
 
     def _Global(self, node: cst.Global) -> tree.Stmt:
         start, names = self.seek("global"), [self.identifier(item.name) for item in node.names]
+        if self.function is not None:
+            self.function.global_names += names
         return tree.Simple(start, self.at, "global", names)
 
     def _Nonlocal(self, node: cst.Nonlocal) -> tree.Stmt:
@@ -225,11 +233,16 @@ class Lowerer(ExpressionLowerer):
         parameters, closing = self.parameters(node.params), self.seek(")") + 1
         returns = self.declared(node.returns)
         is_async = node.asynchronous is not None
-        function = tree.FunctionDef(*header, parameters, closing, returns, None, is_async, [])
+        function = tree.FunctionDef(
+            *header, parameters, closing, returns, None, is_async, False, [], [], []
+        )
         self.seek(":")
         if returns is None and not any(parameter.annotation for parameter in parameters):
             self._read_type_comments(function)
-        function.body = self.statements(node.body.body)
+        around, self.function = self.function, function
+        function.body, self.function = self.statements(node.body.body), around
+        if around is not None:
+            around.global_names += function.global_names
         return function
 
     def _read_type_comments(self, function: tree.FunctionDef) -> None:

@@ -5,8 +5,9 @@ text, without the parentheses around an expression. Operators are their source t
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, dataclass_transform
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Any, Literal, TypeVar, dataclass_transform, get_args, get_origin
 
 _Class = TypeVar("_Class")
 
@@ -379,7 +380,11 @@ class TypeComment(Node):
 
 @_node
 class FunctionDef(Stmt):
-    """Its span is its name. `closing` is the offset after the parameters' closing bracket."""
+    """Its span is its name. `closing` is the offset after the parameters' closing bracket.
+
+    Three fields spare a reader its body: whether it `yields`, the names that it or a definition in
+    it declares `global`, and the attributes that it sets on a class through `__class__` or `type`.
+    """
 
     name: str
     decorators: list[Expr]
@@ -389,6 +394,9 @@ class FunctionDef(Stmt):
     returns: Expr | None
     type_comment: TypeComment | None
     is_async: bool
+    yields: bool
+    global_names: list[str]
+    class_writes: list[str]
     body: list[Stmt]
 
 
@@ -404,28 +412,43 @@ class ClassDef(Stmt):
     body: list[Stmt]
 
 
+def _holds_nodes(annotation: object) -> bool:
+    return annotation in CLASSES or any(map(_holds_nodes, get_args(annotation)))
+
+
+# For each class, the fields that hold nodes, last first, and whether each is a list.
+_BELOW = {
+    cls: [(f.name, get_origin(f.type) is list) for f in fields(cls)[::-1] if _holds_nodes(f.type)]
+    for cls in CLASSES
+}
+
+
 def children(node: Node) -> list[Node]:
     """The nodes directly below one, in the order of its fields."""
     found: list[Node] = []
-    names: tuple[str, ...] = node.__match_args__
-    for name in names[2:]:
-        value = getattr(node, name)
-        if isinstance(value, Node):
-            found.append(value)
-        elif isinstance(value, list):
-            found += [item for item in value if isinstance(item, Node)]
+    for name, is_list in reversed(_BELOW[type(node)]):
+        if value := getattr(node, name):
+            found += filter(None, value) if is_list else (value,)
     return found
 
 
 def walk(*nodes: Node, skip: tuple[type[Node], ...] = ()) -> Iterator[Node]:
     """These nodes and all below them, parents first. Nodes of a class in `skip` are not entered."""
-    stack = list(reversed(nodes))
-    closed: tuple[type[Node], ...] = (Name, *skip)
+    stack, below = list(reversed(nodes)), _entered(*skip)
     while stack:
-        node = stack.pop()
-        yield node
-        if not isinstance(node, closed):
-            stack += reversed(children(node))
+        if (node := stack.pop()) is not None:  # the key of `**value` in a dict
+            yield node
+            for name, is_list in below[type(node)]:
+                if value := getattr(node, name):
+                    if is_list:
+                        stack += value[::-1]
+                    else:
+                        stack.append(value)
+
+
+@cache
+def _entered(*skip: type) -> dict[type, list[tuple[str, bool]]]:
+    return {cls: [] if issubclass(cls, (Name, *skip)) else _BELOW[cls] for cls in CLASSES}
 
 
 def dotted(node: Expr) -> str | None:

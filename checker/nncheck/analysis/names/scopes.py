@@ -131,6 +131,17 @@ class Scope:
         """The functions that are defined directly in it."""
         return [function for group in self.functions_by_name.values() for function in group]
 
+    @cached_property
+    def rebound(self) -> frozenset[str]:
+        """The names that a function in it declares `global`."""
+        names: list[str] = []
+        for statement in self.statements:
+            if isinstance(statement, tree.FunctionDef):
+                names += statement.global_names
+            elif isinstance(statement, tree.ClassDef):
+                names += self.define(statement).rebound
+        return frozenset(names)
+
     def define(self, node: tree.FunctionDef | tree.ClassDef) -> "Class | Function":
         """The scope of a definition in this one."""
         if node not in self._definitions:
@@ -255,14 +266,6 @@ class Module(Scope):
         is_outside = self.name.partition(".")[0] != "nnref"
         return is_outside and "nnref" in self.packages and "torch" not in self.packages
 
-    @cached_property
-    def rebound(self) -> frozenset[str]:
-        """The names that a function declares `global`."""
-        if "global " not in self.file.text:
-            return frozenset()
-        statements = [item for scope in self.definitions() for item in scope.statements]
-        return frozenset(n for s in statements if isinstance(s, tree.Simple) for n in s.names)
-
     def member(self, name: str) -> "Symbol | None":
         return self.own(name) or self.project.submodule(self, name)
 
@@ -339,13 +342,10 @@ class Function(Definition):
         marks = ("typing.overload", "torch.jit._overload", "torch.jit._overload_method")
         return [f for f in namesakes if f is not self and not f.decorators.keys().isdisjoint(marks)]
 
-    @cached_property
+    @property
     def is_generator(self) -> bool:
         """Whether a call gives a generator or a coroutine, and not the function's result."""
-        if self.node.is_async or "yield" not in self.module.file.text:
-            return self.node.is_async
-        nodes = tree.walk(*self.body, skip=_DEFINITIONS)
-        return any(isinstance(node, tree.Suspend) for node in nodes)
+        return self.node.is_async or self.node.yields
 
     @cached_property
     def assigned_attributes(self) -> set[str]:
@@ -399,18 +399,7 @@ class Class(Definition):
     @cached_property
     def replaced_members(self) -> frozenset[str]:
         """The names that its methods assign on the class, through `__class__` or `type`."""
-        text = self.module.file.text
-        if "__class__." not in text and "type(self)." not in text:
-            return frozenset()
-        assignments = [s for f in self.functions for s in f.statements if type(s) is tree.Assign]
-        names = set()
-        for target in (target for item in assignments for target in item.targets):
-            match target:
-                case tree.Attribute(
-                    value=tree.Attribute(attr="__class__") | tree.Call(func=tree.Name(id="type"))
-                ):
-                    names.add(target.attr)
-        return frozenset(names)
+        return frozenset(name for f in self.functions for name in f.node.class_writes)
 
     def member(self, name: str, after: "Class | None" = None) -> "Symbol | None":
         """A member of the class or an ancestor; with `after`, as `super()` finds it there."""
