@@ -434,7 +434,7 @@ def children(node: Node) -> list[Node]:
 
 def walk(*nodes: Node, skip: tuple[type[Node], ...] = ()) -> Iterator[Node]:
     """These nodes and all below them, parents first. Nodes of a class in `skip` are not entered."""
-    stack, below = list(reversed(nodes)), _entered(*skip)
+    stack, below = list(reversed(nodes)), _entered(frozenset(skip))
     while stack:
         if (node := stack.pop()) is not None:  # the key of `**value` in a dict
             yield node
@@ -447,7 +447,7 @@ def walk(*nodes: Node, skip: tuple[type[Node], ...] = ()) -> Iterator[Node]:
 
 
 @cache
-def _entered(*skip: type) -> dict[type, list[tuple[str, bool]]]:
+def _entered(skip: frozenset[type]) -> dict[type, list[tuple[str, bool]]]:
     return {cls: [] if issubclass(cls, (Name, *skip)) else _BELOW[cls] for cls in CLASSES}
 
 
