@@ -53,7 +53,6 @@ def _handle(options: argparse.Namespace) -> int:
     checked = (fix.fix if options.fix else check.check)(options.paths, settings)
     sight = Sight(Command.of("check", settings), files=checked.files)
     gate(checked.report, settings, sight, update=options.update_baseline)
-    checked.fixes = {f: checked.fixes[f] for f in checked.report.findings if f in checked.fixes}
     fix.mention_fixes(checked)
     return deliver(checked.report, settings)
 

@@ -13,6 +13,7 @@ from nncheck.commands.output import with_progress
 from nncheck.commands.settings import Settings, UsageError
 from nncheck.findings import Finding, Report, Span, family_of, known_codes, shown_path
 from nncheck.findings.text import counted
+from nncheck.rules.grouping import by_cause
 from nncheck.rules.outcome import Fix, Outcome, merge
 from nncheck.source.cache import Cache
 from nncheck.source.file import SourceFile
@@ -28,6 +29,8 @@ class Checked:
     files: list[str]
     fixes: dict[Finding, Fix]
     sources: Sources
+    places: Sequence[Finding] = ()
+    """The findings, and each place that their notes stand for. Any of them may have a fix."""
 
 
 def check(
@@ -69,24 +72,24 @@ def check(
     def relative(span: Span) -> Span:
         return replace(span, path=shown(span.path))
 
-    fixes = {}
+    found = []
     for item in merge(outcomes.values()):
         if item.finding.span.path in judged:
             notes = tuple(replace(note, span=relative(note.span)) for note in item.finding.notes)
             finding = replace(item.finding, span=relative(item.finding.span), notes=notes)
-            report.findings.append(finding)
-            if item.fix is not None and item.fix.path in judged:
-                fixes[finding] = item.fix
-    report.findings = settings.selection.apply(report.findings)
+            found.append(replace(item, finding=finding))
+    groups = by_cause(found, settings.selection)
+    report.findings = [group[0].finding for group in groups]
+    places = sorted((item for group in groups for item in group), key=lambda item: item.finding)
     report.checked = [counted(len(judged), "file")]
     if "script" in _families(settings) and not any(outcome.held for outcome in outcomes.values()):
         report.remarks.append(
             "nothing was held to TorchScript"
             + "; pass --script to hold every module" * (not settings.script)
         )
-    wanted = {finding: fixes[finding] for finding in report.findings if finding in fixes}
+    fixes = {item.finding: item.fix for item in places if item.fix and item.fix.path in judged}
     whole = set(map(shown, judged)) - {item.path for item in report.unchecked}
-    return Checked(report, sorted(whole), wanted, sources)
+    return Checked(report, sorted(whole), fixes, sources, [item.finding for item in places])
 
 
 def _families(settings: Settings) -> list[str]:

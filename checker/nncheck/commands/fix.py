@@ -70,8 +70,9 @@ def fix(paths: Sequence[Path], settings: Settings) -> Checked:
 
 
 def mention_fixes(checked: Checked) -> None:
-    safe = sum(fix.is_safe for fix in checked.fixes.values())
-    for number, flags in ((safe, "--fix"), (len(checked.fixes) - safe, "--fix --unsafe-fixes")):
+    fixes = [checked.fixes[each] for each in checked.report.findings if each in checked.fixes]
+    safe = sum(fix.is_safe for fix in fixes)
+    for number, flags in ((safe, "--fix"), (len(fixes) - safe, "--fix --unsafe-fixes")):
         if number:
             checked.report.remarks.append(f"{counted(number, 'finding')} can be fixed with {flags}")
 

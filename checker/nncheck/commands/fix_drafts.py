@@ -21,7 +21,7 @@ class Draft:
 
     def refuted(self, checked: Checked) -> Iterator[Fix]:
         """The fixes whose annotation some value contradicts, by a check of the new text."""
-        found = (_contradicted(f, checked.fixes.get(f)) for f in checked.report.findings)
+        found = (_contradicted(f, checked.fixes.get(f)) for f in checked.places)
         blamed = list(filter(None, found))
         return (fix for fix, span in self.made if any(_overlap(span, each) for each in blamed))
 

@@ -27,9 +27,9 @@ class Selection:
                 return name not in self.ignore
         return not self.select
 
-    def apply(self, findings: Iterable[Finding]) -> list[Finding]:
+    def apply(self, findings: Iterable[Finding], *, by_classes_only: bool = False) -> list[Finding]:
         """The findings that are wanted and that no comment silences, sorted, each once."""
-        silenced = cache(_silenced)
+        silenced = cache(partial(_silenced, by_classes_only=by_classes_only))
         return sorted(
             finding
             for finding in set(findings)
@@ -40,18 +40,18 @@ class Selection:
         )
 
 
-def _silenced(path: str) -> dict[int, set[str]]:
+def _silenced(path: str, by_classes_only: bool) -> dict[int, set[str]]:
     linecache.checkcache(path)
-    return silenced_in(linecache.getlines(path))
+    return silenced_in(linecache.getlines(path), by_classes_only=by_classes_only)
 
 
-def silenced_in(lines: list[str]) -> dict[int, set[str]]:
+def silenced_in(lines: list[str], *, by_classes_only: bool = False) -> dict[int, set[str]]:
     """For each line, the codes and families that comments silence on it."""
     if not any("nncheck:" in line for line in lines):
         return {}
     silenced: dict[int, set[str]] = {}
     for covered, comment in _comments(lines):
-        if match := _SUPPRESSION.search(comment):
+        if (match := _SUPPRESSION.search(comment)) and (len(covered) > 1 or not by_classes_only):
             names = (match["names"] or "").replace(",", " ").split() or known_families()
             for line in covered:
                 silenced.setdefault(line, set()).update(names)

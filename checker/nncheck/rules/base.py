@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from nncheck.analysis.names.project import Project
 from nncheck.analysis.names.scopes import Class, Function, Module, Site
@@ -84,9 +84,16 @@ def silenced_lines(file: SourceFile) -> dict[int, set[str]]:
     return silenced_in([f"{line}\n" for line in file.lines])
 
 
+class Cause(NamedTuple):
+    """A place that findings go back to, and what about it, if that is not its type."""
+
+    site: Site
+    aspect: str = ""
+
+
 @dataclass(slots=True)
 class Detection:
-    """A finding, at nodes. The last four fields are those of `Located`."""
+    """A finding, at nodes. The last five fields are those of `Located`."""
 
     site: Site
     code: str
@@ -99,6 +106,7 @@ class Detection:
     clearing: Clearing = "never"
     covers: Site | None = None
     is_stated: bool = False
+    causes: Sequence[Cause] = ()
 
 
 Rule: TypeAlias = Callable[[Unit], Iterable[Detection | Unchecked]]

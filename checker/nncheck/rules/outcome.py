@@ -44,6 +44,9 @@ class Located:
     covers: str = ""
     is_stated: bool = False
     """The code itself asks for the build that fails, so it stays an error."""
+    causes: Sequence[str] = ()
+    """Those that share one are reported together."""
+    is_at_cause: bool = False
 
 
 @dataclass(slots=True)
@@ -98,7 +101,16 @@ def merge(outcomes: Iterable[Outcome]) -> list[Located]:
                 _agree(first.fix, item.fix) and doubted.isdisjoint(first.fix.rests_on)
             ):
                 merged[key] = replace(first, fix=first.fix.as_unsafe())
+            if item is not first and item.covers and item.covers == first.covers:
+                merged[key] = _with_places(merged[key], item)
     return list(merged.values())
+
+
+def _with_places(first: Located, other: Located) -> Located:
+    """Another instance or another file may show more places of the same fault."""
+    known = {note.span for note in first.finding.notes}
+    more = [note for note in other.finding.notes if note.span not in known]
+    return replace(first, finding=replace(first.finding, notes=(*first.finding.notes, *more)))
 
 
 def _agree(one: Fix, other: Fix | None) -> bool:

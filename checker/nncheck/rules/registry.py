@@ -14,7 +14,7 @@ from nncheck.rules import (
     script_faults,
     unfollowed,
 )
-from nncheck.rules.base import Analysis, Detection, Rule, Unit
+from nncheck.rules.base import Analysis, Cause, Detection, Rule, Unit
 from nncheck.rules.outcome import Located, Outcome
 from nncheck.source import tree
 
@@ -63,9 +63,15 @@ def _locate(detection: Detection) -> Located:
         detection.fix,
         detection.statement.start if detection.statement else -1,
         detection.clearing,
-        f"{covers.scope.module.path}:{covers.node.start}" if covers else "",
+        _key(covers) if covers else "",
         detection.is_stated,
+        [f"{_key(site)} {aspect}" for site, aspect in detection.causes],
+        Cause(detection.site) in detection.causes,
     )
+
+
+def _key(site: Site) -> str:
+    return f"{site.scope.module.path}:{site.node.start}"
 
 
 def _span(site: Site) -> Span:
