@@ -64,10 +64,14 @@ def test_a_change_and_a_new_call_are_replayed(project):
     assert marks.found(project.report("run", "--script", "model.py")) == marks.expected(path)
 
 
-def test_a_late_hook_is_replayed_on_the_arguments_that_it_got(project):
+def test_a_late_hook_is_replayed_on_its_arguments_and_a_call_after_the_replay_is_named(project):
     path = project.write(
         "model.py",
         """
+        import atexit
+
+        atexit.register(lambda: net(torch.ones(3)))
+
         import torch
         from torch import Tensor
 
@@ -85,7 +89,9 @@ def test_a_late_hook_is_replayed_on_the_arguments_that_it_got(project):
         net(torch.ones(2))
         """,
     )
-    assert marks.found(project.report("run", "--script", "model.py")) == marks.expected(path)
+    report = project.report("run", "--script", "model.py")
+    assert marks.found(report) == marks.expected(path)
+    assert "replay of the last calls of `Net`" in json.dumps(report)
 
 
 def test_the_baseline_gets_a_late_flag_and_a_late_result(project):
@@ -116,3 +122,53 @@ def test_the_baseline_gets_a_late_flag_and_a_late_result(project):
     assert "None" in unset
     assert "step: int" in rest
     assert "step: float" in rest
+
+
+def test_one_wrong_call_is_found_however_late(project):
+    path = project.write(
+        "model.py",
+        """
+        import atexit, os, sys
+
+        atexit.register(lambda: net.last("wrong"))  # it runs after torch's own handlers
+
+        import torch
+
+        class Net(torch.nn.Module):
+            scale: float  # expect: annotation-attribute
+            shift: float  # expect: annotation-attribute
+
+            def __init__(self):
+                super().__init__()
+                self.scale = self.shift = 1.0
+
+            def forward(
+                self,
+                x: torch.Tensor,
+                step: int,  # expect: annotation-argument
+                mask: None = None,  # expect: annotation-argument
+            ) -> torch.Tensor:  # expect: annotation-return
+                return x if step != -1 and self.scale and self.shift else None
+
+            def last(self, step: int) -> None:  # expect: annotation-argument
+                pass
+
+        def loop():
+            for step in range(3000):
+                net(x, step)
+
+        net, x = Net(), torch.ones(2)
+        loop(), net(x, "wrong"), loop(), net(x, -1), loop()
+        vars(net)["scale"] = "wrong"
+        net(x, 0)
+        del net.shift
+        Net.shift = "wrong"
+        net(x, 0)
+        if os.fork() == 0:
+            loop(), net(x, 0, x)
+            os._exit(0)
+        os.wait()
+        assert "torch._dynamo" not in sys.modules
+        """,
+    )
+    assert marks.found(project.report("run", "model.py")) == marks.expected(path)

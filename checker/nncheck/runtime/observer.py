@@ -93,6 +93,10 @@ class Observer:
                 for hook in vars(each).get(table, {}).values():
                     self._watch_hook(hook)
 
+    def suspend(self) -> Callable[[], None]:
+        """The result has methods observed again, also after `finish`. That is then due again."""
+        return self._taps.suspend()
+
     def finish(self, crashed_frames: Collection[FrameType]) -> None:
         """Stop observing, and judge what had to wait."""
         self._undo.close()
@@ -205,16 +209,16 @@ class Observer:
         local_types = self._local_types[owner] if owner else enclosing_types(name, home)
         namespace = Namespace(home, declaration.place.path, name, owner, local_types)
         attributes_for = partial(self._attributes_after, code, owner)
-        probe = Probe(function, code, declaration, namespace, self._witness, attributes_for)
-        self._probes.setdefault(owner, []).append(probe)
+        log = None
         if owner and self._witness.records_calls and not is_generator(code):
-            probe.companion = CallLog(probe, parameter_defaults(function), self._witness)
+            log = partial(CallLog, defaults=parameter_defaults(function), witness=self._witness)
+        probe = Probe(function, code, declaration, namespace, self._witness, attributes_for, log)
+        self._probes.setdefault(owner, []).append(probe)
         self._tap(function, probe)
         if owner and code.co_name == "forward":
-            listen = partial(self._listen, function)
-            watch = WriteWatch(probe, self._witness, self._blamed_writes, listen)
+            watch = WriteWatch(probe, self._witness, self._blamed_writes)
             self._write_watches.setdefault(owner, []).append(watch)
-            self._tap(function, watch)
+            probe.invite(watch)
         return probe
 
     def _tap(self, function: FunctionType, listener: Listener) -> None:
@@ -222,12 +226,6 @@ class Observer:
             self._taps.attach(function, listener)
         except NoSource as error:
             self._skip(function, error)
-
-    def _listen(self, function: FunctionType, listener: Listener, wanted: bool) -> None:
-        if not wanted:
-            self._taps.detach(function, listener)
-        elif self._taps.has(function):  # else the run is over, or the function has no source
-            self._tap(function, listener)
 
     def _skip(self, function: FunctionType, error: NoSource) -> None:
         code = function.__code__

@@ -8,7 +8,7 @@ import dis
 import sys
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from types import CodeType, FrameType, FunctionType
 
 from nncheck.runtime.annotations.declared import Declaration
@@ -28,14 +28,15 @@ from nncheck.runtime.fingerprint import (
 )
 from nncheck.runtime.functions import parameter_defaults
 from nncheck.runtime.journal import METHODS, Place, Skip, Tally
+from nncheck.runtime.lanes import Lane
 from nncheck.runtime.splice import is_generator
 from nncheck.runtime.taps import Listener, Traced
 from nncheck.runtime.torch_state import is_tracing
+from nncheck.runtime.way_out import AttributeLink, way_out
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness, detail_needed
 from nncheck.types import ANY
 
 _MOST_SETTLED = 8
-_NEVER = 1 << 29  # CPython counts faster below 2**30; an alarm that rings again does no harm
 _RETURNS = [number for name, number in dis.opmap.items() if name.startswith("RETURN_")]
 _NONE_DEFAULTED: frozenset[str] = frozenset()
 
@@ -50,26 +51,6 @@ class _Call:
     caller: Place | None
     attributes: tuple[AttributeProbe, ...]
     results: set[Fingerprint] = field(default_factory=set)
-
-
-@dataclass(slots=True)
-class _AttributeLink:
-    """`plain` is the class of a value in the receiver's `__dict__` that needs no further look."""
-
-    name: str
-    plain: type | None
-    probe: AttributeProbe
-    next: "_AttributeLink | None"
-
-
-@dataclass(slots=True, eq=False)
-class _Exit:
-    """The classes of a receiver and a result that have been judged, and what is left to check."""
-
-    receiver: type
-    result: type
-    attributes: _AttributeLink | None
-    earlier: "_Exit | None"
 
 
 class Companion(Listener):
@@ -95,10 +76,12 @@ class Probe(Listener):
         namespace: Namespace,
         witness: Witness,
         attributes_for: Callable[[type], tuple[AttributeProbe, ...]],
+        companion_for: Callable[["Probe"], Companion] | None,
     ) -> None:
         """`attributes_for` gives the attributes to check after a call on an instance of a class."""
         self.declaration = declaration
-        self.companion: Companion | None = None
+        self.companion = companion_for(self) if companion_for else None
+        self._guest: Listener | None = None
         self._namespace = namespace
         self._witness = witness
         self._attributes_for = attributes_for
@@ -110,19 +93,25 @@ class Probe(Listener):
         # By frame. A call that raises leaves its entry, until a later frame has the same address.
         self._running: dict[int, _Call | None] = {}
         self._take = self._running.get if self._generator else self._running.pop
-        self._settled_exit: _Exit | None = None
         self._exits: list[tuple[type, type]] = []
         self._settled_calls: dict[type, _Call] = {}
         self._settled: list[tuple[type, ...]] = []
         self.settled: list[tuple[type, ...]] = []
         self._traced: dict[object, _Call | None] = {}
         self._waiting = False
-        self._countdown = _NEVER
-        self._alarm: Callable[[], None] = lambda: None
+        self._way_out = way_out(self.leave, self._running)
+        self._way_out.tell(self._overhear if self.companion else None, self)
+        vars(self)["pass_on"] = self._way_out.pass_on
+        self._lane = Lane()
+        self.lane = self._lane if namespace.owner else None  # hooks may be made without end
         witness.loader.expect(declaration.place.path, lambda: self.contract.annotations())
 
     def enter(self, frame: FrameType, values: tuple[object, ...]) -> None:
-        self.settled.clear()  # a call that skipped this could be taken for one that raised
+        if self._guest:
+            self._guest.enter(frame, values)
+            if not self._running and tuple(map(type, values)) in self._settled:
+                return
+        self._unsettle()  # a call that skipped this could be taken for one that raised
         try:
             self._running[id(frame)] = self._admit(frame, values)
         except Exception as error:
@@ -131,33 +120,17 @@ class Probe(Listener):
         if self.companion:
             self.companion.enter(frame, values)
 
-    def pass_on(self, key: str, receiver: object, result: object, depth: int = 1) -> object:
-        # This runs on every call. It follows links, which CPython does faster than `for` loops.
-        known = self._settled_exit
-        while known is not None and not (
-            type(receiver) is known.receiver and type(result) is known.result
-        ):
-            known = known.earlier
-        if known is None or self._running:
-            self.leave(sys._getframe(depth), receiver, result)
-            return result
+    def _overhear(self, receiver: object, result: object, depth: int) -> None:
+        """A settled call is ending, so many frames out."""
         if self.companion is not None:
-            end = known, id(receiver), self._has_one_exit or sys._getframe(depth).f_lasti
-            if end not in still_true:
-                frame = sys._getframe(depth)
-                if self.companion.knows(frame, receiver, result):
+            mark = self if self._has_one_exit else (self, sys._getframe(depth).f_lasti)
+            if (end := (mark, id(receiver), type(result))) not in still_true or self._guest:
+                if self.companion.knows(frame := sys._getframe(depth), receiver, result):
                     changes.keep(end, receiver)
                 else:
                     self.companion.leave(frame, receiver, result)
-        self._countdown -= 1
-        if self._countdown <= 0:
-            self._ring()
-        link = known.attributes
-        while link is not None:
-            if link.plain is None or type(receiver.__dict__.get(link.name, self)) is not link.plain:
-                link.probe.check(receiver)
-            link = link.next
-        return result
+        if self._guest is not None:
+            self._guest.leave(sys._getframe(depth), receiver, result)
 
     def leave(self, frame: FrameType, receiver: object, result: object) -> None:
         if self.companion:
@@ -171,29 +144,44 @@ class Probe(Listener):
                 self._settle(call, receiver, result)
         except Exception as error:
             self._witness.stumbled(self.declaration.place, self.subject, error)
-        if not self._running:
+        if self._guest:
+            self._guest.leave(frame, receiver, result)
+        self._resettle()
+
+    def invite(self, guest: Listener) -> None:
+        """Tell another listener of every call, until it is sent away."""
+        self._guest = guest
+        self._way_out.tell(self._overhear, None)
+        self._unsettle()
+
+    def send_away(self, calls: int) -> None:
+        """Invite the guest again when so many more calls have ended."""
+        if guest := self._guest:
+            self._guest = None
+            self._way_out.tell(self._overhear if self.companion else None, self)
+            self._way_out.after(calls, partial(self.invite, guest))
+            self._resettle()
+
+    def _resettle(self) -> None:
+        if self._settled and not (self._running or self._guest):
             self.settled[:] = self._settled
-        self._countdown -= 1
-        if self._countdown <= 0:
-            self._ring()
+            self._lane.open(self._settled[0])
 
-    def after(self, calls: int, action: Callable[[], None]) -> None:
-        """Act once, when so many more calls have ended. This replaces any earlier request."""
-        self._countdown, self._alarm = calls, action
-
-    def _ring(self) -> None:
-        self._countdown = _NEVER
-        self._alarm()
+    def _unsettle(self) -> None:
+        self.settled.clear()
+        self._lane.close()
 
     def enter_traced(self, point: Traced, values: tuple[object, ...]) -> None:
         self._traced[point.part] = self._admit(sys._getframe(), values)
         # After a graph break the call may end eagerly, and must then get to `leave`.
-        self._settled_exit = None
+        self._way_out.settle(None)
         self._exits.clear()
         if self.companion:
             self.companion.enter_traced(point, values)
             self._settled.clear()
-            self.settled.clear()
+            self._unsettle()
+        if self._guest:
+            self._guest.enter_traced(point, values)
 
     def enter_compiled(self, values: tuple[object, ...]) -> None:
         call = self._admit(sys._getframe(), values)
@@ -209,6 +197,8 @@ class Probe(Listener):
         if type(receiver) is not StandIn or receiver.real is not None:  # else it is being built
             for attribute in call.attributes:
                 attribute.check(receiver)
+        if self._guest:
+            self._guest.leave_traced(point, receiver, result)
 
     def tally(self, *, done: bool) -> None:
         if any(self.declaration.annotations()):
@@ -315,11 +305,11 @@ class Probe(Listener):
         classes = (type(receiver), type(result))
         room = len(self._exits) < _MOST_SETTLED and classes not in self._exits
         if room and type(result) in call.results:
-            link = None
+            link: AttributeLink | None = None
             for probe in call.attributes:
-                link = _AttributeLink(probe.name, probe.plain_class(receiver), probe, link)
+                link = probe.name, probe.plain_class(receiver), probe.check, link
             self._exits.append(classes)
-            self._settled_exit = _Exit(*classes, link, self._settled_exit)
+            self._way_out.settle((*classes, link))
 
     def _judge(self, call: _Call, result: Fingerprint | None, caller: Place | None) -> None:
         contract, arguments = self.contract, call.arguments

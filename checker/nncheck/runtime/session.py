@@ -7,23 +7,26 @@ import threading
 import traceback
 import weakref
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FrameType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from nncheck.facts.floors import refusal
 from nncheck.runtime.abrupt import before_abrupt_exit
 from nncheck.runtime.annotations.loading import Loader
 from nncheck.runtime.children import Children
+from nncheck.runtime.files import NoSource, class_place
 from nncheck.runtime.frameworks import ImportWatcher
-from nncheck.runtime.journal import Failure, Journal
+from nncheck.runtime.journal import Failure, Journal, Skip
 from nncheck.runtime.observer import Observer
 from nncheck.runtime.plan import Plan
-from nncheck.runtime.privacy import one_line, sources
+from nncheck.runtime.privacy import one_line, shown_class, sources
 from nncheck.runtime.quiet import flush_files
 from nncheck.runtime.sandbox import birth  # noqa: F401  # before the program registers fork handlers
 from nncheck.runtime.scope import Scope
+from nncheck.runtime.taps import OnEntry, Taps, hub
 
 if TYPE_CHECKING:
     from nncheck.runtime.replay.replayer import Replayer
@@ -44,14 +47,18 @@ class Session:
             self._on_method,
             records_calls=plan.records_calls,
         )
-        self._imports = ImportWatcher(self._on_framework)
+        self._imports = ImportWatcher(self._on_framework, hub.close_lanes)
         self._replayer: Replayer | None = None
         self._children = Children(plan, self._scope, self._journal)
         self._at_exit: Callable[[], None] | None = None
         self._finished = False
+        self._lingering: Observer | None = None
+        self._forwards: weakref.WeakSet[FunctionType] = weakref.WeakSet()
+        self._late_taps = Taps()
         self._script: str | None = None
 
     def watch_program(self) -> None:
+        hub.open_lanes()
         self._imports.start()
 
     def watch_children(self) -> None:
@@ -69,18 +76,21 @@ class Session:
     def finish_at_exit(self, conclude: Callable[[int], int] = int) -> ExitStack:
         """Finish after the program's threads and exit handlers, but before torch is taken apart.
 
+        Handlers that were registered before torch's run after those. Their calls are still judged,
+        but come too late for a replay.
+
         Until the result is closed, `os._exit` finishes too. `conclude` then gets its exit code, and
         gives the one to end with.
         """
 
-        def finish() -> None:
+        def finish(*, lingers: bool = False) -> None:
             hooked.close()
             vars(threading)["_SHUTTING_DOWN"] = False  # or parts of torch could not be imported
             if self._script and (main := sys.modules.get("__main__")):
                 # Python has removed this by now, and TorchScript finds a class's source by it.
                 vars(main).setdefault("__file__", self._script)
             try:
-                self.finish(getattr(sys, "last_value", None))
+                self.finish(getattr(sys, "last_value", None), lingers=lingers)
             except KeyboardInterrupt:
                 self._journal.write(Failure("the replay was interrupted"))
 
@@ -95,19 +105,25 @@ class Session:
             finish()
             return conclude(status)
 
-        def finish_normally() -> None:
+        def finish_normally(*, lingers: bool = False) -> None:
             if not self._finished:
                 flush_files()
-                finish()
+                finish(lingers=lingers)
 
-        self._at_exit = finish_normally
+        self._at_exit = partial(finish_normally, lingers=True)
+        atexit.register(self._stop_lingering)
         atexit.register(finish_normally)
         hooked = before_abrupt_exit(finish_abruptly, self._write_copies)
         threading._register_atexit(before_threads_are_joined)  # type: ignore[attr-defined]  # private
         return hooked
 
-    def finish(self, crash: BaseException | None = None, *, replay: bool = True) -> None:
-        """Undo every hook, judge what had to wait, and replay. `crash` ended the program."""
+    def finish(
+        self, crash: BaseException | None = None, *, replay: bool = True, lingers: bool = False
+    ) -> None:
+        """Undo every hook, judge what had to wait, and replay. `crash` ended the program.
+
+        A session that `lingers` then observes again, until the last exit handler has run.
+        """
         if self._finished:
             return
         self._finished = True
@@ -118,17 +134,47 @@ class Session:
             self._children.finish()
             if self._replayer and replay:
                 self._replayer.rehearse()
+            resume = self._observer.suspend() if lingers else None
             self._observer.finish(frames)
             if self._replayer:
                 interrupted = isinstance(crash, KeyboardInterrupt)
                 self._replayer.finish(frames, replay=replay and not interrupted)
+            if resume:
+                resume()
+                self._lingering = self._observer
+                if self._replayer and self._plan.targets:
+                    self._watch_late_calls()
         except Exception as error:
-            self._journal.write(Failure(f"nncheck failed after the run ({one_line(error)})"))
+            self._failed_after_the_run(error)
         finally:
             # Through its classes these hold the program's globals, which Python must get to free:
             # that flushes the files among them.
             del self._observer
             self._replayer = None
+
+    def _watch_late_calls(self) -> None:
+        for function in list(self._forwards):
+            with suppress(NoSource):  # the observer has named it
+                self._late_taps.attach(function, OnEntry(self._on_late_call))
+
+    def _on_late_call(self, frame: FrameType, values: tuple[object, ...]) -> None:
+        if values and threading.current_thread() is threading.main_thread():
+            cls = type(values[0])
+            subject = f"replay of the last calls of `{shown_class(cls)}`"
+            reason = "they were made by an exit handler that is older than the import of torch"
+            self._journal.write(Skip(class_place(cls), subject, reason))
+
+    def _stop_lingering(self) -> None:
+        observer, self._lingering = self._lingering, None
+        if observer:
+            self._late_taps.detach_all()
+            try:
+                observer.finish(())
+            except Exception as error:
+                self._failed_after_the_run(error)
+
+    def _failed_after_the_run(self, error: Exception) -> None:
+        self._journal.write(Failure(f"nncheck failed after the run ({one_line(error)})"))
 
     def _write_copies(self) -> None:
         if self._replayer:
@@ -169,3 +215,7 @@ class Session:
     def _on_method(self, name: str, function: FunctionType) -> None:
         if self._replayer:
             self._replayer.watch_method(name, function)
+        if name == "forward" and self._plan.targets:
+            self._forwards.add(function)
+            if self._lingering:
+                self._watch_late_calls()

@@ -11,6 +11,13 @@ caller's frame, and to TorchScript. Spliced code has the same frame, locals and 
 Code that is also heard under `torch.compile` calls `HUB.enter_traced` and `HUB.leave_traced`
 where `HUB.traces()` is true.
 
+A method has a shorter way as well, its `Lane`. It is taken while `HUB.imag` is the ticket that the
+code was given, which says that this is the process that spliced it, and that nothing can trace it:
+
+        if not (HUB.imag == TICKET and type(self) is HUB.KEY.class0 and ...):
+            ...
+        return HUB.KEY.leave(KEY, self, f(x)) if HUB.imag == TICKET else ...
+
 dill and cloudpickle store a function's code, and it must then run where nncheck is not installed.
 So the hub is the global `__debug__`: without it Python finds the built-in bool of that name, whose
 `imag` is 0. The program never sees the global, as the compiler turns its own uses into a constant.
@@ -35,6 +42,7 @@ from nncheck.runtime.files import (
     file_of,
     statements,
 )
+from nncheck.runtime.lanes import class_field
 from nncheck.runtime.privacy import one_line
 from nncheck.runtime.quiet import no_warnings
 
@@ -65,7 +73,9 @@ def parameter_nodes(node: FunctionNode) -> list[ast.arg]:
     return [parameter for parameter in every if parameter is not None]
 
 
-def spliced(function: FunctionType, code: CodeType, key: str, *, traced: bool) -> CodeType:
+def spliced(
+    function: FunctionType, code: CodeType, key: str, *, traced: bool, ticket: int | None
+) -> CodeType:
     """`code`, the function's own, calling the hub's slot `key`. Each yield is a way out."""
     file = file_of(function)
     node = file.function_node(code)
@@ -75,7 +85,9 @@ def spliced(function: FunctionType, code: CodeType, key: str, *, traced: bool) -
                 node = _as_pytest_has_it(node, file)
             if compiled_like(node, file, code) != code:
                 raise NoSource("its code is not that of its file: one of the two was changed")
-            writer = partial(_Writer, key=key, receiver=_receiver(node), traced=traced)
+            writer = partial(
+                _Writer, key=key, receiver=_receiver(node), traced=traced, ticket=ticket
+            )
             template = compiled_like(
                 _splice(node, writer, generator=is_generator(code)), file, code
             )
@@ -212,13 +224,21 @@ class _Writer:
     """Writes code at the start of a statement, so that coverage is unchanged."""
 
     def __init__(
-        self, statement: ast.stmt | ast.pattern, *, key: str, receiver: str | None, traced: bool
+        self,
+        statement: ast.stmt | ast.pattern,
+        *,
+        key: str,
+        receiver: str | None,
+        traced: bool,
+        ticket: int | None,
     ) -> None:
         self._at = _start_of(statement)
         self._key = ast.Constant(key, **self._at)
         self._nothing = ast.Constant(None, **self._at)
         self._receiver = self._name(receiver) if receiver else self._nothing
         self._traced = traced
+        self._lane_name = key
+        self._ticket = ticket
 
     def entering(self, names: list[str]) -> ast.stmt:
         at, hub, slot = self._at, self._hub, self._slot
@@ -228,12 +248,21 @@ class _Writer:
         eager = ast.Expr(self._call(slot("enter"), self._call(hub("frame")), values), **at)
         traced = ast.Expr(self._call(hub("enter_traced"), self._key, values), **at)
         either = ast.If(
-            self._call(hub("traces")),
+            self._both(self._has_ticket(ast.NotEq()), self._call(hub("traces"))),
             [traced if self._traced else ast.Pass(**at)],
             [ast.If(unsettled, [eager], [], **at)],
             **at,
         )
-        return ast.If(hub("imag"), [either], [], **at)
+        usual = [
+            ast.Compare(cls, [ast.Is()], [self._lane(class_field(index))], **at)
+            for index, cls in enumerate(classes.elts)
+        ]
+        unusual = None
+        if usual and (has_ticket := self._has_ticket(ast.Eq())):
+            no_gate = ast.Compare(self._lane("gate"), [ast.Is()], [self._nothing], **at)
+            passes = ast.BoolOp(ast.Or(), [no_gate, self._call(self._lane("gate"))], **at)
+            unusual = ast.UnaryOp(ast.Not(), self._both(has_ticket, *usual, passes), **at)
+        return ast.If(self._both(unusual, hub("imag")), [either], [], **at)
 
     def leaving(self, value: ast.expr | None) -> ast.expr:
         at, hub = self._at, self._hub
@@ -242,11 +271,28 @@ class _Writer:
         if self._traced:
             callee = ast.IfExp(traces, hub("leave_traced"), callee, **at)
         else:
-            wanted = ast.BoolOp(ast.And(), [wanted, ast.UnaryOp(ast.Not(), traces, **at)], **at)
-        return ast.IfExp(wanted, self._call(callee, self._key, self._receiver, value), value, **at)
+            wanted = self._both(wanted, ast.UnaryOp(ast.Not(), traces, **at))
+        given = self._key, self._receiver, value
+        long_way = ast.IfExp(wanted, self._call(callee, *given), value, **at)
+        if has_ticket := self._has_ticket(ast.Eq()):
+            return ast.IfExp(has_ticket, self._call(self._lane("leave"), *given), long_way, **at)
+        return long_way
 
     def returning(self) -> ast.stmt:
         return ast.Return(self.leaving(None), **self._at)
+
+    def _has_ticket(self, test: ast.cmpop) -> ast.expr | None:
+        if self._ticket is None:
+            return None
+        ticket = ast.Constant(self._ticket, **self._at)
+        return ast.Compare(self._hub("imag"), [test], [ticket], **self._at)
+
+    def _both(self, *tests: ast.expr | None) -> ast.expr:
+        first, *rest = filter(None, tests)
+        return ast.BoolOp(ast.And(), [first, *rest], **self._at) if rest else first
+
+    def _lane(self, name: str) -> ast.expr:
+        return ast.Attribute(self._hub(self._lane_name), name, _LOAD, **self._at)
 
     def _name(self, name: str) -> ast.expr:
         return ast.Name(name, _LOAD, **self._at)

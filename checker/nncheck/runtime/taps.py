@@ -10,6 +10,7 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from nncheck.runtime.lanes import Lane
 from nncheck.runtime.splice import HUB, spliced
 
 
@@ -31,6 +32,10 @@ class Listener:
 
     settled: Container[tuple[type, ...]] = ()
     """Classes of arguments for which `enter` may be left out."""
+    lane: Lane | None = None
+    """A function that gets this as its first listener reads a lane, which is never freed."""
+    gate: Callable[[], bool] | None = None
+    """What is asked too, before a call takes the lane."""
     hears_tracing = False
     """Whether a function that gets this as its first listener tells of traced calls too."""
 
@@ -62,7 +67,7 @@ class Listener:
 class _Slot:
     """What one function's spliced code reads. A new one does nothing."""
 
-    __slots__ = ("enter", "leave", "listeners", "settled")
+    __slots__ = ("enter", "leave", "listeners", "settled", "target")
 
     def __init__(self, listeners: tuple[Listener, ...] = ()) -> None:
         match listeners:
@@ -72,7 +77,7 @@ class _Slot:
                 target = second.joined_to(first)
             case _:
                 target = _Several(listeners)
-        self.listeners = listeners
+        self.listeners, self.target = listeners, target
         self.enter, self.leave, self.settled = target.enter, target.pass_on, target.settled
 
 
@@ -80,7 +85,9 @@ class _Hub:
     """The one global name that spliced code uses."""
 
     def __init__(self) -> None:
-        self.imag, self.frame, self.type = True, sys._getframe, type
+        self.imag: int = True
+        """False where nothing is observed. While lanes are open, it is their ticket."""
+        self.frame, self.type = sys._getframe, type
         self.slots: defaultdict[str, _Slot] = defaultdict(lambda: _Slot(self.for_strangers))
         self.for_strangers: tuple[Listener, ...] = ()
         """Code that was pickled in another process asks for a slot that no tap has here."""
@@ -88,21 +95,39 @@ class _Hub:
         self.enter_traced: Callable[[str, tuple[object, ...]], None]
         self.leave_traced: Callable[[str, object, object], object]
 
+    @property
+    def ticket(self) -> int | None:
+        return None if isinstance(self.imag, bool) else self.imag
+
+    def open_lanes(self) -> None:
+        """For code that is spliced from now on. They must be closed before Dynamo can trace it."""
+        if self.imag is True:
+            self.imag = 2 + int.from_bytes(os.urandom(4)) % _TICKETS
+
+    def close_lanes(self) -> None:
+        self.imag = bool(self.imag)
+
     def __reduce__(self) -> tuple[object, ...]:
         """For a function that is pickled with its globals: the hub, where there is one."""
         return getattr, (sys, _HUB_IN_SYS, False)
 
 
+_TICKETS = 1 << 29  # CPython compares faster below 2**30
 _HUB_IN_SYS = "_call_observer"
 hub = vars(sys)[_HUB_IN_SYS] = _Hub()
 _spliced_in: dict[int, int] = {}  # the id of a module's globals: how much of its code is spliced
+if hasattr(os, "register_at_fork"):  # either side may send the other code whose lane it lacks
+    os.register_at_fork(after_in_child=hub.close_lanes)
 
 
 class _Tap:
-    def __init__(self, function: FunctionType, *, traced: bool) -> None:
+    def __init__(self, function: FunctionType, first: Listener) -> None:
         self.original = function.__code__
         self._key = os.urandom(8).hex()
-        self.code = spliced(function, self.original, self._key, traced=traced)
+        self._ticket = hub.ticket if first.lane else None
+        self.code = spliced(
+            function, self.original, self._key, traced=first.hears_tracing, ticket=self._ticket
+        )
         self.set_listeners(())
         namespace = function.__globals__
         namespace[HUB] = hub
@@ -115,20 +140,25 @@ class _Tap:
         return hub.slots[self._key].listeners
 
     def set_listeners(self, listeners: tuple[Listener, ...]) -> None:
-        hub.slots[self._key] = _Slot(listeners)
+        slot = hub.slots[self._key] = _Slot(listeners)
+        if self._ticket:
+            lane = slot.target.lane or Lane()
+            lane.leave, lane.gate = slot.leave, slot.target.gate
+            setattr(hub, self._key, lane)
 
 
 class _Several(Listener):
     def __init__(self, listeners: tuple[Listener, ...]) -> None:
         self._listeners = listeners
 
+    def pass_on(self, key: str, receiver: object, result: object, depth: int = 1) -> object:
+        for listener in self._listeners:
+            listener.pass_on(key, receiver, result, depth + 1)
+        return result
+
     def enter(self, frame: FrameType, values: tuple[object, ...]) -> None:
         for listener in self._listeners:
             listener.enter(frame, values)
-
-    def leave(self, frame: FrameType, receiver: object, result: object) -> None:
-        for listener in self._listeners:
-            listener.leave(frame, receiver, result)
 
 
 class OnEntry(Listener):
@@ -180,7 +210,7 @@ class Taps:
     def attach(self, function: FunctionType, listener: Listener) -> None:
         """Raises NoSource where the function cannot be compiled again."""
         if function not in _taps:
-            _taps[function] = _Tap(function, traced=listener.hears_tracing)
+            _taps[function] = _Tap(function, listener)
         tap = _taps[function]
         tap.set_listeners((*tap.listeners, listener))
         if function.__code__ is not tap.code:  # this makes CPython optimise its callers anew
@@ -199,6 +229,27 @@ class Taps:
                 del _taps[function]
                 if function.__code__ is tap.code:
                     function.__code__ = tap.original
+
+    def suspend(self) -> Callable[[], None]:
+        """Detach all. The result attaches them again, in this process, and compiles nothing."""
+        held = [
+            (function, _taps[function], tuple(listeners))
+            for function, listeners in list(self._attached.items())
+            if listeners
+        ]
+        self.detach_all()
+        if hasattr(os, "register_at_fork"):  # TorchScript would find the hub among the globals
+            os.register_at_fork(after_in_child=held.clear)
+
+        def resume() -> None:
+            for function, tap, listeners in held:
+                if function.__code__ in (tap.original, _taps.get(function, tap).code):
+                    _taps.setdefault(function, tap)
+                    for listener in listeners:
+                        self.attach(function, listener)
+            held.clear()
+
+        return resume
 
     def detach_all(self) -> None:
         for function, listeners in list(self._attached.items()):

@@ -13,7 +13,7 @@ def is_tracing() -> bool:
     torch = sys.modules.get("torch")
     if torch is None or reading_trace.get():
         return False
-    return bool(torch.compiler.is_compiling() or torch.jit.is_tracing())
+    return bool(torch.compiler.is_compiling() or torch._C._is_tracing())
 
 
 def unnoticed() -> AbstractContextManager[object]:

@@ -3,7 +3,7 @@
 import ast
 import re
 import sys
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from types import FrameType
@@ -42,26 +42,15 @@ _Start: TypeAlias = tuple[dict[str, object], list[_Argument]]
 class WriteWatch(Listener):
     """Looks at the tensors themselves, so it sees writes through views too."""
 
-    def __init__(
-        self,
-        probe: Probe,
-        witness: Witness,
-        blamed: dict[int, Mark],
-        listen: Callable[["WriteWatch", bool], None],
-    ) -> None:
-        """`blamed` is shared: for each tensor's id, the last mark that has been reported.
-
-        `listen` attaches the watch to its function, or detaches it.
-        """
+    def __init__(self, probe: Probe, witness: Witness, blamed: dict[int, Mark]) -> None:
+        """`blamed` is shared: for each tensor's id, the last mark that has been reported."""
         self._probe = probe
         self._declaration, self._subject = probe.declaration, probe.subject
         self._witness = witness
         self._blamed = blamed
-        self._listen = listen
         self._names = [each.name for each in probe.declaration.parameters[1:]]
         self._flags = [each for each in enumerate(self._names, 1) if WRITE_FLAG.search(each[1])]
         self._sampler = Sampler()
-        self._is_resting = False
         self._running: dict[int, _Start] = {}
         self._traced_flags: dict[object, dict[str, object]] = {}
         self._split: _Start | None = None
@@ -69,7 +58,7 @@ class WriteWatch(Listener):
 
     def renew(self) -> None:
         self._sampler.renew()
-        self._wake()
+        self._probe.invite(self)
 
     def enter(self, frame: FrameType, values: tuple[object, ...]) -> None:
         self._running.pop(id(frame), None)
@@ -89,9 +78,7 @@ class WriteWatch(Listener):
         except Exception as error:
             self._witness.stumbled(self._declaration.place, self._subject, error)
         if gap := self._sampler.pause():
-            self._is_resting = True
-            self._listen(self, False)
-            self._probe.after(gap, self._wake)
+            self._probe.send_away(gap)
 
     def enter_traced(self, point: Traced, values: tuple[object, ...]) -> None:
         self._traced_flags[point.part] = self._flags_among(values)
@@ -119,11 +106,6 @@ class WriteWatch(Listener):
             for name, value in zip(self._names, values[1:], strict=True)
             for tensor in tensors_in(value)
         ]
-
-    def _wake(self) -> None:
-        if self._is_resting:
-            self._is_resting = False
-            self._listen(self, True)
 
     def _flags_among(self, values: tuple[object, ...]) -> dict[str, object]:
         return {name: values[index] for index, name in self._flags}

@@ -15,8 +15,10 @@ from nncheck.runtime.compiled.trackers import Trackers, Versions, written_inputs
 from nncheck.runtime.journal import Failure, Journal
 from nncheck.runtime.privacy import one_line
 from nncheck.runtime.scope import subclasses
+from nncheck.runtime.splice import all_code
 from nncheck.runtime.taps import Listener, Traced, hub
 from nncheck.runtime.torch_state import reading_trace
+from nncheck.runtime.way_out import way_out
 
 _failed: list[Callable[[Failure], None]] = []
 
@@ -32,6 +34,8 @@ def hear_compilation(journal: Journal) -> None:
     methods = [vars(cls).get(name) for cls in subclasses(Listener) for name in names]
     for function in filter(None, (*methods, _traces, _leave_traced)):
         frames.set_code_exec_strategy(function.__code__, skip)
+    for code in all_code(way_out.__code__):
+        frames.set_code_exec_strategy(code, skip)
 
 
 def _traces() -> bool:

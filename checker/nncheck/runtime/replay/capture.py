@@ -46,7 +46,8 @@ class Capture(Listener):
         """For each module that the program scripted itself, the recording of its original."""
 
     def enter(self, frame: FrameType, values: tuple[Any, ...]) -> None:  # Any: as `_call_impl`
-        self.begin(frame, values[0], "__call__", values[1], values[2])
+        if not self.distance_to_cover(frame):
+            self.begin(frame, values[0], "__call__", values[1], values[2])
 
     def pass_on(self, key: str, module: object, result: object, depth: int = 1) -> object:
         if id(frame := sys._getframe(depth)) in self.running:
@@ -65,8 +66,9 @@ class Capture(Listener):
         args: tuple[object, ...],
         kwargs: dict[str, object],
     ) -> None:
+        """A call starts that no other covers."""
         try:
-            if self.distance_to_cover(frame) or is_tracing():
+            if is_tracing():
                 return
             key = quick_key(method, args, kwargs)
             if self._recorder.is_routine(module, key):
@@ -186,22 +188,27 @@ class _Joined(Listener):
         self.settled = self
         self._has_begun = has_begun
         self._distance = 0
+        self.lane, self.gate = probe.lane, self._is_covered
         if not has_begun:
             vars(self)["pass_on"] = probe.pass_on
 
     def __contains__(self, classes: object) -> bool:
-        if not self._running or classes not in self._settled:
+        return bool(self._running) and classes in self._settled and self._is_covered(2)
+
+    def _is_covered(self, depth: int = 1) -> bool:
+        """Whether the call that starts so many frames out is a part of a recorded one."""
+        if not self._running:
             return False
         if self._distance:  # a walk makes an object of each frame, so try where the last one ended
             try:
-                outer = sys._getframe(self._distance)
+                outer = sys._getframe(self._distance + depth)
             except ValueError:
                 return False
             if (call := self._running.get(id(outer))) is not None and call.code is outer.f_code:
                 return True
-        distance = self._capture.distance_to_cover(sys._getframe(1))
+        distance = self._capture.distance_to_cover(sys._getframe(depth))
         if distance and not self._has_begun:  # else an entry of its own might need removing
-            self._distance = distance + 1
+            self._distance = distance
         return distance > 0
 
     def enter(self, frame: FrameType, values: tuple[object, ...]) -> None:

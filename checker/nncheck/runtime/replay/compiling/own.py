@@ -1,5 +1,6 @@
 """Record the modules that the program compiles itself, with the options that it gives."""
 
+from pathlib import Path
 from types import FrameType, MethodType
 from typing import Any
 
@@ -24,6 +25,7 @@ class OwnCompiling(Listener):
         self._capture = capture
         self._taps = taps
         self._options: ByModule[dict[str, object]] = ByModule()
+        self._given_options: set[Path] = set()  # such a job is never removed
         self._listening = False
 
     def start(self) -> None:
@@ -34,15 +36,18 @@ class OwnCompiling(Listener):
         return self._options.get(module) is not None
 
     def enter(self, frame: FrameType, values: tuple[Any, ...]) -> None:  # Any: as `_call_impl`
-        if self.has(module := _original(values[0])):
+        if self.has(module := _original(values[0])) and not self._capture.distance_to_cover(frame):
             self._capture.begin(frame, module, "__call__", values[1], values[2])
 
     def leave(self, frame: FrameType, receiver: Any, result: object) -> None:  # Any: a Module
         if (options := self._options.get(module := _original(receiver))) is not None:
             self._capture.leave(frame, module, result)
             job = self._recorder.latest_job(module)
+            if job is None or job.folder in self._given_options or not job.folder.exists():
+                return
+            self._given_options.add(job.folder)
             try:
-                if job and job.folder.exists() and not (job.folder / "options").exists():
+                if not (job.folder / "options").exists():
                     copies.store(options, job.folder / "options", self._recorder.scope, 1)
             except Exception as error:
                 self._recorder.failed(module, "the options", "they cannot be copied", error)
