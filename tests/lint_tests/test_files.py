@@ -82,6 +82,7 @@ BAD_FILES = {
     "cannot be decoded": b"a = 1\nb = 2\nc = '\xff'\n",
     "null bytes": b"a = 1\0\n",
     "larger than": b"a = 1\n" * 400_000,
+    "250,000 items": b"a = [" + b"1, " * 600_000 + b"]",
     "nested more than": b"a = " + b"(" * 50_000 + b")" * 50_000,
     "are chained": b"a = " + b"f(1, 2) + " * 50_000 + b"1",
     "branches are chained": b"if a: pass\n" + b"elif a: pass\n" * 20_000,

@@ -1,12 +1,13 @@
 """`nncheck check`: find faults from source, and redo only what a change can have touched."""
 
-import json
-from collections.abc import Sequence
+import linecache
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
+from nncheck.analysis.workspace import Needs, Task, Workspace
 from nncheck.commands import discovery
 from nncheck.commands.folders import Search
 from nncheck.commands.output import with_progress
@@ -16,7 +17,6 @@ from nncheck.findings.text import counted
 from nncheck.rules.grouping import by_cause
 from nncheck.rules.outcome import Fix, Outcome, merge
 from nncheck.source.cache import Cache
-from nncheck.source.file import SourceFile
 from nncheck.source.store import Sources
 from nncheck.source.workers import with_room
 
@@ -28,21 +28,23 @@ class Checked:
     report: Report
     files: list[str]
     fixes: dict[Finding, Fix]
-    sources: Sources
+    workspace: Workspace
     places: Sequence[Finding] = ()
     """The findings, and each place that their notes stand for. Any of them may have a fix."""
 
+    @property
+    def sources(self) -> Sources:
+        return self.workspace.sources
 
-def check(
-    paths: Sequence[Path], settings: Settings, texts: dict[Path, SourceFile] | None = None
-) -> Checked:
-    """Check some files and folders, or else the working directory.
 
-    `texts` stands in for what some files hold.
-    """
-    report = Report()
-    cache_ = Cache(settings.root / ".nncheck_cache" if settings.cache else None)
-    sources = Sources(cache_, texts)
+def open_workspace(settings: Settings) -> Workspace:
+    return Workspace(Cache(settings.root / ".nncheck_cache" if settings.cache else None))
+
+
+def check(paths: Sequence[Path], settings: Settings, workspace: Workspace | None = None) -> Checked:
+    """Check some files and folders, or else the working directory."""
+    report, workspace = Report(), workspace or open_workspace(settings)
+    sources = workspace.sources
     paths = [path.resolve() for path in paths or [Path()]]
     search = Search(settings, report.errors)
     files = discovery.find_files(paths, search)
@@ -52,13 +54,13 @@ def check(
             report = Report(
                 checked=[counted(0, "file")], remarks=["`exclude` leaves out every file"]
             )
-            return Checked(report, [], {}, sources)
+            return Checked(report, [], {}, workspace)
         raise UsageError(f"no Python files under {', '.join(map(shown_path, paths))}")
     context: list[Path] = []
     if settings.root not in paths:  # how other files build and script these is part of the verdict
         others = set(discovery.find_files([settings.root], Search(settings, []))) - set(files)
         context = discovery.importers(files, others, sources)
-    outcomes = with_room(lambda: _outcomes([*files, *context], sources, cache_, settings))
+    outcomes = with_room(lambda: _outcomes([*files, *context], workspace, settings))
 
     shown = cache(shown_path)
     report.errors += [
@@ -72,13 +74,14 @@ def check(
     def relative(span: Span) -> Span:
         return replace(span, path=shown(span.path))
 
-    found = []
-    for item in merge(outcomes.values()):
+    found, merged = [], merge(outcomes.values())
+    for item in merged:
         if item.finding.span.path in judged:
             notes = tuple(replace(note, span=relative(note.span)) for note in item.finding.notes)
             finding = replace(item.finding, span=relative(item.finding.span), notes=notes)
             found.append(replace(item, finding=finding))
-    groups = by_cause(found, settings.selection)
+    with _comments_from(sources, {item.finding.span.path for item in merged} & judged):
+        groups = by_cause(found, settings.selection)
     report.findings = [group[0].finding for group in groups]
     places = sorted((item for group in groups for item in group), key=lambda item: item.finding)
     report.checked = [counted(len(judged), "file")]
@@ -89,45 +92,33 @@ def check(
         )
     fixes = {item.finding: item.fix for item in places if item.fix and item.fix.path in judged}
     whole = set(map(shown, judged)) - {item.path for item in report.unchecked}
-    return Checked(report, sorted(whole), fixes, sources, [item.finding for item in places])
+    return Checked(report, sorted(whole), fixes, workspace, [item.finding for item in places])
+
+
+@contextmanager
+def _comments_from(sources: Sources, paths: Iterable[str]) -> Iterator[None]:
+    """Suppression comments are read through linecache, which keeps an entry without a time."""
+    for path in paths:
+        lines = [f"{line}\n" for line in sources.file(Path(path)).lines]
+        linecache.cache[shown_path(path)] = (0, None, lines, path)
+    try:
+        yield
+    finally:
+        linecache.clearcache()
 
 
 def _families(settings: Settings) -> list[str]:
     return sorted({family_of(code) for code in known_codes() if settings.selection.wants(code)})
 
 
-def _outcomes(
-    files: list[Path], sources: Sources, cache_: Cache, settings: Settings
-) -> dict[Path, Outcome]:
-    """Each file's outcome: from the cache while every path that it rests on is as it was."""
-    roots, libraries = discovery.import_folders(settings.root, files)
-    name, version = f"outcomes {settings.script} {_families(settings)}", repr((roots, libraries))
-    stored = json.loads(cache_.read(name, version) or '{"states": {}, "files": {}}')
-    states: dict[str, str] = stored["states"]
-    changed = {
-        n for n, (path, state) in enumerate(states.items()) if sources.state(Path(path)) != state
-    }
-    entries: dict[str, Any] = {
-        p: e for p, e in stored["files"].items() if changed.isdisjoint(e["needs"])
-    }
-    outcomes = {
-        f: Outcome.from_json(entries[str(f)]["outcome"]) for f in files if str(f) in entries
-    }
-    if missing := [file for file in files if file not in outcomes]:
+def _outcomes(files: list[Path], workspace: Workspace, settings: Settings) -> dict[Path, Outcome]:
+    folders, families = discovery.import_folders(settings.root, files), _families(settings)
+
+    def work(missing: list[Path]) -> Iterable[tuple[Path, Outcome, Needs]]:
         from nncheck.commands.check_files import check_files  # loads the whole analysis
 
-        numbers = {path: number for number, path in enumerate(states)}
-        work = check_files(missing, sources, roots, libraries, settings.script, _families(settings))
-        for file, outcome, needs in with_progress(work, len(missing)):
-            outcomes[file] = outcome
-            listed = [numbers.setdefault(str(path), len(numbers)) for path in needs]
-            entries[str(file)] = {"needs": listed, "outcome": outcome}
-        whole = {"states": {path: sources.state(Path(path)) for path in numbers}, "files": entries}
-        cache_.write(
-            name, version, json.dumps(whole, default=_fields, separators=(",", ":")).encode()
-        )
-    return outcomes
+        results = check_files(missing, workspace.sources, *folders, settings.script, families)
+        return with_progress(results, len(missing))
 
-
-def _fields(record: Any) -> dict[str, object]:
-    return {name: getattr(record, name) for name in record.__match_args__}
+    task = Task(f"outcomes {settings.script} {families}", repr(folders), Outcome)
+    return workspace.results(task, files, work)

@@ -68,7 +68,8 @@ def import_folders(root: Path, files: Sequence[Path]) -> tuple[list[Path], list[
         for pattern in ("lib/python*/site-packages", "Lib/site-packages")
         for folder in sorted(Path(environment).glob(pattern))
     ]
-    libraries += [Path(entry).absolute() for entry in sys.path if entry]
+    # The first entry only says how nncheck was started: by its script, or with `python -m`.
+    libraries += [Path(entry).absolute() for entry in sys.path[not sys.flags.safe_path :] if entry]
     roots = [root, root / "src"]
     holders = {folder for file in files for folder in file.parents}
     # What is checked is the user's own, wherever it is.

@@ -1,6 +1,5 @@
 """`nncheck check --fix` and `--diff`."""
 
-import linecache
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -41,7 +40,7 @@ def plan_fixes(paths: Sequence[Path], settings: Settings) -> Plan:
     for _ in range(_MOST_ROUNDS):
         if not settings.unsafe_fixes:
             _hold_back(checked, with_room(partial(_harmful, checked, settings)))
-        drafts, after = _round(paths, settings, checked, texts)
+        drafts, after = _round(paths, settings, checked)
         if not drafts:
             break
         for path, each in drafts.items():
@@ -49,7 +48,6 @@ def plan_fixes(paths: Sequence[Path], settings: Settings) -> Plan:
             texts[path] = each.file
             count += len(each.made)
         checked = after
-    linecache.clearcache()
     changes = [(originals[path], text) for path, text in sorted(texts.items())]
     return Plan([(old, new) for old, new in changes if old.data != new.data], count, checked)
 
@@ -99,7 +97,7 @@ def _harmful(checked: Checked, settings: Settings) -> list[Fix]:
 
 
 def _round(
-    paths: Sequence[Path], settings: Settings, checked: Checked, texts: dict[Path, SourceFile]
+    paths: Sequence[Path], settings: Settings, checked: Checked
 ) -> tuple[dict[Path, Draft], Checked]:
     """The files after the fixes of one check, and their own check.
 
@@ -114,13 +112,8 @@ def _round(
         drafts = {path: each for path, each in made.items() if each.made}
         if not drafts:
             return {}, checked
-        changed = texts | {path: each.file for path, each in drafts.items()}
-        linecache.clearcache()
-        for path, file in changed.items():
-            # Suppression comments are read through linecache, which keeps an entry without a time.
-            lines = [f"{line}\n" for line in file.lines]
-            linecache.cache[shown_path(path)] = (0, None, lines, str(path))
-        after = check(paths, settings, changed)
+        changes = {path: each.file for path, each in drafts.items()}
+        after = check(paths, settings, checked.workspace.after(changes))
         refuted = [fix for each in drafts.values() for fix in each.refuted(after)]
         if settings.unsafe_fixes or not refuted:
             return drafts, after

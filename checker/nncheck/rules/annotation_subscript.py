@@ -79,7 +79,7 @@ def _in_annotations(scope: Scope, annotations: Sequence[tree.Expr | None]) -> It
     module = scope.module
     for annotation in filter(None, () if module.postpones_annotations else annotations):
         for node in list(_refused(scope, annotation))[:1]:
-            if module.project.oldest_python(module) < _LAZY_ANNOTATIONS:
+            if module.project.oldest_python() < _LAZY_ANNOTATIONS:
                 yield _detection(scope, node, "Quote the annotation.", _quoted(scope, annotation))
 
 

@@ -3,13 +3,16 @@
 This module stays light: a run that finds everything in the cache imports no analysis.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from nncheck.findings import Finding, Note, Span, Unchecked
+from nncheck.source.pieces import Shift
 
 Clearing = Literal["never", "by a typed pass", "by any pass"]
+_OFFSET = re.compile(r":(\d+)")
 
 
 class Fix(NamedTuple):
@@ -48,6 +51,34 @@ class Located:
     """Those that share one are reported together."""
     is_at_cause: bool = False
 
+    def moved(self, path: str, shift: Shift) -> "Located":
+        """Every field that holds a line or an offset has to be shifted here."""
+
+        def span(old: Span) -> Span:
+            if old.path != path:
+                return old
+            return replace(old, line=shift.line(old.line), end_line=shift.line(old.end_line))
+
+        def key(old: str) -> str:
+            found = old.startswith(path) and _OFFSET.match(old, len(path))
+            return f"{path}:{shift.offset(int(found[1]))}{old[found.end() :]}" if found else old
+
+        finding, fix, statement = self.finding, self.fix, self.statement
+        if statement >= 0 and finding.span.path == path:
+            statement = shift.offset(statement)
+        if fix is not None and fix.path == path:
+            edits = [(*shift.stretch(start, end), text) for start, end, text in fix.edits]
+            fix = fix._replace(edits=edits)
+        notes = tuple(replace(note, span=span(note.span)) for note in finding.notes)
+        return replace(
+            self,
+            finding=replace(finding, span=span(finding.span), notes=notes),
+            fix=fix and fix._replace(rests_on=list(map(key, fix.rests_on))),
+            statement=statement,
+            covers=key(self.covers),
+            causes=list(map(key, self.causes)),
+        )
+
 
 @dataclass(slots=True)
 class Outcome:
@@ -61,11 +92,24 @@ class Outcome:
     held: int = 0
     """How many classes and functions of the file were held to TorchScript."""
 
-    @staticmethod
-    def from_json(data: dict[str, Any]) -> "Outcome":
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
         found = [_located(**item) for item in data["found"]]
         unchecked = [Unchecked(**item) for item in data["unchecked"]]
-        return replace(Outcome(**data), found=found, unchecked=unchecked)
+        return replace(cls(**data), found=found, unchecked=unchecked)
+
+    def moved(self, path: str, shift: Shift) -> Self:
+        """After a change to a file that only moved what this rests on. Raises LookupError."""
+        typed, untyped = (
+            table | {path: sorted(map(shift.offset, table[path]))} if path in table else table
+            for table in (self.typed, self.untyped)
+        )
+        unchecked = [
+            replace(item, line=shift.line(item.line)) if item.path == path else item
+            for item in self.unchecked
+        ]
+        found = [item.moved(path, shift) for item in self.found]
+        return replace(self, found=found, typed=typed, untyped=untyped, unchecked=unchecked)
 
 
 def merge(outcomes: Iterable[Outcome]) -> list[Located]:
@@ -120,6 +164,6 @@ def _agree(one: Fix, other: Fix | None) -> bool:
 def _located(finding: dict[str, Any], fix: list[Any] | None, **rest: Any) -> Located:
     notes = tuple(Note(Span(**note["span"]), note["message"]) for note in finding["notes"])
     whole = replace(Finding(**finding), span=Span(**finding["span"]), notes=notes)
-    stored = Fix(*fix) if fix else None
-    edits = [(start, end, text) for start, end, text in stored.edits] if stored else []
-    return Located(whole, stored and stored._replace(edits=edits), **rest)
+    if fix is not None:  # JSON has no tuples
+        fix[1:3] = ([tuple(item) for item in items] for items in fix[1:3])
+    return Located(whole, Fix(*fix) if fix else None, **rest)

@@ -40,7 +40,7 @@ class ExpressionLowerer:
         self._in_annotation = False
         self.type_parameters: dict[str, tree.TypeParameter] = {}
         """Those of the generic definitions around the cursor."""
-        self.function: tree.FunctionDef | None = None
+        self.definition: tree.Definition | None = None
         """The one whose body holds the cursor."""
         # Any: each method takes its own class of node.
         self._methods: dict[type, Callable[[Any], Any]] = {}
@@ -354,8 +354,8 @@ class ExpressionLowerer:
     def _Lambda(self, node: cst.Lambda) -> tree.Expr:
         start = self.seek("lambda")
         parameters = self.parameters(node.params)
-        around, self.function = self.function, None
-        body, self.function = self.expression(node.body), around
+        around, self.definition = self.definition, None
+        body, self.definition = self.expression(node.body), around
         return tree.Lambda(start, self.at, parameters, body)
 
     def _NamedExpr(self, node: cst.NamedExpr) -> tree.Expr:
@@ -369,8 +369,8 @@ class ExpressionLowerer:
 
     def _Yield(self, node: cst.Yield) -> tree.Expr:
         start = self.seek("yield")
-        if self.function is not None:
-            self.function.yields = True
+        if isinstance(self.definition, tree.FunctionDef):
+            self.definition.yields = True
         if isinstance(node.value, cst.From):
             self.seek("from")
         value = self.optional(node.value.item if isinstance(node.value, cst.From) else node.value)

@@ -56,8 +56,8 @@ class Lowerer(ExpressionLowerer):
             match target:
                 case tree.Attribute(
                     value=tree.Attribute(attr="__class__") | tree.Call(func=tree.Name(id="type"))
-                ) if self.function is not None:
-                    self.function.class_writes.append(target.attr)
+                ) if isinstance(self.definition, tree.FunctionDef):
+                    self.definition.class_writes.append(target.attr)
         return tree.Assign(placed[0][0], self.at, [target for _, target in placed], value)
 
     def _AnnAssign(self, node: cst.AnnAssign) -> tree.Stmt:
@@ -102,8 +102,8 @@ class Lowerer(ExpressionLowerer):
 
     def _Global(self, node: cst.Global) -> tree.Stmt:
         start, names = self.seek("global"), [self.identifier(item.name) for item in node.names]
-        if self.function is not None:
-            self.function.global_names += names
+        if self.definition is not None:
+            self.definition.global_names += names
         return tree.Simple(start, self.at, "global", names)
 
     def _Nonlocal(self, node: cst.Nonlocal) -> tree.Stmt:
@@ -225,7 +225,14 @@ class Lowerer(ExpressionLowerer):
         if isinstance(node.lpar, cst.LeftParen):
             self.seek("(")
         bases, keywords = self.arguments([*node.bases, *node.keywords])
-        return tree.ClassDef(*header, bases, keywords, self.statements(node.body.body))
+        return self._with_body(tree.ClassDef(*header, [], [], False, bases, keywords), node.body)
+
+    def _with_body(self, definition: tree.Definition, suite: cst.BaseSuite) -> tree.Stmt:
+        around, self.definition = self.definition, definition
+        definition.raw_body, self.definition = self.statements(suite.body), around
+        if around is not None:
+            around.global_names += definition.global_names
+        return definition
 
     def _FunctionDef(self, node: cst.FunctionDef) -> tree.Stmt:
         header = self._header(node, "def")
@@ -234,16 +241,12 @@ class Lowerer(ExpressionLowerer):
         returns = self.declared(node.returns)
         is_async = node.asynchronous is not None
         function = tree.FunctionDef(
-            *header, parameters, closing, returns, None, is_async, False, [], [], []
+            *header, [], [], False, parameters, closing, returns, None, is_async, False, []
         )
         self.seek(":")
         if returns is None and not any(parameter.annotation for parameter in parameters):
             self._read_type_comments(function)
-        around, self.function = self.function, function
-        function.body, self.function = self.statements(node.body.body), around
-        if around is not None:
-            around.global_names += function.global_names
-        return function
+        return self._with_body(function, node.body)
 
     def _read_type_comments(self, function: tree.FunctionDef) -> None:
         """TorchScript also reads a signature comment that follows the docstring."""

@@ -14,6 +14,8 @@ from nncheck.source.file import LINE_END, SourceError
 
 DEEPEST_BRACKETS = 60
 LONGEST_CHAIN = 500
+MOST_LINKS = 250_000
+"""libcst takes some 10 microseconds and 750 bytes for each."""
 
 _STRING_OR_COMMENT = re.compile(
     r"""#[^\r\n]*|(?P<prefix>[fFtT][rR]?)?(?P<quote>'''|\"\"\"|'|")"""
@@ -74,8 +76,11 @@ def _require_shallow(text: str) -> None:
         fields = _PLACEHOLDER.findall(string["body"]) if string["prefix"] else []
         return ("+" if string["quote"] else "") + "".join(fields)
 
+    links = _LINK.findall(LINE_END.sub("\n", _STRING_OR_COMMENT.sub(code_in, text)))
+    if len(links) > MOST_LINKS:
+        raise SourceError(f"it has more than {MOST_LINKS:,} items, operations and lines")
     chains, branches = [0], dict[str, int]()
-    for link in _LINK.findall(LINE_END.sub("\n", _STRING_OR_COMMENT.sub(code_in, text))):
+    for link in links:
         if link in "([{":
             chains[-1] += 1
             chains.append(0)

@@ -1,28 +1,81 @@
-"""The files of one run: each is read once, and parsed only if the cache lacks its tree."""
+"""The files at one moment: each is read once, and parsed only if the cache lacks its tree."""
 
 import os
-from collections.abc import Iterable
-from concurrent import futures
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from nncheck.source import tree
+from nncheck.source import pieces, tree
 from nncheck.source.cache import Cache
 from nncheck.source.file import SourceError, SourceFile
 from nncheck.source.parsing import dump_tree, load_tree, parse, require_parser
-from nncheck.source.workers import ignore_interrupts, with_room, worker_count
+from nncheck.source.workers import in_workers, with_room, worker_count
 
+FOLDER = "folder"
 _BYTES_FOR_A_WORKER = 300_000
+
+
+@dataclass
+class Parsed:
+    """`content` is a file's tree, or that tree as it is stored."""
+
+    layout: str
+    content: list[tree.Stmt] | bytes
+
+    @staticmethod
+    def of(file: SourceFile) -> "Parsed":
+        body = parse(file.text)
+        return Parsed(pieces.lay_out(file, body), body)
+
+    @staticmethod
+    def from_bytes(data: bytes) -> "Parsed":
+        layout, _, rest = data.partition(b"\n")
+        return Parsed(layout.decode(), rest)
+
+    def as_bytes(self) -> bytes:
+        return b"%s\n%s" % (self.layout.encode(), dump_tree(self.body))
+
+    @property
+    def body(self) -> list[tree.Stmt]:
+        if isinstance(self.content, bytes):
+            self.content = load_tree(self.content)
+        return self.content
+
+    @cached_property
+    def definitions(self) -> list[tuple[str, tree.Definition]]:
+        return list(pieces.definitions(self.body))
+
+    def take_read(self) -> list[str]:
+        """The pieces whose statements anyone has asked for since the last call."""
+        read = [(name, node) for name, node in self.definitions if node.was_read]
+        for _, node in read:
+            node.was_read = False
+        return [pieces.TOP, *(name for name, _ in read)]
 
 
 class Sources:
     """`texts` stands in for what some files hold, such as after fixes that are not yet written."""
 
-    def __init__(self, cache: Cache, texts: dict[Path, SourceFile] | None = None) -> None:
+    def __init__(self, cache: Cache, texts: Mapping[Path, SourceFile] | None = None) -> None:
         require_parser()
         self._cache = cache
         self._files: dict[Path, SourceFile] = dict(texts or {})
-        self._stored: dict[Path, bytes] = {}
+        self._states: dict[Path, str] = {}
+        self._parsed: dict[Path, Parsed | str] = {}
+        """A string says why a file has no tree."""
+
+    def after(self, changes: Mapping[Path, SourceFile | None]) -> "Sources":
+        """The files at a later moment. For None, what is at or under a path is read anew."""
+
+        def is_kept(path: Path) -> bool:
+            return path not in changes and changes.keys().isdisjoint(path.parents)
+
+        files = {path: file for path, file in self._files.items() if is_kept(path)}
+        later = Sources(self._cache, files | {path: f for path, f in changes.items() if f})
+        later._parsed = {path: parsed for path, parsed in self._parsed.items() if path in files}
+        return later
 
     def file(self, path: Path) -> SourceFile:
         """Raises SourceError."""
@@ -32,45 +85,57 @@ class Sources:
 
     def state(self, path: Path) -> str:
         """Differs whenever what is at a path does, also between nothing, a folder and a file."""
-        if not os.path.isfile(path):  # noqa: PTH113 - unlike Path's, it never raises
-            return "folder" if os.path.isdir(path) else ""  # noqa: PTH112
-        try:
-            return self.file(path).digest
-        except SourceError as error:
-            return str(error)
+        if (state := self._states.get(path)) is None:
+            # Unlike Path's, these never raise.
+            if path in self._files or os.path.isfile(path):  # noqa: PTH113
+                try:
+                    state = self.file(path).digest
+                except SourceError as error:
+                    state = str(error)
+            else:
+                state = FOLDER if os.path.isdir(path) else ""  # noqa: PTH112
+            self._states[path] = state
+        return state
+
+    def parsed(self, path: Path) -> Parsed:
+        """Raises SourceError."""
+        if path not in self._parsed and not self._load(file := self.file(path)):
+            try:
+                self._parsed[path] = made = Parsed.of(file)
+            except SourceError as error:
+                self._parsed[path] = str(error)
+            else:
+                if self._cache.folder is not None:
+                    self._cache.write(str(path), file.digest, made.as_bytes())
+        if isinstance(parsed := self._parsed[path], str):
+            raise SourceError(parsed)
+        return parsed
 
     def tree(self, path: Path) -> list[tree.Stmt]:
-        """A new copy of a file's statements. Raises SourceError."""
-        file = self.file(path)
-        if data := self._stored.pop(path, None) or self._cache.read(str(path), file.digest):
-            return load_tree(data)
-        body = parse(file.text)
-        self._cache.write(str(path), file.digest, dump_tree(body))
-        return body
+        """A file's statements, which all who ask share. Raises SourceError."""
+        return self.parsed(path).body
 
     def prepare(self, paths: Iterable[Path]) -> None:
         """Parse files that will be needed on several cores, if there is enough to do."""
         files = []
         for path in paths:
             with suppress(SourceError):
-                if self._cache.read(str(path), self.file(path).digest) is None:
+                if path not in self._parsed and not self._load(self.file(path)):
                     files.append(self.file(path))
-        size = sum(len(file.data) for file in files)
-        workers = worker_count(size // _BYTES_FOR_A_WORKER)
-        if workers < 2:
-            return
-        # Whatever the workers leave undone, `tree` does when it is asked.
-        with (
-            suppress(OSError, futures.BrokenExecutor),
-            futures.ProcessPoolExecutor(workers, initializer=ignore_interrupts) as pool,
-        ):
-            for file, data in zip(files, pool.map(_parsed, files, chunksize=4), strict=True):
-                if data is not None:
-                    self._stored[file.path] = data
-                    self._cache.write(str(file.path), file.digest, data)
+        workers = worker_count(sum(len(file.data) for file in files) // _BYTES_FOR_A_WORKER)
+        # Whatever the workers leave undone, `parsed` does when it is asked.
+        for data, file in zip(in_workers(_stored_form, files, workers), files, strict=False):
+            if data is not None:
+                self._parsed[file.path] = Parsed.from_bytes(data)
+                self._cache.write(str(file.path), file.digest, data)
+
+    def _load(self, file: SourceFile) -> bool:
+        if data := self._cache.read(str(file.path), file.digest):
+            self._parsed[file.path] = Parsed.from_bytes(data)
+        return bool(data)
 
 
-def _parsed(file: SourceFile) -> bytes | None:
+def _stored_form(file: SourceFile) -> bytes | None:
     with suppress(SourceError):
-        return with_room(lambda: dump_tree(parse(file.text)))
+        return with_room(lambda: Parsed.of(file).as_bytes())
     return None

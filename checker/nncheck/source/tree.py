@@ -379,48 +379,68 @@ class TypeComment(Node):
 
 
 @_node
-class FunctionDef(Stmt):
-    """Its span is its name. `closing` is the offset after the parameters' closing bracket.
+class Definition(Stmt):
+    """Its span is its name.
 
-    Three fields spare a reader its body: whether it `yields`, the names that it or a definition in
-    it declares `global`, and the attributes that it sets on a class through `__class__` or `type`.
+    It notes that its `body` `was_read`, which tells the workspace what a result rests on. So
+    no analysis may use `raw_body`. `global_names` are those that it, or a definition in it,
+    declares `global`.
     """
 
     name: str
     decorators: list[Expr]
     type_parameters: list[TypeParameter]
+    global_names: list[str]
+    raw_body: list[Stmt]
+    was_read: bool
+
+    @property
+    def body(self) -> list[Stmt]:
+        self.was_read = True
+        return self.raw_body
+
+
+@_node
+class FunctionDef(Definition):
+    """`closing` is the offset after the parameters' closing bracket.
+
+    Two fields spare a reader its body: whether it `yields`, and the attributes that it sets on a
+    class through `__class__` or `type`.
+    """
+
     parameters: list[Parameter]
     closing: int
     returns: Expr | None
     type_comment: TypeComment | None
     is_async: bool
     yields: bool
-    global_names: list[str]
     class_writes: list[str]
-    body: list[Stmt]
+
+    @property
+    def facts(self) -> tuple[object, ...]:
+        """What it tells of its body without a reading of that."""
+        return self.yields, self.global_names, self.class_writes
 
 
 @_node
-class ClassDef(Stmt):
-    """Its span is its name."""
-
-    name: str
-    decorators: list[Expr]
-    type_parameters: list[TypeParameter]
+class ClassDef(Definition):
     bases: list[Expr]
     keywords: list[Keyword]
-    body: list[Stmt]
 
 
 def _holds_nodes(annotation: object) -> bool:
     return annotation in CLASSES or any(map(_holds_nodes, get_args(annotation)))
 
 
-# For each class, the fields that hold nodes, last first, and whether each is a list.
-_BELOW = {
-    cls: [(f.name, get_origin(f.type) is list) for f in fields(cls)[::-1] if _holds_nodes(f.type)]
-    for cls in CLASSES
-}
+def _below(cls: Any) -> list[tuple[str, bool]]:
+    """The fields that hold nodes, last first, and whether each is a list. A body counts as last."""
+    found = {f.name: get_origin(f.type) is list for f in fields(cls) if _holds_nodes(f.type)}
+    if found.pop("raw_body", False):
+        found["body"] = True
+    return list(reversed(found.items()))
+
+
+_BELOW = {cls: _below(cls) for cls in CLASSES}
 
 
 def children(node: Node) -> list[Node]:

@@ -5,12 +5,15 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
-from typing import TypeVar
+from contextlib import suppress
+from typing import Any, TypeVar
 
 _Result = TypeVar("_Result")
+_Item = TypeVar("_Item")
 _MOST_WORKERS = 8
+_ITEMS_IN_A_BATCH = 6
 
 
 def with_room(work: Callable[[], _Result]) -> _Result:
@@ -52,7 +55,34 @@ def worker_count(wanted: int) -> int:
     return min(cores or 1, _MOST_WORKERS, wanted)
 
 
-def ignore_interrupts() -> None:
-    """For a worker. Its parent ends it on Ctrl-C, and speaks for both."""
+def in_workers(
+    work: Callable[[_Item], _Result], items: Sequence[_Item], count: int, start: str | None = None
+) -> Iterator[_Result]:
+    """The results for the first items, in order: none for fewer than two workers, or if they fail.
+
+    `start` is a start method of `multiprocessing`.
+    """
+    if count < 2:
+        return
+    import multiprocessing
+
+    context = multiprocessing.get_context(start)
+    with (
+        suppress(OSError, futures.BrokenExecutor),
+        futures.ProcessPoolExecutor(count, context, _start_worker, (work,)) as pool,
+    ):
+        yield from pool.map(_work_on, items, chunksize=_ITEMS_IN_A_BATCH)
+
+
+_workers_job: list[Callable[[Any], Any]] = []  # Any: as `in_workers` was given it
+
+
+def _start_worker(work: Callable[[Any], Any]) -> None:
+    # The parent ends a worker on Ctrl-C, and speaks for both.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    _workers_job.append(work)
+
+
+def _work_on(item: object) -> Any:
+    return _workers_job[0](item)

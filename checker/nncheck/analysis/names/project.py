@@ -5,16 +5,19 @@ import sys
 import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from nncheck.analysis.names.scopes import External, Module
+from nncheck.analysis.workspace import WHOLE, Needs
 from nncheck.facts.floors import release
 from nncheck.source.file import SourceError
-from nncheck.source.store import Sources
+from nncheck.source.store import FOLDER, Parsed, Sources
 
 # What these do is known from `facts`, so that a verdict is the same where they are not installed.
 _NEVER_READ = frozenset({"torch", "numpy", "typing_extensions"})
 _SHARED_MODULES = frozenset({"nn", "functional", "init", "utils", "autograd", "random"})
+_PATHS_KEPT = 4096
 
 
 class Project:
@@ -24,20 +27,26 @@ class Project:
         self, sources: Sources, roots: Sequence[Path], libraries: Sequence[Path] = ()
     ) -> None:
         self.sources = sources
-        self._roots = roots
-        self._libraries = libraries
+        self._roots = tuple(roots)
+        self._libraries = tuple(libraries)
         self._modules: dict[Path, Module] = {}
-        self._consulted: dict[Path, set[Path]] = {}
+        self._sought: set[Path] = set()
+        self._texts: set[Path] = set()
+        self._parsed: dict[Path, Parsed] = {}
 
     def module(self, path: Path) -> Module:
         """The module in a file, or in a folder without `__init__.py`. Raises SourceError."""
         if path not in self._modules:
-            is_folder = path.suffix not in (".py", ".pyi") and self.sources.state(path) == "folder"
-            body = [] if is_folder else self.sources.tree(path)
-            top = self._top(path, path)
-            parts = path.with_name(path.stem).relative_to(top).parts
-            name = ".".join(part for part in parts if part != "__init__")
+            is_folder = self._state(path) == FOLDER and path.suffix not in (".py", ".pyi")
+            if not is_folder:
+                try:
+                    self._parsed[path] = self.sources.parsed(path)
+                except SourceError:
+                    self._texts.add(path)
+                    raise
+            body = [] if is_folder else self._parsed[path].body
             folder = path if is_folder else path.parent if path.stem == "__init__" else None
+            name = _dotted_name(path, self._top(path))
             self._modules[path] = Module(self, path, name, body, folder)
         return self._modules[path]
 
@@ -46,9 +55,8 @@ class Project:
         parts = [part for part in name.split(".") if part]
         found: Module | None = None
         if level := len(name) - len(name.lstrip(".")):
-            if level < len(importer.path.parents):
-                package = importer.path.parents[level - 1]
-                found = self._first([package / "__init__.py", package], importer)
+            if level < len(packages := _packages(importer.path)):
+                found = self._first(packages[level - 1])
         elif parts[0] in _NEVER_READ or parts[0] in sys.stdlib_module_names:
             return External.named(name)
         elif parts[0] == "nnref" and importer.name.partition(".")[0] != "nnref":
@@ -56,63 +64,62 @@ class Project:
             public = [part for part in parts[1:] if part in _SHARED_MODULES]
             return External.named(".".join(["torch", *public]))
         else:
-            folders = [self._top(importer.path, importer.path), *self._roots, *self._libraries]
-            found = self._first(_candidates(folders, parts.pop(0)), importer)
+            folders = (self._top(importer.path), *self._roots, *self._libraries)
+            found = self._first(_candidates(folders, parts.pop(0)))
         for part in parts:
             found = found and self.submodule(found, part)
         return found
 
     def submodule(self, package: Module, name: str) -> Module | None:
-        return self._first(_candidates([package.folder] if package.folder else [], name), package)
+        return self._first(_candidates((package.folder,), name)) if package.folder else None
 
-    def dependencies(self, path: Path) -> set[Path]:
-        """Every path whose state may have played a part in what was worked out for a file."""
-        found, pending = {path}, [path]
-        while pending:
-            new = self._consulted.get(pending.pop(), set()) - found
-            found |= new
-            pending += new
-        return found
+    def take_needs(self) -> Needs:
+        """All that has been read through this project, which is then of no further use."""
+        needs: dict[str, list[str]] = {str(path): [] for path in self._sought}
+        needs |= {str(path): parsed.take_read() for path, parsed in self._parsed.items()}
+        return needs | {str(path): [WHOLE] for path in self._texts}
 
     def is_installed(self, module: Module) -> bool:
         """Whether a module belongs to a library and not to the project."""
-        holders = [*self._roots, *self._libraries]
-        nearest = next((folder for folder in module.path.parents if folder in holders), None)
+        holders = {*self._roots, *self._libraries}
+        nearest = next((folder for _, folder in _packages(module.path) if folder in holders), None)
         return nearest is not None and nearest not in self._roots
 
-    def installed_torch(self, asker: Module) -> str | None:
+    def installed_torch(self) -> str | None:
         """The version of the torch that the project would import, such as "2.13.0"."""
         for folder in (*self._roots, *self._libraries):
-            if self._state(path := folder / "torch" / "version.py", asker.path):
-                with suppress(SourceError):
-                    found = re.search(r"__version__ = .([\d.]*\d)", self.sources.file(path).text)
-                    return found[1] if found else None
+            if (text := self._text(folder / "torch" / "version.py")) is not None:
+                found = re.search(r"__version__ = .([\d.]*\d)", text)
+                return found[1] if found else None
         return None
 
-    def oldest_python(self, asker: Module) -> tuple[int, ...]:
+    def oldest_python(self) -> tuple[int, ...]:
         """By the project's `requires-python`, or else the version of this Python."""
-        for path in (root / "pyproject.toml" for root in self._roots[:1]):
-            if self._state(path, asker.path):
-                with suppress(SourceError, ValueError, LookupError, TypeError):
-                    allowed = tomllib.loads(self.sources.file(path).text)["project"]
-                    floors = re.findall(r"(?:>=?|[~=]=)\s*([\d.]+)", allowed["requires-python"])
-                    return max(map(release, floors), default=())
+        for root in self._roots[:1]:
+            with suppress(ValueError, LookupError, TypeError):
+                allowed = tomllib.loads(self._text(root / "pyproject.toml") or "")["project"]
+                floors = re.findall(r"(?:>=?|[~=]=)\s*([\d.]+)", allowed["requires-python"])
+                return max(map(release, floors), default=())
         return sys.version_info[:2]
 
-    def _state(self, path: Path, asker: Path) -> str:
-        self._consulted.setdefault(asker, set()).add(path)
+    def _text(self, path: Path) -> str | None:
+        self._texts.add(path)
+        with suppress(SourceError):
+            return self.sources.file(path).text if self._state(path) else None
+        return None
+
+    def _state(self, path: Path) -> str:
+        self._sought.add(path)
         return self.sources.state(path)
 
-    def _top(self, path: Path, asker: Path) -> Path:
+    def _top(self, path: Path) -> Path:
         """The folder that holds the outermost package around a file."""
-        outside = (f for f in path.parents if not self._state(f / "__init__.py", asker))
-        return next(outside, path.parents[-1])
+        packages = _packages(path)
+        return next((f for init, f in packages if not self._state(init)), packages[-1][1])
 
-    def _first(self, candidates: list[Path], asker: Module) -> Module | None:
+    def _first(self, candidates: Sequence[Path]) -> Module | None:
         for path in candidates:
-            if state := self._state(path, asker.path):
-                if (state == "folder") == (path.suffix == ".py"):
-                    continue
+            if (state := self._state(path)) and (state == FOLDER) != (path.suffix == ".py"):
                 try:
                     return self.module(path)
                 except SourceError:
@@ -120,7 +127,21 @@ class Project:
         return None
 
 
-def _candidates(folders: Sequence[Path], name: str) -> list[Path]:
+# Each file has a project of its own, and paths are slow to make.
+@lru_cache(maxsize=_PATHS_KEPT)
+def _candidates(folders: tuple[Path, ...], name: str) -> list[Path]:
     """As Python looks: a folder without `__init__.py` counts only if nothing else does."""
     files = [folder / tail for folder in folders for tail in (f"{name}/__init__.py", f"{name}.py")]
     return files + [folder / name for folder in folders]
+
+
+@lru_cache(maxsize=_PATHS_KEPT)
+def _packages(path: Path) -> list[tuple[Path, Path]]:
+    """For each folder around a path, from the inside out: its `__init__.py`, and itself."""
+    return [(folder / "__init__.py", folder) for folder in path.parents]
+
+
+@lru_cache(maxsize=_PATHS_KEPT)
+def _dotted_name(path: Path, top: Path) -> str:
+    parts = path.with_name(path.stem).relative_to(top).parts
+    return ".".join(part for part in parts if part != "__init__")

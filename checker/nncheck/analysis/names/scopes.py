@@ -27,8 +27,8 @@ class Finder(Protocol):
     def find(self, name: str, importer: "Module") -> "Module | External | None": ...
     def submodule(self, package: "Module", name: str) -> "Module | None": ...
     def is_installed(self, module: "Module") -> bool: ...
-    def installed_torch(self, asker: "Module") -> str | None: ...
-    def oldest_python(self, asker: "Module") -> tuple[int, ...]: ...
+    def installed_torch(self) -> str | None: ...
+    def oldest_python(self) -> tuple[int, ...]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,13 +68,16 @@ class Variable:
 class Scope:
     """A module, class or function, with the names that its body binds."""
 
-    def __init__(self, parent: "Scope | None", name: str, body: list[tree.Stmt]) -> None:
+    def __init__(self, parent: "Scope | None", name: str) -> None:
         self.parent = parent
         self.name = name
-        self.body = body
         self._symbols: dict[str, Symbol | None] = {}
         self._visible: dict[str, Symbol | None] = {}
         self._definitions: dict[tree.Node, Class | Function] = {}
+
+    @property
+    def body(self) -> list[tree.Stmt]:
+        raise NotImplementedError
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
@@ -130,17 +133,6 @@ class Scope:
     def functions(self) -> "list[Function]":
         """The functions that are defined directly in it."""
         return [function for group in self.functions_by_name.values() for function in group]
-
-    @cached_property
-    def rebound(self) -> frozenset[str]:
-        """The names that a function in it declares `global`."""
-        names: list[str] = []
-        for statement in self.statements:
-            if isinstance(statement, tree.FunctionDef):
-                names += statement.global_names
-            elif isinstance(statement, tree.ClassDef):
-                names += self.define(statement).rebound
-        return frozenset(names)
 
     def define(self, node: tree.FunctionDef | tree.ClassDef) -> "Class | Function":
         """The scope of a definition in this one."""
@@ -229,11 +221,16 @@ class Module(Scope):
     def __init__(
         self, project: Finder, path: Path, name: str, body: list[tree.Stmt], folder: Path | None
     ) -> None:
-        super().__init__(None, name, body)
+        super().__init__(None, name)
+        self._body = body
         self.project = project
         self.path = path
         self.folder = folder
         self.declared_types: dict[tree.Expr, Type] = {}
+
+    @property
+    def body(self) -> list[tree.Stmt]:
+        return self._body
 
     @property
     def file(self) -> SourceFile:
@@ -266,6 +263,12 @@ class Module(Scope):
         is_outside = self.name.partition(".")[0] != "nnref"
         return is_outside and "nnref" in self.packages and "torch" not in self.packages
 
+    @cached_property
+    def rebound(self) -> frozenset[str]:
+        """The names that a function declares `global`."""
+        definitions = (item for item in self.statements if isinstance(item, tree.Definition))
+        return frozenset(name for item in definitions for name in item.global_names)
+
     def member(self, name: str) -> "Symbol | None":
         return self.own(name) or self.project.submodule(self, name)
 
@@ -294,6 +297,10 @@ class Definition(Scope):
     parent: Scope
     node: tree.FunctionDef | tree.ClassDef
 
+    @property
+    def body(self) -> list[tree.Stmt]:
+        return self.node.body
+
     @cached_property
     def decorators(self) -> dict[str, tree.Expr]:
         """Each decorator by its external name, called or not; others go by `?` and their text."""
@@ -308,7 +315,7 @@ class Function(Definition):
     node: tree.FunctionDef
 
     def __init__(self, parent: Scope, node: tree.FunctionDef) -> None:
-        super().__init__(parent, node.name, node.body)
+        super().__init__(parent, node.name)
         self.node = node
 
     @cached_property
@@ -364,7 +371,7 @@ class Class(Definition):
     node: tree.ClassDef
 
     def __init__(self, parent: Scope, node: tree.ClassDef) -> None:
-        super().__init__(parent, node.name, node.body)
+        super().__init__(parent, node.name)
         self.node = node
         self._order: list[Class | External | None] | None = None
         self._members: dict[tuple[str, Class | None], Symbol | None] = {}

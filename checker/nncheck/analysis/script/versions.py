@@ -10,7 +10,7 @@ from nncheck.facts.floors import release
 
 def may_be_newer(module: Module, name: str, known: Iterable[str]) -> bool:
     """`known` are the names that Python has in its place, in the torch of the tables."""
-    installed = module.project.installed_torch(module)
+    installed = module.project.installed_torch()
     if installed is not None and release(installed)[:2] <= release(library.torch_version())[:2]:
         return False
     return not any(name == other or _is_misspelling(name, other) for other in known)

@@ -72,7 +72,7 @@ class Exits:
         self.returns = [node for node in dict.fromkeys(nodes) if isinstance(node, tree.Return)]
         self.falls_through = falls_through(body, self._file.text)
         self._end = tree.Return(0, 0, None)
-        self._node = replace(function.node, body=[*body, self._end])
+        self._node = replace(function.node, raw_body=[*body, self._end])
         self._followed: dict[object, dict[tree.Node, list[Value]]] = {}
 
     def results(
@@ -119,7 +119,7 @@ class Exits:
             marks[mark.value] = node
             return tree.Assign(node.start, node.end, [name], mark)
 
-        function = replace(self._node, body=rewritten(self._node.body, marked))
+        function = replace(self._node, raw_body=rewritten(self._node.body, marked))
         found = self._run(function, {}, {}) if marks else {}
         for way in (each for each in found if isinstance(each, tree.Return)):
             for part in _parts(OneOf(found[way])):
