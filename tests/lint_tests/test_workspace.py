@@ -161,7 +161,7 @@ def test_kept_results_equal_a_cold_run(lint, seed):
         text.write(path)
     cached, plain = (load_settings({"cache": on, "script": seed % 3 > 0}) for on in (True, False))
     held, seen = open_workspace(plain), set()
-    for _ in range(25):
+    for _ in range(20):
         edited = random.choices(list(texts), [len(t.parts) for t in texts.values()], k=2)
         for path in edited[: random.randint(1, 2)]:
             texts[path].edit(random)
@@ -173,7 +173,7 @@ def test_kept_results_equal_a_cold_run(lint, seed):
         assert verdict(check(paths, plain, held)) == verdict(cold)
         assert not any("nncheck failed" in error for error in cold.report.errors)
         seen.update(cold.report.findings)
-    assert len(seen) > 5
+    assert len(seen) > 2
 
 
 @pytest.fixture

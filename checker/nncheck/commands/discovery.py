@@ -68,8 +68,10 @@ def import_folders(root: Path, files: Sequence[Path]) -> tuple[list[Path], list[
         for pattern in ("lib/python*/site-packages", "Lib/site-packages")
         for folder in sorted(Path(environment).glob(pattern))
     ]
-    # The first entry only says how nncheck was started: by its script, or with `python -m`.
-    libraries += [Path(entry).absolute() for entry in sys.path[not sys.flags.safe_path :] if entry]
+    entries = [Path(entry).absolute() for entry in sys.path]
+    # The first may only say how nncheck was started: with `python -m`, or by its script.
+    starts = () if sys.flags.safe_path else (Path.cwd(), Path(sys.argv[0]).resolve().parent)
+    libraries += entries[1:] if entries[0] in starts else entries
     roots = [root, root / "src"]
     holders = {folder for file in files for folder in file.parents}
     # What is checked is the user's own, wherever it is.

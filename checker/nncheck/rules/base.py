@@ -20,7 +20,7 @@ _Shared = TypeVar("_Shared")
 
 
 class Analysis:
-    """What the files of one run share."""
+    """What the rules share while they check one file."""
 
     def __init__(self, project: Project, *, script_all: bool) -> None:
         self.project = project
@@ -30,7 +30,7 @@ class Analysis:
         self._shared: dict[object, Any] = {}  # Any: each value is what its key returns
 
     def shared(self, make: Callable[["Analysis"], _Shared]) -> _Shared:
-        """What `make` returns, made once a run. For a further analysis that keeps results."""
+        """What `make` returns, made once. For a further analysis that keeps results."""
         if make not in self._shared:
             self._shared[make] = make(self)
         made: _Shared = self._shared[make]
@@ -41,9 +41,9 @@ class Analysis:
 class Unit:
     """One file to check.
 
-    A rule may report in any file that it reaches from this one. Its findings are cached until a
-    file changes that was looked up through this one, so they must not depend on anything else,
-    such as which files were checked before.
+    A rule may report in any file that it reaches from this one. Its findings are kept until
+    something changes that was read through `module.project` or a definition's `body`. So it may
+    read a file's text only at the nodes that it has, and keep nothing from one file to the next.
     """
 
     analysis: Analysis
