@@ -12,6 +12,7 @@ from nncheck.findings.finding import Finding
 from nncheck.findings.pages import family_of, known_families
 
 _SUPPRESSION = re.compile(r"#\s*nncheck:\s*ignore(?:\s*\[(?P<names>[^\]]*)\]|(?![\w\[-]))")
+_TYPE_IGNORE = re.compile(r"#\s*type:\s*ignore(?:\s*\[(?P<names>[^\]]*)\]|(?![\w\[-]))")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,14 @@ def silenced_in(lines: list[str], *, by_classes_only: bool = False) -> dict[int,
             for line in covered:
                 silenced.setdefault(line, set()).update(names)
     return silenced
+
+
+def type_ignores(lines: list[str]) -> dict[int, set[str]]:
+    """For each line with a `# type: ignore`, the codes in its brackets."""
+    if not any(map(_TYPE_IGNORE.search, lines)):
+        return {}
+    found = ((covered[0], _TYPE_IGNORE.search(comment)) for covered, comment in _comments(lines))
+    return {line: set((m["names"] or "").replace(",", " ").split()) for line, m in found if m}
 
 
 def _comments(lines: list[str]) -> Iterator[tuple[range, str]]:

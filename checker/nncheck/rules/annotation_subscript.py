@@ -6,6 +6,7 @@ from nncheck.analysis.names.scopes import Class, External, Function, Module, Sco
 from nncheck.facts import library
 from nncheck.rules import fixes
 from nncheck.rules.base import Detection, Unit
+from nncheck.rules.checker_only import is_for_checkers
 from nncheck.rules.outcome import Fix
 from nncheck.source import tree
 
@@ -32,8 +33,8 @@ def _in_block(
         match node:
             case tree.TypeAlias() | tree.TypeParameter():
                 pass  # evaluated only on request
-            case tree.If() if (is_for_checkers := _is_for_checkers(node.test)) is not None:
-                yield from _in_block(scope, node.orelse if is_for_checkers else node.body)
+            case tree.If() if (is_unrun := is_for_checkers(scope, node.test)) is not None:
+                yield from _in_block(scope, node.orelse if is_unrun else node.body)
             case tree.FunctionDef():
                 annotations = [*(each.annotation for each in node.parameters), node.returns]
                 if node.type_comment is None:
@@ -61,18 +62,6 @@ def _in_block(
                 yield from _in_block(
                     scope, tree.children(node), is_guarded=isinstance(node, tree.With)
                 )
-
-
-def _is_for_checkers(test: tree.Expr) -> bool | None:
-    """Whether a condition holds only for type checkers, or only for Python. None: neither."""
-    match test:
-        case tree.UnaryOp(op="not") if (inner := _is_for_checkers(test.operand)) is not None:
-            return not inner
-        case tree.BoolOp(op="and") if _is_for_checkers(test.left) or _is_for_checkers(test.right):
-            return True
-        case tree.Constant(value=False):
-            return True
-    return (tree.dotted(test) or "").endswith("TYPE_CHECKING") or None
 
 
 def _in_annotations(scope: Scope, annotations: Sequence[tree.Expr | None]) -> Iterator[Detection]:

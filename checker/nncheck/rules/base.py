@@ -12,6 +12,7 @@ from nncheck.analysis.script.compiler import Compiler
 from nncheck.analysis.script.roots import Root, find_roots
 from nncheck.findings import Severity, Unchecked
 from nncheck.findings.selection import silenced_in
+from nncheck.rules.checker_only import is_never_defined
 from nncheck.rules.outcome import Clearing, Fix
 from nncheck.source import tree
 from nncheck.source.file import SourceFile
@@ -55,7 +56,9 @@ class Unit:
 
     @cached_property
     def module_classes(self) -> list[Class]:
-        return [item for item in self.definitions if isinstance(item, Class) and item.is_module]
+        """Those that may have instances."""
+        classes = (item for item in self.definitions if isinstance(item, Class))
+        return [cls for cls in classes if cls.is_module and not is_never_defined(cls)]
 
     @cached_property
     def scripted(self) -> list[Root]:
@@ -76,7 +79,8 @@ def is_module_code(function: Function) -> bool:
 
 def _opts_out(cls: Class) -> bool:
     file = cls.module.file
-    return "script" in silenced_lines(file).get(file.position(cls.node.start)[0], ())
+    silenced = silenced_lines(file).get(file.position(cls.node.start)[0], ())
+    return "script" in silenced or is_never_defined(cls)
 
 
 @lru_cache(maxsize=16)

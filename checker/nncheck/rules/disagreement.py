@@ -57,9 +57,11 @@ def _stores(
         for init in base.functions_by_name.get("__init__", []):
             for statement in init.statements:
                 match statement:
-                    case tree.Assign(targets=[target]) | tree.AnnAssign(target=target):
-                        if tree.dotted(target) == tree.dotted(attribute):
-                            yield init, statement
+                    case (
+                        tree.Assign(targets=[tree.Attribute() as target])
+                        | tree.AnnAssign(target=tree.Attribute() as target)
+                    ) if target.attr == attribute.attr and class_of_receiver(init, target.value):
+                        yield init, statement
 
 
 def is_reordered(promised: Type, actual: Type) -> bool:

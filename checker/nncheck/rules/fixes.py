@@ -83,7 +83,7 @@ def set_parameter(
 
 def _is_tested_for_none(function: Function, parameter: tree.Parameter) -> bool:
     return any(
-        node.ops in (["is"], ["is not"]) and tree.dotted(node.operands[0]) == parameter.name
+        node.ops in (["is"], ["is not"]) and parameter.name in map(tree.dotted, node.operands)
         for node in tree.walk(*function.body)
         if isinstance(node, tree.Compare)
     )

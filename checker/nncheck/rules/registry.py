@@ -16,6 +16,7 @@ from nncheck.rules import (
 )
 from nncheck.rules.base import Analysis, Cause, Detection, Rule, Unit
 from nncheck.rules.outcome import Located, Outcome
+from nncheck.rules.type_ignores import is_ignored
 from nncheck.source import tree
 
 RULES: dict[str, tuple[Rule, ...]] = {
@@ -31,7 +32,8 @@ def check_file(analysis: Analysis, path: Path, families: Collection[str]) -> Out
     unit = Unit(analysis, analysis.project.module(path))
     rules = [rule for family, listed in RULES.items() if family in families for rule in listed]
     results = [result for rule in (unfollowed.classes, *rules) for result in rule(unit)]
-    located = (_locate(result) for result in results if isinstance(result, Detection))
+    found = (result for result in results if isinstance(result, Detection))
+    located = (_locate(each) for each in found if not is_ignored(each.site, each.code))
     outcome = Outcome(list({repr(item): item for item in located}.values()))
     outcome.unchecked = [result for result in results if isinstance(result, Unchecked)]
     if "script" in families:

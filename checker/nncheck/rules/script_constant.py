@@ -6,6 +6,7 @@ from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
 from nncheck.rules.outcome import Fix
 from nncheck.source import tree
+from nncheck.spelling.respelling import class_of_receiver
 from nncheck.types import BOOL
 
 
@@ -41,8 +42,9 @@ def _flags_before(case: Case, *, is_enclosing: bool) -> list[tree.Attribute]:
 
 
 def _make_final(case: Case, flag: tree.Node | None) -> Fix | None:
-    cls = case.function.owner if case.function else None
-    if not isinstance(flag, tree.Attribute) or tree.dotted(flag.value) != "self" or cls is None:
+    if not isinstance(flag, tree.Attribute):
+        return None
+    if (cls := class_of_receiver(case.fault.site.scope, flag.value)) is None:
         return None
     if case.record.types.get(flag) != BOOL or flag.attr in ("training", *assigned_later(cls)):
         return None

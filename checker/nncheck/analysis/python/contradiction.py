@@ -63,13 +63,19 @@ def _may_fit(value: Value, promised: Type, tuple_is_list: bool) -> bool:
             pairs = zip(value.values, choice.items, strict=False)
             fits = value.kind == "tuple" and len(value.values) == len(choice.items)
             fits = fits and all(_may_fit(*pair, tuple_is_list) for pair in pairs)
-        elif (isinstance(value, Declared) and class_of(choice)) or (value, choice) == (FLOAT, BOOL):
+        elif (_is_any_subclass(value) and class_of(choice)) or (value, choice) == (FLOAT, BOOL):
             fits = True  # it is only another annotation's word, and that may be the wrong one
         else:
             fits = _overlap(type_of(value), choice, tuple_is_list)
         if fits:
             return True
     return False
+
+
+def _is_any_subclass(value: Value) -> bool:
+    """Whether only a base class is known, so that the value may have any other beside it."""
+    is_module = isinstance(value, Instance) and value.name == "torch.nn.Module"
+    return is_module or isinstance(value, Declared)
 
 
 def _overlap(actual: Type, promised: Type, tuple_is_list: bool) -> bool:

@@ -132,6 +132,9 @@ class Builder:
         parts = tree.walk(*filter(None, [function.node.returns]))
         if any(isinstance(part, tree.TypeVariable) and part.bound for part in parts):
             return False  # each call gives something narrower than the bound
+        if declared(function.parent, function.node.returns) == NONE:
+            given = (s.value for s in function.statements if isinstance(s, tree.Return))
+            return all(each is None or isinstance(each, tree.Constant) for each in given)
         if self._doubts is None:
             return True
         if function not in self._believed:

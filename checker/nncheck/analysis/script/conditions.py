@@ -11,7 +11,7 @@ from nncheck.analysis.index.matching import (
     is_unknown,
     without_none,
 )
-from nncheck.analysis.names.scopes import Class, External
+from nncheck.analysis.names.scopes import Class, External, Function, Variable
 from nncheck.analysis.script import attributes
 from nncheck.analysis.script.model import TENSOR_OR_NONE, Const, ModuleType, Sugared
 from nncheck.facts.script_types import DICT, LIST, NUMBER, TOP, held
@@ -65,9 +65,7 @@ def _truth(emitter: "Emitter", node: tree.Expr, value: Sugared) -> Condition:
     type_ = emitter.as_type(node, value)
     if type_ is ANY:
         emitter.saw_unknown = True
-        # It may be a `Final` attribute, or another name for `is_scripting`.
-        may_be_constant = isinstance(node, tree.Attribute) or "script" in emitter.text(node)
-        return Condition(unsure="build" if may_be_constant else None)
+        return Condition(unsure="build" if _may_be_constant(emitter.function, node) else None)
     if not (
         type_ in (BOOL, TENSOR, STR, ANY_LIST)
         or fits(type_, NUMBER)
@@ -81,6 +79,18 @@ def _truth(emitter: "Emitter", node: tree.Expr, value: Sugared) -> Condition:
         emitter.fail("condition", node, message, node, type_, BOOL)
         return Condition(unsure="build")
     return Condition()
+
+
+def _may_be_constant(function: Function, node: tree.Expr) -> bool:
+    """What is unknown may be a `Final` attribute, or another name for `is_scripting`."""
+    if isinstance(node, tree.Name) and isinstance(variable := function.own(node.id), Variable):
+        node = variable.value if isinstance(variable.value, tree.Call) else node
+    if not isinstance(node, tree.Call):
+        return isinstance(node, tree.Attribute)
+    first = (tree.dotted(node.func) or "").partition(".")[0]
+    is_outside = bool(first) and first not in function.bindings
+    is_hidden = not isinstance(function.resolve(node.func), Function | Class)
+    return is_outside and is_hidden and not (node.args or node.keywords)
 
 
 def _both(emitter: "Emitter", node: tree.BoolOp) -> Condition:

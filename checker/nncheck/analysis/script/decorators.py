@@ -10,6 +10,7 @@ _MARKS = ("builtins.staticmethod", "torch.jit.export")
 """They leave a function as it is."""
 _LEADS_BACK = frozenset({"__original_fn", "__prepare_scriptable__"})
 """Attributes of a wrapper from which the compiler takes the function to compile."""
+_WRAPPING = ("functools.update_wrapper", "functools.wraps")
 _DESCRIPTIVE = frozenset({"__doc__", "__name__", "__qualname__", "__module__"})
 
 
@@ -35,7 +36,7 @@ def wrapper_faults(function: Function) -> list[Fault]:
         return []
     decorator = wrapper.parent
     assert isinstance(decorator, Function)
-    if decorator.assigned_attributes or _calls(decorator, "update_wrapper", "wraps", *UNCOMPILED):
+    if decorator.assigned_attributes or _calls(decorator, *_WRAPPING, *UNCOMPILED):
         return []
     message = (
         f"this decorator replaces `{function.name}` by `{wrapper.name}`, "
@@ -61,7 +62,7 @@ def may_add_members(cls: Class) -> bool:
     decorators = [named_by(base, node) for base in bases for node in base.node.decorators]
     parts = [p for d in decorators if isinstance(d, Function) for p in (d, *d.definitions())]
     return any(
-        part.assigned_attributes - _DESCRIPTIVE or _calls(part, "setattr", "type")
+        part.assigned_attributes - _DESCRIPTIVE or _calls(part, "builtins.setattr", "builtins.type")
         for part in parts
         if isinstance(part, Function)
     )
@@ -83,4 +84,4 @@ def _is_variadic(function: Function) -> bool:
 
 def _calls(function: Function, *names: str) -> bool:
     calls = (node for node in tree.walk(*function.body) if isinstance(node, tree.Call))
-    return any((tree.dotted(call.func) or "").endswith(names) for call in calls)
+    return any(function.external_name(call.func) in names for call in calls)

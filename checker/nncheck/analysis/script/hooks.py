@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from nncheck.analysis.index.matching import fits
 from nncheck.analysis.names.scopes import External, Function, Site
-from nncheck.analysis.python.values import Closure, Partial
+from nncheck.analysis.python.values import Closure, Partial, Value
 from nncheck.analysis.script.model import Compiled, Fault, ModuleType
 from nncheck.facts.operators import Schema
 from nncheck.facts.script_limits import HOOKING_WRAPPERS
@@ -21,6 +21,8 @@ def check(compiler: "Compiler", module: ModuleType, record: Compiled) -> None:
     for is_before, hook, site in module.hooks:
         if isinstance(hook, Closure) and isinstance(hook.node, tree.FunctionDef):
             hook = hook.scope.define(hook.node)
+        if _removes_itself(hook, site):  # a call that is not seen may have done so
+            continue
         if not isinstance(hook, Function):
             if isinstance(hook, External) and hook.name in HOOKING_WRAPPERS:
                 message = f"`{hook.name}` adds a hook that cannot be scripted"
@@ -42,6 +44,23 @@ def check(compiler: "Compiler", module: ModuleType, record: Compiled) -> None:
         else:  # what else is wrong in the hook may only follow from its signature
             message = f"the hook `{hook.name}` on `{module.name}` {problem}"
             record.faults.append(Fault("hook", Site(hook, hook.node), message, declaration=site))
+
+
+def _removes_itself(hook: Value, site: Site) -> bool:
+    """Whether it calls `remove` on the handle that its registration is assigned to."""
+    hook = hook.callee if isinstance(hook, Partial) else hook
+    stores = (s for s in site.scope.statements if getattr(s, "value", None) is site.node)
+    handles = {_last_name(part) for store in stores for part in tree.children(store)[:-1]} - {""}
+    return isinstance(hook, Function | Closure) and any(
+        isinstance(node, tree.Attribute)
+        and node.attr == "remove"
+        and _last_name(node.value) in handles
+        for node in tree.walk(hook.node)
+    )
+
+
+def _last_name(node: tree.Node) -> str:
+    return getattr(node, "attr", None) or getattr(node, "id", "")
 
 
 def _problem(hook: Function, schema: Schema, inputs: TupleType, output: Type | None) -> str | None:

@@ -1,7 +1,5 @@
 """Find what a file holds to TorchScript, and compile it."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,11 +9,10 @@ from nncheck.analysis.names.scopes import Class, Function, Module, Scope, Site
 from nncheck.analysis.python.instances import Builder
 from nncheck.analysis.python.values import Arguments, Closure, Object, Value
 from nncheck.analysis.script.compiler import Compiler, reachable
+from nncheck.analysis.script.mentions import is_program, scripting_scopes
 from nncheck.analysis.script.model import Compiled, Fault
 from nncheck.facts.script_limits import ENTRY_POINTS, SCRIPTING
 from nncheck.source import tree
-
-_MENTION = re.compile(r"jit(?:\._?script|\.export| import| as )")
 
 
 @dataclass
@@ -53,11 +50,10 @@ class _ScriptCalls(Observer):
 def find_roots(
     module: Module, builder: Builder, compiler: Compiler, script_all: bool
 ) -> list[Root]:
-    text = module.file.text
-    is_mentioned = bool(_MENTION.search(text))
-    roots = []
-    runners: list[Scope] = [module] if "__main__" in text or is_mentioned else []
-    for definition in module.definitions() if is_mentioned or script_all else ():
+    definitions, roots = list(module.definitions()), []
+    scripting = scripting_scopes([module, *definitions])
+    runners: list[Scope] = [module] if scripting or is_program(module) else []
+    for definition in definitions if scripting is not None or script_all else ():
         site = Site(definition.parent, definition.node)
         if not definition.decorators.keys().isdisjoint(SCRIPTING):
             roots += [Root(site, part, True) for part in _compile(compiler, definition)]
@@ -69,7 +65,7 @@ def find_roots(
                     roots.append(
                         Root(site, compiler.instance(made), False, has_defaults, definition)
                     )
-        elif is_mentioned and any(_script_calls(definition)):
+        elif scripting and definition in scripting:
             runners.append(definition)
         elif script_all and _builds_module(definition):
             interpreter = builder.interpreter(True)
@@ -118,20 +114,13 @@ def _is_meant_for_scripting(cls: Class) -> bool:
     return not marks.isdisjoint(ENTRY_POINTS)
 
 
-def _script_calls(function: Function) -> Iterator[tree.Call]:
-    for node in tree.walk(*function.body, skip=(tree.FunctionDef, tree.ClassDef)):
-        if isinstance(node, tree.Call) and "script" in (tree.dotted(node.func) or ""):
-            yield node
-
-
 def _builds_module(function: Function) -> bool:
     """Whether it is a factory: its arguments to a module's constructor tell how that is built."""
     for statement in function.statements if function.owner is None else ():
         if isinstance(statement, tree.Assign | tree.Return) and isinstance(
             statement.value, tree.Call
         ):
-            name = tree.dotted(statement.value.func) or ""
-            cls = function.lookup(name) if name.lstrip("_")[:1].isupper() else None
+            cls = function.resolve(statement.value.func)
             if isinstance(cls, Class) and cls.is_module:
                 return True
     return False

@@ -73,7 +73,7 @@ def annotation_type(
     for part in tree.walk(node, skip=(tree.Attribute,)):
         if isinstance(part, tree.Name) and is_type_variable(scope, part):
             raise UnsupportedType(f"the type variable `{part.id}`")
-        if isinstance(part, tree.Subscript) and (tree.dotted(part.value) or "").endswith("Literal"):
+        if isinstance(part, tree.Subscript) and scope.external_name(part.value) == "typing.Literal":
             raise UnsupportedType("`Literal`")
         if isinstance(part, tree.BoolOp):
             raise UnsupportedType(f"`{part.op}`")

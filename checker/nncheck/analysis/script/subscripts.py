@@ -90,7 +90,7 @@ def _check_tensor_index(emitter: "Emitter", indices: list[tree.Expr]) -> None:
     for part in indices:
         if isinstance(part, tree.Slice):
             _check_bounds(emitter, part)
-        elif isinstance(part, tree.Special) or tree.dotted(part) == "Ellipsis":
+        elif isinstance(part, tree.Special) or emitter.builtin_name(part) == "builtins.Ellipsis":
             is_after_dots = True
         elif (type_ := emitter.type_of(part)) not in (ANY, INT, NONE):
             if not fits(type_, optional(TENSOR)) and not held(type_, LIST):

@@ -2,7 +2,7 @@
 
 from nncheck.analysis.index.matching import fits, is_unknown
 from nncheck.analysis.names.annotations import declared
-from nncheck.analysis.names.scopes import Function
+from nncheck.analysis.names.scopes import Function, Site
 from nncheck.analysis.python.contradiction import contradicting
 from nncheck.analysis.python.values import type_of
 from nncheck.analysis.script.compiler import Compiler
@@ -10,6 +10,7 @@ from nncheck.rules.base import silenced_lines
 from nncheck.rules.disagreement import is_reordered
 from nncheck.rules.safety.certain import certain_results
 from nncheck.rules.safety.compiling import never_compiles
+from nncheck.rules.type_ignores import is_ignored
 from nncheck.types import NONE, Type, alternatives
 
 
@@ -48,7 +49,7 @@ def always_returns(compiler: Compiler, function: Function, type_: Type) -> bool:
 def _has_silenced_parameter(function: Function) -> bool:
     file = function.module.file
     nodes = [parameter.annotation for parameter in function.node.parameters if parameter.annotation]
-    return any(
+    return any(is_ignored(Site(function, node), "annotation-argument") for node in nodes) or any(
         name in ("annotation", "annotation-argument")
         for node in nodes
         for name in silenced_lines(file).get(file.position(node.start)[0], ())
