@@ -142,9 +142,7 @@ def test_a_baseline_with_an_entry_for_each_place_still_holds(lint):
 
 def test_every_place_is_fixed(lint):
     body = "".join(f"        x = F.pad(x, [{n}, 1], value=0)\n" for n in range(25))
-    path = lint.module(
-        f"class Net(nn.Module):\n    def forward(self, x):\n{body}        return x\n"
-    )
+    path = lint.module(f"class Net(nn.Module):\n    def forward(self, x):\n{body}\n")
     assert len(lint.found("--script")) == 1
     assert lint.run("check", "--script", "--fix", "--unsafe-fixes")[0] == 0
     assert path.read_text().count("value=0.0") == 25

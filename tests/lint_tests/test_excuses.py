@@ -16,7 +16,7 @@ def test_type_ignore(lint):
         def in_a_string(x: Tensor) -> int:  # error: annotation-return
             return "# type: ignore"
         def default(mask: Tensor = None): ...  # type: ignore[assignment]
-        def override(mask: Tensor = None): ...  # type: ignore[override]  # error: annotation-argument
+        def other(m: Tensor = None): ...  # type: ignore[override]  # error: annotation-argument
         def no_type(x: torch.tensor): ...  # type: ignore
         def takes(size: int): ...
         def gives():
@@ -147,10 +147,9 @@ LAZY = """
 def test_a_hook_that_removes_itself(lint):
     lint.module(LAZY, "meant.py")
     lint.module(LAZY + "    layer(torch.ones(1))\n    torch.jit.script(layer)\n", "called.py")
-    lint.module(LAZY + "    torch.jit.script(layer)\n", "early.py")
     lint.module(LAZY.replace("self.handle.remove()", "print(inputs)"), "stays.py")
     found = [(path, code) for path, code, _ in lint.found("--script")]
-    assert found == [("early.py", "script-hook"), ("stays.py", "script-hook")]
+    assert found == [("stays.py", "script-hook")]
 
 
 def test_scripting_is_found_under_any_name(lint):

@@ -23,10 +23,7 @@ FAMILIES = [
     for family in known_families()
     if any(re.search("Found by:.*`check", page(c)) for c in known_codes() if c.startswith(family))
 ]
-NOT_YET = {(spelling, "alias") for spelling in SPELLINGS} | {
-    ("reformatted", "annotation"),
-    ("reformatted", "script"),
-}
+NOT_YET = {(spelling, "alias") for spelling in SPELLINGS}
 
 
 def originals():

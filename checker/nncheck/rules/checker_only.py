@@ -22,9 +22,7 @@ def is_never_defined(definition: Definition) -> bool:
     scope, node = definition.parent, definition.node
     for fork in () if node in scope.body else scope.statements:
         if isinstance(fork, tree.If):
-            unrun = {True: fork.body, False: fork.orelse, None: []}[
-                is_for_checkers(scope, fork.test)
-            ]
-            if node in nested_statements(unrun):
+            arms = {True: fork.body, False: fork.orelse, None: []}
+            if node in nested_statements(arms[is_for_checkers(scope, fork.test)]):
                 return True
     return isinstance(scope, Definition) and is_never_defined(scope)
