@@ -20,6 +20,9 @@ class _File:
         spelt = value.decode("latin-1") if isinstance(value, bytes) else str(value).lstrip("-")
         return spelt in self._text and value in self._values
 
+    def is_parsed(self) -> bool:
+        return "_values" in vars(self)
+
     def has_word(self, word: str) -> bool:
         return word in self._text and word in self._words
 
@@ -60,7 +63,8 @@ class _Sources:
 
     def has_value(self, value: str | bytes | float) -> bool:
         """Whether the project's source has this very constant or name."""
-        return any(file.has_value(value) for file in self._project(len(sys.modules)))
+        files = sorted(self._project(len(sys.modules)), key=_File.is_parsed, reverse=True)
+        return any(file.has_value(value) for file in files)
 
     def has_setting(self, text: str) -> bool:
         """As `has_value`; a file of module classes counts too, as for a layer's default."""

@@ -11,8 +11,9 @@ from typing import TypeVar
 
 from torch.nn import Module
 
-from nncheck.runtime.journal import Fact, Fault, Journal, Place, Skip, Tally
+from nncheck.runtime.journal import Fact, Fault, Journal, Place, Remark, Skip, Tally
 from nncheck.runtime.plan import Plan
+from nncheck.runtime.replay import abridging
 from nncheck.runtime.replay.capture import Capture
 from nncheck.runtime.replay.isolation import Announce, Forks, Lost, Task
 from nncheck.runtime.replay.jobs import Job, published_jobs, scripted_mark
@@ -31,6 +32,7 @@ from nncheck.runtime.taps import Taps
 
 _Result = TypeVar("_Result")
 _MOST_HIDDEN_CHILDREN = 16
+_ABRIDGED = "skipped layers that repeat earlier ones, and that only --thorough replays"
 
 
 class Examiner:
@@ -73,6 +75,9 @@ class Examiner:
         self._must_compile = True
         self._apart: set[Fault] = set()
         """The faults that explain no other."""
+        self._abridges = not (plan.thorough or plan.stands_by)
+        self._stops: set[Place] = set()
+        """The lines at which a whole module has failed to compile."""
 
     def expect(self, jobs: Sequence[Job]) -> None:
         """These jobs will be examined next."""
@@ -87,12 +92,12 @@ class Examiner:
         for job in jobs:
             build = job.as_compiled()
             if self.target.traces or build in self._compiling:
-                tasks[job.folder] = self._trial(job)
+                tasks[job.folder] = self._trial(job, briefly=True)
             elif build in self._alike:
                 self._alike[build].append(job)
             elif build not in self._refused:
                 self._alike[build] = []
-                tasks[job.folder] = self._trial(job)
+                tasks[job.folder] = self._trial(job, briefly=True)
         self._ahead |= tasks
         self._forks.expect(list(tasks.values()))
 
@@ -142,7 +147,8 @@ class Examiner:
         if build in self._refused:
             return self._refused[build]
         started = self._ahead.pop(job.folder, None)
-        outcome = self._try(job, started or self._trial(job))
+        outcome = self._try(job, started or self._trial(job, briefly=True))
+        outcome = self._for_the_whole(job, outcome, lambda: self._try(job, self._trial(job)))
         if outcome.fault and outcome.scripts_itself and self.target.name == OwnScript.name:
             self._ways[job.folder] = OwnScript()
             outcome = self._try(job, self._trial(job))
@@ -241,29 +247,65 @@ class Examiner:
     def _compile_past(self, job: Job, culprit: str) -> list[Fault]:
         """The errors that the compiler reaches once the children that failed are hidden from it."""
 
-        def attempt(announce: Announce) -> Outcome | None:
-            trial = Trial(job, self._way(job), self.scope, announce)
-            module = hide_children(job, hidden)
-            return None if module is None else trial.compile_only(module)
+        def attempt(*, briefly: bool = False) -> Outcome:
+            def work(announce: Announce) -> Outcome | None:
+                tried = self._tried(job, briefly=briefly)
+                trial = Trial(tried, self._way(job), self.scope, announce)
+                module = hide_children(tried, hidden)
+                return None if module is None else trial.compile_only(module)
+
+            outcome = self._isolated(job, work)
+            return (
+                Outcome(not_checked=outcome.how)
+                if isinstance(outcome, Lost)
+                else outcome or Outcome()
+            )
 
         hidden: list[str] = []
         faults: list[Fault] = []
         while culprit and culprit not in hidden and len(hidden) < _MOST_HIDDEN_CHILDREN:
             hidden.append(culprit)
-            outcome = self._isolated(job, attempt)
-            if not isinstance(outcome, Outcome) or not outcome.fault or outcome.culprit in hidden:
+            outcome = self._for_the_whole(job, attempt(briefly=True), attempt)
+            if not outcome.fault or outcome.culprit in hidden:
                 break
             faults.append(outcome.fault)
             culprit = outcome.culprit
         return faults
 
-    def _trial(self, job: Job, converted_children: list[str] | None = None) -> Task[Outcome]:
+    def _tried(self, job: Job, *, briefly: bool) -> Job:
+        """In a fork: the job as it is replayed."""
+        if briefly and self._abridges:
+            return abridging.abridged(job, self.scope, self._plan.megabytes)
+        return job
+
+    def _for_the_whole(self, job: Job, brief: Outcome, whole: Callable[[], Outcome]) -> Outcome:
+        """A copy that lacks layers can show that all is well, but only a whole one shows a fault.
+
+        It may also stop at a line at which a whole one has stopped before.
+        """
+        left_out = abridging.left_out(job) if self._abridges else ()
+        if left_out is None:  # the fork died of looking for them
+            abridging.settle(job, ())
+        fault = brief.fault
+        is_known = not fault or (fault.code.endswith("-compile") and fault.place in self._stops)
+        if left_out and is_known and not (brief.further or brief.not_checked):
+            self.journal.write(Remark(_ABRIDGED, f"`{job.subject}` ({len(left_out)})"))
+            return brief
+        outcome = brief if left_out == () else whole()
+        if outcome.fault and outcome.fault.code.endswith("-compile"):
+            self._stops.add(outcome.fault.place)
+        return outcome
+
+    def _trial(
+        self, job: Job, converted_children: Sequence[str] = (), *, briefly: bool = False
+    ) -> Task[Outcome]:
         is_child = self._is_child(job)
 
         def work(announce: Announce) -> Outcome:
             try:
+                tried = self._tried(job, briefly=briefly)
                 return TRIALS[self.target.name](
-                    job, self._way(job), self.scope, announce, is_child, converted_children or ()
+                    tried, self._way(job), self.scope, announce, is_child, converted_children
                 ).run()
             finally:
                 for leftover in job.folder.glob(f"converted-{self.target.name}*"):

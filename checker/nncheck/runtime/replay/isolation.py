@@ -15,6 +15,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -28,7 +29,7 @@ from nncheck.runtime.privacy import one_line
 from nncheck.runtime.quiet import no_warnings
 from nncheck.runtime.replay.stance import stay_eager
 from nncheck.runtime.room import lack_of_room
-from nncheck.runtime.sandbox import birth
+from nncheck.runtime.sandbox import birth, shadow
 from nncheck.runtime.sandbox.kernel import Unconfinable
 from nncheck.runtime.stopping import stops_postponed
 
@@ -62,7 +63,7 @@ class Task(Generic[_Result]):
 
 
 class _Fork(Generic[_Result]):
-    def __init__(self, task: Task[_Result], plan: Plan) -> None:
+    def __init__(self, task: Task[_Result], plan: Plan, holders: shadow.Holders) -> None:
         from nncheck.runtime.sandbox.confinement import confine  # not where nothing forks
 
         self.receiver, sender = Pipe()
@@ -71,7 +72,7 @@ class _Fork(Generic[_Result]):
         def confine_or_end() -> None:
             try:
                 self.receiver.close()
-                confine(plan.journal, self._folder, sender.fileno(), plan.seconds)
+                confine(plan.journal, self._folder, sender.fileno(), plan.seconds, holders)
             except BaseException as error:
                 why = str(error) if isinstance(error, Unconfinable) else one_line(error)
                 _give_up(sender, f"it could not be kept from leaving traces: {why}", error)
@@ -149,7 +150,7 @@ class Forks:
             while self._queue and self._has_room_for(self._queue[0]):
                 following = self._queue.popleft()
                 with stops_postponed():
-                    self._running[following] = _Fork(following, self._plan)
+                    self._running[following] = _Fork(following, self._plan, self._holders)
             self._collect()
         return task.outcome[0]
 
@@ -163,6 +164,10 @@ class Forks:
     def close(self) -> None:
         for task in list(self._running):
             self.cancel(task)
+
+    @cached_property
+    def _holders(self) -> shadow.Holders:
+        return shadow.holders()
 
     def _has_room_for(self, task: Task[_Result]) -> bool:
         alone = any(each.alone for each in (task, *self._running))

@@ -97,6 +97,8 @@ class Job:
     """Equal for modules that can stand for each other, if their calls take the same path."""
     hook_sites: dict[int, Place] = field(default_factory=dict)
     """The line that attached each hook, by the id of its handle."""
+    left_out: tuple[str, ...] = ()
+    """The paths of layers that its copies lack. The others keep theirs."""
 
     @property
     def configuration(self) -> str:
@@ -107,12 +109,20 @@ class Job:
     def module_file(self) -> Path:
         return self.folder / "module"
 
+    @property
+    def abridged_file(self) -> Path:
+        """It may hold the module without the layers that are left out, which loads sooner."""
+        return self.folder / "abridged"
+
     def call_file(self, index: int) -> Path:
         return self.folder / f"call-{index}"
 
     def module(self) -> torch.nn.Module:
         """A new copy of the module, as it was before its first call."""
-        module: torch.nn.Module = copies.load(self.module_file)
+        is_short = self.left_out and self.abridged_file.exists()
+        module: torch.nn.Module = copies.load(self.abridged_file if is_short else self.module_file)
+        for holder, _, name in (path.rpartition(".") for path in self.left_out):
+            module.get_submodule(holder)._modules.pop(name, None)
         if passing := [int(path.name[5:]) for path in self.folder.glob("hook-*")]:
             for each, table, hook in product(module.modules(), HOOK_TABLES, passing):
                 vars(each).get(table, {}).pop(hook, None)

@@ -24,9 +24,9 @@ Traits: TypeAlias = frozenset[Hashable]
 _Tracer: TypeAlias = Callable[[FrameType, str, Any], Any]  # Any: as `sys.settrace` has it
 
 
-def traits_of(job: Job, scope: Scope) -> Traits:
+def traits_of(job: Job, scope: Scope, copy: Module | None = None) -> Traits:
     """Raises what the module raises: where its calls would go from there is unknown."""
-    module, indices = job.module(), job.call_indices()
+    module, indices = job.module() if copy is None else copy, job.call_indices()
     # A fault in the state shows only on a later call.
     traits: set[Hashable] = {("calls", count) for count in range(len(indices) + 1)}
     sizes: dict[str, list[dict[Axis, int]]] = {}

@@ -18,7 +18,7 @@ from nncheck.runtime.sandbox.inheritance import disinherit
 _GRACE_SECONDS = 10
 
 
-def confine(room: str, folder: str, line: int, seconds: int) -> None:
+def confine(room: str, folder: str, line: int, seconds: int, holders: shadow.Holders) -> None:
     """Only `room` stays writable. `folder`, inside it, is this fork's own.
 
     `line` is the one descriptor that is kept. The fork ends when its other end is closed.
@@ -37,7 +37,7 @@ def confine(room: str, folder: str, line: int, seconds: int) -> None:
     disinherit(folder, kept={line})
     kernel.restrict(room)
     sys.stdout = sys.stderr = os.fdopen(os.dup(1), "w", encoding="utf-8")
-    shadow.install(room, folder)
+    shadow.install(room, folder, holders)
     tempfile.tempdir = folder
     sys.dont_write_bytecode = True
     warnings.simplefilter("ignore")

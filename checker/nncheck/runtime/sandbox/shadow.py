@@ -22,6 +22,7 @@ from nncheck.runtime.sandbox.kernel import KEY, WRITING
 
 _Name: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _Functions: TypeAlias = dict[tuple[ModuleType, str], Callable[..., object]]
+Holders: TypeAlias = list[tuple[ModuleType, str]]
 View: TypeAlias = dict[PurePosixPath, PurePosixPath]
 """Where each changed file or new folder is. For a removed one, nothing is there."""
 
@@ -31,11 +32,29 @@ LARGEST_COPY = 64 << 20
 _views: list[View] = [{}]
 _real = SimpleNamespace(**vars(os))
 _real_open = io.open
+_READERS = ("access", "listdir", "lstat", "scandir", "stat")
+_WRITERS = ("open", "mkdir", "rename", "replace", "remove", "unlink", "rmdir", "chmod", "utime")
+_REPLACED = (*_READERS, *_WRITERS)
 _NAMES_FOR_OPEN = ("bltn_open", "_builtin_open")  # in the standard library's archive modules
 _COMPILERS = ("create_methods_and_properties_from_stubs", "create_hooks_from_stubs")
 
 
-def install(room: str, folder: str) -> None:
+def holders() -> Holders:
+    """Each module that has one of the functions, as after `from os import remove`.
+
+    Search before forking: in a fork, a look at each module copies much of the parent's memory.
+    """
+    functions = {id(_real_open), *(id(getattr(os, name)) for name in _REPLACED)}
+    return [
+        (module, name)
+        for title, module in list(sys.modules.items())
+        if type(module) is ModuleType and title not in (os.name, "_io")  # imports use these two
+        for name in (*_REPLACED, *_NAMES_FOR_OPEN)
+        if id(vars(module).get(name)) in functions
+    ]
+
+
+def install(room: str, folder: str, places: Holders) -> None:
     """Files below `room` are written as they are. Copies of others go to `folder`, inside it."""
     shadow = _Shadow(room, folder)
     functions: dict[str, Callable[..., object]] = {
@@ -45,11 +64,12 @@ def install(room: str, folder: str) -> None:
         **dict.fromkeys(("remove", "unlink"), shadow.remover(_real.unlink)),
         "rmdir": shadow.remover(_real.rmdir),
         **dict.fromkeys(("chmod", "utime"), shadow.pretend),
-        **{name: shadow.reader(name) for name in ("access", "listdir", "lstat", "scandir", "stat")},
+        **{name: shadow.reader(name) for name in _READERS},
     }
     stand_ins = {id(getattr(os, name)): function for name, function in functions.items()}
     stand_ins[id(_real_open)] = _open
-    originals = _put(_holders(stand_ins, (*functions, *_NAMES_FOR_OPEN)))
+    held = {(module, name): id(vars(module).get(name)) for module, name in places}
+    originals = _put({place: stand_ins[each] for place, each in held.items() if each in stand_ins})
     for method in vars(vars(tempfile)["_TemporaryFileCloser"]).values():  # they keep `os.unlink`
         if defaults := getattr(method, "__defaults__", None):
             method.__defaults__ = tuple(stand_ins.get(id(each), each) for each in defaults)
@@ -66,17 +86,6 @@ def seen_through(view: View) -> Iterator[None]:
         yield
     finally:
         _views.pop()
-
-
-def _holders(stand_ins: dict[int, Callable[..., object]], names: tuple[str, ...]) -> _Functions:
-    """Each module that has one of the functions, as after `from os import remove`."""
-    found: _Functions = {}
-    for title, module in list(sys.modules.items()):
-        if type(module) is ModuleType and title not in (os.name, "_io"):  # imports use these two
-            for name in names:
-                if stand_in := stand_ins.get(id(vars(module).get(name))):
-                    found[module, name] = stand_in
-    return found
 
 
 def _put(functions: _Functions) -> _Functions:

@@ -1,7 +1,6 @@
 """Lower an exported program to torch's core operators, as every backend does first."""
 
 import re
-import sys
 from typing import Any
 
 from nncheck.facts.remedies import EXPORT_DECOMPOSITION_REMEDY, EXPORT_UPDATE_REMEDY
@@ -18,10 +17,6 @@ _WRITTEN_CONSTANT = re.compile(r"Constant (\S+) is mutated")
 
 
 def decomposition_fault(program: Any, job: Job, scope: Scope) -> Fault | None:  # Any: torch's
-    """This spoils the process, so it is for use in a fork."""
-    # torch looks up all of its operators again for each namespace, which takes half of the time.
-    # `Export.prepare` has done so once.
-    vars(sys.modules["torch._export.utils"])["_materialize_cpp_cia_ops"] = lambda: None
     try:
         with seen_through({}):
             program.run_decompositions()

@@ -23,6 +23,7 @@ from nncheck.runtime.replay.exporting.sizes import Limits, untried
 from nncheck.runtime.replay.exporting.unknowns import explained
 from nncheck.runtime.replay.jobs import Call
 from nncheck.runtime.replay.lockstep import EAGER, EagerFailed, Lockstep, Parting
+from nncheck.runtime.replay.memos import remember_for_export
 from nncheck.runtime.replay.pinpoint import last_shared_line, lines_run, size_one_line
 from nncheck.runtime.replay.targets.export import Export
 from nncheck.runtime.replay.trial import Outcome, Trial, why_not_eagerly
@@ -56,6 +57,7 @@ class ExportTrial(Trial):
 
     def run(self) -> Outcome:
         assert isinstance(self.target, Export)
+        remember_for_export()
         self._clock = Clock(self.target.seconds)
         outcome = super().run()
         if not outcome.fault and not outcome.not_checked:

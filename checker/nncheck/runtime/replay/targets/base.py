@@ -39,6 +39,7 @@ class Target(ABC):
     def prepare(self) -> None:
         """Do, once and before forking, what each trial would otherwise repeat."""
         importlib.import_module("numpy.random")
+        preload(["utils.serialization"])
 
     @abstractmethod
     def sequences(self, job: Job) -> list[list[int]]:

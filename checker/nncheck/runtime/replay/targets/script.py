@@ -15,6 +15,7 @@ from nncheck.facts.remedies import SCRIPT_REMEDIES
 from nncheck.runtime.plan import TARGET_TITLES
 from nncheck.runtime.privacy import shown_text
 from nncheck.runtime.replay.jobs import Call, Job
+from nncheck.runtime.replay.memos import remember_for_script
 from nncheck.runtime.replay.targets.base import Target, eager_state
 
 
@@ -89,5 +90,6 @@ class Script(Target):
 
 def forget_compilations() -> None:
     """One that failed in the program would make the next fail with a false reason."""
+    remember_for_script()
     recursive = importlib.import_module("torch.jit._recursive")
     vars(recursive)["concrete_type_store"] = recursive.ConcreteTypeStore()
