@@ -129,7 +129,7 @@ class Gradients:
         weights = torch.Generator().manual_seed(0)
         # One scalar: passing weights to `backward` makes torch spend half a second on imports.
         loss = sum((y * torch.randn(y.shape, generator=weights)).sum().real for y in outputs)
-        with ExitStack() as hooks:
+        with ExitStack() as hooks, residency.relieving():
             for name, leaf in leaves.items():
                 leaf.grad = None
                 register: Callable[..., RemovableHandle] = leaf.register_post_accumulate_grad_hook

@@ -5,11 +5,14 @@ They are mapped from their files, so a page that was only read can be dropped, a
 
 import ctypes
 import mmap
+import signal
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _GROWTH = 128 << 20
+_SECONDS_APART = 0.01
 _PRESENT, _OF_A_FILE = 1 << 63, 1 << 61  # in an entry of /proc/self/pagemap
 _ENTRY_BYTES = 8
 
@@ -30,6 +33,20 @@ class _Residency:
                 if size - self._lowest > _GROWTH:
                     self._drop()
                     self._lowest = _resident()
+
+    @contextmanager
+    def relieving(self) -> Iterator[None]:
+        """Relieve between the operators of code that calls no hook, like a compiled backward pass."""
+        if not self._files:
+            yield
+            return
+        before = signal.signal(signal.SIGVTALRM, lambda *_: self.relieve())
+        signal.setitimer(signal.ITIMER_VIRTUAL, _SECONDS_APART, _SECONDS_APART)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            signal.signal(signal.SIGVTALRM, before)
 
     def _drop(self) -> None:
         for line in Path("/proc/self/maps").read_text(errors="replace").splitlines():

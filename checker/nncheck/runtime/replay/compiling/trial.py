@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -157,8 +158,11 @@ class CompileTrial(Trial):
         return (found | certain) or sites
 
     def _sites(self, heard: Heard) -> dict[Place, Site]:
-        entry = entry_place(self.job.module(), "forward", self.job, self.scope)
-        return sites_of(heard.breaks, self.scope, entry)
+        return sites_of(heard.breaks, self.scope, self._entry) if heard.breaks else {}
+
+    @cached_property
+    def _entry(self) -> Place:
+        return entry_place(self.job.module(), "forward", self.job, self.scope)
 
     def _traced(self, indices: list[int], *, fullgraph: bool = False) -> Heard:
         """Trace the calls anew, with no backend."""
