@@ -125,7 +125,7 @@ def files() -> None:
 def memory() -> None:
     plain = cost(GIGABYTE).gigabytes
     for target in ("--script", "--export", "--compile"):
-        checked = cost(GIGABYTE, *RUN, target).gigabytes
+        checked = cost(GIGABYTE, *RUN, "--thorough", target).gigabytes  # with all of its layers
         print(f"1 GB of weights: {plain:.2f} GB alone; {checked / plain:.2f}x that under {target}")
 
 

@@ -18,7 +18,7 @@ from torch.nn import Module, ModuleList, Sequential
 from torch.utils._pytree import tree_leaves
 
 from nncheck.runtime.replay import copies
-from nncheck.runtime.replay.configuration import configuration, kind, outline, plain_attributes
+from nncheck.runtime.replay.configuration import configuration, outline, plain_attributes
 from nncheck.runtime.replay.jobs import Job
 from nncheck.runtime.replay.paths import traits_of
 from nncheck.runtime.replay.residency import residency
@@ -63,7 +63,7 @@ def _answer_file(job: Job) -> Path:
 def _spare_layers(job: Job, scope: Scope, megabytes: int) -> tuple[str, ...]:
     module = job.module()
     rows = _rows(module)
-    looks = _looks(module, rows, scope) if rows else {}
+    looks = _looks(module, rows) if rows else {}
     if not any(_repeats([looks[path] for path in row]) for row in rows):
         return ()
     traits, sizes = _run(job, module, scope)
@@ -90,8 +90,8 @@ def _rows(root: Module) -> list[list[str]]:
     ]
 
 
-def _looks(root: Module, rows: list[list[str]], scope: Scope) -> dict[str, Hashable]:
-    """Equal for layers that differ in nothing but their weights and numbers."""
+def _looks(root: Module, rows: list[list[str]]) -> dict[str, Hashable]:
+    """Equal for layers that differ in nothing but the values of their tensors."""
     uses = Counter(map(id, _parts(root)))
 
     def look(layer: Module) -> Hashable:
@@ -99,8 +99,7 @@ def _looks(root: Module, rows: list[list[str]], scope: Scope) -> dict[str, Hasha
         own = Counter(map(id, parts))
         turns = {identity: turn for turn, identity in enumerate(own)}
         shared = tuple((turns[at], uses[at] > own[at] and at) for at in map(id, parts))
-        shapes = tuple(outline(part, True) for part in parts if isinstance(part, Tensor))
-        return configuration(layer, numbers=False), kind(layer, scope.has_class), shapes, shared
+        return configuration(layer, numbers=True), shared
 
     return {path: look(root.get_submodule(path)) for path in chain.from_iterable(rows)}
 

@@ -21,6 +21,8 @@ def remember_for_script() -> None:
 def remember_for_export() -> None:
     # torch looks up all of its operators again for each namespace. `Export.prepare` has done so.
     vars(sys.modules["torch._export.utils"])["_materialize_cpp_cia_ops"] = lambda: None
+    # It then patches each of them, and builds one annotation anew for each. `typing` keeps those.
+    vars(sys.modules["torch._ops"])["Callable"] = typing.Callable
     # Loading evaluates the annotations of the format's classes for each value that it reads.
     hints: dict[object, object] = {}
 

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import pairwise
 
 from nncheck.facts.remedies import LIBRARY_REMEDIES, UNDERLINED_REMEDIES
+from nncheck.runtime.journal import Place
 from nncheck.runtime.privacy import one_line, quotable
 from nncheck.runtime.replay.targets import Target
 
@@ -34,6 +35,11 @@ def locations(error: Exception) -> list[tuple[str, int]]:
     text = str(error).partition("Original exception Traceback")[0]  # that one is of the loader
     found = [(match["path"], int(match["line"])) for match in _LOCATION.finditer(text)]
     return found[::-1] if _INTERPRETER in text else found
+
+
+def library_notes(line: Place | None) -> tuple[tuple[Place, str], ...]:
+    """For a fault that stands at the user's call of a library."""
+    return ((line, "torch stopped here, outside your code"),) if line else ()
 
 
 def reason(error: Exception) -> str:

@@ -46,7 +46,7 @@ class _Residency:
             yield
         finally:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-            signal.signal(signal.SIGVTALRM, before)
+            signal.signal(signal.SIGVTALRM, before or signal.SIG_DFL)
 
     def _drop(self) -> None:
         for line in Path("/proc/self/maps").read_text(errors="replace").splitlines():

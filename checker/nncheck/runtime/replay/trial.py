@@ -244,7 +244,7 @@ class Trial:
             if hook.odd_form and kind == "compile" and not self.target.traces:
                 reason, hint = f"it is {hook.odd_form}", HOOK_REMEDY
         message = f"{subject} {what}: {reason}"
-        notes = ((found.library, "torch stopped here, outside your code"),) if found.library else ()
+        notes = messages.library_notes(found.library)
         fault = Fault(found.place, f"{self.target.name}-{kind}", message, hint, notes, found.causes)
         if found.owner:
             fault = replace(fault, classes=((class_place(found.owner), shown_class(found.owner)),))

@@ -10,6 +10,7 @@ from nncheck.facts.graph_breaks import CAUSES, UNKNOWN_REMEDY, Cause
 from nncheck.runtime.journal import Fault, Place
 from nncheck.runtime.privacy import quotable
 from nncheck.runtime.replay.compiling.listening import Break
+from nncheck.runtime.replay.messages import library_notes
 from nncheck.runtime.scope import Scope
 
 _OWN_FOLDER = Path(runtime.__file__).parent
@@ -31,7 +32,7 @@ class Site:
         hint = self.cause.remedy
         if not refused:
             hint += " `fullgraph=True` avoids this break too."
-        notes = ((self.library, "torch stopped here, outside your code"),) if self.library else ()
+        notes = library_notes(self.library)
         fault = Fault(self.stack[0], "compile-break", message, hint, notes)
         return fault if refused else replace(fault, severity="warning")
 

@@ -40,18 +40,21 @@ class Repeater:
 
     job: Job
     scope: Scope
-    calls: Callable[[], Sequence[Call]]
+    calls: Sequence[Callable[[], Call]]
+    """Each gives a new copy of its call."""
     eager: Module
     run: Callable[[Call], object]
     is_static: bool
     """Whether the program asks for `dynamic=False`."""
 
     def faults(self) -> list[Fault]:
-        for form in range(len(by_form(self.calls()))):
-            again = (by_form(self.calls())[form][-1] for _ in range(_TORCH_S_LIMIT))
+        calls = [copy() for copy in self.calls]
+        copiers = dict(zip(map(id, calls), self.calls, strict=True))
+        for alike in by_form(calls):
+            again = (copiers[id(alike[-1])]() for _ in range(_TORCH_S_LIMIT))
             if heard := self._unsettled(again):
                 return [self._of_state(heard)]  # every other call would compile again too
-        return list(filter(None, map(self._of_variation, variations(self.calls(), self.eager))))
+        return list(filter(None, map(self._of_variation, variations(calls, self.eager))))
 
     def _unsettled(self, calls: Iterable[Call]) -> Heard | None:
         """What was heard, if each of the calls was compiled anew."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -58,6 +58,8 @@ class CompileTrial(Trial):
         pair = self._pair(indices, self.target.convert(self.job.module(), None))
         with listening() as heard:
             parting = pair.first_parting()
+        if self.job.left_out and (parting or (heard.breaks and not self.is_child)):
+            return Outcome(not_checked="only the whole module can show its faults")
         parting = parting or pair.gradient_parting()
         if (error := pair.backward_error) and not refusal(error):  # it is compiled to train
             parting, pair.backward_error = Parting(0, "gradient", error=error), None
@@ -114,14 +116,12 @@ class CompileTrial(Trial):
         return outcome
 
     def _repeats(self, pair: Lockstep) -> list[Fault]:
-        def calls() -> list[Call]:
-            return list(map(pair.call, pair.indices))
-
         def run(call: Call) -> None:
             self.announce("running")
             with self.target.running():
                 call.on(pair.twin)
 
+        calls = [partial(pair.call, index) for index in pair.indices]
         is_static = self.target.options.get("dynamic") is False
         with seen_through({}):
             return Repeater(self.job, self.scope, calls, pair.eager, run, is_static).faults()
