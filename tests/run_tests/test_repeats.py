@@ -84,5 +84,7 @@ def test_skipping_layers_neither_hides_a_fault_nor_makes_one(rows):
 
 
 def test_thorough_replays_each_layer(shared_project):
-    shared_project.write("row.py", ROWS.partition("    Pairs(")[0] + "):\n    module(torch.ones(2))")
+    shared_project.write(
+        "row.py", ROWS.partition("    Pairs(")[0] + "):\n    module(torch.ones(2))"
+    )
     assert not shared_project.report("run", "--script", "--thorough", "row.py")["remarks"]

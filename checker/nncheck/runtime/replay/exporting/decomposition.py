@@ -1,8 +1,7 @@
 """Lower an exported program to torch's core operators, as every backend does first."""
 
-import importlib
 import re
-from contextlib import AbstractContextManager, nullcontext
+import sys
 from typing import Any
 
 from nncheck.facts.remedies import EXPORT_DECOMPOSITION_REMEDY, EXPORT_UPDATE_REMEDY
@@ -15,26 +14,21 @@ from nncheck.runtime.replay.trial import refusal
 from nncheck.runtime.sandbox.shadow import seen_through
 from nncheck.runtime.scope import Scope, absolute
 
-_NO_TRACES = "do_not_emit_stack_traces"
 _WRITTEN_CONSTANT = re.compile(r"Constant (\S+) is mutated")
 
 
 def decomposition_fault(program: Any, job: Job, scope: Scope) -> Fault | None:  # Any: torch's
+    """This spoils the process, so it is for use in a fork."""
+    # An error quotes the lines that the program has. Nobody reads those of the result.
+    vars(sys.modules["torch.fx.config"])["do_not_emit_stack_traces"] = True
     try:
-        with seen_through({}), _without_new_traces():
+        with seen_through({}):
             program.run_decompositions()
     except Exception as error:
         if refusal(error):
             raise
         return _fault(error, job, scope)
     return None
-
-
-def _without_new_traces() -> AbstractContextManager[object]:
-    """An error quotes the lines that the program has. Nobody reads those of the result."""
-    settings = importlib.import_module("torch.fx.config")
-    is_known = hasattr(settings, _NO_TRACES) and hasattr(settings, "patch")
-    return settings.patch({_NO_TRACES: True}) if is_known else nullcontext()
 
 
 def _fault(error: Exception, job: Job, scope: Scope) -> Fault:
