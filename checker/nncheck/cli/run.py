@@ -35,7 +35,7 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument(
         "--thorough",
         action=argparse.BooleanOptionalAction,
-        help="replay every configuration, not one for each path through the code",
+        help="replay every configuration and layer, also those that repeat others",
     )
     add_program_options(parser)
     parser.set_defaults(handler=_handle)

@@ -25,7 +25,7 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
         "--nncheck-thorough",
         action="store_true",
         default=None,
-        help="replay every configuration, not one for each path through the code",
+        help="replay every configuration and layer, also those that repeat others",
     )
     for name, metavar, text in (
         ("include", "PACKAGE", "also observe the classes of this installed package"),

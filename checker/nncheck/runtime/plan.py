@@ -23,7 +23,7 @@ class Plan:
     must_check: bool = True
     """Whether a check that finds nothing to work on, such as a target, leaves no full verdict."""
     thorough: bool = False
-    """Whether to replay every configuration, and not one for each path through the code."""
+    """Whether to replay every configuration and layer, also those that repeat others."""
     cores: int = 1
     """How many replays may run at once."""
     stands_by: bool = False

@@ -285,7 +285,8 @@ class Examiner:
         """
         left_out = abridging.left_out(job) if self._abridges else ()
         if left_out is None:  # the fork died of looking for them
-            abridging.settle(job, ())
+            with suppress(OSError):  # then the next one looks again
+                abridging.settle(job, ())
         fault = brief.fault
         is_known = not fault or (fault.code.endswith("-compile") and fault.place in self._stops)
         if left_out and is_known and not (brief.further or brief.not_checked):
