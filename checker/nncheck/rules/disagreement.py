@@ -94,7 +94,7 @@ class Call:
         """A hint, if the argument that a parameter refuses looks meant for another."""
         if wrong not in self.arguments:
             return None
-        name = _last_name(self.arguments[wrong])
+        name = tree.last_name(self.arguments[wrong])
         others = list(self._takers(wrong, value_of))
         match [other for other in others if other.name == name] or others:
             case [other] if other in self.arguments:
@@ -112,7 +112,7 @@ class Call:
     def _takers(
         self, wrong: tree.Parameter, value_of: Callable[[tree.Parameter], Value]
     ) -> Iterator[tree.Parameter]:
-        value, name = value_of(wrong), _last_name(self.arguments[wrong])
+        value, name = value_of(wrong), tree.last_name(self.arguments[wrong])
         for other in self._parameters:
             is_typed = declared(self._function.parent, other.annotation) is not ANY
             if (
@@ -126,15 +126,11 @@ class Call:
                 yield from [other] * (is_telling and wrong in self._positional)
             elif not self._refuses(wrong, value_of(other)) and (
                 self._refuses(other, value_of(other))
-                or _last_name(self.arguments[other]) == wrong.name
-                or (other.name == name and _last_name(self.arguments[other]) != name)
+                or tree.last_name(self.arguments[other]) == wrong.name
+                or (other.name == name and tree.last_name(self.arguments[other]) != name)
             ):
                 yield other
 
     def _refuses(self, parameter: tree.Parameter, value: Value) -> bool:
         promised = declared(self._function.parent, parameter.annotation)
         return contradicting(value, promised, tuple_is_list=True) is not None
-
-
-def _last_name(node: tree.Expr) -> str:
-    return (tree.dotted(node) or "").rpartition(".")[2]

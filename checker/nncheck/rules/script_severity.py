@@ -2,7 +2,7 @@
 
 from nncheck.analysis.names.scopes import nested_statements
 from nncheck.analysis.script.model import Compiled, Fault
-from nncheck.analysis.script.roots import Root, is_certain
+from nncheck.analysis.script.roots import Root
 from nncheck.rules.base import Detection
 from nncheck.rules.diagnosis import Case
 from nncheck.source import tree
@@ -12,7 +12,7 @@ from nncheck.types import NONE
 def grade(detection: Detection, case: Case, root: Root, roots: list[Root]) -> None:
     fault, record = case.fault, case.record
     is_stated = root.is_evident or (root.has_defaults and _breaks_defaults(root, record, fault))
-    detection.is_stated = is_stated and is_certain(fault, root, roots)
+    detection.is_stated = is_stated and _is_certain(fault, root, roots)
     if fault.statement is not None:
         detection.clearing = "by any pass" if fault.is_about_absence else "by a typed pass"
     # What is passed may only follow from the first fault.
@@ -20,7 +20,7 @@ def grade(detection: Detection, case: Case, root: Root, roots: list[Root]) -> No
     # Some other mix of flags is sure to set what is None here.
     is_unset = fault.is_about_absence and fault.actual == NONE and _is_flagged(fault)
     # Nothing stands for a hook in the instances that do not register it.
-    is_optional = fault.kind == "hook" and not is_certain(fault, root, roots)
+    is_optional = fault.kind == "hook" and not _is_certain(fault, root, roots)
     if is_later or is_optional or (is_unset and not detection.is_stated):
         detection.severity = "warning"
 
@@ -47,3 +47,9 @@ def _is_flagged(fault: Fault) -> bool:
     ]
     plain = [getattr(guard, "operand", guard) for guard in guards]
     return any(isinstance(guard, tree.Attribute | tree.BoolOp) for guard in plain)
+
+
+def _is_certain(fault: Fault, root: Root, roots: list[Root]) -> bool:
+    """Whether what a root builds has this fault, whatever had to be guessed in building it."""
+    alike = [r for r in roots if r.site == root.site and r.has_defaults == root.has_defaults]
+    return all(fault.site in other.faulty_sites for other in alike)

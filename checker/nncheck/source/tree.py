@@ -479,6 +479,11 @@ def dotted(node: Expr) -> str | None:
     return node.id if isinstance(node, Name) else None
 
 
+def last_name(node: Node | None) -> str:
+    """`c` for both `c` and `a.b.c`, and else nothing."""
+    return node.id if isinstance(node, Name) else node.attr if isinstance(node, Attribute) else ""
+
+
 def methods_by_node(visitor: type) -> dict[type, Callable[..., Any]]:
     """A class's methods that have the name of a class of node, after an underscore."""
     methods = {cls: getattr(visitor, f"_{cls.__name__}", None) for cls in CLASSES}

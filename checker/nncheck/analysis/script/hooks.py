@@ -49,18 +49,11 @@ def check(compiler: "Compiler", module: ModuleType, record: Compiled) -> None:
 def _removes_itself(hook: Value, site: Site) -> bool:
     """Whether it calls `remove` on the handle that its registration is assigned to."""
     hook = hook.callee if isinstance(hook, Partial) else hook
+    parts = tree.walk(hook.node) if isinstance(hook, Function | Closure) else ()
+    calls = (part for part in parts if isinstance(part, tree.Attribute) and part.attr == "remove")
+    removed = {tree.last_name(call.value) for call in calls} - {""}
     stores = (s for s in site.scope.statements if getattr(s, "value", None) is site.node)
-    handles = {_last_name(part) for store in stores for part in tree.children(store)[:-1]} - {""}
-    return isinstance(hook, Function | Closure) and any(
-        isinstance(node, tree.Attribute)
-        and node.attr == "remove"
-        and _last_name(node.value) in handles
-        for node in tree.walk(hook.node)
-    )
-
-
-def _last_name(node: tree.Node) -> str:
-    return getattr(node, "attr", None) or getattr(node, "id", "")
+    return any(tree.last_name(tree.children(store)[0]) in removed for store in stores)
 
 
 def _problem(hook: Function, schema: Schema, inputs: TupleType, output: Type | None) -> str | None:

@@ -9,7 +9,7 @@ _DEFINITIONS = (tree.FunctionDef, tree.ClassDef)
 def is_program(module: Module) -> bool:
     """Whether it asks if it is the main module."""
     tests = [item.test for item in module.statements if isinstance(item, tree.If)]
-    return any(_last(node) == "__name__" for node in tree.walk(*tests))
+    return any(tree.last_name(node) == "__name__" for node in tree.walk(*tests))
 
 
 def scripting_scopes(scopes: list[Scope]) -> set[Scope] | None:
@@ -18,23 +18,19 @@ def scripting_scopes(scopes: list[Scope]) -> set[Scope] | None:
     imports = [(i.module, a) for i in statements if isinstance(i, tree.Import) for a in i.names]
     if all((source or alias.name).partition(".")[0] != "torch" for source, alias in imports):
         return None
-    names = {"script", *(alias.asname for _, alias in imports if alias.name == "script")} - {None}
+    names = {"script", *(a.asname for _, a in imports if a.name == "script" and a.asname)}
     for item in statements:
-        if isinstance(item, tree.Assign) and _last(item.value) in names:
-            names |= set(map(_last, item.targets)) - {None}
+        if isinstance(item, tree.Assign) and tree.last_name(item.value) in names:
+            names |= set(map(tree.last_name, item.targets)) - {""}
     found = {
         scope
         for scope in scopes
         for node in tree.walk(*scope.body, skip=_DEFINITIONS)
-        if isinstance(node, tree.Name | tree.Attribute) and _last(node) in names
+        if isinstance(node, tree.Name | tree.Attribute) and tree.last_name(node) in names
         if scope.external_name(node) == "torch.jit.script"
     }
     functions = [scope for scope in scopes if found and isinstance(scope, Function)]
-    used = {f: set(map(_last, tree.walk(*f.body, skip=_DEFINITIONS))) for f in functions}
+    used = {f: set(map(tree.last_name, tree.walk(*f.body, skip=_DEFINITIONS))) for f in functions}
     while more := {f for f in used.keys() - found if any(each.name in used[f] for each in found)}:
         found |= more
     return found
-
-
-def _last(node: tree.Node) -> str | None:
-    return node.id if isinstance(node, tree.Name) else getattr(node, "attr", None)

@@ -195,13 +195,8 @@ class ModuleTypes:
     ) -> Sugared | Unconvertible:
         scope, node = declaration
         assert isinstance(node, tree.Expr)
-        is_text = (
-            scope.module.postpones_annotations
-            and isinstance(scope, Class)
-            and name in scope.annotations
-        )
         try:
-            if is_text or isinstance(node, tree.Quoted):
+            if _is_text(name, declaration):
                 raise UnsupportedType("")
             type_ = annotation_type(
                 scope,
@@ -292,6 +287,13 @@ class ModuleTypes:
 _PLAIN_LOOKUP = (External("torch.nn.Module.__getattr__"),)
 
 
+def _is_text(name: str, annotation: Site) -> bool:
+    """Whether the annotation of an attribute is a string at run time."""
+    scope, node = annotation
+    is_in_class = isinstance(scope, Class) and name in scope.annotations
+    return isinstance(node, tree.Quoted) or (is_in_class and scope.module.postpones_annotations)
+
+
 def _is_function(value: Value) -> bool:
     is_builtin = isinstance(value, External) and library.kind(value.name) in ("function", "python")
     return is_builtin or isinstance(value, Function | Closure)
@@ -343,9 +345,7 @@ def _declarations(cls: Class | External) -> tuple[dict[str, Site], set[str]]:
             sites = {name: Site(base, item.annotation) for name, item in base.annotations.items()}
             for name, item in base.annotations.items():
                 type_ = written(base, item.annotation)
-                is_text = base.module.postpones_annotations or isinstance(
-                    item.annotation, tree.Quoted
-                )
+                is_text = _is_text(name, sites[name])
                 if isinstance(type_, Instance) and type_.name == FINAL and not is_text:
                     constants.add(name)
             return sites, constants

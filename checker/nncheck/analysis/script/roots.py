@@ -87,12 +87,6 @@ def find_roots(
     return roots
 
 
-def is_certain(fault: Fault, root: Root, roots: list[Root]) -> bool:
-    """Whether what a root builds has this fault, whatever had to be guessed in building it."""
-    alike = [r for r in roots if r.site == root.site and r.has_defaults == root.has_defaults]
-    return all(fault.site in other.faulty_sites for other in alike)
-
-
 def _compile(compiler: Compiler, value: Value) -> list[Compiled]:
     if isinstance(value, Closure) and isinstance(value.node, tree.FunctionDef):
         value = value.scope.define(value.node)

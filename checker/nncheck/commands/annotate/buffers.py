@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator
 from nncheck.analysis.names.scopes import Class
 from nncheck.commands.annotate.changes import File, Wanted
 from nncheck.commands.annotate.generalise import generalise, is_none, is_unknown
-from nncheck.commands.annotate.spelling import scope_of
 from nncheck.runtime.journal import Place, SeenAttribute
 from nncheck.source import tree
 from nncheck.source.locate import Definition
+from nncheck.spelling.seen import scope_of
 from nncheck.types import NONE, alternatives, union
 
 _MAKE_NO_FIELDS = ("torch.", "typing.final")

@@ -7,11 +7,11 @@ from functools import partial
 
 from nncheck.analysis.names.annotations import CALLABLE
 from nncheck.commands.annotate.changes import File, Wanted
-from nncheck.commands.annotate.spelling import can_name
 from nncheck.facts.names import FRAMEWORKS
 from nncheck.facts.runtime import TENSORS
 from nncheck.runtime.journal import Seen
 from nncheck.source import tree
+from nncheck.spelling.seen import can_name
 from nncheck.types import (
     ANY,
     FLOAT,

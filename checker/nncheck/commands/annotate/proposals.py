@@ -10,11 +10,11 @@ from nncheck.commands.annotate.changes import Change, File, Wanted
 from nncheck.commands.annotate.parameters import for_parameter
 from nncheck.commands.annotate.results import Result
 from nncheck.commands.annotate.returns import Uncovered
-from nncheck.commands.annotate.spelling import scope_of
 from nncheck.runtime.drafts import Key, key_of
 from nncheck.runtime.journal import Place, SeenAttribute, SeenCall
 from nncheck.source import tree
 from nncheck.source.locate import Definition
+from nncheck.spelling.seen import scope_of
 from nncheck.types import union, widen
 
 _ACT_ON_ANNOTATIONS = ("functools.singledispatch",)

@@ -11,10 +11,10 @@ from nncheck.analysis.python.instances import Builder, assigned_later
 from nncheck.commands.annotate.changes import Change, File, Switch, Wanted
 from nncheck.commands.annotate.generalise import annotation_for, generalise
 from nncheck.commands.annotate.returns import Exits, Uncovered
-from nncheck.commands.annotate.spelling import can_name, own_class
 from nncheck.runtime.journal import Seen, SeenCall
 from nncheck.source import tree
 from nncheck.source.locate import Definition
+from nncheck.spelling.seen import can_name, own_class
 from nncheck.types import (
     ANY,
     BOOL,

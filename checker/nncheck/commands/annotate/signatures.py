@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from nncheck.analysis.names.scopes import Class, External
 from nncheck.commands.annotate.changes import File, Switch, Wanted
 from nncheck.commands.annotate.layout import Layout
-from nncheck.commands.annotate.spelling import SeenSpeller
 from nncheck.source import tree
 from nncheck.source.locate import Definition
+from nncheck.spelling.seen import SeenSpeller
 from nncheck.types import alternatives, union
 
 _WIDEST_LINE = 88

@@ -9,11 +9,11 @@ from nncheck.commands.annotate.buffers import declarations
 from nncheck.commands.annotate.changes import OLD_RESULT, Change, File, Part, Switch
 from nncheck.commands.annotate.layout import Layout
 from nncheck.commands.annotate.signatures import Signatures
-from nncheck.commands.annotate.spelling import SeenSpeller, scope_of
 from nncheck.runtime.drafts import RESULT, Annotation, Draft
 from nncheck.source import editing, tree
 from nncheck.source.editing import Edit
 from nncheck.source.locate import Definition
+from nncheck.spelling.seen import SeenSpeller, scope_of
 from nncheck.spelling.speller import Unspellable
 
 _CLASH_WITH_GENERIC = {"builtins.object", "typing.Generic", "typing.Protocol"}
