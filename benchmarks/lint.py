@@ -1,12 +1,14 @@
 """The cost of `nncheck check` on a package, against libcst's parser and mypy in the same run.
 
-    python benchmarks/lint.py CORPUS/timm models/deit.py [--script] [--no-mypy] [--scale]
+    python benchmarks/lint.py CORPUS/timm layers/drop.py [--script] [--no-mypy] [--scale]
 
-The second argument is the file to edit. Each figure is the best of `--rounds`. CPU time includes
-worker processes, and memory is that of the largest process.
+The second argument is the file to edit: first with a comment at its top, then with a statement in
+each of its functions in turn. Each figure is the best of `--rounds`. CPU time includes worker
+processes, and memory is that of the largest process.
 """
 
 import argparse
+import ast
 import os
 import re
 import shutil
@@ -50,6 +52,19 @@ def copy_package(source, folder, name):
         )
 
 
+def with_changed_bodies(text):
+    """The name of each function, and the text once it too has got a statement."""
+    tree, lines, functions = ast.parse(text), text.splitlines(keepends=True), []
+    for outer in tree.body:
+        prefix = f"{outer.name}." if isinstance(outer, ast.ClassDef) else ""
+        for node in outer.body if prefix else [outer]:
+            if isinstance(node, ast.FunctionDef):
+                functions.append((prefix + node.name, node.body[-1]))
+    for name, last in reversed(functions):
+        lines.insert(last.lineno - 1, " " * last.col_offset + "edited = 1\n")
+        yield name, "".join(lines)
+
+
 def one_round(options, folder):
     name = options.package.name
     check = ["-m", "nncheck", "check", *["--script"] * options.script]
@@ -58,9 +73,12 @@ def one_round(options, folder):
     yield "parse", measure(folder, "-c", PARSE, name)
     yield "cold", measure(folder, *check)
     yield "warm", measure(folder, *check)
-    with (folder / name / options.edited).open("a") as file:
-        file.write("\nEDITED = 1\n")
-    yield "edit", measure(folder, *check)
+    edited = folder / name / options.edited
+    edited.write_text(f"# A comment.\n{edited.read_text()}")
+    yield "comment", measure(folder, *check)
+    for function, text in with_changed_bodies(edited.read_text()):
+        edited.write_text(text)
+        yield f"body of {function}", measure(folder, *check)
     if options.mypy:
         yield "mypy cold", measure(folder, *mypy)
         yield "mypy warm", measure(folder, *mypy)
@@ -86,18 +104,19 @@ def main():
             for name, cost in one_round(options, Path(folder)):
                 best[name] = Cost(*map(min, cost, best.get(name, cost)))
     for name, cost in best.items():
-        print(f"{name:10} {cost.cpu:7.2f} s CPU {cost.wall:7.2f} s wall {cost.megabytes:6.0f} MB")
+        print(f"{name:34} {cost.cpu:7.2f} s CPU {cost.wall:7.2f} s wall {cost.megabytes:6.0f} MB")
     for ours, peer, unit, target in (
-        ("cold", "parse", "cpu", 2),
+        ("cold", "parse", "cpu", 3 if options.script else 2.3),
         ("cold", "mypy cold", "wall", 0.5),
-        ("warm", "mypy warm", "wall", 1),
-        ("edit", "cold", "cpu", 0.2),
+        ("warm", "mypy warm", "cpu", 0.5),
+        ("comment", "cold", "cpu", 0.05),
+        *((name, "cold", "cpu", 0.2) for name in best if name.startswith("body")),
         ("tenfold", "cold", "cpu", 10),
         ("tenfold", "cold", "megabytes", 10),
     ):
         if ours in best and peer in best:
             ratio = getattr(best[ours], unit) / getattr(best[peer], unit)
-            print(f"{ours} / {peer}, {unit}: {ratio:.2f} (at most {target})")
+            print(f"{ours} / {peer}, {unit}: {ratio:.3f} (at most {target})")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +16,6 @@ from nncheck.source.file import SourceError
 from nncheck.source.store import Sources
 from nncheck.source.workers import in_workers, worker_count
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _FILES_FOR_A_WORKER = 100
 
 
@@ -34,8 +34,20 @@ def check_files(
     """
 
     def check(file: Path) -> tuple[Outcome, Needs]:
-        if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
-            gc.collect(0)  # the collector rests during a check; this looks at each object once
+        # The collector rests during a check. Here it looks only at what one analysis has made.
+        with suppress(SourceError):
+            sources.tree(file)
+        gc.freeze()
+        gc.unfreeze()
+        result = analyse(file)
+        with suppress(SourceError):
+            if str(file) not in shared:
+                sources.parsed(file).unload()
+        shared.update(result[1])
+        gc.collect(0)
+        return result
+
+    def analyse(file: Path) -> tuple[Outcome, Needs]:
         project = Project(sources, roots, libraries)
         try:
             outcome = check_file(Analysis(project, script_all=script_all), file, families)
@@ -50,6 +62,7 @@ def check_files(
         return outcome, needs, {path: sources.state(as_path(path)) for path in needs}
 
     as_path = cache(Path)
+    shared: set[str] = set()  # the files that others have needed, whose trees are kept
     sources.prepare(files)
     # Elsewhere a fork from a thread is not safe.
     workers = worker_count(len(files) // _FILES_FOR_A_WORKER) if sys.platform == "linux" else 1

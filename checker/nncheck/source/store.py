@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -17,35 +16,33 @@ FOLDER = "folder"
 _BYTES_FOR_A_WORKER = 300_000
 
 
-@dataclass
 class Parsed:
-    """`content` is a file's tree, or that tree as it is stored."""
+    """A file's layout and tree, which is loaded from its stored form when it is first needed."""
 
-    layout: str
-    content: list[tree.Stmt] | bytes
+    def __init__(self, source: SourceFile | bytes) -> None:
+        self._stored = b""
+        if isinstance(source, bytes):
+            self._stored, self.layout = source, source[: source.index(b"\n")].decode()
+        else:
+            self.body = parse(source.text)
+            self.layout = pieces.lay_out(source, self.body)
 
-    @staticmethod
-    def of(file: SourceFile) -> "Parsed":
-        body = parse(file.text)
-        return Parsed(pieces.lay_out(file, body), body)
+    def stored(self) -> bytes:
+        self._stored = self._stored or b"%s\n%s" % (self.layout.encode(), dump_tree(self.body))
+        return self._stored
 
-    @staticmethod
-    def from_bytes(data: bytes) -> "Parsed":
-        layout, _, rest = data.partition(b"\n")
-        return Parsed(layout.decode(), rest)
-
-    def as_bytes(self) -> bytes:
-        return b"%s\n%s" % (self.layout.encode(), dump_tree(self.body))
-
-    @property
+    @cached_property
     def body(self) -> list[tree.Stmt]:
-        if isinstance(self.content, bytes):
-            self.content = load_tree(self.content)
-        return self.content
+        return load_tree(self._stored.partition(b"\n")[2])
 
     @cached_property
     def definitions(self) -> list[tuple[str, tree.Definition]]:
         return list(pieces.definitions(self.body))
+
+    def unload(self) -> None:
+        """Free the tree, if it can be loaded again."""
+        for name in ("body", "definitions") if self._stored else ():
+            vars(self).pop(name, None)
 
     def take_read(self) -> list[str]:
         """The pieces whose statements anyone has asked for since the last call."""
@@ -101,12 +98,12 @@ class Sources:
         """Raises SourceError."""
         if path not in self._parsed and not self._load(file := self.file(path)):
             try:
-                self._parsed[path] = made = Parsed.of(file)
+                self._parsed[path] = made = Parsed(file)
             except SourceError as error:
                 self._parsed[path] = str(error)
             else:
                 if self._cache.folder is not None:
-                    self._cache.write(str(path), file.digest, made.as_bytes())
+                    self._cache.write(str(path), file.digest, made.stored())
         if isinstance(parsed := self._parsed[path], str):
             raise SourceError(parsed)
         return parsed
@@ -126,16 +123,16 @@ class Sources:
         # Whatever the workers leave undone, `parsed` does when it is asked.
         for data, file in zip(in_workers(_stored_form, files, workers), files, strict=False):
             if data is not None:
-                self._parsed[file.path] = Parsed.from_bytes(data)
+                self._parsed[file.path] = Parsed(data)
                 self._cache.write(str(file.path), file.digest, data)
 
     def _load(self, file: SourceFile) -> bool:
         if data := self._cache.read(str(file.path), file.digest):
-            self._parsed[file.path] = Parsed.from_bytes(data)
+            self._parsed[file.path] = Parsed(data)
         return bool(data)
 
 
 def _stored_form(file: SourceFile) -> bytes | None:
     with suppress(SourceError):
-        return with_room(lambda: Parsed.of(file).as_bytes())
+        return with_room(lambda: Parsed(file).stored())
     return None
