@@ -3,17 +3,20 @@
 `WORKSPACE_SEEDS=n` tries more series of edits.
 """
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from random import Random
 
 import pytest
 
-from nncheck.commands.check import check, open_workspace
+from nncheck.commands.check import check, open_workspace, outcomes_of
 from nncheck.commands.settings import load_settings
 from nncheck.source.file import SourceFile
 
@@ -29,16 +32,23 @@ from .layers import Block, Gate
 LIMIT = «2|2.5|None»
 
 def scale(x, by«|: int|: float»=«2|0.5|None»):
-    «pass|# type: (Tensor, int) -> Tensor|global LIMIT|yield x»
+    «pass|global LIMIT|yield x»
     y = x «*|**» by
     «pass|y = [y]|x.add_(1)»
-    return «y|y, y|y.view(
-        # a comment that is quoted
-        LIMIT, -1.0
-    )»
+    return «y|y, y»
 
 «|@torch.jit.ignore|@torch.no_grad()»
 def pair(x)«| -> Tensor»: return «x, x|x»
+
+def shape(x, n):
+    «# type: (Tensor, int) -> Tensor|# type: (Tensor, str) -> Tensor|# plain»
+    return x.view(n, LIMIT).view([
+        # «a|another» comment that is quoted
+        n, "size"
+    ])
+
+def elsewhere():
+    «pass|global LIMIT»
 
 «|def unused(): pass»
 if «True|LIMIT»:
@@ -57,7 +67,7 @@ class Gate(nn.Module):
         return x
 """,
     "lib/layers.py": """
-from .helpers import scale, bump
+from .helpers import scale, bump, shape
 «|import torch.nn.functional as F»
 
 class Base(«nn.Module|nn.Sequential|Missing»):«|  # nncheck: ignore»
@@ -74,7 +84,8 @@ class Base(«nn.Module|nn.Sequential|Missing»):«|  # nncheck: ignore»
 
 class Block(«Base|nn.Module»):
     def forward(self, x, mask«|: Tensor|: Optional[Tensor]» = None):
-        «pass|self.sizes.append(x.size(0))|x = scale(x)»
+        «self.sizes.append(x.size(0))|pass»
+        x = shape(scale(x), 1)
         y = nn.functional.dropout(x, self.p)«|  # nncheck: ignore[script]»
         return «self.act(y)|bump(y)|y + mask|self.act(x)»
 
@@ -117,63 +128,66 @@ REMARKS = ["", "# remark", "    # x.add_(1)", "        # größer", "# type: ign
 
 
 class Text:
-    def __init__(self, template, random):
-        self.parts = [part.split("|") for part in CHOICE.split(HEAD + template)]
-        self.chosen = [options[0] for options in self.parts]
-        self.remarks, self.exists, self.newline = [], True, "\n"
-        for _ in range(2):
-            self.edit(random)
+    """A file of the project. Its lines may have remarks between them."""
 
-    def edit(self, random):
-        kind, open_ = random.random(), range(1, len(self.parts), 2)
-        if not self.exists or kind < 0.04:
-            self.exists = not self.exists
-        elif kind < 0.06:
-            self.newline = random.choice(["\n", "\r\n"])
-        elif kind < 0.35 or not open_:
-            self.remarks = [*self.remarks[-3:], (random.random(), random.choice(REMARKS))]
-        else:
-            number = random.choice(open_)
-            self.chosen[number] = random.choice(self.parts[number])
+    def __init__(self, path, template):
+        self.path, self.parts = path, [part.split("|") for part in CHOICE.split(HEAD + template)]
+        self.chosen, self.remarks, self.newline = {}, [], "\n"
 
-    def write(self, path):
-        lines = "".join(self.chosen).split("\n")
+    def write(self):
+        text = "".join(self.chosen.get(n, options[0]) for n, options in enumerate(self.parts))
+        lines = text.split("\n")
         for place, remark in self.remarks:
             lines.insert(int(place * len(lines)), remark)
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(self.newline.join(lines).encode())
-        if not self.exists:
-            path.unlink()
-            if not any(path.parent.iterdir()):
-                path.parent.rmdir()
+        self.path.parent.mkdir(exist_ok=True)
+        self.path.write_bytes(self.newline.join(lines).encode())
+        if self.chosen.get("is gone"):
+            self.path.unlink()
+            if not any(self.path.parent.iterdir()):
+                self.path.parent.rmdir()
 
 
-def verdict(checked):
-    fixes = {finding: (*fix[:4], *fix.rests_on) for finding, fix in checked.fixes.items()}
-    return checked.report, checked.files, checked.places, fixes
+def edits(texts, random):
+    """Make every swap once, mostly to undo it later. Each step gives the files that it changed."""
+    swaps = [(t, n, o) for t in texts for n, options in enumerate(t.parts) for o in options[1:]]
+    swaps += [(text, "is gone", True) for text in texts]
+    undone = []
+    for text, number, option in random.sample(swaps, len(swaps)):
+        text.chosen[number] = option
+        other = random.choices(texts, [len(each.parts) for each in texts])[0]
+        other.remarks = [*other.remarks[-4:], (random.random(), random.choice(REMARKS))]
+        other.newline = "\r\n" if random.random() < 0.03 else "\n"
+        yield [text, other, *undone]
+        undone = [text] if option in (True, "def (:") or random.random() < 0.85 else []
+        for each in undone:
+            del each.chosen[number]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("WORKSPACE_SEEDS", "3"))))
+def verdict(paths, settings, workspace):
+    """The report and the fixes, and what they were made from, where a stale offset shows first."""
+    checked = check(paths, settings, workspace)
+    assert not any("nncheck failed" in error for error in checked.report.errors)
+    outcomes = outcomes_of([Path(name).resolve() for name in checked.files], workspace, settings)
+    parts = json.dumps([asdict(outcome) for outcome in outcomes.values()], sort_keys=True)
+    return checked.report, checked.places, checked.fixes, parts
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("WORKSPACE_SEEDS", "1"))))
 def test_kept_results_equal_a_cold_run(lint, seed):
-    random, root = Random(seed), lint.project.root
-    texts = {root / name: Text(template, random) for name, template in FILES.items()}
-    for path, text in texts.items():
-        text.write(path)
-    cached, plain = (load_settings({"cache": on, "script": seed % 3 > 0}) for on in (True, False))
+    random = Random(seed)
+    texts = [Text(lint.project.root / name, template) for name, template in FILES.items()]
+    cached, plain = (load_settings({"cache": on, "script": seed % 3 < 2}) for on in (True, False))
     held, seen = open_workspace(plain), set()
-    for _ in range(20):
-        edited = random.choices(list(texts), [len(t.parts) for t in texts.values()], k=2)
-        for path in edited[: random.randint(1, 2)]:
-            texts[path].edit(random)
-            texts[path].write(path)
-            held = held.after({path: None})
-        paths = [random.choice([p for p in texts if p.exists()])] * (random.random() < 0.2)
-        cold = check(paths, plain)
-        assert verdict(check(paths, cached)) == verdict(cold)
-        assert verdict(check(paths, plain, held)) == verdict(cold)
-        assert not any("nncheck failed" in error for error in cold.report.errors)
-        seen.update(cold.report.findings)
-    assert len(seen) > 2
+    for step, changed in enumerate(chain([texts], edits(texts, random))):
+        for text in changed:
+            text.write()
+        held = held.after({text.path: None for text in changed})
+        paths = [random.choice([t.path for t in texts if t.path.exists()])] * (step % 9 == 8)
+        cold = verdict(paths, plain, open_workspace(plain))
+        assert verdict(paths, cached, open_workspace(cached)) == cold, step
+        assert verdict(paths, plain, held) == cold, step
+        seen.update(finding.code for finding in cold[0].findings)
+    assert len(seen) > 3
 
 
 @pytest.fixture

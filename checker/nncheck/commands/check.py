@@ -60,7 +60,7 @@ def check(paths: Sequence[Path], settings: Settings, workspace: Workspace | None
     if settings.root not in paths:  # how other files build and script these is part of the verdict
         others = set(discovery.find_files([settings.root], Search(settings, []))) - set(files)
         context = discovery.importers(files, others, sources)
-    outcomes = with_room(lambda: _outcomes([*files, *context], workspace, settings))
+    outcomes = with_room(lambda: outcomes_of([*files, *context], workspace, settings))
 
     shown = cache(shown_path)
     report.errors += [
@@ -111,7 +111,8 @@ def _families(settings: Settings) -> list[str]:
     return sorted({family_of(code) for code in known_codes() if settings.selection.wants(code)})
 
 
-def _outcomes(files: list[Path], workspace: Workspace, settings: Settings) -> dict[Path, Outcome]:
+def outcomes_of(files: list[Path], workspace: Workspace, settings: Settings) -> dict[Path, Outcome]:
+    """What each file yields by itself. Call it `with_room`."""
     folders, families = discovery.import_folders(settings.root, files), _families(settings)
 
     def work(missing: list[Path]) -> Iterable[tuple[Path, Outcome, Needs]]:
