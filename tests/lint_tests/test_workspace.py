@@ -47,9 +47,6 @@ def shape(x, n):
         n, "size"
     ])
 
-def elsewhere():
-    «pass|global LIMIT»
-
 «|def unused(): pass»
 if «True|LIMIT»:
     def bump(x):
@@ -120,6 +117,8 @@ class Twin(nn.Module):
     def forward(self, x):
         return self.chain(x)
 """,
+    "rates.py": "RATE = 0.5\ndef reset():\n    «pass|global RATE»\n",
+    "steps.py": "from rates import RATE\ndef steps() -> int: return RATE\n",
     "tools/extra.py": "P = «1|0.5»\n",
     "extra/__init__.py": "from lib.helpers import LIMIT as P\n",
 }
