@@ -192,7 +192,7 @@ def test_only_code_that_could_write_counts_as_unknown_and_it_is_named(project):
     assert nncheck.aliases(path, "Block.forward").effects.not_followed == ("self.norm",)
     effects = nncheck.aliases(path, "Outer.forward").effects
     assert effects.not_followed == ("self.block.extra", "self.stack.first")
-    assert {"*", "y"} <= set(effects.may_write) and "x" not in effects.may_write
+    assert effects.may_write == ("self.block.extra", "self.stack.first", "y")
 
 
 REPLACEABLE = """

@@ -201,19 +201,19 @@ def test_a_finding_tells_its_story_across_files(project):
 
 
 def test_a_function_past_the_limit_costs_only_itself(project):
-    """Three loops over 40 items each are 64,000 rounds."""
+    """A helper of 200 statements is followed anew for each of 260 numbers that it tests."""
     project.write(
         "model.py",
         f"""
         from torch import Tensor, nn
 
         def endless(x: Tensor) -> None:
-            sizes = {tuple(range(40))}
-            for a in sizes:
-                for b in sizes:
-                    for c in sizes:
-                        pass
+            {"; ".join(f"helper({number})" for number in range(260))}
             x += 1
+
+        def helper(kind):
+            if kind == 0: return
+            {"pass; " * 200}
 
         class Net(nn.Module):
             def forward(self, x: Tensor) -> Tensor:

@@ -6,12 +6,13 @@ from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
 
-from nncheck.analysis.aliases.queries import Aliases, Effects
-from nncheck.analysis.aliases.receivers import instances
-from nncheck.analysis.aliases.summaries import Analysis, TooLongError
+from nncheck.analysis.domains.memory.queries import Aliases, Effects
+from nncheck.analysis.domains.memory.survey import Survey
+from nncheck.analysis.models import dispatch
 from nncheck.analysis.names.project import Project
 from nncheck.analysis.names.scopes import Class, Function, Module
 from nncheck.analysis.python.instances import Builder
+from nncheck.analysis.python.summaries import TooLongError
 from nncheck.analysis.python.values import Value
 from nncheck.commands import discovery
 from nncheck.commands.folders import Search
@@ -77,27 +78,26 @@ class _Reader:
         sources = Sources(cache)
         sources.prepare(files)
         self.project = Project(sources, *discovery.import_folders(settings.root, files))
-        self._builder = Builder()
-        self._analysis = Analysis(self._builder, is_exhaustive=True)
+        self._survey = Survey(Builder(dispatch))
         self._instances: dict[Class, Sequence[Value]] = {}
 
     def aliases(
         self, function: Function, cls: Class | None, distinct_arguments: bool = False
     ) -> Aliases:
-        summaries = [self._analysis.entry(function, one) for one in self._receivers(function, cls)]
+        summaries = [self._survey.entry(function, one) for one in self._receivers(function, cls)]
         return Aliases(*summaries, distinct_arguments=distinct_arguments)
 
     def effects(self, function: Function, cls: Class | None) -> Effects:
         try:
             return self.aliases(function, cls).effects
         except TooLongError:
-            return Aliases(self._analysis.unfollowed(function)).effects
+            return Aliases(self._survey.unfollowed(function)).effects
 
     def _receivers(self, function: Function, cls: Class | None) -> Sequence[Value]:
         if cls is None or "builtins.classmethod" in function.decorators:
             return [cls or ANY]
         if cls not in self._instances:
-            self._instances[cls] = instances(self._builder, cls)
+            self._instances[cls] = self._survey.instances(cls)
         return self._instances[cls]
 
 

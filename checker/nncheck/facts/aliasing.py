@@ -69,7 +69,15 @@ _PYTHON_METHODS = _stems(
     data_ptr apply_ map_ map2_ share_memory_"""
 )
 # These are marked as writes, or named like them, and change no element.
-_NO_WRITES = ("requires_grad_", "retain_grad", "record_stream", "share_memory_", "detach_")
+_NO_WRITES = (
+    "requires_grad_",
+    "retain_grad",
+    "record_stream",
+    "share_memory_",
+    "detach_",
+    "_coalesced_",
+    "rename_",
+)
 _UNMARKED_WRITES = {
     "batchnorm": ("running_mean", "running_var"),
     "nativebatchnorm": ("running_mean", "running_var"),
@@ -134,6 +142,13 @@ _NO_GRADIENT = (
     )
 )
 _FILLS = _stems("copy fill zero")
+_KEEP_NOTHING = re.compile(
+    r"""builtins\.(?:int|float|bool|str|repr|print|round|any|all|id|type|ord|chr|hash|format|open)$
+    | (?:math|warnings|logging|os|re|pathlib|time|hashlib|shutil|glob)\.
+    | torch\.(?:(?:jit|onnx|compiler)\.is_|Size|device|[fi]info|save|_check|_assert)
+    | torch\.(?:(?:cuda\.)?amp\.)?autocast$""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,6 +174,11 @@ class Behaviour:
 def stops_gradients(name: str) -> bool:
     """Whether a context manager or decorator is torch's `no_grad` or its kin, or named so."""
     return name.endswith(("no_grad", "inference_mode", "set_grad_enabled"))
+
+
+def keeps_nothing(name: str) -> bool:
+    """Whether a function of Python or torch writes no argument, and returns none."""
+    return _KEEP_NOTHING.match(name) is not None
 
 
 @cache

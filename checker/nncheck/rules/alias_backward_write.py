@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.aliases.binding import takes_flag
-from nncheck.analysis.aliases.model import NOTHING, Certainty, Gradient, Spoiled
-from nncheck.analysis.aliases.survey import Run
+from nncheck.analysis.domains.memory.evidence import takes_flag
+from nncheck.analysis.domains.memory.model import Certainty, Gradient, Spoiled, memories
+from nncheck.analysis.domains.memory.survey import Run
 from nncheck.rules.alias_base import Hazard, quoted
 
 _HINT = "Make a new tensor instead of writing in place, or write to a clone."
@@ -12,9 +12,9 @@ _HINT = "Make a new tensor instead of writing in place, or write to a clone."
 
 def find(run: Run) -> Iterator[Hazard]:
     summary = run.summary
-    results = summary.state.reachable(summary.result or NOTHING)
+    results = memories(summary.result)
     met = {item for value in results for item in value.history if isinstance(item, Spoiled)}
-    for saved, write, target in {*met, *summary.spoiled}:
+    for saved, write, target in {*met, *summary.domain.spoiled}:
         if takes_flag(summary) and min(write.certainty, target.certainty) < Certainty.SURE:
             continue  # on the path that callers ask for when they need no gradient
         outcome = "gradients are silently wrong" if target.passes("data") else "backward fails"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from nncheck.analysis.aliases.model import Ref, Write
+from nncheck.analysis.domains.memory.model import Ref, Write
 from nncheck.analysis.names.scopes import Site
 
 Notes: TypeAlias = Sequence[tuple[Site, str]]

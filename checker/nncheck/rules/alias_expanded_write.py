@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.aliases.model import Ref, Write
-from nncheck.analysis.aliases.survey import Run
+from nncheck.analysis.domains.memory.model import Ref, Write
+from nncheck.analysis.domains.memory.survey import Run
 from nncheck.analysis.names.scopes import Site
 from nncheck.facts import aliasing
 from nncheck.rules.alias_base import Hazard, quoted
@@ -22,9 +22,9 @@ def find(run: Run) -> Iterator[Hazard]:
 def _expansion(target: Ref) -> Site | None:
     if last := target.last("expanded", "cast"):
         return last.site if last.how == "expanded" else None
-    if target.memory.definition is None:
+    if target.place.definition is None:
         return None
-    scope, node = target.memory.definition[0]
+    scope, node = target.place.definition
     match next((s for s in reversed(scope.statements) if s.start <= node.start < s.end), node):
         case tree.Assign(value=made) | tree.ExprStmt(value=tree.Call(args=[_, made])):
             if isinstance(made, tree.Call) and isinstance(made.func, tree.Attribute):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.aliases.model import Certainty, Write
-from nncheck.analysis.aliases.survey import Run, Survey
+from nncheck.analysis.domains.memory.model import Certainty, Write
+from nncheck.analysis.domains.memory.survey import Run, Survey
 from nncheck.analysis.names.scopes import Definition, Scope, Site
 from nncheck.findings import Severity, Unchecked
 from nncheck.rules import (

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.aliases.model import NOTHING
-from nncheck.analysis.aliases.survey import Run
+from nncheck.analysis.domains.memory.model import memories
+from nncheck.analysis.domains.memory.survey import Run
+from nncheck.analysis.python.values import Place
 from nncheck.rules.alias_base import Hazard
 
 _MESSAGE = (
@@ -15,10 +16,10 @@ _HINT = "Return a changed copy from a `register_forward_pre_hook`, or change the
 def find(run: Run) -> Iterator[Hazard]:
     if run.kind != "hook":
         return
-    result, inputs = run.summary.result or NOTHING, run.summary.parameters["args"]
-    if inputs.history <= result.history:
+    history = (item for facts in memories(run.summary.result) for item in facts.history)
+    if any(isinstance(item, Place) for item in history):
         return  # it makes a new output from the changed input
-    for write, target, _, _ in run.summary.shown_writes:
-        if target.memory.root is inputs.refs[0].memory:
+    for write, target, _, _ in run.summary.domain.shown_writes:
+        if target.place.origin == "argument":
             notes = [(run.site, "the hook is registered here")]
             yield Hazard("alias-hook-write", write, target, _MESSAGE, _HINT, notes)

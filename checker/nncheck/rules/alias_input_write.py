@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.aliases.binding import declares_writing
-from nncheck.analysis.aliases.survey import Run
+from nncheck.analysis.domains.memory.evidence import declares_writing
+from nncheck.analysis.domains.memory.survey import Run
 from nncheck.facts.runtime import WRITE_REMEDY
 from nncheck.rules.alias_base import Hazard
 
@@ -12,9 +12,9 @@ def find(run: Run) -> Iterator[Hazard]:
     if run.kind != "forward":
         return
     summary = run.summary
-    for write, target, _, _ in summary.shown_writes:
-        forward, name = summary.scope, target.memory.root.name
-        is_argument = target.memory.origin == "argument" and name != next(iter(summary.parameters))
+    for write, target, _, _ in summary.domain.shown_writes:
+        forward, name = summary.scope, target.place.root.name
+        is_argument = target.place.origin == "argument" and name != next(iter(summary.parameters))
         if not is_argument or declares_writing(summary, name):
             continue
         for outer in write.trail:  # a submodule that does it is at fault, whoever calls it

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.aliases.model import Gradient
-from nncheck.analysis.aliases.survey import Run
+from nncheck.analysis.domains.memory.model import Gradient
+from nncheck.analysis.domains.memory.survey import Run
 from nncheck.rules.alias_base import Hazard, quoted
 
 _HINT = "Make a new tensor instead of writing in place, or take the part by slicing."

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.aliases.binding import takes_flag
-from nncheck.analysis.aliases.model import Certainty, Ref, Write
-from nncheck.analysis.aliases.survey import Run
-from nncheck.analysis.aliases.tracker import Summary
+from nncheck.analysis.domains.memory.domain import MemorySummary
+from nncheck.analysis.domains.memory.evidence import takes_flag
+from nncheck.analysis.domains.memory.model import Certainty, Ref, Write
+from nncheck.analysis.domains.memory.survey import Run
 from nncheck.analysis.names.scopes import Site
 from nncheck.rules.alias_base import Hazard, chain, quoted
 from nncheck.source import tree
@@ -15,12 +15,12 @@ _HINT = "Make a new tensor instead of writing in place, or keep a clone of the o
 
 def find(run: Run) -> Iterator[Hazard]:
     for summary in run.summaries:
-        for write, (target, reader, site) in summary.stale_reads.items():
+        for write, (target, reader, site) in summary.domain.stale_reads.items():
             # If only the other name is used, the write was meant for it.
-            is_asked_for = target.memory.origin == "argument" and takes_flag(summary)
+            is_asked_for = target.place.origin == "argument" and takes_flag(summary)
             is_patch = len(target.part) > len(reader.part) and _ends_unused(summary, target)
             is_idle = target.part == reader.part and _is_copied(write, site)
-            if write in summary.consumed and not (is_asked_for or is_patch or is_idle):
+            if write in summary.domain.consumed and not (is_asked_for or is_patch or is_idle):
                 name = quoted(site) if isinstance(site.node, tree.Name) else "another value"
                 message = f"this in-place write also changes {name}, which is used afterwards"
                 notes = [*chain(reader), (site, f"{name} is used here, with the new values")]
@@ -37,10 +37,10 @@ def _is_copied(write: Write, reader: Site) -> bool:
     return False
 
 
-def _ends_unused(summary: Summary, target: Ref) -> bool:
+def _ends_unused(summary: MemorySummary, target: Ref) -> bool:
     """Whether a later write through the same view has no purpose but to change the whole."""
     return any(
-        other.memory is target.memory and other.chain == target.chain
-        for write, other, _, _ in summary.shown_writes
-        if write not in summary.consumed and write.fills
+        other.place is target.place and other.chain == target.chain
+        for write, other, _, _ in summary.domain.shown_writes
+        if write not in summary.domain.consumed and write.fills
     )

@@ -1,12 +1,13 @@
 """Follow module code, and hold each value to the annotation that it meets."""
 
-from nncheck.analysis.eager.frame import Frame
-from nncheck.analysis.eager.interpreter import Observer
+from nncheck.analysis.index.arguments import map_arguments
+from nncheck.analysis.models import dispatch
 from nncheck.analysis.names.annotations import declared
 from nncheck.analysis.names.scopes import Class, Function, Scope, Site
 from nncheck.analysis.python.contradiction import contradicting
+from nncheck.analysis.python.domain import Observer
 from nncheck.analysis.python.instances import Builder
-from nncheck.analysis.python.operations import is_constant
+from nncheck.analysis.python.kinds import is_constant
 from nncheck.analysis.python.values import TYPES, Arguments, Items, Object, OneOf, Value, type_of
 from nncheck.rules.annotation_clash import Clash, Sighting
 from nncheck.rules.base import Analysis, Unit, is_module_code
@@ -70,10 +71,9 @@ class Watcher(Observer):
             or not function.decorators.keys() <= _PLAIN
         ):
             return
-        parameters = [p for p in function.node.parameters if p.kind not in ("*", "**")]
-        values = {p: arguments.named.get(p.name, ANY) for p in parameters}
-        places = (p for p in parameters if p.kind != "keyword")
-        values.update(zip(places, arguments.positional, strict=False))
+        values = map_arguments(
+            function.node.parameters, arguments.positional, arguments.named
+        ).given
         for parameter, value in values.items():
             # Which of several values gets to a call is often settled by a check that is not seen.
             if parameter.annotation is None or isinstance(value, OneOf):
@@ -84,7 +84,9 @@ class Watcher(Observer):
                 written = site.node.args if isinstance(site.node, tree.Call) else []
                 call = Call(function, site.node, max(0, len(arguments.positional) - len(written)))
                 sighting.value = call.arguments.get(parameter)
-                sighting.misplacement = call.misplacement(parameter, values.__getitem__)
+                sighting.misplacement = call.misplacement(
+                    parameter, lambda other: values.get(other, ANY)
+                )
 
 
 _PLAIN = {
@@ -119,7 +121,7 @@ def _is_literal(value: Value) -> bool:
 
 
 def _doubting_builder(analysis: Analysis) -> Builder:
-    return Builder(doubts=analysis.builder)
+    return Builder(dispatch, doubts=analysis.builder)
 
 
 def _watch(unit: Unit, builder: Builder) -> Watcher:
@@ -128,7 +130,7 @@ def _watch(unit: Unit, builder: Builder) -> Watcher:
     for cls in unit.module_classes:
         for name, item in cls.annotations.items():
             if item.value is not None:
-                value = Frame(builder.interpreter(None), cls, {}).evaluate(item.value)
+                value = builder.interpreter(None).evaluate_in(cls, item.value)
                 watcher.hold(
                     Site(cls, item.annotation),
                     "attribute",
@@ -150,7 +152,7 @@ def _follow(
     interpreter = builder.interpreter(None, watcher)
     for parameter in function.node.parameters:
         if parameter.annotation is not None and parameter.default is not None:
-            default = Frame(interpreter, function.parent, {}).evaluate(parameter.default)
+            default = interpreter.evaluate_in(function.parent, parameter.default)
             subject, site = (
                 f"`{parameter.name}` of `{function.qualname}`",
                 Site(function, parameter.default),
@@ -174,9 +176,7 @@ def _follow(
         and function.has_receiver
         and "builtins.classmethod" not in function.decorators
     )
-    before = dict(instance.state.attributes) if instance else {}
     watcher.function = function
     interpreter.run(function, function.node, Arguments([instance] * has_self, exact=False), {})
     watcher.function = None
-    if instance is not None:
-        instance.state.attributes = before
+    interpreter.heap.undo()

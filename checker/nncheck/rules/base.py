@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from nncheck.analysis.models import dispatch
 from nncheck.analysis.names.project import Project
 from nncheck.analysis.names.scopes import Class, Function, Module, Site
 from nncheck.analysis.python.instances import Builder
@@ -26,7 +27,7 @@ class Analysis:
     def __init__(self, project: Project, *, script_all: bool) -> None:
         self.project = project
         self.script_all = script_all
-        self.builder = Builder()
+        self.builder = Builder(dispatch)
         self.compiler = Compiler(self.builder)
         self._shared: dict[object, Any] = {}  # Any: each value is what its key returns
 

@@ -1,7 +1,7 @@
 """script-constant: a flag that decides a type, or what exists, is not a constant."""
 
+from nncheck.analysis.index.contents import assigned_later
 from nncheck.analysis.names.scopes import nested_statements
-from nncheck.analysis.python.instances import assigned_later
 from nncheck.rules import fixes
 from nncheck.rules.diagnosis import Case, Diagnosis
 from nncheck.rules.outcome import Fix

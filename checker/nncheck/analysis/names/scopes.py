@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from nncheck.facts import library
 from nncheck.source import tree
@@ -74,6 +74,8 @@ class Scope:
         self._symbols: dict[str, Symbol | None] = {}
         self._visible: dict[str, Symbol | None] = {}
         self._definitions: dict[tree.Node, Class | Function] = {}
+        self.derived: dict[object, Any] = {}  # Any: each value is what its key makes
+        """What later steps have worked out from it, and keep for as long as it lives."""
 
     @property
     def body(self) -> list[tree.Stmt]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from nncheck.analysis.names.annotations import CALLABLE, Declared, class_of, container
-from nncheck.analysis.python.operations import is_constant
+from nncheck.analysis.python.kinds import is_constant
 from nncheck.analysis.python.values import CONSTANT_TYPES, Items, OneOf, Value, options, type_of
 from nncheck.facts.script_types import DEVICE, LIST, TUPLE
 from nncheck.types import (

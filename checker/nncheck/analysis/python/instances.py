@@ -4,18 +4,25 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from nncheck.analysis.eager.frame import Frame
-from nncheck.analysis.eager.interpreter import Interpreter, Observer
-from nncheck.analysis.names.annotations import declared
+from nncheck.analysis.index.contents import assigned_later
+from nncheck.analysis.names.annotations import declared, instances_of, is_enum
 from nncheck.analysis.names.scopes import Class, External, Function, Site, Variable
+from nncheck.analysis.python import operations
+from nncheck.analysis.python.calls import Library
 from nncheck.analysis.python.contradiction import contradicting
+from nncheck.analysis.python.domain import Observer
+from nncheck.analysis.python.interpreter import Interpreter
+from nncheck.analysis.python.kinds import is_callable, is_container
+from nncheck.analysis.python.policies import Believing, Following
 from nncheck.analysis.python.values import (
     Arguments,
+    Items,
     Object,
+    OneOf,
+    Table,
     Value,
     either,
-    is_callable,
-    is_container,
+    fingerprint,
     options,
     type_of,
     widened,
@@ -27,19 +34,55 @@ from nncheck.types import ANY, NONE, alternatives
 class Builder:
     """Builds instances for one run of the analysis.
 
-    If it `doubts` another's results, it takes no annotation for true that they contradict.
+    If it `doubts` another's results, it takes no annotation for true that they contradict, and
+    takes the time to rule out paths that test one thing with two outcomes.
     """
 
-    def __init__(self, doubts: "Builder | None" = None) -> None:
+    def __init__(self, library: Library, doubts: "Builder | None" = None) -> None:
+        self.library = library
         self._doubts = doubts
         self._believed: dict[Function, bool] = {}
-        self.constants: dict[Variable, Value] = {}
+        self._constants: dict[Variable, Value] = {}
         self._variants: dict[Class, tuple[list[Object], Iterator[Object]]] = {}
         self._summaries: dict[Class, Object | None] = {}
         self._results: dict[object, Value] = {}
+        self._representatives: dict[object, Object] = {}
 
     def interpreter(self, guess: bool | None, observer: Observer | None = None) -> Interpreter:
-        return Interpreter(self, guess, observer)
+        """On one path it follows calls. On all paths it believes their annotations."""
+        if guess is not None:
+            return Following(self, self.library, guess, observer)
+        interpreter = Believing(self, self.library, None, observer)
+        interpreter.splits = self._doubts is not None
+        return interpreter
+
+    def constant(self, variable: Variable) -> Value:
+        if variable not in self._constants:
+            self._constants[variable] = ANY
+            self._constants[variable] = self._evaluate_once(variable)
+        return self._constants[variable]
+
+    def _evaluate_once(self, variable: Variable) -> Value:
+        scope, values = variable.scope, []
+        if isinstance(scope, Class) and is_enum(scope):
+            return instances_of(scope)
+        for statement in variable.statements:
+            if isinstance(scope, Function) or not isinstance(
+                statement, tree.Assign | tree.AnnAssign
+            ):
+                return ANY
+            self.interpreter(None).run_body(scope, [statement], variables := dict[str, Value]())
+            values.append(variables.get(variable.name, ANY))
+        value = operations.soft_join(values)
+        if variable.name in scope.module.rebound:
+            return widened(value) if isinstance(value, int | float | str) else ANY
+        return _shared(value)
+
+    def representative(self, made: Object) -> Object:
+        if made not in self._representatives:
+            key = (fingerprint(made), made.manner) if isinstance(made.cls, Class) else made
+            self._representatives[made] = self._representatives.setdefault(key, made)
+        return self._representatives[made]
 
     def variants(self, cls: Class, most: int = 4) -> list[Object]:
         """A few instances that could be built, and that differ as much as they can.
@@ -63,7 +106,7 @@ class Builder:
                     return
                 made = interpreter.new(cls, arguments, Site(cls.parent, cls.node))
                 arguments.exact = not is_container(made)  # an empty one is of no use
-                made.build()
+                made.state  # noqa: B018 - builds it
                 was_guessed = interpreter.guesses > 0
                 yield made
                 if not was_guessed:
@@ -75,25 +118,15 @@ class Builder:
         An attribute that depends on the arguments is a `OneOf`, a type, or `ANY`.
         """
         interpreter = self.interpreter(None, observer)
-        arguments = Arguments(exact=False)
-        for function, parameter in _parameters(cls):
-            default = _default(interpreter, function, parameter)
-            if is_callable(default) or isinstance(default, External):
-                arguments.named[parameter.name] = default
-        made = interpreter.new(cls, arguments, Site(cls.parent, cls.node))
-        attributes, changing = made.state.attributes, assigned_later(cls)
-        for name, value in attributes.items():
-            is_open = name in changing or None in options(value)
-            attributes[name] = ANY if is_open else either(map(widened, options(value)))
-        return made
+        return at_any_time(interpreter, cls, default_layers(interpreter, cls))
 
     def summarise(self, made: Object) -> None:
         """Give an object the attributes that any instance of its class has."""
         assert isinstance(made.cls, Class)
-        made.state.exact = False
-        if general := self._summary(made.cls):
-            for name, value in general.state.attributes.items():
-                made.state.attributes[name] = value if isinstance(value, Object) else type_of(value)
+        general = self._summary(made.cls)
+        found = general.state.attributes.items() if general else ()
+        made.members.entries = {n: v if isinstance(v, Object) else type_of(v) for n, v in found}
+        made.members.exact = False
 
     def result_of(self, function: Function, cls: Class | None, given: Arguments) -> Value:
         """What a function without an annotation may return; a method, on any instance of `cls`."""
@@ -108,11 +141,16 @@ class Builder:
             self._results[key] = ANY
             general = self._summary(cls) if cls else None
             if general is not None:
-                state = replace(general.state, attributes=dict(general.state.attributes))
-                positional.insert(0, replace(general, built=state))
-            arguments = Arguments(positional, named, given.exact)
+                members = replace(general.members)
+                state = replace(general.state, members=members)
+                positional.insert(0, replace(general, built=state, members=members))
             if general or not cls:
-                result = self.interpreter(None).run(function, function.node, arguments, {})
+                interpreter, arguments = (
+                    self.interpreter(None),
+                    Arguments(positional, named, given.exact),
+                )
+                result = interpreter.run(function, function.node, arguments, {})
+                interpreter.heap.undo()
                 # A path through a method may be one that the instance at hand never takes.
                 self._results[key] = (
                     type_of(result) if cls else either(map(type_of, options(result)))
@@ -153,18 +191,39 @@ class Builder:
         return self._summaries[cls]
 
 
-def assigned_later(cls: Class) -> dict[str, list[Function]]:
-    """For each attribute that a method other than `__init__` assigns, those methods."""
-    found: dict[str, list[Function]] = {}
-    for base in cls.mro:
-        for method in base.functions if isinstance(base, Class) else ():
-            if method.name != "__init__":
-                for name in method.assigned_attributes:
-                    found.setdefault(name, []).append(method)
-    return found
+def default_layers(interpreter: Interpreter, cls: Class) -> dict[str, Value]:
+    """The classes and functions that are defaults of a constructor."""
+    defaults = {p.name: _default(interpreter, f, p) for f, p in constructor_parameters(cls)}
+    return {n: v for n, v in defaults.items() if is_callable(v) or isinstance(v, External)}
 
 
-def _parameters(cls: Class) -> Iterator[tuple[Function, tree.Parameter]]:
+def at_any_time(interpreter: Interpreter, cls: Class, named: dict[str, Value]) -> Object:
+    """An instance whose other arguments are not known, after users have set flags and the like."""
+    made = interpreter.new(cls, Arguments([], named, exact=False), Site(cls.parent, cls.node))
+
+    def loosened(name: str, value: Value) -> Value:
+        is_changed = name in assigned_later(cls) and isinstance(interpreter, Believing)
+        return ANY if is_changed or None in options(value) else either(map(widened, options(value)))
+
+    made.members.entries = {n: loosened(n, v) for n, v in made.state.attributes.items()}
+    return made
+
+
+def _shared(value: Value, depth: int = 0) -> Value:
+    """A global value as all may use it: none can change it, and others may have added to it."""
+    if isinstance(value, Object | OneOf) or depth > 6:
+        return type_of(value) if isinstance(value, Object) else ANY
+    if isinstance(value, Items):
+        values = [_shared(item, depth + 1) for item in value.values]
+        is_whole = value.exact and (value.kind == "tuple" or bool(values))
+        return Items(value.kind, values, is_whole, is_shared=True)
+    if isinstance(value, Table):
+        entries = {key: _shared(item, depth + 1) for key, item in value.entries.items()}
+        return Table(entries, exact=False, is_shared=True)
+    return value
+
+
+def constructor_parameters(cls: Class) -> Iterator[tuple[Function, tree.Parameter]]:
     """Those of the constructor. One that only passes all on has those of its base's."""
     constructor = cls.member("__init__")
     if isinstance(constructor, Function):
@@ -180,13 +239,13 @@ def _parameters(cls: Class) -> Iterator[tuple[Function, tree.Parameter]]:
 def _default(interpreter: Interpreter, function: Function, parameter: tree.Parameter) -> Value:
     if parameter.default is None:
         return ANY
-    return Frame(interpreter, function.parent, {}).evaluate(parameter.default)
+    return interpreter.evaluate_in(function.parent, parameter.default)
 
 
 def _undecided(interpreter: Interpreter, cls: Class) -> Arguments:
     """One choice for each required parameter that allows for several types."""
     arguments = Arguments()
-    for function, parameter in _parameters(cls):
+    for function, parameter in constructor_parameters(cls):
         promised = declared(function.parent, parameter.annotation)
         if parameter.default is None and len(alternatives(promised) - {NONE}) > 1:
             arguments.named[parameter.name] = interpreter.sample(promised)
@@ -195,7 +254,7 @@ def _undecided(interpreter: Interpreter, cls: Class) -> Arguments:
 
 def _flipped(interpreter: Interpreter, cls: Class) -> Arguments:
     arguments = Arguments()
-    for function, parameter in _parameters(cls):
+    for function, parameter in constructor_parameters(cls):
         default = _default(interpreter, function, parameter)
         promised = declared(function.parent, parameter.annotation)
         other = interpreter.sample(promised, last=True)

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+from nncheck.analysis.index.contents import assigned_later
 from nncheck.analysis.index.matching import ANY_LIST, converted, fits, passes, stored
 from nncheck.analysis.names.annotations import class_of, instances_of, is_enum, record_fields
 from nncheck.analysis.names.scopes import Class, External, Function, Module, Site, Symbol, Variable
-from nncheck.analysis.python.instances import assigned_later
 from nncheck.analysis.python.values import CONSTANT_TYPES, Items, type_of
 from nncheck.analysis.script.context import Broken
 from nncheck.analysis.script.decorators import hiding_decorator

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.eager.frame import Frame
 from nncheck.analysis.index.matching import Mismatch, match_call, without_none
 from nncheck.analysis.names.annotations import BROADCAST, instances_of, written
 from nncheck.analysis.names.scopes import Class, External, Function, Site
@@ -163,7 +162,7 @@ class Compiler:
         plain = without_none(written(function.parent, annotation)) if annotation else ANY
         broadcast = isinstance(plain, Instance) and plain.name == BROADCAST
         if parameter.default is not None and is_compiled and not broadcast:
-            default = Frame(self.constants, function.parent, {}).evaluate(parameter.default)
+            default = self.constants.evaluate_in(function.parent, parameter.default)
             actual, problem = type_of(default), None
             if is_mutable(default):
                 problem = "has a list or a dict as its default, which TorchScript does not support"

@@ -7,6 +7,14 @@ from nncheck.analysis.index.matching import unified
 from nncheck.analysis.names.annotations import FINAL, class_of, is_enum, written
 from nncheck.analysis.names.scopes import Class, External, Function, Site
 from nncheck.analysis.python import operations
+from nncheck.analysis.python.kinds import (
+    as_items,
+    children,
+    is_constant,
+    is_container,
+    is_module,
+    is_tensor,
+)
 from nncheck.analysis.python.values import (
     CONSTANT_TYPES,
     TYPES,
@@ -19,11 +27,7 @@ from nncheck.analysis.python.values import (
     Table,
     Value,
     Wrapped,
-    as_items,
-    children,
     fingerprint,
-    is_container,
-    is_module,
     type_of,
 )
 from nncheck.analysis.script.decorators import may_add_members
@@ -109,7 +113,7 @@ class ModuleTypes:
             site = state.sites.get(name) or declaration or made.site
             if name in ignored:
                 result.attributes[name] = Unconvertible("listed in `__jit_ignored_attributes__`")
-            elif name in constants and not (is_module(value) or operations.is_tensor(value)):
+            elif name in constants and not (is_module(value) or is_tensor(value)):
                 result.attributes[name] = self._constant(name, value, site, record)
             elif declaration and name not in constants and not _is_function(value):
                 result.attributes[name] = self._declared(name, value, declaration, site, record)
@@ -179,7 +183,7 @@ class ModuleTypes:
         return usual if usual in (TENSOR, BOOL, INT) or isinstance(usual, TupleType) else ANY
 
     def _constant(self, name: str, value: Value, site: Site, record: Compiled) -> Sugared:
-        if operations.is_constant(value):
+        if is_constant(value):
             return Const(CONSTANT_TYPES[type(value)], value)
         if isinstance(value, Items) and value.exact:
             parts = [self._constant(name, item, site, record) for item in value.values]
@@ -243,9 +247,9 @@ class ModuleTypes:
     def _value_type(self, value: Value) -> Type | None:
         """The type that torch infers for a value. None if it cannot."""
         type_ = type_of(value)
-        if operations.is_constant(value) or type_ in CONSTANT_TYPES.values() or type_ == DEVICE:
+        if is_constant(value) or type_ in CONSTANT_TYPES.values() or type_ == DEVICE:
             return type_
-        if operations.is_tensor(type_) or type_ == DTYPE:
+        if is_tensor(type_) or type_ == DTYPE:
             return INT if type_ == DTYPE else TENSOR
         if isinstance(value, Items | TupleType) and as_items(value).kind == "tuple":
             parts = [self._value_type(item) for item in as_items(value).values]

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from nncheck.analysis.eager.frame import Frame
-from nncheck.analysis.eager.interpreter import Observer
 from nncheck.analysis.names.scopes import Class, Function, Module, Scope, Site
+from nncheck.analysis.python.domain import Observer
 from nncheck.analysis.python.instances import Builder
 from nncheck.analysis.python.values import Arguments, Closure, Object, Value
 from nncheck.analysis.script.compiler import Compiler, reachable
@@ -126,5 +125,5 @@ def _scripted_values(scope: Scope, builder: Builder, guess: bool) -> list[tuple[
     if isinstance(scope, Function):
         interpreter.run(scope, scope.node, Arguments(), {})
     else:
-        Frame(interpreter, scope, {"__name__": "__main__"}).run(scope.body)
+        interpreter.run_body(scope, scope.body, {"__name__": "__main__"})
     return list(calls.seen)

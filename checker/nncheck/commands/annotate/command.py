@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from nncheck.analysis.models import dispatch
 from nncheck.analysis.names.project import Project
 from nncheck.analysis.names.scopes import Module
 from nncheck.analysis.python.instances import Builder
@@ -115,7 +116,7 @@ def _proposals(
         except SourceError as error:
             problems.append(f"cannot annotate {shown_path(path)}: {error}")
     project = _project(settings, {each.file.path: each.file for each in outlines.values()})
-    builder = Builder(doubts=Builder())
+    builder = Builder(dispatch, doubts=Builder(dispatch))
     for path, outline in outlines.items():
         known = project.module(outline.file.path)
         file = File(outline, Module(project, known.path, known.name, outline.body, known.folder))

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from nncheck.analysis.index.contents import assigned_later
 from nncheck.analysis.names.annotations import declared
 from nncheck.analysis.names.scopes import Function
-from nncheck.analysis.python.instances import Builder, assigned_later
+from nncheck.analysis.python.instances import Builder
 from nncheck.commands.annotate.changes import Change, File, Switch, Wanted
 from nncheck.commands.annotate.generalise import annotation_for, generalise
 from nncheck.commands.annotate.returns import Exits, Uncovered

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from nncheck.analysis.eager.interpreter import Observer
 from nncheck.analysis.names.annotations import class_of
 from nncheck.analysis.names.scopes import Function, Site
+from nncheck.analysis.python.domain import Observer
 from nncheck.analysis.python.instances import Builder
 from nncheck.analysis.python.values import (
     Arguments,

@@ -2,7 +2,7 @@
 
 from nncheck.analysis.names.annotations import class_of, container
 from nncheck.analysis.names.scopes import Module
-from nncheck.analysis.python import operations
+from nncheck.analysis.python.kinds import is_tensor
 from nncheck.facts.names import NNREF
 from nncheck.types import (
     ANY,
@@ -39,7 +39,7 @@ def as_seen(type_: Type, everything: list[Type], module: Module) -> Type:
             return TupleType(tuple(as_seen(each, everything, module) for each in items))
         case LiteralType(fallback=fallback):
             return fallback
-        case Instance() if operations.is_tensor(type_):
+        case Instance() if is_tensor(type_):
             return Instance(NNREF.tensor) if module.uses_only_nnref else TENSOR
         case Instance(name, arguments) if name in _CONTAINERS:
             held = [as_seen(each, everything, module) for each in arguments] or [ANY]

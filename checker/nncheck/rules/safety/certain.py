@@ -6,7 +6,7 @@ needs a proof, so here a parameter, an attribute and a call of the project's own
 
 from collections.abc import Sequence
 
-from nncheck.analysis.eager import torch_calls
+from nncheck.analysis.models import tensors
 from nncheck.analysis.names.annotations import container
 from nncheck.analysis.names.scopes import Function, Scope
 from nncheck.analysis.python import operations
@@ -58,7 +58,7 @@ def certain_type(scope: Scope, node: tree.Expr, followed: frozenset[str] = froze
         case tree.Call() if PYTHON_KEYWORDS.isdisjoint(each.name for each in node.keywords):
             name = scope.external_name(node.func) or ""
             if name.startswith(("torch.", "math.")):
-                return type_of(torch_calls.function(name, Arguments(exact=False)))
+                return type_of(tensors.function(name, Arguments(exact=False)))
             return _BUILTIN_RESULTS.get(name, ANY)
     return ANY
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from nncheck.analysis.eager.frame import Frame
 from nncheck.analysis.index.matching import fits, is_unknown
 from nncheck.analysis.names.annotations import declared
 from nncheck.analysis.names.scopes import Function, bound_names
@@ -31,12 +30,14 @@ def can_declare(compiler: Compiler, function: Function, name: str, type_: Type) 
     for parameter in function.node.parameters:
         if parameter.annotation and function.bindings.get(parameter.name) == [parameter]:
             variables[parameter.name] = declared(function.parent, parameter.annotation)
-    python = Frame(compiler.builder.interpreter(None), function, variables)
+    python = compiler.builder.interpreter(None)
     return all(
         not is_unknown(found := types.get(value, ANY))
         and fits(found, wanted)
         # To the compiler, a dtype is an int.
-        and not contradicting(python.evaluate(value), wanted, tuple_is_list=True)
+        and not contradicting(
+            python.evaluate_in(function, value, variables), wanted, tuple_is_list=True
+        )
         for value, wanted in stored
     )
 

@@ -1,0 +1,1 @@
+"""Which values share memory, what is written, and what backward needs."""

@@ -1,1 +1,0 @@
-"""Follow Python code without running it, with values that are partly known."""

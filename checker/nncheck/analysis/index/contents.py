@@ -1,0 +1,109 @@
+"""The calls, writes and conditions in a body, found once and without following it."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import Any, TypeVar
+
+from nncheck.analysis.index.predicates import atoms, predicate, subjects
+from nncheck.analysis.names.scopes import Class, Function, Scope
+from nncheck.source import tree
+
+_Node = TypeVar("_Node", bound=tree.Node)
+
+
+class Index:
+    """That of a function covers its inner functions. That of a module or class does not."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._nodes: dict[type, list[Any]] = defaultdict(list)  # Any: nodes of that class
+        skip = () if isinstance(scope, Function) else (tree.FunctionDef, tree.ClassDef)
+        for node in tree.walk(*scope.body, skip=skip):
+            self._nodes[type(node)].append(node)
+
+    def __getitem__(self, kind: type[_Node]) -> list[_Node]:
+        return self._nodes[kind]
+
+    def calls_of(self, method: str) -> list[tree.Call]:
+        """The calls of a method of this name, on whatever object."""
+        return [call for call in self[tree.Call] if getattr(call.func, "attr", None) == method]
+
+    @cached_property
+    def targets(self) -> list[tree.Expr]:
+        """All that is assigned to, with `=` or an operator."""
+        found = [target for item in self[tree.Assign] for target in item.targets]
+        found += [item.target for item in self[tree.AnnAssign]]
+        found += [item.target for item in self[tree.AugAssign]]
+        for target in found:
+            found += target.items if isinstance(target, tree.Tuple | tree.List) else ()
+        return found
+
+    @cached_property
+    def names(self) -> set[str]:
+        return {node.id for node in self[tree.Name]}
+
+    @cached_property
+    def own_attributes(self) -> set[str]:
+        """What a method asks of its receiver, or of `super()`."""
+        scope, found = self._scope, set()
+        first = scope.node.parameters[:1] if isinstance(scope, Function) else []
+        for node in self[tree.Attribute] if first else ():
+            match node.value:
+                case tree.Name(id=name) if name == first[0].name:
+                    found.add(node.attr)
+                case tree.Call(func=tree.Name(id="super")):
+                    found.add(node.attr)
+        return found
+
+    @cached_property
+    def tests(self) -> list[tree.Expr]:
+        """The conditions that choose between branches, each without `not`, `and` and `or`."""
+        tests = [node.test for node in self[tree.If]] + [node.test for node in self[tree.IfExp]]
+        return sorted((atom for test in tests for atom in atoms(test)), key=lambda a: a.start)
+
+    @cached_property
+    def tested_names(self) -> set[str]:
+        return {name for test in self.tests for name in subjects(test)}
+
+    @cached_property
+    def repeated_tests(self) -> list[list[tree.Expr]]:
+        """For each predicate that is tested more than once, its places in order."""
+        groups: dict[Hashable, list[tree.Expr]] = {}
+        for test in self.tests if len(self.tests) > 1 else ():
+            groups.setdefault(predicate(test).key, []).append(test)
+        return [group for group in groups.values() if len(group) > 1]
+
+
+def index(scope: Scope) -> Index:
+    if Index not in scope.derived:
+        scope.derived[Index] = Index(scope)
+    found: Index = scope.derived[Index]
+    return found
+
+
+def methods(cls: Class) -> Iterator[Function]:
+    """Its own, and those of its bases."""
+    return (f for base in cls.mro if isinstance(base, Class) for f in base.functions)
+
+
+def reached(cls: Class, name: str) -> list[Function]:
+    """The methods of that name, and all that they mention on their receiver."""
+    bases = [base for base in cls.mro if isinstance(base, Class)]
+    names, found = [name], []
+    for each in names:
+        for method in (f for base in bases for f in base.functions_by_name.get(each, ())):
+            found.append(method)
+            names += sorted(index(method).own_attributes.difference(names))
+    return found
+
+
+def assigned_later(cls: Class) -> dict[str, list[Function]]:
+    """For each attribute that a method other than `__init__` assigns, those methods."""
+    if assigned_later not in cls.derived:
+        cls.derived[assigned_later] = {}
+        for method in (f for f in methods(cls) if f.name != "__init__"):
+            for name in method.assigned_attributes:
+                cls.derived[assigned_later].setdefault(name, []).append(method)
+    found: dict[str, list[Function]] = cls.derived[assigned_later]
+    return found

@@ -1,0 +1,64 @@
+"""Find the model of a call or an attribute. This module is the interpreter's `Library`."""
+
+from nncheck.analysis.models import builtins, containers, modules, tensors  # noqa: F401 - they register
+from nncheck.analysis.models.table import MODELS, UNMODELLED
+from nncheck.analysis.names.scopes import External
+from nncheck.analysis.python.calls import Calls
+from nncheck.analysis.python.domain import Call
+from nncheck.analysis.python.kinds import is_tensor
+from nncheck.analysis.python.values import Items, Member, Object, Table, Tracked, Value, is_live
+from nncheck.facts import library
+from nncheck.types import ANY, TENSOR, Instance
+
+_OWNERS: dict[type, str] = {
+    str: "builtins.str", Items: "builtins.list", Table: "builtins.dict", Object: modules.MODULE,
+}  # fmt: skip
+
+
+def has_model(name: str) -> bool:
+    return name in MODELS
+
+
+def external_attribute(owner: Instance | Object, name: str) -> Value:
+    return (
+        modules.layer_attribute(owner, name)
+        if isinstance(owner, Object)
+        else tensors.attribute(name)
+    )
+
+
+def call_external(machine: Calls, name: str, call: Call) -> Value:
+    owner, _, last = name.rpartition(".")
+    first = call.get(0, "self")
+    if library.layer(name):
+        return machine.instantiate(External(name), call)
+    if library.layer(owner) or (owner == TENSOR.name and isinstance(first, Tracked)):
+        if isinstance(first, Object | Tracked):
+            return call_member(machine, first, last, call.with_positional(*call.positional[1:]))
+    elif (model := MODELS.get(name)) and (found := model(machine, last, call)) is not UNMODELLED:
+        return found
+    is_torch = owner.startswith(("torch", "math"))
+    known = tensors.function(name, call) if is_torch else builtins.RESULTS.get(name, ANY)
+    return machine.domain.function(name, call, known)
+
+
+def call_member(machine: Calls, receiver: Value, name: str, call: Call) -> Value:
+    """A method of a builtin value, of a tensor, or of one of torch's classes."""
+    name = name.rpartition(".")[2]
+    owner = modules.MODULE if name == "__call__" else _OWNERS.get(type(receiver))
+    if (
+        owner
+        and isinstance(receiver, Items | Object | Table | str)
+        and (model := MODELS.get(f"{owner}.{name}"))
+    ):
+        found = model(machine, name, call.with_positional(receiver, *call.positional))
+        if found is not UNMODELLED:
+            return found
+    known = tensors.method(name, call) if is_tensor(receiver) else ANY
+    if isinstance(receiver, Tracked):
+        return machine.domain.method(name, receiver, call, known)
+    if isinstance(receiver, Items | Table):
+        machine.disturb(receiver)
+    if is_live(receiver) or any(map(is_live, call.values)):
+        return machine.domain.unfollowed(Member(receiver, name), call, known)
+    return known

@@ -1,0 +1,27 @@
+"""The tables in which models are registered."""
+
+from collections.abc import Callable
+from typing import TypeAlias, TypeVar
+
+from nncheck.analysis.python.calls import Calls
+from nncheck.analysis.python.domain import Call
+from nncheck.analysis.python.values import OneOf, Value
+
+UNMODELLED = OneOf([])
+"""What a model gives for arguments that it does not cover."""
+
+Model: TypeAlias = Callable[[Calls, str, Call], Value]
+"""It gets the last part of the name. For a method, the first argument is the receiver."""
+_Model = TypeVar("_Model", bound=Model)
+
+MODELS: dict[str, Model] = {}
+
+
+def models(owner: str, names: str) -> Callable[[_Model], _Model]:
+    """Register a function as the model of some members of a module or class."""
+
+    def register(model: _Model) -> _Model:
+        MODELS.update({f"{owner}.{name}": model for name in names.split()})
+        return model
+
+    return register

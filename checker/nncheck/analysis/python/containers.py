@@ -1,0 +1,277 @@
+"""Lists, tuples, dicts and torch's containers: going through them, reading and changing them."""
+
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from nncheck.analysis.names.annotations import SEQUENCE
+from nncheck.analysis.python import operations
+from nncheck.analysis.python.heap import LONGEST, copy_of, merged, samples
+from nncheck.analysis.python.kinds import (
+    as_items,
+    children,
+    is_constant,
+    is_container,
+    is_dict_container,
+    is_module,
+    is_sequence,
+    is_tensor,
+)
+from nncheck.analysis.python.outside import Outside
+from nncheck.analysis.python.parts import reachable
+from nncheck.analysis.python.paths import join
+from nncheck.analysis.python.values import (
+    NOTHING,
+    Items,
+    Key,
+    Kind,
+    Object,
+    OneOf,
+    Table,
+    Tracked,
+    Value,
+    doubted,
+    either,
+    is_live,
+    options,
+    shown_options,
+    type_of,
+    widened,
+)
+from nncheck.facts.script_types import DICT, LIST, TUPLE, held
+from nncheck.source import tree
+from nncheck.types import ANY, INT, STR, TENSOR, Instance, TupleType
+
+
+def key_of(value: Value) -> Key:
+    return value if is_constant(value) else ...
+
+
+class Containers(Outside):
+    def attribute(self, owner: Value, name: str, node: tree.Node) -> Value:
+        raise NotImplementedError
+
+    def set_attribute(self, owner: Value, name: str, value: Value, node: tree.Node) -> None:
+        raise NotImplementedError
+
+    def sequence(self, key: Hashable, kind: Kind, items: Items) -> Items:
+        """A new sequence with these items."""
+        is_long = len(items.values) > LONGEST and not self.summarises
+        return self.make(key, samples(kind, items.values) if is_long else replace_kind(items, kind))
+
+    def items(self, value: Value, node: tree.Node) -> Items:
+        """The items of a sequence, the rows of a tensor, or the keys of a dict."""
+        match value:
+            case Tracked():
+                row = as_items(value.known).values[0]
+                return Items("list", [self.domain.part(node, value, ..., row)], exact=False)
+            case OneOf() if is_live(value):
+                count = len(shown_options(value))
+                cases = [
+                    (n, self.items(v, node)) for n, v in enumerate(value.values) if v is not None
+                ]
+                found, *others = (
+                    v if n < count else replace(v, values=[*map(doubted, v.values)])
+                    for n, v in cases
+                )
+                for other in others:
+                    found = merged(found, other, join, found if found.place else other)  # type: ignore[assignment]
+                return found
+            case Table() if value.place:
+                return Items("list", [*value.entries, *[ANY] * (not value.exact)], value.exact)
+            case Object(prototype=Object()) if not is_dict_container(value):
+                members = self.entries(value, node)
+                listed = [*members.entries.values(), *options(members.rest)]
+                return Items("list", listed, members.exact)
+        return as_items(value.model if isinstance(value, Object) else value)
+
+    def entries(self, value: Value, node: tree.Node) -> Table:
+        """What a dict holds, or a container of modules by name."""
+        if isinstance(value, Table):
+            rest = either((value.rest, self._original(value, ...)))
+            return Table(value.entries, value.exact, rest=rest)
+        if isinstance(value, Object) and is_container(value) and value.prototype:
+            model, stored = value.prototype, value.members
+            sure = children(model)
+            names = [n for n, v in model.state.attributes.items() if n in sure or _may_be_module(v)]
+            table = Table(
+                {n: self.attribute(value, str(n), node) for n in (*names, *stored.entries)}
+            )
+            table.exact = model.state.exact and stored.exact
+            if not table.exact:  # those that its constructor was not seen to add
+                other = self.original_attribute(value, "*")
+                table.rest = self.possible(other) if table.entries else other
+            return table
+        if isinstance(value, Object) and is_container(value):
+            return Table.of(children(value), value.state.exact)
+        return Table({}, False, rest=self.item(value, ANY, node) if is_live(value) else NOTHING)
+
+    def _original(self, table: Table, key: Key) -> Value:
+        return table.original(key) if table.original and not table.exact else NOTHING
+
+    def item(self, owner: Value, key: Value, node: tree.Node) -> Value:
+        """`owner[key]`, for an index that is no slice."""
+        match owner:
+            case OneOf():
+                return (
+                    self.each(owner, lambda o: self.item(o, key, node)) if is_live(owner) else ANY
+                )
+            case Tracked():
+                return self.domain.part(node, owner, key_of(key), self.item(owner.known, key, node))
+            case Object() if is_container(owner) and (
+                isinstance(key, str) or is_dict_container(owner)
+            ):
+                return self.item(self.entries(owner, node), key, node)
+            case Object() if self.summarises and not is_container(owner):
+                self.domain.escape(owner)
+                return self.unknown(node)
+            case Table():
+                return self._entry(owner, key, node)
+            case Items() | TupleType() | Object():
+                return self._element(owner, key, node)
+        if is_tensor(owner) or type_of(owner) == STR:
+            return TENSOR if is_tensor(owner) else STR
+        found = held(owner, DICT)[1:] or held(owner, LIST) or held(owner, TUPLE)
+        return (found or held(owner, SEQUENCE) or (ANY,))[0] if type_of(key) in (INT, STR) else ANY
+
+    def _entry(self, table: Table, key: Value, node: tree.Node) -> Value:
+        if is_constant(key):
+            found = table.entries[key] if key in table.entries else self._original(table, key)
+            found = either((found, self.possible(table.rest)))
+            return ANY if found is NOTHING else found
+        if not (table.exact or self.summarises):
+            return ANY
+        rest = self.entries(table, node).rest
+        return self.domain.any_of(node, [*table.entries.values(), *[rest] * (rest is not NOTHING)])
+
+    def _element(self, owner: Value, key: Value, node: tree.Node) -> Value:
+        items = self.items(owner, node)
+        if isinstance(key, int) and items.exact:
+            return items.values[key] if -len(items.values) <= key < len(items.values) else ANY
+        is_as_given = isinstance(key, int) and items not in self.altered
+        if is_as_given and items.place and (anywhere := items.place.children.get((..., False))):
+            return self.opened_part(items.place, key_of(key), anywhere.template)
+        return self.domain.any_of(node, items.values)
+
+    def sliced(self, owner: Value, bounds: Sequence[Value], node: tree.Node) -> Value:
+        if isinstance(owner, Instance | str):
+            return TENSOR if is_tensor(owner) else widened(owner)
+        if not (is_sequence(owner) or (self.summarises and isinstance(owner, Object))):
+            return ANY
+        items = self.items(owner, node)
+        known = [bound for bound in bounds if bound is None or isinstance(bound, int)]
+        if items.exact and len(known) == len(bounds):
+            with suppress(ValueError):
+                return self.make(node, Items(items.kind, items.values[slice(*known)]))
+        some = [self.domain.any_of(node, items.values)] if items.place else items.values
+        return self.make(node, samples(items.kind, some))
+
+    def combined(self, left: Value, op: str, right: Value, node: tree.Node) -> Value:
+        """`+` and `*` of sequences."""
+        items = self.items(left, node)
+        if op == "+":
+            more = self.items(right, node)
+            both = Items("list", items.values + more.values, items.exact and more.exact)
+            return self.sequence(node, items.kind if is_sequence(left) else more.kind, both)
+        values = [self.domain.copied(node, value) for value in items.values]
+        if isinstance(right, int) and right <= LONGEST and not any(map(is_live, values)):
+            return self.sequence(node, items.kind, Items("list", values * right, items.exact))
+        return self.make(node, samples(items.kind, values))
+
+    def set_item(self, owner: Value, key: Value, value: Value, node: tree.Node) -> None:
+        match owner:
+            case OneOf():
+                self.each(owner, lambda option: self.set_item(option, key, value, node))
+            case Tracked():
+                self.domain.store(node, owner, value, [key])
+            case Object() if is_container(owner):
+                self.add_child(owner, str(key) if isinstance(key, int) else key, value, node)
+            case Table():
+                self.alter(owner, self.stored(owner, key, self._kept(owner, value, node)))
+            case Items():
+                value, values = self._kept(owner, value, node), list(owner.values)
+                if owner.exact and isinstance(key, int) and -len(values) <= key < len(values):
+                    values[key] = value
+                elif owner.place:
+                    values = [join(old, self.possible(value)) for old in values] or [value]
+                else:
+                    values = [
+                        value if v is None else operations.soft_join([v, value]) for v in values
+                    ]
+                self.alter(owner, Items(owner.kind, values, owner.exact))
+            case _:
+                self.domain.escape(owner, value)
+
+    def stored(self, table: Table, key: Value, value: Value) -> Table:
+        """The contents of a dict after one more entry."""
+        if is_constant(key):
+            return Table(table.entries | {key: value}, table.exact, rest=table.rest)
+        if self.summarises:
+            return Table(table.entries, False, rest=either((table.rest, value)))
+        # A container of modules may be built from it, and that needs samples.
+        sample = {f"?{len(table.entries)}": value} if is_module(value) else {}
+        return Table(table.entries | sample, exact=False)
+
+    def update(self, table: Table, source: Value, node: tree.Node) -> None:
+        """Add the entries of a dict, or of a sequence of pairs."""
+        new = copy_of(table)
+        assert isinstance(new, Table)
+        if is_sequence(source):
+            items = self.items(source, node)
+            pairs = [(self.item(v, 0, node), self.item(v, 1, node)) for v in items.values]
+            exact, rest = items.exact, either(())
+        else:
+            more = self.entries(source, node)
+            pairs, exact, rest = [*more.entries.items()], more.exact, more.rest
+        for key, value in pairs:
+            new = self.stored(
+                new, key if exact or not self.summarises else ANY, self._kept(table, value, node)
+            )
+        self.alter(table, Table(new.entries, new.exact and exact, rest=either((new.rest, rest))))
+
+    def add_child(self, owner: Object, name: Value, value: Value, node: tree.Node) -> None:
+        """Set an attribute whose name is computed."""
+        if not isinstance(name, str):
+            name = str(len(owner.model.state.attributes))
+            self.disturb(owner)
+        self.set_attribute(owner, name, value, node)
+
+    def extend(self, owner: Value, more: Items, node: tree.Node) -> None:
+        is_sure = more.exact and not self.repeats
+        if isinstance(owner, Items):
+            values = owner.values + [self._kept(owner, value, node) for value in more.values]
+            is_exact = owner.exact and is_sure and len(values) <= LONGEST
+            self.alter(
+                owner, Items(owner.kind, values) if is_exact else samples(owner.kind, values, owner)
+            )
+        elif isinstance(owner, Object):
+            for value in more.values:
+                self.set_attribute(owner, str(len(self.entries(owner, node).entries)), value, node)
+            if not is_sure:
+                self.disturb(owner)
+
+    def disturb(self, value: Value, gained: Value = NOTHING) -> None:
+        """Note that a value was changed in a way that is not known, and what it may have gained."""
+        cell = (
+            value.members
+            if isinstance(value, Object) and (value.built or value.prototype)
+            else value
+        )
+        if isinstance(cell, Table):
+            self.alter(cell, Table(cell.entries, exact=False, rest=either((cell.rest, gained))))
+        elif isinstance(cell, Items) and cell.kind != "tuple":
+            self.alter(cell, samples(cell.kind, [*cell.values, gained], cell))
+
+    def _kept(self, owner: Items | Table, value: Value, node: tree.Node) -> Value:
+        """A value to put in a container. Outside a summary, none may come to hold itself."""
+        if not owner.place and isinstance(value, Items | Table | OneOf):
+            return ANY if any(part is owner for part in reachable(value)) else value
+        return self.domain.copied(node, value)
+
+
+def replace_kind(items: Items, kind: Kind) -> Items:
+    return Items(kind, items.values, items.exact)
+
+
+def _may_be_module(value: Value) -> bool:
+    return any(option is ANY or is_module(option) for option in options(value))
