@@ -23,7 +23,6 @@ FAMILIES = [
     for family in known_families()
     if any(re.search("Found by:.*`check", page(c)) for c in known_codes() if c.startswith(family))
 ]
-NOT_YET = {(spelling, "alias") for spelling in SPELLINGS}
 
 
 def originals():
@@ -85,9 +84,7 @@ def verdicts(shared_project):
 
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("spelling", SPELLINGS)
-def test_spelling_changes_no_finding(verdicts, spelling, family, request):
-    if (spelling, family) in NOT_YET:
-        request.applymarker(pytest.mark.xfail(reason="the analysis still reads spelling"))
+def test_spelling_changes_no_finding(verdicts, spelling, family):
     differences = [
         f"only {(one | other)[key]}"
         for one, other in verdicts[spelling]

@@ -36,7 +36,7 @@ class _Residency:
 
     @contextmanager
     def relieving(self) -> Iterator[None]:
-        """Relieve between the operators of code that calls no hook, like a compiled backward pass."""
+        """Relieve between the operators of code that calls no hook, like a compiled backward."""
         if not self._files:
             yield
             return
