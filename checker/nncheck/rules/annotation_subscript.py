@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from nncheck.analysis.index.contents import index
 from nncheck.analysis.names.scopes import Class, External, Function, Module, Scope, Site, Symbol
 from nncheck.facts import library
 from nncheck.rules import fixes
@@ -41,7 +42,8 @@ def _in_block(
                     yield from _in_annotations(scope, annotations)
                 yield from _in_block(scope, node.decorators)
                 yield from _in_block(scope, [p.default for p in node.parameters if p.default])
-                yield from _in_block(scope.define(node), node.body)
+                if _may_hold_one(inner := scope.define(node)):
+                    yield from _in_block(inner, node.body)
             case tree.ClassDef():
                 yield from _in_block(scope, [*node.decorators, *node.bases, *node.keywords])
                 yield from _in_block(scope.define(node), node.body)
@@ -62,6 +64,13 @@ def _in_block(
                 yield from _in_block(
                     scope, tree.children(node), is_guarded=isinstance(node, tree.With)
                 )
+
+
+def _may_hold_one(function: Scope) -> bool:
+    found = index(function)
+    subscripted = (function.resolve(node.value) for node in found[tree.Subscript])
+    has_scopes = any((found[tree.FunctionDef], found[tree.ClassDef]))
+    return has_scopes or any(map(_takes_no_subscript, subscripted))
 
 
 def _in_annotations(scope: Scope, annotations: Sequence[tree.Expr | None]) -> Iterator[Detection]:

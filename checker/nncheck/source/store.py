@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeAlias
 
 from nncheck.source import pieces, tree
 from nncheck.source.cache import Cache
@@ -15,12 +16,16 @@ from nncheck.source.workers import in_workers, with_room, worker_count
 FOLDER = "folder"
 _BYTES_FOR_A_WORKER = 300_000
 
+Notes: TypeAlias = dict[tree.Definition | None, dict[object, Any]]
+"""What has been worked out from each definition in a tree, and under None from its top level."""
+
 
 class Parsed:
     """A file's layout and tree, which is loaded from its stored form when it is first needed."""
 
     def __init__(self, source: SourceFile | bytes) -> None:
         self._stored = b""
+        self.notes: Notes = {}
         if isinstance(source, bytes):
             self._stored, self.layout = source, source[: source.index(b"\n")].decode()
         else:
@@ -43,6 +48,7 @@ class Parsed:
         """Free the tree, if it can be loaded again."""
         for name in ("body", "definitions") if self._stored else ():
             vars(self).pop(name, None)
+        self.notes = {}
 
     def take_read(self) -> list[str]:
         """The pieces whose statements anyone has asked for since the last call."""

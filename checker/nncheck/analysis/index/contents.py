@@ -16,7 +16,7 @@ class Index:
     """That of a function covers its inner functions. That of a module or class does not."""
 
     def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+        self._first = scope.node.parameters[:1] if isinstance(scope, Function) else []
         self._nodes: dict[type, list[Any]] = defaultdict(list)  # Any: nodes of that class
         skip = () if isinstance(scope, Function) else (tree.FunctionDef, tree.ClassDef)
         for node in tree.walk(*scope.body, skip=skip):
@@ -46,8 +46,7 @@ class Index:
     @cached_property
     def own_attributes(self) -> set[str]:
         """What a method asks of its receiver, or of `super()`."""
-        scope, found = self._scope, set()
-        first = scope.node.parameters[:1] if isinstance(scope, Function) else []
+        first, found = self._first, set()
         for node in self[tree.Attribute] if first else ():
             match node.value:
                 case tree.Name(id=name) if name == first[0].name:
@@ -76,9 +75,9 @@ class Index:
 
 
 def index(scope: Scope) -> Index:
-    if Index not in scope.derived:
-        scope.derived[Index] = Index(scope)
-    found: Index = scope.derived[Index]
+    if Index not in scope.syntax:
+        scope.syntax[Index] = Index(scope)
+    found: Index = scope.syntax[Index]
     return found
 
 

@@ -40,14 +40,14 @@ class Project:
             is_folder = self._state(path) == FOLDER and path.suffix not in (".py", ".pyi")
             if not is_folder:
                 try:
-                    self._parsed[path] = self.sources.parsed(path)
+                    self._parsed[path] = parsed = self.sources.parsed(path)
                 except SourceError:
                     self._texts.add(path)
                     raise
-            body = [] if is_folder else self._parsed[path].body
+            body, notes = ([], {}) if is_folder else (parsed.body, parsed.notes)
             folder = path if is_folder else path.parent if path.stem == "__init__" else None
             name = _dotted_name(path, self._top(path))
-            self._modules[path] = Module(self, path, name, body, folder)
+            self._modules[path] = Module(self, path, name, body, folder, notes)
         return self._modules[path]
 
     def find(self, name: str, importer: Module) -> Module | External | None:
@@ -75,6 +75,8 @@ class Project:
 
     def take_needs(self) -> Needs:
         """All that has been read through this project, which is then of no further use."""
+        for module in self._modules.values():
+            module.discard()
         needs: dict[str, list[str]] = {str(path): [] for path in self._sought}
         needs |= {str(path): parsed.take_read() for path, parsed in self._parsed.items()}
         return needs | {str(path): [WHOLE] for path in self._texts}

@@ -6,14 +6,15 @@ Everything is worked out when it is first asked for. None stands for a name that
 import builtins
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias, cast
 
+from nncheck.analysis.names.once import once, syntactic
 from nncheck.facts import library
 from nncheck.source import tree
 from nncheck.source.file import SourceFile
-from nncheck.source.store import Sources
+from nncheck.source.store import Notes, Sources
 from nncheck.types import Type
 
 _DEFINITIONS = (tree.FunctionDef, tree.ClassDef)
@@ -70,6 +71,7 @@ class Scope:
 
     def __init__(self, parent: "Scope | None", name: str) -> None:
         self.parent = parent
+        self.module: Module = parent.module if parent else cast(Module, self)
         self.name = name
         self._symbols: dict[str, Symbol | None] = {}
         self._visible: dict[str, Symbol | None] = {}
@@ -84,33 +86,38 @@ class Scope:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
 
-    @cached_property
-    def module(self) -> "Module":
-        if isinstance(self, Module):
-            return self
-        assert self.parent is not None
-        return self.parent.module
+    @once
+    def syntax(self) -> dict[object, Any]:
+        """As `derived`, for what follows from its own nodes alone. It is kept with the tree.
+
+        So it serves every project that reads that tree, and must hold no scope.
+        """
+        _ = self.body  # which thus counts as read
+        return self.module.notes.setdefault(getattr(self, "node", None), {})
 
     @property
     def annotation_scope(self) -> "Scope":
         """Where the names in its annotations are looked up: for a signature, around it."""
         return self.parent if isinstance(self, Function) else self
 
-    @cached_property
+    @once
     def qualname(self) -> str:
         """Its dotted name within its file."""
         if self.parent is None:
             return "<module>"
         return self.name if self.parent.parent is None else f"{self.parent.qualname}.{self.name}"
 
-    @cached_property
+    @syntactic
     def statements(self) -> list[tree.Stmt]:
         """Its statements at every depth, without those of the definitions in it."""
         return list(nested_statements(self.body))
 
-    @cached_property
+    @syntactic
     def bindings(self) -> dict[str, list[tree.Node]]:
         """For each name, the statements whose binding of it may be the last. `*` is a name."""
+        return self._bind()
+
+    def _bind(self) -> dict[str, list[tree.Node]]:
         bindings: dict[str, list[tree.Node]] = {}
         certain = set() if isinstance(self, Function) else set(self.body)
         for statement in self.statements:
@@ -121,7 +128,7 @@ class Scope:
                 bindings.setdefault(name, []).append(statement)
         return bindings
 
-    @cached_property
+    @once
     def functions_by_name(self) -> "dict[str, list[Function]]":
         found: dict[str, list[Function]] = {}
         for statement in self.statements:
@@ -149,6 +156,12 @@ class Scope:
             if isinstance(statement, _DEFINITIONS):
                 yield (inner := self.define(statement))
                 yield from inner.definitions()
+
+    def discard(self) -> None:
+        """Empty it and the scopes in it, so that a cache that holds one holds nothing more."""
+        for inner in self._definitions.values():
+            inner.discard()
+        vars(self).clear()
 
     def own(self, name: str) -> "Symbol | None":
         """What a name that is bound in this very scope stands for."""
@@ -221,10 +234,17 @@ class Module(Scope):
     """`folder` holds the submodules of a package."""
 
     def __init__(
-        self, project: Finder, path: Path, name: str, body: list[tree.Stmt], folder: Path | None
+        self,
+        project: Finder,
+        path: Path,
+        name: str,
+        body: list[tree.Stmt],
+        folder: Path | None,
+        notes: Notes | None = None,
     ) -> None:
         super().__init__(None, name)
         self._body = body
+        self.notes = {} if notes is None else notes
         self.project = project
         self.path = path
         self.folder = folder
@@ -238,12 +258,12 @@ class Module(Scope):
     def file(self) -> SourceFile:
         return self.project.sources.file(self.path)
 
-    @cached_property
+    @syntactic
     def postpones_annotations(self) -> bool:
         imports = self.bindings.get("annotations", [])
         return any(isinstance(i, tree.Import) and i.module == "__future__" for i in imports)
 
-    @cached_property
+    @syntactic
     def packages(self) -> frozenset[str]:
         """The top-level packages that it imports."""
         imports = [item for item in self.statements if isinstance(item, tree.Import)]
@@ -255,7 +275,7 @@ class Module(Scope):
         """Whether it imports torch, or nnref in its place."""
         return "torch" in self.packages or self.uses_only_nnref
 
-    @cached_property
+    @once
     def is_foreign(self) -> bool:
         """Whether it is a library's, and knows nothing of torch. Such code can be vast."""
         return not self.uses_torch and self.project.is_installed(self)
@@ -265,7 +285,7 @@ class Module(Scope):
         is_outside = self.name.partition(".")[0] != "nnref"
         return is_outside and "nnref" in self.packages and "torch" not in self.packages
 
-    @cached_property
+    @syntactic
     def rebound(self) -> frozenset[str]:
         """The names that a function declares `global`."""
         definitions = (item for item in self.statements if isinstance(item, tree.Definition))
@@ -303,7 +323,7 @@ class Definition(Scope):
     def body(self) -> list[tree.Stmt]:
         return self.node.body
 
-    @cached_property
+    @once
     def decorators(self) -> dict[str, tree.Expr]:
         """Each decorator by its external name, called or not; others go by `?` and their text."""
         found = {}
@@ -320,9 +340,8 @@ class Function(Definition):
         super().__init__(parent, node.name)
         self.node = node
 
-    @cached_property
-    def bindings(self) -> dict[str, list[tree.Node]]:
-        bindings = super().bindings
+    def _bind(self) -> dict[str, list[tree.Node]]:
+        bindings = super()._bind()
         for parameter in self.node.parameters:
             bindings.setdefault(parameter.name, []).insert(0, parameter)
         for statement in self.statements:
@@ -344,7 +363,7 @@ class Function(Definition):
     def is_property(self) -> bool:
         return not self.decorators.keys().isdisjoint(library.PROPERTIES)
 
-    @cached_property
+    @once
     def overloads(self) -> "list[Function]":
         """The other definitions of its name that declare one of its signatures."""
         namesakes = self.parent.functions_by_name.get(self.name, [])
@@ -356,7 +375,7 @@ class Function(Definition):
         """Whether a call gives a generator or a coroutine, and not the function's result."""
         return self.node.is_async or self.node.yields
 
-    @cached_property
+    @syntactic
     def assigned_attributes(self) -> set[str]:
         """The names of the attributes that it assigns, on whatever object."""
         targets: list[tree.Node] = []
@@ -386,7 +405,7 @@ class Class(Definition):
             self._order = [self, *self._ancestors()]
         return self._order
 
-    @cached_property
+    @once
     def external_bases(self) -> frozenset[str]:
         return frozenset(base.name for base in self.mro if isinstance(base, External))
 
@@ -399,13 +418,13 @@ class Class(Definition):
         """Whether it is one, or else has a `forward` and a base that is not known."""
         return self.is_module or (None in self.mro and self.member("forward") is not None)
 
-    @cached_property
+    @syntactic
     def annotations(self) -> dict[str, tree.AnnAssign]:
         """The annotated names of its own body."""
         annotated = (item for item in self.statements if isinstance(item, tree.AnnAssign))
         return {a.target.id: a for a in annotated if isinstance(a.target, tree.Name)}
 
-    @cached_property
+    @once
     def replaced_members(self) -> frozenset[str]:
         """The names that its methods assign on the class, through `__class__` or `type`."""
         return frozenset(name for f in self.functions for name in f.node.class_writes)

@@ -37,6 +37,7 @@ class Compiler:
         self._classes: dict[Class, ModuleType] = {}
         self._syntax: dict[Function, list[Fault]] = {}
         self._depth = 0
+        self.any_module = ModuleType(None, ["torch.nn.Module"])
 
     def instance(self, made: Object) -> Compiled:
         """Everything that scripting a module compiles."""

@@ -5,12 +5,11 @@ A function that never compiles cannot be broken for TorchScript, whatever is cha
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from nncheck.analysis.names.annotations import written
 from nncheck.analysis.names.scopes import Function, nested_statements
 from nncheck.analysis.script.compiler import Compiler, reachable
-from nncheck.analysis.script.model import Compiled, ModuleType
+from nncheck.analysis.script.model import Compiled
 from nncheck.analysis.script.statements import Body
 from nncheck.source import tree
 from nncheck.types import TupleType, Type
@@ -22,12 +21,7 @@ def for_any_instance(compiler: Compiler, function: Function) -> Compiled:
         return compiler.function(function, compiler.script_class(function.owner))
     names = [parameter.name for parameter in function.node.parameters]
     is_bound = function.has_receiver or names[:1] == ["self"]
-    return compiler.function(function, _any_module(compiler) if is_bound else None)
-
-
-@lru_cache(maxsize=1)
-def _any_module(_: Compiler) -> ModuleType:
-    return ModuleType(None, ["torch.nn.Module"])
+    return compiler.function(function, compiler.any_module if is_bound else None)
 
 
 def hook_inputs(function: Function) -> TupleType | None:
