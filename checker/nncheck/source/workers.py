@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 _Result = TypeVar("_Result")
 _Item = TypeVar("_Item")
 _MOST_WORKERS = 8
+_SLOTS_OF_A_HUGE_FRAME = 1 << 17
 _ITEMS_IN_A_BATCH = 6
 
 
@@ -29,6 +30,9 @@ def with_room(work: Callable[[], _Result]) -> _Result:
         except BaseException as error:
             outcome.set_exception(error)
 
+    # CPython maps a block of 16 KB for frames whenever one is full, and unmaps it on return, which
+    # costs dearly in deep recursion. One huge frame gets a block of twice its size, and shares it.
+    run.__code__ = run.__code__.replace(co_stacksize=_SLOTS_OF_A_HUGE_FRAME)
     limit, stack, collecting = sys.getrecursionlimit(), threading.stack_size(), gc.isenabled()
     sys.setrecursionlimit(20_000)
     threading.stack_size(255 << 20)
