@@ -29,8 +29,8 @@ def check_files(
 ) -> Iterator[tuple[Path, Outcome, Needs]]:
     """Each file with its outcome, and what this rests on.
 
-    Files share only their trees. So no outcome depends on which files came before, and all that it
-    rests on is read while it is worked out.
+    Files share only their trees, and what `Project.ask` answers. So no outcome depends on which
+    files came before, and all that it rests on is read while it is worked out.
     """
 
     def check(file: Path) -> tuple[Outcome, Needs]:
@@ -48,7 +48,7 @@ def check_files(
         return result
 
     def analyse(file: Path) -> tuple[Outcome, Needs]:
-        project = Project(sources, roots, libraries)
+        project = whole.afresh()
         try:
             outcome = check_file(Analysis(project, script_all=script_all), file, families)
         except SourceError as error:
@@ -61,7 +61,7 @@ def check_files(
         outcome, needs = check(file)
         return outcome, needs, {path: sources.state(as_path(path)) for path in needs}
 
-    as_path = cache(Path)
+    whole, as_path = Project(sources, roots, libraries), cache(Path)
     shared: set[str] = set()  # the files that others have needed, whose trees are kept
     sources.prepare(files)
     # Elsewhere a fork from a thread is not safe.

@@ -3,12 +3,13 @@
 import re
 import sys
 import tomllib
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from nncheck.analysis.names.scopes import External, Module
+from nncheck.analysis.names.scopes import Class, External, Function, Module
 from nncheck.analysis.workspace import WHOLE, Needs
 from nncheck.facts.floors import release
 from nncheck.source.file import SourceError
@@ -30,9 +31,36 @@ class Project:
         self._roots = tuple(roots)
         self._libraries = tuple(libraries)
         self._modules: dict[Path, Module] = {}
-        self._sought: set[Path] = set()
-        self._texts: set[Path] = set()
         self._parsed: dict[Path, Parsed] = {}
+        self._needs: defaultdict[Path, set[str]] = defaultdict(set)
+        self._answers: dict[object, tuple[bool, dict[Path, set[str]]]] = {}
+
+    def afresh(self) -> "Project":
+        """The same project, of which nothing has been read yet."""
+        other = Project(self.sources, self._roots, self._libraries)
+        other._answers = self._answers
+        return other
+
+    def ask(self, question: Callable[[Class | Function], bool], about: Class | Function) -> bool:
+        """An answer that many files need, worked out once and apart from each of them.
+
+        The question must use nothing but the definition that it is given, and ask no other.
+        """
+        key = question, about.module.path, about.node.start
+        if key not in self._answers:
+            self._note_pieces()  # so that they do not count as the other's
+            other = self.afresh()
+            try:
+                self._answers[key] = question(other._twin(about)), other._needs
+            finally:
+                self._add(other._finish())
+        answer, needs = self._answers[key]
+        self._add(needs)
+        return answer
+
+    def take_needs(self) -> Needs:
+        """All that has been read through this project, which is then of no further use."""
+        return {str(path): sorted(pieces) for path, pieces in self._finish().items()}
 
     def module(self, path: Path) -> Module:
         """The module in a file, or in a folder without `__init__.py`. Raises SourceError."""
@@ -42,7 +70,7 @@ class Project:
                 try:
                     self._parsed[path] = parsed = self.sources.parsed(path)
                 except SourceError:
-                    self._texts.add(path)
+                    self._needs[path].add(WHOLE)
                     raise
             body, notes = ([], {}) if is_folder else (parsed.body, parsed.notes)
             folder = path if is_folder else path.parent if path.stem == "__init__" else None
@@ -73,14 +101,6 @@ class Project:
     def submodule(self, package: Module, name: str) -> Module | None:
         return self._first(_candidates((package.folder,), name)) if package.folder else None
 
-    def take_needs(self) -> Needs:
-        """All that has been read through this project, which is then of no further use."""
-        for module in self._modules.values():
-            module.discard()
-        needs: dict[str, list[str]] = {str(path): [] for path in self._sought}
-        needs |= {str(path): parsed.take_read() for path, parsed in self._parsed.items()}
-        return needs | {str(path): [WHOLE] for path in self._texts}
-
     def is_installed(self, module: Module) -> bool:
         """Whether a module belongs to a library and not to the project."""
         holders = {*self._roots, *self._libraries}
@@ -104,14 +124,36 @@ class Project:
                 return max(map(release, floors), default=())
         return sys.version_info[:2]
 
+    def _twin(self, definition: Class | Function) -> Class | Function:
+        outer = definition.parent
+        around = (
+            self._twin(outer)
+            if isinstance(outer, Class | Function)
+            else self.module(outer.module.path)
+        )
+        return around.define(definition.node)
+
+    def _note_pieces(self) -> None:
+        self._add({path: parsed.take_read() for path, parsed in self._parsed.items()})
+
+    def _add(self, needs: Mapping[Path, Iterable[str]]) -> None:
+        for path, pieces in needs.items():
+            self._needs[path].update(pieces)
+
+    def _finish(self) -> dict[Path, set[str]]:
+        self._note_pieces()
+        for module in self._modules.values():
+            module.discard()
+        return self._needs
+
     def _text(self, path: Path) -> str | None:
-        self._texts.add(path)
+        self._needs[path].add(WHOLE)
         with suppress(SourceError):
             return self.sources.file(path).text if self._state(path) else None
         return None
 
     def _state(self, path: Path) -> str:
-        self._sought.add(path)
+        self._needs.setdefault(path, set())
         return self.sources.state(path)
 
     def _top(self, path: Path) -> Path:

@@ -20,6 +20,7 @@ from nncheck.analysis.names.scopes import (
     Variable,
     defaults_to_none,
 )
+from nncheck.analysis.python.calls import Library
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.instances import (
     Builder,
@@ -56,15 +57,17 @@ class Run:
 
 
 class Survey:
-    """What the files of one run share."""
+    """It serves one file."""
 
     def __init__(self, builder: Builder) -> None:
         self._builder = builder
         self._summaries = Summaries(builder, MemoryDomain)
-        self._suspects = Suspects(self._may_write_argument, self._calls_writer)
+        self._suspects = Suspects(self._is_writer, self._calls_writer)
+        self._home: Module | None = None
 
     def runs(self, module: Module) -> tuple[list[Run], dict[Scope, str]]:
         """Also the definitions that could not be followed, each with the reason."""
+        self._home = module
         runs: list[Run] = []
         refused: dict[Scope, str] = {}
 
@@ -173,7 +176,12 @@ class Survey:
             return not own or any(summary.domain.shown_writes for summary in own)
         return False
 
-    def _may_write_argument(self, definition: Class | Function) -> bool:
+    def _is_writer(self, definition: Class | Function) -> bool:
+        if definition.module is self._home:
+            return self.may_write_argument(definition)
+        return definition.module.project.ask(_Question(self._builder.library), definition)
+
+    def may_write_argument(self, definition: Class | Function) -> bool:
         try:
             return self._writes_argument(definition)
         except TooLongError:
@@ -191,6 +199,16 @@ class Survey:
         return any(
             w.target.place.origin == "argument" for s in summaries for w in s.domain.shown_writes
         )
+
+
+@dataclass(frozen=True)
+class _Question:
+    """Whether a definition may write an argument, by a survey of its own."""
+
+    library: Library
+
+    def __call__(self, definition: Class | Function) -> bool:
+        return Survey(Builder(self.library)).may_write_argument(definition)
 
 
 def _is_large(summary: MemorySummary) -> bool:
