@@ -44,15 +44,18 @@ def add_parser(commands: Commands) -> None:
 
 def _handle(options: argparse.Namespace) -> int:
     from nncheck.commands import check, fix
-    from nncheck.commands.gate import Command, Sight, gate, require_baseline
 
     settings = load_settings(vars(options))
     if options.diff:
         return _print_diff(options.paths, settings)
-    require_baseline(settings, update=options.update_baseline)
+    if is_gated := settings.baseline is not None or options.update_baseline:
+        from nncheck.commands import gate  # slow to load
+
+        gate.require_baseline(settings, update=options.update_baseline)
     checked = (fix.fix if options.fix else check.check)(options.paths, settings)
-    sight = Sight(Command.of("check", settings), files=checked.files)
-    gate(checked.report, settings, sight, update=options.update_baseline)
+    if is_gated:
+        sight = gate.Sight(gate.Command.of("check", settings), files=checked.files)
+        gate.gate(checked.report, settings, sight, update=options.update_baseline)
     fix.mention_fixes(checked)
     return deliver(checked.report, settings)
 

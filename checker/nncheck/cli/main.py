@@ -6,7 +6,6 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
-from importlib.metadata import version
 
 from nncheck.cli import annotate, check, effects, explain, run
 from nncheck.commands.settings import UsageError
@@ -16,13 +15,21 @@ from nncheck.findings.text import printable
 _COMMANDS = (run, check, annotate, effects, explain)
 
 
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version  # a tenth of a run that finds all in the cache
+
+        print(f"nncheck {version('nncheck')}")
+        parser.exit()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="nncheck",
         description="Make the type annotations of PyTorch modules true, and keep them true.",
         epilog="Exit code: 0 nothing found, 1 findings, 2 no full verdict.",
     )
-    parser.add_argument("--version", action="version", version=f"nncheck {version('nncheck')}")
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for command in _COMMANDS:
         command.add_parser(commands)

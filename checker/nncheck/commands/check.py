@@ -99,7 +99,8 @@ def check(paths: Sequence[Path], settings: Settings, workspace: Workspace | None
 def _comments_from(sources: Sources, paths: Iterable[str]) -> Iterator[None]:
     """Suppression comments are read through linecache, which keeps an entry without a time."""
     for path in paths:
-        lines = [f"{line}\n" for line in sources.file(Path(path)).lines]
+        file = sources.file(Path(path))
+        lines = [f"{line}\n" for line in file.lines] if b"nncheck" in file.data else []
         linecache.cache[shown_path(path)] = (0, None, lines, path)
     try:
         yield

@@ -16,7 +16,7 @@ from nncheck.source.file import SourceError
 from nncheck.source.store import Sources
 from nncheck.source.workers import in_workers, worker_count
 
-_FILES_FOR_A_WORKER = 100
+_FILES_FOR_A_WORKER = 30
 
 
 def check_files(

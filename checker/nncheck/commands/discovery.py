@@ -73,7 +73,7 @@ def import_folders(root: Path, files: Sequence[Path]) -> tuple[list[Path], list[
     starts = () if sys.flags.safe_path else (Path.cwd(), Path(sys.argv[0]).resolve().parent)
     libraries += entries[1:] if entries[0] in starts else entries
     roots = [root, root / "src"]
-    holders = {folder for file in files for folder in file.parents}
+    holders = {up for folder in {file.parent for file in files} for up in (folder, *folder.parents)}
     # What is checked is the user's own, wherever it is.
     roots += [folder for folder in libraries if folder in holders and folder not in root.parents]
     return list(dict.fromkeys(roots)), [

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from importlib.metadata import version
 from pathlib import Path, PureWindowsPath
 from urllib.parse import quote
 
@@ -62,6 +61,8 @@ def _data(text: str) -> str:
 
 
 def sarif_log(report: Report) -> dict[str, object]:
+    from importlib.metadata import version  # slow to load
+
     codes = sorted({finding.code for finding in report.findings})
     notifications: list[dict[str, object]] = [
         {"level": "error", "message": _message(error)} for error in report.errors

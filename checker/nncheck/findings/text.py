@@ -18,8 +18,9 @@ def counted(number: int, noun: str) -> str:
 
 def printable(text: str) -> str:
     """Users' text on one line, with nothing in it that a terminal or a CI log would obey."""
-    shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-    return shown.replace("##[", "#\\x23[").replace("##vso[", "#\\x23vso[")
+    if not text.isprintable():
+        text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    return text.replace("##[", "#\\x23[").replace("##vso[", "#\\x23vso[")
 
 
 def located(path: str, *numbers: int) -> str:

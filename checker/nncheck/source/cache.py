@@ -1,21 +1,24 @@
 """The cache folder: entries that are data only, checked when read, and replaced at one stroke."""
 
 import hashlib
+import os
 import sys
-import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+_WITHOUT_EFFECT = {"__pycache__", "mypy", "runtime"}
+
 
 @cache
 def _program_stamp() -> bytes:
     """Changes with nncheck's own code and tables, so that no entry outlives them."""
-    package = Path(__file__).parents[1]
     digest = hashlib.sha256(sys.version.encode())
-    for path in sorted([*package.rglob("*.py"), *package.rglob("*.json")]):
-        digest.update(path.read_bytes())
+    for folder, inner, names in os.walk(Path(__file__).parents[1]):
+        inner[:] = sorted(set(inner) - _WITHOUT_EFFECT)
+        for name in sorted(name for name in names if name.endswith((".py", ".json"))):
+            digest.update(Path(folder, name).read_bytes())
     return digest.digest()
 
 
@@ -45,7 +48,7 @@ class Cache:
             self.folder.mkdir(exist_ok=True)
             with suppress(FileExistsError), (self.folder / ".gitignore").open("x") as ignore:
                 ignore.write("*\n")
-            draft = self.folder / f"draft-{uuid.uuid4().hex}"
+            draft = self.folder / f"draft-{os.urandom(16).hex()}"
             try:
                 draft.write_bytes(_seal(name, version, data) + data)
                 draft.replace(self.folder / _file_name(name))

@@ -4,7 +4,6 @@ import json
 import re
 import warnings
 from functools import cache
-from importlib.metadata import version
 from operator import attrgetter
 from typing import Any
 
@@ -32,15 +31,17 @@ _FIELDS = {cls.__name__: attrgetter(*cls.__match_args__) for cls in tree.CLASSES
 
 
 @cache
-def require_parser() -> None:
+def _require_parser() -> None:
     """Raises OSError if libcst is too old: the fault is the environment's, and no one file's."""
+    from importlib.metadata import version  # slow to load
+
     if reason := refusal("libcst", version("libcst")):
         raise OSError(reason)
 
 
 def parse(text: str) -> list[tree.Stmt]:
     """The statements of a file. Raises SourceError."""
-    require_parser()
+    _require_parser()
     import libcst  # slow to load, and not needed while every tree is in the cache
 
     from nncheck.source.lower_statements import Lowerer

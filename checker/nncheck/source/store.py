@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from nncheck.source import pieces, tree
 from nncheck.source.cache import Cache
 from nncheck.source.file import SourceError, SourceFile
-from nncheck.source.parsing import dump_tree, load_tree, parse, require_parser
+from nncheck.source.parsing import dump_tree, load_tree, parse
 from nncheck.source.workers import in_workers, with_room, worker_count
 
 FOLDER = "folder"
@@ -62,7 +62,6 @@ class Sources:
     """`texts` stands in for what some files hold, such as after fixes that are not yet written."""
 
     def __init__(self, cache: Cache, texts: Mapping[Path, SourceFile] | None = None) -> None:
-        require_parser()
         self._cache = cache
         self._files: dict[Path, SourceFile] = dict(texts or {})
         self._states: dict[Path, str] = {}

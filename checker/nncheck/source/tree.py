@@ -16,6 +16,7 @@ CLASSES: list[Any] = []  # Any: each class of node has fields of its own
 
 @dataclass_transform(eq_default=False)
 def _node(cls: type[_Class]) -> type[_Class]:
+    cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` takes long to write one
     made = dataclass(slots=True, eq=False)(cls)
     CLASSES.append(made)
     return made

@@ -6,7 +6,6 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent import futures
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -22,13 +21,16 @@ def with_room(work: Callable[[], _Result]) -> _Result:
 
     The collector rests meanwhile: trees live to the end, and scanning them doubles the time.
     """
-    outcome: futures.Future[_Result] = futures.Future()
+    results: list[_Result] = []
+    errors: list[BaseException] = []
+    done = threading.Event()
 
     def run() -> None:
         try:
-            outcome.set_result(work())
+            results.append(work())
         except BaseException as error:
-            outcome.set_exception(error)
+            errors.append(error)
+        done.set()
 
     # CPython maps a block of 16 KB for frames whenever one is full, and unmaps it on return, which
     # costs dearly in deep recursion. One huge frame gets a block of twice its size, and shares it.
@@ -39,7 +41,10 @@ def with_room(work: Callable[[], _Result]) -> _Result:
     gc.disable()
     try:
         threading.Thread(target=run, daemon=True).start()
-        return outcome.result()
+        done.wait()
+        if errors:
+            raise errors.pop()
+        return results[0]
     except KeyboardInterrupt:
         import multiprocessing  # a warm run has no other use for it
 
@@ -69,6 +74,7 @@ def in_workers(
     if count < 2:
         return
     import multiprocessing
+    from concurrent import futures
 
     context = multiprocessing.get_context(start)
     with (
