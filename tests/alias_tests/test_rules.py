@@ -69,7 +69,8 @@ def modules(source):
     exec(source, namespace)
     own = (value for value in namespace.values() if getattr(value, "__module__", "") == "program")
     classes = (value for value in own if isinstance(value, type) and issubclass(value, nn.Module))
-    return {cls.__name__: cls for cls in classes if cls.forward is not nn.Module.forward}
+    public = (cls for cls in classes if not cls.__name__.startswith("_"))
+    return {cls.__name__: cls for cls in public if cls.forward is not nn.Module.forward}
 
 
 def leaves(value):

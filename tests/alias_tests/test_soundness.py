@@ -9,6 +9,13 @@ import pytest
 import torch
 
 import nncheck
+from nncheck.analysis.domains.memory.survey import FOR_RULES, Survey
+from nncheck.analysis.models import dispatch
+from nncheck.analysis.names.project import Project
+from nncheck.analysis.python.instances import Builder
+from nncheck.source.cache import Cache
+from nncheck.source.store import Sources
+from nncheck.source.workers import with_room
 from tests.alias_tests.generator import TENSORS, Program, Run
 
 SEEDS = range(int(os.environ.get("ALIAS_PROGRAMS", "16")))
@@ -33,13 +40,25 @@ def denials(found, run):
             yield f"{name} is written"
 
 
+def as_the_rules_see_it(path, name, distinct_arguments=False):
+    """`check` follows less than `nncheck.aliases` does, and has no public way to ask it."""
+
+    def analyse():
+        function = Project(Sources(Cache(None)), [path.parent]).module(path).own(name)
+        summary = Survey(Builder(dispatch), FOR_RULES).entry(function, None)
+        return nncheck.Aliases(summary, distinct_arguments=distinct_arguments)
+
+    return with_room(analyse)
+
+
+@pytest.mark.parametrize("aliases", [nncheck.aliases, as_the_rules_see_it])
 @pytest.mark.parametrize("is_scriptable", [True, False])
-def test_nothing_that_happens_is_denied(tmp_path, is_scriptable):
+def test_nothing_that_happens_is_denied(tmp_path, is_scriptable, aliases):
     path, answers = tmp_path / "program.py", Counter()
     for seed in SEEDS:
         path.write_text(source := Program(seed, is_scriptable).source)
-        found = nncheck.aliases(path, "main")
-        trusting = nncheck.aliases(path, "main", distinct_arguments=True)
+        found = aliases(path, "main")
+        trusting = aliases(path, "main", distinct_arguments=True)
         answers.update(found.may_alias(*pair) for pair in itertools.combinations(TENSORS, 2))
         for is_same, run in runs(source):
             assert list(denials(found if is_same else trusting, run)) == [], f"{seed}\n{source}"

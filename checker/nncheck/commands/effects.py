@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from nncheck.analysis.domains.memory.queries import Aliases, Effects
-from nncheck.analysis.domains.memory.survey import Survey
+from nncheck.analysis.domains.memory.survey import FOR_EFFECTS, Survey
 from nncheck.analysis.models import dispatch
 from nncheck.analysis.names.project import Project
 from nncheck.analysis.names.scopes import Class, Function, Module
@@ -78,7 +78,7 @@ class _Reader:
         sources = Sources(cache)
         sources.prepare(files)
         self.project = Project(sources, *discovery.import_folders(settings.root, files))
-        self._survey = Survey(Builder(dispatch))
+        self._survey = Survey(Builder(dispatch), FOR_EFFECTS)
         self._instances: dict[Class, Sequence[Value]] = {}
 
     def aliases(

@@ -124,6 +124,7 @@ KEEP_BOTH_IF_ALONE = _stems("max min")
 """With no other argument, these keep their input and their result."""
 PRODUCTS = _stems("mul multiply matmul mm bmm linear")
 """Backward needs each factor if the other one has a gradient."""
+MATRIX_PRODUCTS = _stems("matmul mm bmm")
 
 _BLANK = _stems(
     """zeros ones empty full zeros_like ones_like empty_like full_like new_zeros new_ones new_empty

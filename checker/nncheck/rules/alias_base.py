@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from nncheck.analysis.domains.memory.model import Ref, Write
 from nncheck.analysis.names.scopes import Site
+from nncheck.rules.base import Cause
 
 Notes: TypeAlias = Sequence[tuple[Site, str]]
 
@@ -40,6 +41,7 @@ class Hazard:
     hint: str
     notes: Notes = ()
     is_sure: bool = True
+    causes: Sequence[Cause] = ()
 
 
 def quoted(site: Site) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nncheck.analysis.domains.memory.model import Certainty, Write
-from nncheck.analysis.domains.memory.survey import Run, Survey
+from nncheck.analysis.domains.memory.survey import Run, Survey, FOR_RULES
 from nncheck.analysis.names.scopes import Definition, Scope, Site
 from nncheck.findings import Severity, Unchecked
 from nncheck.rules import (
@@ -13,6 +13,8 @@ from nncheck.rules import (
     alias_hook_write,
     alias_input_write,
     alias_leaf_write,
+    alias_out_write,
+    alias_overlap_write,
     alias_split_write,
     alias_stale_read,
 )
@@ -22,6 +24,8 @@ from nncheck.rules.base import Analysis, Detection, Unit
 # Where several apply to one write, the first names the harm best.
 _RULES = (
     alias_hook_write,
+    alias_out_write,
+    alias_overlap_write,
     alias_split_write,
     alias_buffer_write,
     alias_stale_read,
@@ -61,7 +65,7 @@ def _place(site: Site) -> tuple[Scope, int]:
 
 
 def _survey(analysis: Analysis) -> Survey:
-    return Survey(analysis.builder)
+    return Survey(analysis.builder, FOR_RULES)
 
 
 def _blamed(unit: Unit, write: Write) -> Write | None:
@@ -88,7 +92,7 @@ def _detection(site: Site, cases: list[tuple[Run, Hazard]]) -> Detection:
     story.sort(key=lambda note: depths.get(note[0].scope, 0))
     notes = list(dict.fromkeys([*story, *hazard.notes[-1:]]))
     severity: Severity = "error" if is_certain else "warning"
-    return Detection(site, hazard.code, hazard.message, hazard.hint, severity, notes)
+    return Detection(site, hazard.code, hazard.message, hazard.hint, severity, notes, causes=hazard.causes)
 
 
 def _order(hazard: Hazard) -> tuple[object, ...]:

@@ -680,3 +680,105 @@ class HookThatIsALambda(Hooked):
         self.layer.register_forward_hook(
             lambda m, i, o: o + i[0].zero_().numel()  # hook-write: lambda m, i, o: o + 16
         )
+
+
+class SequentialFromALoop(nn.Module):
+    def __init__(self, depth: int = 2) -> None:
+        super().__init__()
+        self.body = nn.Sequential()
+        for number in range(depth):
+            self.body.add_module(f"act{number}", nn.ELU(inplace=True))
+            self.body.append(nn.Linear(4, 4))
+
+    def forward(self, x):
+        h = x * 2
+        return self.body(h) + h  # stale-read: return self.body(h.clone()) + h
+
+
+class SwitchedByAVisitor(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = nn.Sequential(nn.Linear(4, 4), nn.Sequential(nn.Tanh(), nn.ReLU()))
+        self.apply(self._save_memory)
+
+    def _save_memory(self, layer):
+        if isinstance(layer, nn.ReLU):
+            layer.inplace = True
+
+    def forward(self, x):
+        return self.body(x)  # backward-write: return self.body[0](x).tanh().relu()
+
+
+class LevelsOfAnyNumber(Layers):
+    def forward(self, x):
+        ys = [self.one(row).relu() for row in x]
+        for i in range(len(ys) - 1, 0, -1):
+            ys[i - 1] += ys[i]  # backward-write: ys[i - 1] = ys[i - 1] + ys[i]
+        return ys[0]
+
+
+class Cube(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x**3
+
+    @staticmethod
+    def backward(ctx, grad):
+        return 3 * ctx.saved_tensors[0] ** 2 * grad
+
+
+class Exp(torch.autograd.Function):
+    @staticmethod
+    def forward(x):
+        return x.exp()
+
+    @staticmethod
+    def setup_context(ctx, inputs, output):
+        ctx.save_for_backward(output)
+
+    @staticmethod
+    def backward(ctx, grad):
+        return ctx.saved_tensors[0] * grad
+
+
+class InputThatAFunctionSaved(Layers):
+    def forward(self, x):
+        h = self.one(x)
+        h += Cube.apply(h)  # backward-write: h = h + Cube.apply(h)
+        return h
+
+
+class ResultThatAFunctionSaved(Layers):
+    def forward(self, x):
+        h = Exp.apply(self.one(x))
+        h *= 2  # backward-write: h = h * 2
+        return h
+
+
+class AddsItsTranspose(Layers):
+    def forward(self, x):
+        h = self.one(x)
+        h += h.t()  # overlap-write: h = h + h.t()
+        return h
+
+
+class SubtractsItsFirstColumn(nn.Module):
+    def forward(self, x: Tensor):
+        h = x.detach() * 2
+        h -= h[:, :1]  # overlap-write: h = h - h[:, :1]
+        return h
+
+
+class ShiftsItself(nn.Module):
+    def forward(self, x: Tensor):
+        h = x.detach() * 2
+        h[1:] = h[:-1]  # overlap-write: h[1:] = h[:-1].clone()
+        return h
+
+
+class OutWithGradients(Layers):
+    def forward(self, x):
+        h = torch.empty(4, 4)
+        torch.add(self.one(x), x, out=h)  # out-write: h = self.one(x) + x
+        return h

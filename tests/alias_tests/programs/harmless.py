@@ -491,3 +491,77 @@ class CopiesOntoItself(nn.Module):
             v = v if x.dim() else v * 2
             self.direction.copy_(v)
         return x * v
+
+
+class AddsItselfElementwise(nn.Module):
+    def forward(self, x: Tensor):
+        h = x.detach() * 2
+        h += h
+        h[0] += h[1]
+        h[:2] = h[2:]
+        h -= h.T.clone()
+        h.T.add_(h.t())
+        torch.mul(h, h, out=h)
+        return h
+
+
+class Square(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(2 * x)
+        return torch.mul(x, x, out=torch.empty_like(x))
+
+    @staticmethod
+    def backward(ctx, grad):
+        return ctx.saved_tensors[0] * grad
+
+
+class SavesOnlyItsOwnCopy(Layers):
+    def forward(self, x):
+        h = self.one(x)
+        h += Square.apply(h).mul_(2)
+        return h
+
+
+class FillsADestination(Layers):
+    def forward(self, x, into=None):
+        if into is None:
+            return self.one(x)
+        into[:] = self.one(x)
+        return into
+
+
+class _AddsToWhatItIsGiven(nn.Module):
+    def forward(self, x: Tensor):
+        x += 1
+        return x
+
+
+class GivesAFreshTensor(Layers):
+    def __init__(self) -> None:
+        super().__init__()
+        self.inner = _AddsToWhatItIsGiven()
+
+    def forward(self, x):
+        return self.inner(self.one(x))
+
+
+class OneFlagTestedTwice(Layers):
+    def forward(self, x, mode: int = 0, keep=True):
+        h = x if mode == 1 else x * 2
+        y = h
+        if keep:
+            y = y.clone()
+        y = y.view(4, 4)
+        if 1 != mode and keep:  # noqa: SIM300
+            y += 1
+        return y + h
+
+
+class MasksOfIntegers(Layers):
+    def forward(self, x):
+        order = x.argsort(0)
+        keep = order[:, 0] > 0
+        picked = order[keep]
+        keep.logical_not_()
+        return self.one(x) * picked.sum()

@@ -23,6 +23,7 @@ from nncheck.analysis.python.values import (
     either,
     fingerprint,
     is_live,
+    options,
     place_of,
     shown_options,
 )
@@ -43,8 +44,10 @@ class Summary(Generic[_Domain]):
     result: Value = NOTHING
     callees: "dict[Summary[_Domain], None]" = field(default_factory=dict)
 
-    def with_callees(self) -> "list[Summary[_Domain]]":
-        found, seen = [self], {self}
+    def with_callees(self, seen: "set[Summary[_Domain]] | None" = None) -> "list[Summary[_Domain]]":
+        """Without those in `seen`, to which the others are added."""
+        found, seen = [self], set() if seen is None else seen
+        seen.add(self)
         for summary in found:
             found += [callee for callee in summary.callees if callee not in seen]
             seen.update(summary.callees)
@@ -82,6 +85,8 @@ class Application:
         self._machine = machine
         self._meanings: dict[Place, Value] = {}
         self.twins: dict[Place, Place | None] = {}
+        self._hidden: dict[Place, list[Value]] = {}
+        self._seen: set[Value] = set()
         self._copies: dict[Value, Value] = {}
 
     def apply(self) -> Value:
@@ -152,6 +157,14 @@ class Application:
 
         return _over(self.meaning(place.parent), part)
 
+    def hidden(self, place: Place) -> list[Value]:
+        if place not in self._hidden:
+            is_told = place.origin != "argument" or any(map(place_of, options(place.value)))
+            held = [] if is_told else [v for v in options(self.meaning(place)) if type(v) is not Tracked]
+            self._hidden[place] = [part for part in reachable(*held) if is_live(part)]
+            self._machine.steps += len(self._hidden[place])
+        return self._hidden[place]
+
     def twin(self, place: Place) -> Place | None:
         if place not in self.twins:
             twin = None
@@ -168,7 +181,7 @@ class Application:
             self._machine.steps += 1
             return self._machine.domain.translated(self, value)
         if isinstance(value, OneOf):
-            return _over(value, self.value)
+            return self._machine.tamed(_over(value, self.value))
         if not is_live(value):
             return value
         if (place := place_of(value)) and place.origin != "made":
@@ -196,12 +209,9 @@ class Application:
 
     def _lost(self, value: Value) -> Value:
         """It joins what is unknown, with all that it holds."""
-        held = (
-            part
-            for part in reachable(value)
-            if isinstance(part, Tracked) or ((place := place_of(part)) and place.origin != "made")
-        )
-        self._machine.domain.escape(*map(self.value, held))
+        for part in reachable(value, seen=self._seen):
+            if isinstance(part, Tracked) or ((place := place_of(part)) and place.origin != "made"):
+                self._machine.domain.escape(self.value(part))
         return doubted(self._machine.unknown(self.call.node))
 
 

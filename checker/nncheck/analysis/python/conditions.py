@@ -113,9 +113,16 @@ class Conditions(Calls):
         for part, outcome in implied(test, holds) if self.guess is None else ():
             for name in dict.fromkeys(subjects(part)):
                 if name in variables:
-                    if len(_cases(variables[name])) > 1 and not self._filter(name, part, outcome):
+                    is_open = len(_cases(variables[name])) > 1 and self._is_cheap(part)
+                    if is_open and not self._filter(name, part, outcome):
                         return False
                     variables[name] = self._refined(variables[name], part, outcome)
+        return True
+
+    def _is_cheap(self, test: tree.Expr) -> bool:
+        """Whether it calls only plain functions, as it is worked out once for each alternative."""
+        if isinstance(test, tree.Call) and not isinstance(test.func, tree.Name):
+            return self.frame.scope.resolve(test.func) is not None
         return True
 
     def _filter(self, name: str, test: tree.Expr, holds: bool) -> bool:

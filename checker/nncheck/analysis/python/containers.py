@@ -100,7 +100,7 @@ class Containers(Outside):
             table.exact = model.state.exact and stored.exact
             if not table.exact:  # those that its constructor was not seen to add
                 other = self.original_attribute(value, "*")
-                table.rest = self.possible(other) if table.entries else other
+                table.rest = either((self.possible(other) if table.entries else other, stored.rest))
             return table
         if isinstance(value, Object) and is_container(value):
             return Table.of(children(value), value.state.exact)
@@ -193,7 +193,7 @@ class Containers(Outside):
                 if owner.exact and isinstance(key, int) and -len(values) <= key < len(values):
                     values[key] = value
                 elif owner.place:
-                    values = [join(old, self.possible(value)) for old in values] or [value]
+                    return self.disturb(owner, value)
                 else:
                     values = [
                         value if v is None else operations.soft_join([v, value]) for v in values
@@ -244,6 +244,8 @@ class Containers(Outside):
             self.alter(
                 owner, Items(owner.kind, values) if is_exact else samples(owner.kind, values, owner)
             )
+        elif isinstance(owner, Object) and self.is_vague:
+            self.disturb(owner, either(more.values))
         elif isinstance(owner, Object):
             for value in more.values:
                 self.set_attribute(owner, str(len(self.entries(owner, node).entries)), value, node)

@@ -169,6 +169,9 @@ class Translator(Protocol):
     def meaning(self, place: Place) -> Value:
         """What a place that the callee got from outside holds in the caller."""
 
+    def hidden(self, place: Place) -> list[Value]:
+        """The containers there, and all in them, which the callee took for one plain value."""
+
     def twin(self, place: Place) -> Place | None:
         """The caller's version of a place that the callee made. None if there are too many."""
 

@@ -8,7 +8,7 @@ from nncheck.analysis.names.scopes import target_names
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.conditions import Conditions
 from nncheck.analysis.python.domain import Call
-from nncheck.analysis.python.kinds import is_constant, is_sequence, is_tensor
+from nncheck.analysis.python.kinds import is_constant, is_sequence, is_set_of_constants, is_tensor
 from nncheck.analysis.python.values import (
     Closure,
     Items,
@@ -231,13 +231,15 @@ class Expressions(Conditions):
         if isinstance(node, tree.Set) and not self.summarises:
             return container("builtins.set")
         kind: Kind = _KINDS[type(node)]
-        made = Items(kind, [], exact=kind != "iterator")
+        made = Items(kind, [])
         for item, value in zip(node.items, self.evaluate_all(node.items), strict=True):
             more = (
                 self.items(value, node) if isinstance(item, tree.Starred) else Items(kind, [value])
             )
             made.values += more.values
             made.exact &= more.exact
+        if isinstance(node, tree.Set):
+            made.exact &= is_set_of_constants(made.values)
         if kind != "tuple":
             made.values = [self.domain.copied(node, value) for value in made.values]
         return self.make(node, made)

@@ -49,6 +49,11 @@ def is_constant(value: Value) -> TypeGuard[Constant]:
     return type(value) in CONSTANT_TYPES
 
 
+def is_set_of_constants(values: list[Value]) -> bool:
+    """Whether a set of them has them all, in some order."""
+    return all(map(is_constant, values)) and len(set(values)) == len(values)
+
+
 def is_tensor(value: Value) -> bool:
     value = known_of(value)
     return isinstance(value, Instance) and TENSOR.name in (value.name, *value.ancestors)

@@ -73,9 +73,9 @@ def rebuilt(value: Value, change: Callable[[Key, Value], Value]) -> Value:
     return value
 
 
-def reachable(*values: Value) -> Iterator[Value]:
+def reachable(*values: Value, seen: set[Value] | None = None) -> Iterator[Value]:
     """These values, and all that they hold at any depth."""
-    pending, seen = list(reversed(values)), set()
+    pending, seen = list(reversed(values)), set() if seen is None else seen
     while pending:
         value = pending.pop()
         if not isinstance(value, _HOLDERS):

@@ -7,13 +7,15 @@ The interpreter is one object, built up in layers that each have a file: `Paths`
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 from nncheck.analysis.names.scopes import Scope, Site
 from nncheck.analysis.python.domain import Domain, Observer
 from nncheck.analysis.python.heap import Heap, Snapshot
-from nncheck.analysis.python.parts import reachable
+from nncheck.analysis.python.parts import parts
 from nncheck.analysis.python.values import (
     NOTHING,
+    Cell,
     Items,
     OneOf,
     Tracked,
@@ -21,6 +23,7 @@ from nncheck.analysis.python.values import (
     doubted,
     either,
     fingerprint,
+    is_live,
     options,
     place_of,
     shown_options,
@@ -31,7 +34,6 @@ from nncheck.types import ANY
 _MOST_ROUNDS = 6
 _MOST_MADE = 4
 _FEW_STATEMENTS = 300
-_MOST_VAGUE_ROUNDS = 12
 
 
 @dataclass(slots=True)
@@ -63,6 +65,8 @@ class Paths:
 
     frame: Frame
     most_steps = 4000
+    patience = 0
+    """How many rounds a loop gets in which to settle by itself."""
 
     def __init__(self, guess: bool | None, observer: Observer | None = None) -> None:
         self.guess = guess
@@ -144,12 +148,13 @@ class Paths:
         """One of many containers or objects is let go, as each would cost a fork."""
         if not isinstance(value, OneOf) or len(value.values) <= _MOST_MADE:
             return value
-        made = [v for v in value.values if (place := place_of(v)) and not place.root.name]
-        if len(made) <= _MOST_MADE:
+        live = [v for v in value.values if is_live(v) and not isinstance(v, Tracked)]
+        made = [v for v in live if not ((place := place_of(v)) and place.root.name)]
+        if len(made) <= _MOST_MADE or not self.domain.is_sound:
             return value
         self.domain.escape(*made)
-        count, other = len(shown_options(value)), self.possible(self.unknown(self.frame.statement))
-        kept = (v if n < count else doubted(v) for n, v in enumerate(value.values) if v not in made)
+        shown, other = len(shown_options(value)), self.possible(self.unknown(self.frame.statement))
+        kept = (v if n < shown else doubted(v) for n, v in enumerate(value.values) if v not in made)
         return either((*kept, other))
 
     def each(self, value: Value, act: Callable[[Value], Value]) -> Value:
@@ -157,9 +162,9 @@ class Paths:
         if not isinstance(value, OneOf):
             return act(value)
         value = self.tamed(value)
-        count = len(shown_options(value))
+        shown = len(shown_options(value))
         cases = [
-            (option, n >= count) for n, option in enumerate(options(value)) if option is not None
+            (option, n >= shown) for n, option in enumerate(options(value)) if option is not None
         ]
         if len(cases) == 1 and not cases[0][1]:
             return act(cases[0][0])
@@ -201,39 +206,48 @@ class Paths:
             passed += [self.snapshot()] if start else []
         if start and items.values:
             self.restore(self.snapshot() if goes_on else start, *map(vague, passed))
-            self._settle(either(items.values), body)
+            self._settle(either(items.values), body, start)
         self.repeats -= is_sampled
         self.is_last_round = was_last
         return goes_on or not is_complete
 
-    def _settle(self, item: Value, body: Callable[[Value], bool]) -> None:
-        for number in range(_MOST_VAGUE_ROUNDS, -2, -1):
-            if number <= 0:
-                self._give_up()
-            before = self.snapshot()
-            self.is_vague = True
-            self.restore(before, *([self.snapshot()] if body(item) else []))
-            if self.is_exhausted or self._is_as(before):
+    def _settle(self, item: Value, body: Callable[[Value], bool], before: Snapshot) -> None:
+        """Once `patience` is over, what a round still changes is let go: it may then be anything."""
+        loose: set[str | Cell] = set()
+        for number in count():
+            changes = self._changes(before)
+            is_settled = number and loose.issuperset(changes)
+            for key, value in changes.items() if number >= self.patience else ():
+                if is_live(value):
+                    loose.add(key)
+                    self.domain.escape(value, *parts(value).values())
+                    if isinstance(key, str):
+                        self.frame.variables[key] = _join_doubted(value, self.unknown(None))
+                    else:
+                        self.disturb(key, self.possible(self.unknown(None)))
+            if is_settled or self.is_exhausted:
                 return
+            before, self.is_vague = self.snapshot(), True
+            self.restore(before, *([self.snapshot()] if body(item) else []))
 
-    def _give_up(self) -> None:
-        """For a loop that does not settle: any variable may be anything."""
-        variables = self.frame.variables
-        self.domain.escape(*variables.values())
+    def _changes(self, before: Snapshot) -> dict[str | Cell, Value]:
+        """The variables and containers that allow for other values than they did."""
+        variables, found = self.frame.variables, dict[str | Cell, Value]()
         for name, value in variables.items():
-            if any(isinstance(part, Tracked | Items) for part in reachable(value)):
-                variables[name] = _join_doubted(value, self.unknown(name))
+            old = before.variables.get(name, NOTHING)
+            if value is not old and fingerprint(value) != fingerprint(old):
+                found[name] = value
+        for cell, (new, earlier) in self.heap.versions(self.heap.cells, before.cells).items():
+            if fingerprint(new) != fingerprint(earlier):
+                found[cell] = cell
+        return found
+
+    def disturb(self, value: Value, gained: Value = NOTHING) -> None:
+        raise NotImplementedError
 
     def unknown(self, key: Hashable, known: Value = ANY) -> Value:
         """A value that comes from code which is not followed."""
         return known
-
-    def _is_as(self, before: Snapshot) -> bool:
-        pairs = [
-            (v, before.variables.get(name, NOTHING)) for name, v in self.frame.variables.items()
-        ]
-        pairs += self.heap.versions(self.heap.cells, before.cells).values()
-        return all(new is old or fingerprint(new) == fingerprint(old) for new, old in pairs)
 
 
 def sampled(items: Items) -> Items:

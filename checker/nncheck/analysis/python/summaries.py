@@ -1,10 +1,10 @@
 """Summarise functions, once for each kind of arguments, and recursive ones to a fixed point."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Generic, NamedTuple, TypeVar
 
-from nncheck.analysis.index.contents import index
+from nncheck.analysis.index.contents import assigned_later, index
 from nncheck.analysis.names.annotations import declared
 from nncheck.analysis.names.decorators import wrapping_decorators
 from nncheck.analysis.names.scopes import Class, External, Function, Scope, defaults_to_none
@@ -13,7 +13,7 @@ from nncheck.analysis.python.calls import Callee, is_record
 from nncheck.analysis.python.domain import Call, Domain
 from nncheck.analysis.python.instances import Builder
 from nncheck.analysis.python.interpreter import Interpreter
-from nncheck.analysis.python.kinds import is_callable, is_inert, is_module, is_tensor
+from nncheck.analysis.python.kinds import is_callable, is_constant, is_inert, is_module, is_tensor
 from nncheck.analysis.python.outside import INERT
 from nncheck.analysis.python.parts import parts, reachable, rebuilt
 from nncheck.analysis.python.paths import Frame
@@ -22,6 +22,7 @@ from nncheck.analysis.python.values import (
     NOTHING,
     Arguments,
     Closure,
+    Constant,
     Items,
     Object,
     OneOf,
@@ -33,6 +34,7 @@ from nncheck.analysis.python.values import (
     fingerprint,
     is_live,
     known_of,
+    place_of,
     widened,
 )
 from nncheck.facts.script_types import optional
@@ -44,11 +46,22 @@ MOST_STEPS = 50_000
 """How many statements are followed for one function, with all that it calls."""
 _DEEPEST_CALLS = 40
 _DEEPEST_DESCRIPTION = 3
+_MOST_DESCRIBED = 16
 _MOST_RECURSIONS = 8
 _MOST_KINDS = 3
 
 _Domain = TypeVar("_Domain", bound=Domain)
 Templates = dict[str, Value]
+
+
+class Effort(NamedTuple):
+    """How much is followed. The rest counts as unknown code, so less is just as sound.
+
+    Without `patience` for loops, the calls on paths that are only possible are left out too.
+    """
+
+    is_wanted: Callable[[Scope, Call], bool]
+    patience: int
 
 
 class TooLongError(SourceError):
@@ -73,9 +86,10 @@ class Summaries(Generic[_Domain]):
     """`make_domain` gives the domain for one function, which its summary then keeps."""
 
     def __init__(
-        self, builder: Builder, make_domain: Callable[["Summarising", Hashable], _Domain]
+        self, builder: Builder, make_domain: Callable[["Summarising", Hashable], _Domain], effort: Effort
     ) -> None:
         self.builder = builder
+        self.effort = effort
         self.steps = 0
         self._make_domain = make_domain
         self._done: dict[Hashable, Summary[_Domain]] = {}
@@ -103,6 +117,7 @@ class Summaries(Generic[_Domain]):
         """An interpreter at the start of a function, and the summary that it is to fill."""
         machine = Summarising(self.builder, self.builder.library, None)
         machine.summaries, machine.frame, machine.steps = self, Frame(scope, {}), self.steps
+        machine.patience = self.effort.patience
         machine.domain = domain = self._make_domain(machine, mode)
         opened = {n: machine.opened(Place("argument", n), t) for n, t in templates.items()}
         machine.summary = Summary(scope, opened, domain, machine.altered)
@@ -178,10 +193,6 @@ class Summarising(Interpreter):
     summary: Summary  # type: ignore[type-arg]
 
     def call_function(self, callee: Function, call: Call) -> Value:
-        if callee.module.is_foreign and not any(
-            type(v) is Tracked for v in reachable(*call.values)
-        ):
-            return self.unfollowed(callee, call, declared(callee.parent, callee.node.returns))
         return self._through_summary(callee, callee.node, call, {})
 
     def call_closure(self, scope: Scope, callee: Closure, call: Call) -> Value:
@@ -197,6 +208,9 @@ class Summarising(Interpreter):
     def _through_summary(
         self, scope: Scope, node: Callee, call: Call, captured: Templates
     ) -> Value:
+        whole = call.with_positional(*call.positional, *captured.values())
+        if (self.is_vague and not self.patience) or not self.summaries.effort.is_wanted(scope, whole):
+            return self._as_unknown(scope, node, whole)
         arguments = captured | self.bind(scope.parent or scope, node, call)
         # Each name and number would cost a summary of its own, so few are told to the callee.
         computes = any(is_tensor(v) or is_module(v) for v in reachable(*arguments.values()))
@@ -208,12 +222,14 @@ class Summarising(Interpreter):
         summary = self.summaries.summarise(scope, node, templates, self.domain.mode())
         self.steps = self.summaries.steps
         if summary is None:
-            return self.unfollowed(
-                scope if isinstance(scope, Function) else ANY,
-                call.with_positional(*arguments.values()),
-            )
+            return self._as_unknown(scope, node, whole)
         self.summary.callees[summary] = None
         return Application(self, summary, arguments, call).apply()
+
+    def _as_unknown(self, scope: Scope, node: Callee, call: Call) -> Value:
+        if isinstance(scope, Function) and scope.node is node:
+            return self.unfollowed(scope, call, declared(scope.parent, scope.node.returns))
+        return self.unfollowed(ANY, call)
 
     def give_to_unknown_code(self, node: tree.Node) -> None:
         """Code around the function gets its arguments and its result, and may return anything."""
@@ -234,7 +250,8 @@ class Summarising(Interpreter):
         return self.unknown(key, self._plain().evaluate_in(scope, node))
 
     def instantiate(self, cls: Class | External, call: Call) -> Value:
-        if isinstance(cls, Class) and (is_record(cls) or _is_all_in_sight(cls)):
+        holds_data = any(is_live(value) and not isinstance(value, Object) for value in call.values)
+        if isinstance(cls, Class) and (is_record(cls) or (holds_data and _is_all_in_sight(cls))):
             made = self.blank_object(cls, call)
             if isinstance(constructor := cls.member("__init__"), Function):
                 self.call(constructor, call.with_positional(made, *call.positional))
@@ -253,21 +270,36 @@ def _is_all_in_sight(cls: Class) -> bool:
     return all(isinstance(base, Class) and not base.decorators for base in cls.mro)
 
 
-def _described(value: Value, keeps_names: bool, depth: int = 0) -> Value:
+def _described(argument: Value, keeps_names: bool) -> Value:
     """What a callee is told of an argument. The less, the more calls share a summary."""
-    if isinstance(value, Tracked):
-        return Tracked(value.known, value.facts.described())
-    if value is ANY:
-        return INERT
-    if depth >= _DEEPEST_DESCRIPTION and not isinstance(value, OneOf) and parts(value):
-        return ANY if is_live(value) or not is_inert(value) else value
-    if type(value) in (int, float) or (type(value) is str and not keeps_names):
-        return widened(value)
-    deeper = depth + (not isinstance(value, OneOf))
-    described = rebuilt(value, lambda _, part: _described(part, keeps_names, deeper))
-    if isinstance(value, Table) and isinstance(described, Table) and value.original:
-        described.rest = NOTHING if value.exact else ANY
-    return described
+    budget = iter(range(_MOST_DESCRIBED, 0, -1))
+
+    def described(value: Value, depth: int) -> Value:
+        if isinstance(value, Tracked):
+            return Tracked(value.known, value.facts.described())
+        if type(value) in (int, float) or (type(value) is str and not keeps_names):
+            return widened(value)
+        if isinstance(value, Object) and (place := place_of(value)) and place.origin != "made":
+            return replace(value, built=None, members=Table(_news(value)))
+        if parts(value) and (depth > _DEEPEST_DESCRIPTION or not next(budget, 0)):
+            return value if is_inert(value) else ANY
+        deeper = depth + (not isinstance(value, OneOf))
+        found = rebuilt(value, lambda _, part: described(part, deeper))
+        if isinstance(value, Table) and isinstance(found, Table) and value.original:
+            found.rest = NOTHING if value.exact else ANY
+        return INERT if value is ANY else found
+
+    return described(argument, 1)
+
+
+def _news(made: Object) -> dict[Constant, Value]:
+    """What was stored in a stand-in, where its prototype would mislead."""
+    changing = assigned_later(made.cls) if isinstance(made.cls, Class) else {}
+    return {
+        name: value if is_constant(value) else ANY
+        for name, value in made.members.entries.items()
+        if name not in changing and is_inert(made.model.state.members.entries.get(name))
+    }
 
 
 def _stripped(value: Value, depth: int = 0) -> Value:

@@ -11,6 +11,7 @@ from nncheck.analysis.domains.memory.model import (
     Memory,
     Ref,
     Saved,
+    Spoiled,
     Step,
     is_object,
     is_surely_tensor,
@@ -240,7 +241,7 @@ class Accesses(Operators):
     def any_of(self, node: tree.Node, values: Sequence[Value]) -> Value:
         value = either(map(widened, values)) if values else ANY
         facts = [memory(each) for each in values]
-        if (leaf := leaf_of(value)) is None or len(leaf.facts.refs) < 2:
+        if (leaf := leaf_of(value)) is None or sum(bool(r.certainty) for r in leaf.facts.refs) < 2:
             return value
         # It is none of them for sure, but has what all have, such as being kept for backward.
         kept = [
@@ -252,7 +253,9 @@ class Accesses(Operators):
             for f in facts
         ]
         common = reduce(lambda one, other: {site: one[site] for site in one.keys() & other}, kept)
-        others = [doubted(leaf) if option is leaf else option for option in options(value)]
+        spoiled = frozenset(item for item in leaf.facts.history if type(item) is Spoiled)
+        some = Tracked(leaf.known, leaf.facts.doubted()._replace(history=spoiled))
+        others = [some if option is leaf else option for option in options(value)]
         if not common or self.machine.is_vague:
             return either(others)
         place = self.machine.allocate(node)

@@ -129,7 +129,7 @@ class MemoryDomain(Accesses):
             )
             refs += self._refs(application, ref._replace(chain=chain))
             if not is_made and not is_surely_tensor(leaf):  # it may be a container after all
-                others += filter(place_of, _hidden(application, ref.place))
+                others += filter(place_of, application.hidden(ref.place))
         history = self._history(application, leaf.facts.history)
         return either(
             (
@@ -153,7 +153,7 @@ class MemoryDomain(Accesses):
             )
             for own in memory(application.meaning(place)).refs
         ]
-        held = (own for facts in memories(*_hidden(application, place)) for own in facts.refs)
+        held = (own for part in application.hidden(place) for own in memory(part).refs)
         return merged([*refs, *(Ref(own.place, Certainty.POSSIBLE) for own in held)])
 
     def _history(self, application: Translator, history: History) -> History:
@@ -288,15 +288,3 @@ def is_parameter(place: Place, known: Value) -> bool:
         return False
     is_of_layer = place.key in ("weight", "bias") and place.key not in owner.model.state.sites
     return known == PARAMETER or (known == TENSOR and is_of_layer)
-
-
-def _hidden(application: Translator, place: Place) -> list[Value]:
-    """The containers, and all in them, that a callee was not told of and took for one value."""
-    if place.origin != "argument" or any(
-        isinstance(o, Items | Table | Object) for o in options(place.value)
-    ):
-        return []
-    held = [
-        option for option in options(application.meaning(place)) if not isinstance(option, Tracked)
-    ]
-    return [part for part in reachable(*held) if is_live(part)]

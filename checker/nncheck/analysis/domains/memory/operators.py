@@ -119,9 +119,9 @@ class Operators(Books):
     def augmented(self, node: tree.AugAssign, old: Tracked, change: Value, known: Value) -> Value:
         """`old += change` writes a tensor, and replaces a number."""
         write = self.new_write(node, [change])
-        is_tensor = is_surely_tensor(old) or is_surely_tensor(change) or old.facts.gradient
-        if not (is_tensor or evidence.is_used_as_tensor(self.scope, node.target)):
-            write.certainty = Certainty.POSSIBLE
+        if not (is_surely_tensor(old) or old.facts.gradient or evidence.is_used_as_tensor(self.scope, node.target)):
+            write.sources = ()  # it may be NumPy's, which allows for overlap
+            write.certainty = write.certainty if is_surely_tensor(change) else Certainty.POSSIBLE
         call = Call([old, change], site=write.site, is_used=False, sources={id(old): node.target})
         result = self._in_place(_operator(node.op), call, old, write)
         return Tracked(TENSOR if write.certainty else old.known, memory(result))

@@ -1,14 +1,15 @@
 """Follow all that a file defines, for what it shows: modules as they can be built, and hooks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 from nncheck.analysis.domains.memory.domain import MemoryDomain, MemorySummary, Mode
 from nncheck.analysis.domains.memory.evidence import declares_writing
-from nncheck.analysis.domains.memory.model import Written
+from nncheck.analysis.domains.memory.model import Written, is_surely_tensor, memories
+from nncheck.analysis.python.parts import reachable
 from nncheck.analysis.domains.memory.suspects import Suspects
 from nncheck.analysis.index.contents import index
 from nncheck.analysis.names.scopes import (
@@ -29,8 +30,8 @@ from nncheck.analysis.python.instances import (
     default_layers,
 )
 from nncheck.analysis.python.policies import Following
-from nncheck.analysis.python.summaries import Summaries, TooLongError
-from nncheck.analysis.python.values import Items, Object, Value
+from nncheck.analysis.python.summaries import Effort, Summaries, TooLongError
+from nncheck.analysis.python.values import Items, Object, Tracked, Value
 from nncheck.source import tree
 from nncheck.types import ANY, TENSOR
 
@@ -44,12 +45,11 @@ class Run:
     kind: Literal["forward", "function", "hook"]
     summary: MemorySummary
     site: Site
+    summaries: list[MemorySummary]
+    """Its own and those of all that it calls, unless the run of another function has them."""
     instances: int = 1
-
-    @cached_property
-    def summaries(self) -> list[MemorySummary]:
-        """Its own, and those of all that it calls."""
-        return self.summary.with_callees()
+    is_inner: bool = False
+    """Whether only other modules of its file build it, and give it tensors of their own making."""
 
     @cached_property
     def writes(self) -> list[Written]:
@@ -59,9 +59,9 @@ class Run:
 class Survey:
     """It serves one file."""
 
-    def __init__(self, builder: Builder) -> None:
+    def __init__(self, builder: Builder, effort: Effort) -> None:
         self._builder = builder
-        self._summaries = Summaries(builder, MemoryDomain)
+        self._summaries = Summaries(builder, MemoryDomain, effort)
         self._suspects = Suspects(self._is_writer, self._calls_writer)
         self._home: Module | None = None
 
@@ -83,13 +83,16 @@ class Survey:
         for cls in filter(self._suspects.has_class, classes):
             with following(cls.functions_by_name.get("forward", [cls])[-1]):
                 runs += self._forward(cls)
+        inner = _inner_classes(module, runs)
+        runs = [replace(run, is_inner=run.site.node in inner) for run in runs]
+        known: set[MemorySummary] = set()
         # What a `forward` calls has been seen in its context, which may be `no_grad`, for one.
         seen = {callee.scope for run in runs for callee in run.summaries}
         for function in definitions:
             if isinstance(function, Function) and function not in seen and self._is_entry(function):
                 with following(function):
                     summary = self.entry(function, self._receiver(function))
-                    runs.append(Run("function", summary, Site(function, function.node)))
+                    runs.append(Run("function", summary, Site(function, function.node), summary.with_callees(known)))
         for scope in (module, *definitions):
             if isinstance(scope, Module) or not isinstance(scope.parent, Function):
                 for call in index(scope).calls_of("register_forward_hook"):
@@ -143,7 +146,7 @@ class Survey:
                 [others[0], summary.parameters["args"], *others[1:]], site=Site(scope, node)
             )
             summary.result = machine.call(machine.unknown(node, hook), call)
-            yield Run("hook", summary, call.site)
+            yield Run("hook", summary, call.site, summary.with_callees())
 
     def _is_entry(self, function: Function) -> bool:
         is_method = function.owner is not None and function.owner.is_module
@@ -161,7 +164,7 @@ class Survey:
             others = self._builder.variants(cls)[1:]
             summaries += [self.entry(forward, made) for made in others]
         return [
-            Run("forward", item, Site(cls.parent, cls.node), len(summaries)) for item in summaries
+            Run("forward", item, Site(cls.parent, cls.node), item.with_callees(), len(summaries)) for item in summaries
         ]
 
     def _receiver(self, scope: Scope) -> Value:
@@ -208,7 +211,42 @@ class _Question:
     library: Library
 
     def __call__(self, definition: Class | Function) -> bool:
-        return Survey(Builder(self.library)).may_write_argument(definition)
+        return Survey(Builder(self.library), FOR_RULES).may_write_argument(definition)
+
+
+def _may_write(callee: Scope, call: Call) -> bool:
+    """Whether a call matters to effects. A library that knows nothing of torch can be vast."""
+    return not callee.module.is_foreign or bool(memories(*call.values))
+
+
+def _may_compute(callee: Scope, call: Call) -> bool:
+    """Whether a call can show a fault. Most that configure or load, in another file, cannot."""
+    caller, is_foreign = call.site.scope, callee.module.is_foreign
+    if not is_foreign and (callee.module is caller.module or _is_module_method(callee)):
+        return True
+    takes_any = not is_foreign and _is_module_method(caller)
+    leaves = (value for value in reachable(*call.values) if isinstance(value, Tracked))
+    return any(is_surely_tensor(v) or v.facts.gradient or (takes_any and v.known is ANY) for v in leaves)
+
+
+def _is_module_method(scope: Scope) -> bool:
+    return isinstance(scope, Function) and scope.owner is not None and scope.owner.is_module
+
+
+FOR_RULES, FOR_EFFECTS = Effort(_may_compute, patience=0), Effort(_may_write, patience=8)
+
+
+def _inner_classes(module: Module, runs: list[Run]) -> set[tree.Node]:
+    writers = set()
+    for summary in {summary for run in runs for summary in run.summaries}:
+        for write, target, _, _ in summary.domain.shown_writes:
+            callee = write.inner.site.scope if write.inner else None
+            if isinstance(callee, Function) and callee.name == "forward" and not target.place.root.name:
+                writers.add(callee.owner)
+    for scope in (module, *module.definitions()) if writers else ():
+        if not (isinstance(scope, Function) and scope.owner and scope.owner.is_module):
+            writers -= {scope.resolve(call.func) for call in index(scope)[tree.Call]}
+    return {cls.node for cls in writers if cls}
 
 
 def _is_large(summary: MemorySummary) -> bool:

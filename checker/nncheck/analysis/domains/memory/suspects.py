@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from nncheck.analysis.domains.memory.evidence import written_argument
-from nncheck.analysis.index.contents import index, reached
+from nncheck.analysis.index.contents import index, methods, reached
 from nncheck.analysis.index.predicates import access_path
 from nncheck.analysis.names.annotations import declared
 from nncheck.analysis.names.scopes import Class, External, Function, Scope, Symbol, Variable
@@ -56,8 +56,8 @@ class Suspects:
     def has_function(self, function: Function) -> bool:
         """Whether another function may. Most of these handle no tensor, so it asks for more."""
         owner = function.owner if function.owner and function.owner.is_module else None
-        if owner and any(len(access_path(target)) > 1 for target in _written(function) if target):
-            return True  # it may be a parameter
+        if owner and any(_may_be_parameter(owner, target) for target in _written(function)):
+            return True
         if function.name == "__init__" or not _handles_tensors(function):
             return False
         if self._runs_writer(function):
@@ -171,6 +171,19 @@ def _written(function: Function) -> Iterator[tree.Expr | None]:
             function, call, builds=False
         ):
             yield None
+
+
+def _may_be_parameter(cls: Class, target: tree.Expr | None) -> bool:
+    path = access_path(target)[1:]
+    if not path or ".data" in path:
+        return False
+    assignments = ((f, s) for f in methods(cls) for s in f.statements if isinstance(s, tree.Assign))
+    return not {".weight", ".bias"}.isdisjoint(path) or any(
+        isinstance(item.value, tree.Call)
+        and access_path(item.targets[0])[1:] == path[:1]
+        and method.external_name(item.value.func) == "torch.nn.Parameter"
+        for method, item in assignments
+    )
 
 
 def _may_be_tensor(function: Function, target: tree.Expr) -> bool:
