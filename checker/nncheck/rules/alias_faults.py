@@ -92,7 +92,9 @@ def _detection(site: Site, cases: list[tuple[Run, Hazard]]) -> Detection:
     story.sort(key=lambda note: depths.get(note[0].scope, 0))
     notes = list(dict.fromkeys([*story, *hazard.notes[-1:]]))
     severity: Severity = "error" if is_certain else "warning"
-    return Detection(site, hazard.code, hazard.message, hazard.hint, severity, notes, causes=hazard.causes)
+    return Detection(
+        site, hazard.code, hazard.message, hazard.hint, severity, notes, causes=hazard.causes
+    )
 
 
 def _order(hazard: Hazard) -> tuple[object, ...]:

@@ -26,13 +26,22 @@ def find(run: Run) -> Iterator[Hazard]:
             if outer.inner.site.scope.name == "forward":
                 forward, name = outer.inner.site.scope, outer.parameter
         message = f"`{forward.qualname}` writes to its caller's tensor `{name}`"
-        yield Hazard("alias-input-write", write, target, message, WRITE_REMEDY, causes=[Cause(Site(forward, forward.body[0]), f"writes {name}")])
+        yield Hazard(
+            "alias-input-write",
+            write,
+            target,
+            message,
+            WRITE_REMEDY,
+            causes=[Cause(Site(forward, forward.body[0]), f"writes {name}")],
+        )
 
 
 def _is_destination(summary: MemorySummary, name: str) -> bool:
     """Whether a parameter after the input is only filled with results, and never read."""
     books = summary.domain
-    if name in list(summary.parameters)[:2] or any(place.root.name == name for place in books.reads):
+    if name in list(summary.parameters)[:2] or any(
+        place.root.name == name for place in books.reads
+    ):
         return False
     writes = (w for w, target, _, _ in books.shown_writes if target.place.root.name == name)
     return all(write.fills and write.trail[-1].sources for write in writes)

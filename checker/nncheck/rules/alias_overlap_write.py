@@ -9,7 +9,9 @@ from nncheck.facts import aliasing
 from nncheck.rules.alias_base import Hazard, chain
 from nncheck.source import tree
 
-_MESSAGE = "this writes a tensor while it reads other elements of it, so it fails or computes wrongly"
+_MESSAGE = (
+    "this writes a tensor while it reads other elements of it, so it fails or computes wrongly"
+)
 _HINT = "Make a new tensor instead of writing in place, or clone the operand first."
 
 

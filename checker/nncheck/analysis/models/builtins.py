@@ -131,7 +131,11 @@ def _collected(machine: Calls, name: str, call: Call) -> Value:
         "tuple" if name == "tuple" else "list" if name in ("list", "sorted") else "iterator"
     )
     listed = items.values[:: -1 if name == "reversed" else 1]
-    is_exact = items.exact and call.exact and (is_ordered or ("set" in name and kinds.is_set_of_constants(listed)))
+    is_exact = (
+        items.exact
+        and call.exact
+        and (is_ordered or ("set" in name and kinds.is_set_of_constants(listed)))
+    )
     return machine.make(call.node, Items(kind, listed, is_exact))
 
 

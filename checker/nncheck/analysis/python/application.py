@@ -42,6 +42,8 @@ class Summary(Generic[_Domain]):
     domain: _Domain
     altered: dict[Cell, None]
     result: Value = NOTHING
+    cost: int = 0
+    """How many of its own statements were followed."""
     callees: "dict[Summary[_Domain], None]" = field(default_factory=dict)
 
     def with_callees(self, seen: "set[Summary[_Domain]] | None" = None) -> "list[Summary[_Domain]]":
@@ -160,7 +162,11 @@ class Application:
     def hidden(self, place: Place) -> list[Value]:
         if place not in self._hidden:
             is_told = place.origin != "argument" or any(map(place_of, options(place.value)))
-            held = [] if is_told else [v for v in options(self.meaning(place)) if type(v) is not Tracked]
+            held = (
+                []
+                if is_told
+                else [v for v in options(self.meaning(place)) if type(v) is not Tracked]
+            )
             self._hidden[place] = [part for part in reachable(*held) if is_live(part)]
             self._machine.steps += len(self._hidden[place])
         return self._hidden[place]

@@ -27,6 +27,8 @@ Arm = Callable[[], Value]
 
 
 class Conditions(Calls):
+    _is_trying = False
+
     def condition(self, test: tree.Expr) -> Value:
         """A value that is true where a test is, with what this path is taken to have settled."""
         if isinstance(test, tree.BoolOp):
@@ -110,7 +112,9 @@ class Conditions(Calls):
     def narrow(self, test: tree.Expr, holds: bool) -> bool:
         """False if a variable is left with no value, so that the path cannot be taken."""
         variables = self.frame.variables
-        for part, outcome in implied(test, holds) if self.guess is None else ():
+        for part, outcome in (
+            implied(test, holds) if self.guess is None and not self._is_trying else ()
+        ):
             for name in dict.fromkeys(subjects(part)):
                 if name in variables:
                     is_open = len(_cases(variables[name])) > 1 and self._is_cheap(part)
@@ -129,6 +133,7 @@ class Conditions(Calls):
         """Try a test on each possible value. If that settles nothing, the rest is unsure."""
         whole, before = self.frame.variables[name], self.snapshot()
         kept, is_settled, shown = [], False, shown_options(whole)
+        self._is_trying = True
         with self.unobserved():
             for option in options(whole):
                 is_shown = any(option is each for each in shown)
@@ -139,6 +144,7 @@ class Conditions(Calls):
                     is_settled |= truth is not None
                     if truth is not (not holds):
                         kept.append(case if is_shown else doubted(case))
+        self._is_trying = False
         if self.summarises or (is_settled and not isinstance(whole, UnionType)):
             whole = either(kept)
         elif not is_live(whole):

@@ -94,7 +94,8 @@ class Interpreter(Expressions):
         while number < len(body):
             first, number = number, number + 1
             self.steps += 1
-            frame.statement, frame.followed = body[first], frame.followed + 1
+            self.followed += 1
+            frame.statement = body[first]
             if self.splits and (found := self._repeated_test(body, first)):
                 test, number = found
                 outcome = self.split(test, lambda part=body[first:number]: self.block(part))  # type: ignore[misc]

@@ -33,7 +33,7 @@ from nncheck.types import ANY
 
 _MOST_ROUNDS = 6
 _MOST_MADE = 4
-_FEW_STATEMENTS = 300
+_FEW_STATEMENTS = 120
 
 
 @dataclass(slots=True)
@@ -43,7 +43,6 @@ class Frame:
     scope: Scope
     variables: dict[str, Value]
     statement: tree.Node | None = None
-    followed: int = 0
     results: list[tuple[Value, Snapshot]] = field(default_factory=list)
     yielded: list[Value] = field(default_factory=list)
     jumps: dict[str, list[Snapshot]] = field(default_factory=dict)
@@ -76,7 +75,7 @@ class Paths:
         self.operands: list[list[Value]] = []
         """The values that are worked out, and wait for the others of their expression."""
         self.is_vague = self.is_last_round = False
-        self.guesses = self.steps = self.forks = self.repeats = self.round = 0
+        self.guesses = self.steps = self.followed = self.forks = self.repeats = self.round = 0
 
     @property
     def is_exhausted(self) -> bool:
@@ -84,8 +83,8 @@ class Paths:
 
     @property
     def is_thrifty(self) -> bool:
-        """Whether this call has cost so much that no more code is followed several times over."""
-        return self.frame.followed > _FEW_STATEMENTS
+        """Whether it has cost so much that no more code is followed several times over."""
+        return self.followed > _FEW_STATEMENTS
 
     def site(self, node: tree.Node) -> Site:
         return Site(self.frame.scope, node)
@@ -112,25 +111,26 @@ class Paths:
 
     def restore(self, *paths: Snapshot) -> None:
         """Go on from any of these."""
-        variables, cells, self.is_vague = self._joined(paths)
+        variables, cells, self.is_vague = self._joined(paths) if paths[1:] else paths[0]
         self.frame.variables.clear()  # in place, as closures share it
         self.frame.variables.update(variables)
         self.heap.restore(cells)
 
     def _joined(self, paths: Sequence[Snapshot]) -> Snapshot:
         first, *others = sorted(paths, key=lambda path: path.is_vague)
-        variables, cells = dict(first.variables) if others else first.variables, first.cells
+        variables, cells = dict(first.variables), first.cells
         for other in others:
             both = _join_doubted if other.is_vague > first.is_vague else join
             for name, value in other.variables.items():
-                variables[name] = both(variables.get(name, NOTHING), value)
+                if (old := variables.get(name, NOTHING)) is not value:
+                    variables[name] = both(old, value)
             cells = self.heap.joined(cells, other.cells, both)
         return Snapshot(variables, cells, first.is_vague)
 
     def gather(self, ends: Sequence[tuple[Value, Snapshot]]) -> Value:
         """Go on from any of some paths, with the value that each has given."""
-        self.restore(*(path for _, path in ends))
-        return either(doubted(v) if path.is_vague > self.is_vague else v for v, path in ends)
+        self.restore(*[path for _, path in ends])
+        return either([doubted(v) if path.is_vague > self.is_vague else v for v, path in ends])
 
     def fork(self, arms: Iterable[Callable[[], Value]]) -> Value:
         """Follow several paths from here, and join them. One that gives NOTHING has ended."""

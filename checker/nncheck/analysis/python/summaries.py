@@ -1,6 +1,7 @@
 """Summarise functions, once for each kind of arguments, and recursive ones to a fixed point."""
 
-from collections.abc import Callable, Hashable
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Generic, NamedTuple, TypeVar
 
@@ -57,11 +58,13 @@ Templates = dict[str, Value]
 class Effort(NamedTuple):
     """How much is followed. The rest counts as unknown code, so less is just as sound.
 
-    Without `patience` for loops, the calls on paths that are only possible are left out too.
+    Without `patience` for loops, recursive calls and those on vague paths are left out too.
     """
 
     is_wanted: Callable[[Scope, Call], bool]
     patience: int
+    statements: float
+    """After so many of a function, it is followed for no further kinds of arguments."""
 
 
 class TooLongError(SourceError):
@@ -71,7 +74,7 @@ class TooLongError(SourceError):
         super().__init__(f"it takes more than {MOST_STEPS:,} steps to follow")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Open(Generic[_Domain]):
     """A summary in the making. Meanwhile recursive calls get the `guess`."""
 
@@ -79,6 +82,7 @@ class _Open(Generic[_Domain]):
     templates: Templates
     guess: Summary[_Domain] | None = None
     is_recursive: bool = False
+    rests_on: "set[_Open[_Domain]]" = field(default_factory=set)
     dependents: list[Hashable] = field(default_factory=list)
 
 
@@ -86,13 +90,17 @@ class Summaries(Generic[_Domain]):
     """`make_domain` gives the domain for one function, which its summary then keeps."""
 
     def __init__(
-        self, builder: Builder, make_domain: Callable[["Summarising", Hashable], _Domain], effort: Effort
+        self,
+        builder: Builder,
+        make_domain: Callable[["Summarising", Hashable], _Domain],
+        effort: Effort,
     ) -> None:
         self.builder = builder
         self.effort = effort
         self.steps = 0
+        self._spent: Counter[tree.Node] = Counter()
         self._make_domain = make_domain
-        self._done: dict[Hashable, Summary[_Domain]] = {}
+        self._done: dict[Hashable, tuple[Summary[_Domain], set[_Open[_Domain]]]] = {}
         self._open: dict[Hashable, _Open[_Domain]] = {}
 
     def entry(self, function: Function, receiver: Value, mode: Hashable) -> Summary[_Domain]:
@@ -127,31 +135,42 @@ class Summaries(Generic[_Domain]):
         self, scope: Scope, node: Callee, templates: Templates, mode: Hashable
     ) -> Summary[_Domain] | None:
         """None for a call that is too deep."""
-        outer = [o.templates for o in self._open.values() if _recurs(o, node, templates)]
+        outer = [each for each in self._open.values() if _recurs(each, node, templates)]
         if outer:
-            templates = {n: _general(t, outer[-1].get(n)) for n, t in templates.items()}
+            templates = {n: _general(t, outer[-1].templates.get(n)) for n, t in templates.items()}
         key = node, mode, *((name, fingerprint(template)) for name, template in templates.items())
+        if len(outer) > (_MOST_KINDS if self.effort.patience else 0):
+            self._rest_on(outer[:1])
+            return None
         if key in self._done:
-            return self._done[key]
-        if key in self._open:
-            self._open[key].is_recursive = True
-            return self._open[key].guess or self.start(scope, templates, mode)[1]
-        if len(self._open) >= _DEEPEST_CALLS or len(outer) > _MOST_KINDS:
+            self._rest_on(self._done[key][1])
+            return self._done[key][0]
+        if making := self._open.get(key):
+            making.is_recursive = True
+            self._rest_on([making])
+            return making.guess or self.start(scope, templates, mode)[1]
+        is_spent = self._open and self._spent[node] > self.effort.statements
+        if is_spent or len(self._open) >= _DEEPEST_CALLS:
             return None
         making = self._open[key] = _Open[_Domain](node, templates)
         for rounds_left in reversed(range(_MOST_RECURSIONS)):
             summary = self._follow(scope, node, templates, mode, gives_up=not rounds_left)
-            if not making.is_recursive or (
-                making.guess and making.guess.outline == summary.outline
-            ):
-                break
-            making.guess = summary
             self._forget(making)
+            earlier, making.guess = making.guess, summary
+            if not making.is_recursive or (earlier and earlier.outline == summary.outline):
+                break
         del self._open[key]
-        self._done[key] = summary
-        for each in self._open.values():
-            each.dependents += [key] * each.is_recursive
+        making.rests_on.discard(making)
+        self._done[key] = summary, making.rests_on
+        self._rest_on(making.rests_on)
+        for each in making.rests_on:
+            each.dependents.append(key)
         return summary
+
+    def _rest_on(self, unfinished: Iterable[_Open[_Domain]]) -> None:
+        """The summary in the making holds only for as long as these are unfinished."""
+        if self._open:
+            next(reversed(self._open.values())).rests_on.update(unfinished)
 
     def _follow(
         self, scope: Scope, node: Callee, templates: Templates, mode: Hashable, gives_up: bool
@@ -167,7 +186,8 @@ class Summaries(Generic[_Domain]):
             else node.body
         )
         summary.result = machine.run_body(scope, body, variables)
-        self.steps = machine.steps
+        self.steps, summary.cost = machine.steps, machine.followed
+        self._spent[node] += summary.cost
         if machine.is_exhausted:
             raise TooLongError
         wrappers: list[tree.Node] = [node] * gives_up
@@ -209,7 +229,9 @@ class Summarising(Interpreter):
         self, scope: Scope, node: Callee, call: Call, captured: Templates
     ) -> Value:
         whole = call.with_positional(*call.positional, *captured.values())
-        if (self.is_vague and not self.patience) or not self.summaries.effort.is_wanted(scope, whole):
+        if (self.is_vague and not self.patience) or not self.summaries.effort.is_wanted(
+            scope, whole
+        ):
             return self._as_unknown(scope, node, whole)
         arguments = captured | self.bind(scope.parent or scope, node, call)
         # Each name and number would cost a summary of its own, so few are told to the callee.

@@ -303,16 +303,22 @@ def either(values: Iterable[Value]) -> Value:
     values = [value for value in values if value is not NOTHING]
     if len(values) < 2:
         return values[0] if values else NOTHING
+    if len(values) == 2:  # most often at a join, where speed matters
+        first, second = values
+        if first is second:
+            return first
+        if type(first) is Tracked and type(second) is Tracked:
+            return _both(first, second)
     shown: dict[object, Value] = {}
     doubtful: dict[object, Value] = {}
     for value in values:
-        count = len(shown_options(value))
-        for number, option in enumerate(options(value)):
+        listed = options(value)
+        count = len(listed) - (value.doubtful if type(value) is OneOf else 0)
+        for number, option in enumerate(listed):
             if not isinstance(option, Tracked):
                 (shown if number < count else doubtful)[fingerprint(option)] = option
             elif isinstance(old := shown.setdefault(Tracked, option), Tracked) and old != option:
-                known = union((old.known, option.known))
-                shown[Tracked] = Tracked(known, old.facts.joined(option.facts))
+                shown[Tracked] = _both(old, option)
     groups = [*shown.values()], [option for key, option in doubtful.items() if key not in shown]
     if len(groups[0]) + len(groups[1]) > _MOST_ALTERNATIVES:
         kept = [*filter(is_live, groups[0])], [*filter(is_live, groups[1])]
@@ -322,6 +328,11 @@ def either(values: Iterable[Value]) -> Value:
             groups[not lost[0]].append(ANY)
     listed = groups[0] + groups[1]
     return listed[0] if len(listed) == 1 and groups[0] else OneOf(listed, len(groups[1]))
+
+
+def _both(one: Tracked, other: Tracked) -> Tracked:
+    known = one.known if one.known is other.known else union((one.known, other.known))
+    return Tracked(known, one.facts.joined(other.facts))
 
 
 def doubted(value: Value) -> Value:

@@ -101,7 +101,7 @@ class Ref(NamedTuple):
         return next((step for step in reversed(self.chain) if step.how in ways), None)
 
     def at_most(self, certainty: Certainty) -> "Ref":
-        return self if self.certainty <= certainty else self._replace(certainty=certainty)
+        return self if self.certainty <= certainty else Ref(self.place, certainty, *self[2:])
 
     def within(self, key: Hashable) -> "Ref":
         return self if key is None else self._replace(part=(*self.part, key))
@@ -160,7 +160,7 @@ class Memory(NamedTuple):
 
     def joined(self, other: "Memory") -> "Memory":
         refs = self.refs if self.refs is other.refs else bounded(merged(self.refs + other.refs))
-        if sum(ref.certainty > Certainty.POSSIBLE for ref in refs) > 1:
+        if len(refs) > 1 and len([ref for ref in refs if ref.certainty]) > 1:
             refs = tuple(ref.at_most(Certainty.SHOWN) for ref in refs)
         history = self.history
         if other.history != history:
@@ -173,7 +173,7 @@ class Memory(NamedTuple):
         return frozenset(i for i in self.history if type(i) is not Saved or i.place not in theirs)
 
     def doubted(self) -> "Memory":
-        return Memory(tuple(ref.at_most(Certainty.POSSIBLE) for ref in self.refs))
+        return Memory(tuple([Ref(ref.place, Certainty.POSSIBLE) for ref in self.refs]))
 
     def outline(self) -> Hashable:
         return self.gradient, frozenset(ref.place for ref in self.refs)

@@ -119,7 +119,11 @@ class Operators(Books):
     def augmented(self, node: tree.AugAssign, old: Tracked, change: Value, known: Value) -> Value:
         """`old += change` writes a tensor, and replaces a number."""
         write = self.new_write(node, [change])
-        if not (is_surely_tensor(old) or old.facts.gradient or evidence.is_used_as_tensor(self.scope, node.target)):
+        if not (
+            is_surely_tensor(old)
+            or old.facts.gradient
+            or evidence.is_used_as_tensor(self.scope, node.target)
+        ):
             write.sources = ()  # it may be NumPy's, which allows for overlap
             write.certainty = write.certainty if is_surely_tensor(change) else Certainty.POSSIBLE
         call = Call([old, change], site=write.site, is_used=False, sources={id(old): node.target})

@@ -1,5 +1,6 @@
 """Follow all that a file defines, for what it shows: modules as they can be built, and hooks."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -35,7 +36,7 @@ from nncheck.analysis.python.values import Items, Object, Tracked, Value
 from nncheck.source import tree
 from nncheck.types import ANY, TENSOR
 
-_FEW_BLOCKS = 4
+_FEW_STATEMENTS = 60
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,14 @@ class Survey:
             if isinstance(function, Function) and function not in seen and self._is_entry(function):
                 with following(function):
                     summary = self.entry(function, self._receiver(function))
-                    runs.append(Run("function", summary, Site(function, function.node), summary.with_callees(known)))
+                    runs.append(
+                        Run(
+                            "function",
+                            summary,
+                            Site(function, function.node),
+                            summary.with_callees(known),
+                        )
+                    )
         for scope in (module, *definitions):
             if isinstance(scope, Module) or not isinstance(scope.parent, Function):
                 for call in index(scope).calls_of("register_forward_hook"):
@@ -164,7 +172,8 @@ class Survey:
             others = self._builder.variants(cls)[1:]
             summaries += [self.entry(forward, made) for made in others]
         return [
-            Run("forward", item, Site(cls.parent, cls.node), item.with_callees(), len(summaries)) for item in summaries
+            Run("forward", item, Site(cls.parent, cls.node), item.with_callees(), len(summaries))
+            for item in summaries
         ]
 
     def _receiver(self, scope: Scope) -> Value:
@@ -226,14 +235,17 @@ def _may_compute(callee: Scope, call: Call) -> bool:
         return True
     takes_any = not is_foreign and _is_module_method(caller)
     leaves = (value for value in reachable(*call.values) if isinstance(value, Tracked))
-    return any(is_surely_tensor(v) or v.facts.gradient or (takes_any and v.known is ANY) for v in leaves)
+    return any(
+        is_surely_tensor(v) or v.facts.gradient or (takes_any and v.known is ANY) for v in leaves
+    )
 
 
 def _is_module_method(scope: Scope) -> bool:
     return isinstance(scope, Function) and scope.owner is not None and scope.owner.is_module
 
 
-FOR_RULES, FOR_EFFECTS = Effort(_may_compute, patience=0), Effort(_may_write, patience=8)
+FOR_RULES = Effort(_may_compute, patience=0, statements=200)
+FOR_EFFECTS = Effort(_may_write, patience=8, statements=math.inf)
 
 
 def _inner_classes(module: Module, runs: list[Run]) -> set[tree.Node]:
@@ -241,7 +253,11 @@ def _inner_classes(module: Module, runs: list[Run]) -> set[tree.Node]:
     for summary in {summary for run in runs for summary in run.summaries}:
         for write, target, _, _ in summary.domain.shown_writes:
             callee = write.inner.site.scope if write.inner else None
-            if isinstance(callee, Function) and callee.name == "forward" and not target.place.root.name:
+            if (
+                isinstance(callee, Function)
+                and callee.name == "forward"
+                and not target.place.root.name
+            ):
                 writers.add(callee.owner)
     for scope in (module, *module.definitions()) if writers else ():
         if not (isinstance(scope, Function) and scope.owner and scope.owner.is_module):
@@ -250,8 +266,8 @@ def _inner_classes(module: Module, runs: list[Run]) -> set[tree.Node]:
 
 
 def _is_large(summary: MemorySummary) -> bool:
-    """A model of many blocks costs much, and these are followed for themselves."""
-    return sum(item.scope.name == "forward" for item in summary.with_callees()) > _FEW_BLOCKS
+    """A whole model costs much, and its blocks are followed for themselves."""
+    return sum(each.cost for each in summary.with_callees()) > _FEW_STATEMENTS
 
 
 def _innermost(scope: Scope, node: tree.Call) -> Scope:
