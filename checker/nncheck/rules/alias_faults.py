@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nncheck.analysis.domains.memory.model import Certainty, Write
-from nncheck.analysis.domains.memory.survey import Run, Survey, FOR_RULES
+from nncheck.analysis.domains.memory.survey import FOR_RULES, Run, Survey
 from nncheck.analysis.names.scopes import Definition, Scope, Site
 from nncheck.findings import Severity, Unchecked
 from nncheck.rules import (

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from nncheck.analysis.domains.memory.domain import MemorySummary
 from nncheck.analysis.domains.memory.evidence import declares_writing
 from nncheck.analysis.domains.memory.survey import Run
-from nncheck.analysis.domains.memory.domain import MemorySummary
 from nncheck.analysis.names.scopes import Site
 from nncheck.facts.runtime import WRITE_REMEDY
 from nncheck.rules.alias_base import Hazard

@@ -6,7 +6,16 @@ from nncheck.analysis.names.scopes import External
 from nncheck.analysis.python.calls import Calls
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.kinds import is_tensor
-from nncheck.analysis.python.values import Items, Member, Object, Table, Tracked, Value, is_live
+from nncheck.analysis.python.values import (
+    TYPES,
+    Items,
+    Member,
+    Object,
+    Table,
+    Tracked,
+    Value,
+    is_live,
+)
 from nncheck.facts import library
 from nncheck.types import ANY, TENSOR, Instance
 
@@ -44,6 +53,8 @@ def call_external(machine: Calls, name: str, call: Call) -> Value:
 
 def call_member(machine: Calls, receiver: Value, name: str, call: Call) -> Value:
     """A method of a builtin value, of a tensor, or of one of torch's classes."""
+    if not machine.summarises and isinstance(receiver, TYPES) and not is_tensor(receiver):
+        return machine.unfollowed(ANY, call)
     name = name.rpartition(".")[2]
     owner = modules.MODULE if name == "__call__" else _OWNERS.get(type(receiver))
     if (
@@ -59,6 +70,6 @@ def call_member(machine: Calls, receiver: Value, name: str, call: Call) -> Value
         return machine.domain.method(name, receiver, call, known)
     if isinstance(receiver, Items | Table):
         machine.disturb(receiver)
-    if is_live(receiver) or any(map(is_live, call.values)):
+    if machine.summarises and (is_live(receiver) or any(map(is_live, call.values))):
         return machine.domain.unfollowed(Member(receiver, name), call, known)
     return known

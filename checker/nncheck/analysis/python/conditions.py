@@ -24,6 +24,7 @@ from nncheck.source import tree
 from nncheck.types import ANY, BOOL, NONE, STR, TENSOR, UnionType, union
 
 Arm = Callable[[], Value]
+_MANY = (OneOf, UnionType, Tracked)
 
 
 class Conditions(Calls):
@@ -116,7 +117,9 @@ class Conditions(Calls):
             implied(test, holds) if self.guess is None and not self._is_trying else ()
         ):
             for name in dict.fromkeys(subjects(part)):
-                if name in variables:
+                if type(variables.get(name)) in _MANY or isinstance(part, tree.Call):
+                    if name not in variables:
+                        continue
                     is_open = len(_cases(variables[name])) > 1 and self._is_cheap(part)
                     if is_open and not self._filter(name, part, outcome):
                         return False
@@ -131,7 +134,8 @@ class Conditions(Calls):
 
     def _filter(self, name: str, test: tree.Expr, holds: bool) -> bool:
         """Try a test on each possible value. If that settles nothing, the rest is unsure."""
-        whole, before = self.frame.variables[name], self.snapshot()
+        whole = self.frame.variables[name]
+        before = self.snapshot() if self.summarises and _may_call(test) else None
         kept, is_settled, shown = [], False, shown_options(whole)
         self._is_trying = True
         with self.unobserved():
@@ -140,7 +144,8 @@ class Conditions(Calls):
                 for case in _cases(option):
                     self.frame.variables[name] = None if case == NONE else case
                     truth = operations.truth(self.evaluate(test))
-                    self.restore(before)
+                    if before:
+                        self.restore(before)
                     is_settled |= truth is not None
                     if truth is not (not holds):
                         kept.append(case if is_shown else doubted(case))
@@ -185,6 +190,10 @@ class Conditions(Calls):
                 ) if name in self.frame.loop_sources and op in ("<", "!=", "==", ">="):
                     return op in ("==", ">=")
         return None
+
+
+def _may_call(test: tree.Expr) -> bool:
+    return any(isinstance(node, tree.Call) for node in tree.walk(test))
 
 
 def _cases(value: Value) -> list[Value]:

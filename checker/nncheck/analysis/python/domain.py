@@ -1,8 +1,8 @@
 """How an analysis plugs into the interpreter: as a domain, as an observer, or as a library."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from nncheck.analysis.names.scopes import Function, Site
@@ -22,19 +22,20 @@ from nncheck.source import tree
 from nncheck.types import Type
 
 _NO_CHANGE = nullcontext()
+_NOWHERE: Any = None  # Any: every call is given a site, but fields before it have defaults
 
 
-@dataclass(slots=True, eq=False, kw_only=True)
+@dataclass(slots=True, eq=False)
 class Call(Arguments):
     """`rest` stands for the arguments that a star hides, and `sources` says how each was written.
 
     The result `is_used` unless it is dropped, at once or after further in-place methods.
     """
 
-    site: Site
+    site: Site = _NOWHERE
     rest: Value = NOTHING
     is_used: bool = True
-    sources: dict[int, tree.Expr] = field(default_factory=dict)
+    sources: Mapping[int, tree.Expr] | None = None
 
     @property
     def node(self) -> tree.Node:
@@ -42,13 +43,16 @@ class Call(Arguments):
 
     @property
     def values(self) -> list[Value]:
-        return [*self.positional, *self.named.values(), *[self.rest] * (self.rest is not NOTHING)]
+        given = [*self.positional, *self.named.values()]
+        return given if self.rest is NOTHING else [*given, self.rest]
 
     def source(self, value: Value) -> tree.Expr | None:
-        return next(filter(None, (self.sources.get(id(o)) for o in options(value))), None)
+        return next(filter(None, map((self.sources or {}).get, map(id, options(value)))), None)
 
     def with_positional(self, *positional: Value) -> "Call":
-        return replace(self, positional=[*positional])
+        return Call(
+            [*positional], self.named, self.exact, self.site, self.rest, self.is_used, self.sources
+        )
 
 
 class Domain:

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from nncheck.analysis.index.predicates import SWAPPED
-from nncheck.analysis.names.annotations import container
-from nncheck.analysis.names.scopes import target_names
+from nncheck.analysis.names.annotations import class_of, container
+from nncheck.analysis.names.scopes import Site, target_names
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.conditions import Conditions
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.kinds import is_constant, is_sequence, is_set_of_constants, is_tensor
 from nncheck.analysis.python.values import (
+    NOTHING,
     Closure,
     Items,
     Kind,
-    Member,
     OneOf,
     Table,
     Tracked,
@@ -26,7 +26,7 @@ from nncheck.analysis.python.values import (
 )
 from nncheck.facts.script_types import DICT
 from nncheck.source import tree
-from nncheck.types import ANY, BOOL, INT, STR, TENSOR, Instance
+from nncheck.types import ANY, BOOL, INT, STR, TENSOR, AnyType, Instance
 
 
 class Expressions(Conditions):
@@ -36,9 +36,9 @@ class Expressions(Conditions):
         raise NotImplementedError
 
     def evaluate(self, node: tree.Expr) -> Value:
-        method = _METHODS.get(type(node))
-        value: Value = ANY if method is None else method(self, node)
-        return value
+        if type(node) is tree.Name and node.id in self.frame.variables:  # most are
+            return self.frame.variables[node.id]
+        return _METHODS.get(type(node), _unknown)(self, node)
 
     def evaluate_all(self, nodes: Iterable[tree.Expr], *before: Value) -> list[Value]:
         """The values of operands, each as it is once the last has been worked out."""
@@ -50,58 +50,70 @@ class Expressions(Conditions):
 
     def evaluate_call(self, node: tree.Call, is_used: bool = True) -> Value:
         func = node.func
-        if not isinstance(func, tree.Attribute):
+        if type(func) is not tree.Attribute:
             callee, call = self._arguments(node, self.evaluate(func), is_used)
             return self.call(callee, call)
-        inner = func.value
-        if (
-            not is_used
-            and isinstance(inner, tree.Call)
-            and func.attr.endswith("_")
-            and self.summarises
-        ):
+        inner, name = func.value, func.attr
+        if not is_used and type(inner) is tree.Call and name.endswith("_") and self.summarises:
             owner = self.evaluate_call(inner, is_used=False)  # in-place methods in a chain
         else:
             owner = self.evaluate(inner)
         owner, call = self._arguments(node, owner, is_used, inner)
+        if type(owner) is OneOf:
+            return self.each(owner, lambda option: self._call_method(option, func, call))
+        return self._call_method(owner, func, call)
 
-        def method(receiver: Value) -> Value:
-            is_opaque = isinstance(receiver, Tracked) or (self.summarises and _is_plain(receiver))
-            callee = Member(receiver, func.attr) if is_opaque else None
-            return self.call(callee or self.attribute(receiver, func.attr, func), call)
-
-        return self.each(owner, method)
+    def _call_method(self, receiver: Value, func: tree.Attribute, call: Call) -> Value:
+        if receiver is ANY or isinstance(receiver, _OPAQUE):
+            if not class_of(receiver) or self.summarises:
+                return self.library.call_member(self, receiver, func.attr, call)
+        return self.call(self.attribute(receiver, func.attr, func), call)
 
     def _arguments(
         self, node: tree.Call, first: Value, is_used: bool, source: tree.Expr | None = None
     ) -> tuple[Value, Call]:
         """The arguments of a call, and what was worked out before them as it is afterwards."""
-        nodes = [*node.args, *(keyword.value for keyword in node.keywords)]
+        args, keywords = node.args, node.keywords
+        nodes = args + [keyword.value for keyword in keywords] if keywords else args
         first, *values = self.evaluate_all(nodes, first)
-        call, hidden = Call(site=self.site(node), is_used=is_used), list[Value]()
+        call = Call(values, {}, True, Site(self.frame.scope, node), NOTHING, is_used)
         if self.summarises:
-            pairs = zip((first, *values), (source, *nodes), strict=True)
-            call.sources = {id(o): n for v, n in pairs if n for o in options(v) if is_live(o)}
-        for argument, value in zip(node.args, values, strict=False):
-            items = self.items(value, node) if isinstance(argument, tree.Starred) else None
+            call.sources = {
+                id(option): written
+                for value, written in zip((first, *values), (source, *nodes), strict=True)
+                if written
+                for option in options(value)
+            }
+        if keywords or tree.Starred in map(type, args):
+            self._spread(node, call)
+        return first, call
+
+    def _spread(self, node: tree.Call, call: Call) -> None:
+        """Sort the values of all arguments, which are in `positional` so far."""
+        values, call.positional, hidden = iter(call.positional), [], list[Value]()
+        for argument in node.args:
+            items = self.items(next(values), node) if type(argument) is tree.Starred else None
             call.exact &= items is None or items.exact
-            (call.positional if call.exact else hidden).extend(items.values if items else [value])
-        for keyword, value in zip(node.keywords, values[len(node.args) :], strict=True):
+            (call.positional if call.exact else hidden).extend(
+                items.values if items else [next(values)]
+            )
+        for keyword in node.keywords:
             if keyword.name is not None:
-                call.named[keyword.name] = value
+                call.named[keyword.name] = next(values)
                 continue
-            table = self.entries(value, node)
+            table = self.entries(next(values), node)
             call.exact &= table.exact
             hidden.append(table.rest)
             if table.exact or not self.summarises:
                 call.named |= {str(key): item for key, item in table.entries.items()}
             else:
                 hidden += table.entries.values()
-        if self.summarises and (live := [*filter(is_live, hidden)]):
+        if hidden and self.summarises and (live := [*filter(is_live, hidden)]):
             call.rest = either((self.possible(either(live)), ANY))
-        return first, call
 
     def binary(self, node: tree.Node, left: Value, op: str, right: Value) -> Value:
+        if type(left) in _SCALARS and type(right) in _SCALARS and not self.summarises:
+            return operations.binary(left, op, right)
         if isinstance(left, OneOf) and is_sequence(left) and is_live(left):
             return self.each(left, lambda option: self.binary(node, option, op, right))
         if isinstance(right, OneOf) and is_sequence(right) and is_live(right):
@@ -155,8 +167,6 @@ class Expressions(Conditions):
         return owner, indices
 
     def _Name(self, node: tree.Name) -> Value:
-        if node.id in self.frame.variables:
-            return self.frame.variables[node.id]
         return self.value_of(self.frame.scope.lookup(node.id))
 
     def _Constant(self, node: tree.Constant) -> Value:
@@ -322,11 +332,12 @@ class Expressions(Conditions):
         return self.unknown(node)
 
 
-def _is_plain(value: Value) -> bool:
-    """Whether it is a value of which only the type, or nothing, is known."""
-    return value is ANY or (isinstance(value, Instance) and not is_tensor(value))
+def _unknown(machine: Expressions, node: tree.Expr) -> Value:
+    return ANY
 
 
+_SCALARS = {int, float, str, Instance, AnyType}
+_OPAQUE = (Tracked, Instance)
 _NONE = tree.Constant(0, 0, None)
 _KINDS: dict[type, Kind] = {tree.Tuple: "tuple", tree.List: "list", tree.Set: "iterator"}
 _METHODS: dict[type, Callable[..., Value]] = tree.methods_by_node(Expressions)

@@ -27,6 +27,7 @@ from nncheck.analysis.python.values import (
     Closure,
     Items,
     Object,
+    OneOf,
     Table,
     Tracked,
     Value,
@@ -76,9 +77,13 @@ class Interpreter(Expressions):
     ) -> Value:
         outer, frame = self.frame, Frame(scope, variables)
         self.frame = frame
+        last = body[-1] if body else _NOWHERE
+        frame.last, frame.forks = last, self.forks
         if self.block(body) is None:
-            self._return(None, body[-1] if body else tree.Node(0, 0))
-        result = self.gather(frame.results) if frame.results else NOTHING
+            self._return(None, last)
+        result = frame.results[0][0] if len(frame.results) == 1 else NOTHING
+        if frame.results and frame.results[0][1] is not _AS_IT_IS:
+            result = self.gather(frame.results)
         if (
             self.summarises
             and isinstance(scope, Function)
@@ -96,7 +101,7 @@ class Interpreter(Expressions):
             self.steps += 1
             self.followed += 1
             frame.statement = body[first]
-            if self.splits and (found := self._repeated_test(body, first)):
+            if self.splits and number < len(body) and (found := self._repeated_test(body, first)):
                 test, number = found
                 outcome = self.split(test, lambda part=body[first:number]: self.block(part))  # type: ignore[misc]
             else:
@@ -109,12 +114,7 @@ class Interpreter(Expressions):
 
     def _repeated_test(self, body: Sequence[tree.Stmt], first: int) -> tuple[tree.Expr, int] | None:
         """A test in one statement that a later one makes again, and the end of that stretch."""
-        if (
-            len(self.frame.assumed) >= _MOST_SPLITS
-            or self.is_vague
-            or self.is_thrifty
-            or first + 1 >= len(body)
-        ):
+        if len(self.frame.assumed) >= _MOST_SPLITS or self.is_vague or self.is_thrifty:
             return None
         start, after = body[first].start, body[first + 1].start
         for group in index(self.frame.scope).repeated_tests:
@@ -196,7 +196,10 @@ class Interpreter(Expressions):
 
     def _return(self, value: Value, node: tree.Node) -> Value:
         self.domain.returned(node, value)
-        self.frame.results.append((value, self.snapshot()))
+        is_only_way = node is self.frame.last and not (
+            self.frame.results or self.forks > self.frame.forks
+        )
+        self.frame.results.append((value, _AS_IT_IS if is_only_way else self.snapshot()))
         return NOTHING
 
     def _receiver(self) -> Value:
@@ -212,14 +215,14 @@ class Interpreter(Expressions):
             self.observer.annotated(self.site(node), value)
             if value is ANY and self.guess is not None:
                 value = declared(self.frame.scope, node.annotation)
-        if isinstance(source, tree.Name | tree.Attribute | tree.IfExp) or len(targets) > 1:
+        if type(source) in (tree.Name, tree.Attribute, tree.IfExp) or len(targets) > 1:
             value = self.domain.copied(node, value)
         for target in targets:
             self.assign(target, value)
 
     def _bind(self, name: str, value: Value, node: tree.Node) -> None:
         frame = self.frame
-        frame.variables[name] = self.tamed(value)
+        frame.variables[name] = self.tamed(value) if type(value) is OneOf else value
         if frame.assumed:
             self.forget(name)
         if self.summarises:
@@ -449,6 +452,7 @@ class Interpreter(Expressions):
 
 
 _NOWHERE = tree.Node(0, 0)
+_AS_IT_IS = Snapshot({}, {}, is_vague=False)
 
 
 def _is_from_outside(value: Value) -> bool:

@@ -43,6 +43,8 @@ class Frame:
     scope: Scope
     variables: dict[str, Value]
     statement: tree.Node | None = None
+    last: tree.Node | None = None
+    forks: int = 0
     results: list[tuple[Value, Snapshot]] = field(default_factory=list)
     yielded: list[Value] = field(default_factory=list)
     jumps: dict[str, list[Snapshot]] = field(default_factory=dict)

@@ -294,8 +294,9 @@ def known_of(value: Value) -> Value:
 
 
 def place_of(value: Value) -> Place | None:
-    cell = value.members if isinstance(value, Object) else value
-    return cell.place if isinstance(cell, Items | Table) else None
+    if type(value) is Object:
+        return value.members.place
+    return value.place if type(value) is Items or type(value) is Table else None
 
 
 def either(values: Iterable[Value]) -> Value:
@@ -346,6 +347,8 @@ def doubted(value: Value) -> Value:
 
 def is_live(value: Value, depth: int = 0) -> bool:
     """Whether it is, or may hold, something that a domain tracks."""
+    if type(value) not in _COMPOUND:
+        return type(value) is Super and is_live(value.receiver)
     match value:
         case Tracked() | Closure():
             return True
@@ -355,14 +358,14 @@ def is_live(value: Value, depth: int = 0) -> bool:
             return depth < _DEEPEST and any(is_live(item, depth + 1) for item in held)
         case Partial(arguments=given):
             return any(map(is_live, (value.callee, *given.positional, *given.named.values())))
-    return isinstance(value, Member | Super) and is_live(value.receiver)
+    return isinstance(value, Member) and is_live(value.receiver)
 
 
 def fingerprint(value: Value, depth: int = 0) -> object:
     """Equal for values that cannot be told apart."""
     if type(value) in CONSTANT_TYPES:
         return type(value), value
-    if depth > _DEEPEST or not isinstance(value, _COMPOUND) or place_of(value):
+    if depth > _DEEPEST or type(value) not in _COMPOUND or place_of(value):
         return value
 
     def inner(part: Value) -> object:
@@ -398,7 +401,7 @@ def fingerprint(value: Value, depth: int = 0) -> object:
     return value
 
 
-_COMPOUND = (Tracked, OneOf, Items, Table, Member, Closure, Partial, Object)
+_COMPOUND = {Tracked, OneOf, Items, Table, Member, Closure, Partial, Object}
 
 
 def type_of(value: Value, depth: int = 0) -> Type:

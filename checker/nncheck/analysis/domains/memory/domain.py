@@ -33,16 +33,12 @@ from nncheck.analysis.python.parts import reachable
 from nncheck.analysis.python.summaries import Summarising
 from nncheck.analysis.python.values import (
     NOTHING,
-    Items,
     Object,
     Place,
-    Table,
     Tracked,
     Value,
     doubted,
     either,
-    is_live,
-    options,
     place_of,
 )
 from nncheck.facts.aliasing import stops_gradients

@@ -1,7 +1,7 @@
 """Follow all that a file defines, for what it shows: modules as they can be built, and hooks."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +10,6 @@ from typing import Literal
 from nncheck.analysis.domains.memory.domain import MemoryDomain, MemorySummary, Mode
 from nncheck.analysis.domains.memory.evidence import declares_writing
 from nncheck.analysis.domains.memory.model import Written, is_surely_tensor, memories
-from nncheck.analysis.python.parts import reachable
 from nncheck.analysis.domains.memory.suspects import Suspects
 from nncheck.analysis.index.contents import index
 from nncheck.analysis.names.scopes import (
@@ -30,6 +29,7 @@ from nncheck.analysis.python.instances import (
     constructor_parameters,
     default_layers,
 )
+from nncheck.analysis.python.parts import reachable
 from nncheck.analysis.python.policies import Following
 from nncheck.analysis.python.summaries import Effort, Summaries, TooLongError
 from nncheck.analysis.python.values import Items, Object, Tracked, Value
