@@ -15,13 +15,13 @@ _HINT = "Make a new tensor instead of writing in place, or keep a clone of the o
 
 def find(run: Run) -> Iterator[Hazard]:
     for summary in run.summaries:
-        for write, (target, reader, site) in summary.domain.stale_reads.items():
+        for write, (target, reader, site, read) in summary.domain.stale_reads.items():
             # If only the other name is used, the write was meant for it.
             is_asked_for = target.place.origin == "argument" and takes_flag(summary)
             is_patch = len(target.part) > len(reader.part) and _ends_unused(summary, target)
             is_idle = target.part == reader.part and _is_copied(write, site)
             if write in summary.domain.consumed and not (is_asked_for or is_patch or is_idle):
-                name = quoted(site) if isinstance(site.node, tree.Name) else "another value"
+                name = f"`{read}`" if read else quoted(site)
                 message = f"this in-place write also changes {name}, which is used afterwards"
                 notes = [*chain(reader), (site, f"{name} is used here, with the new values")]
                 is_sure = reader.certainty is Certainty.SURE

@@ -18,6 +18,8 @@ class Index:
     def __init__(self, scope: Scope) -> None:
         self._first = scope.node.parameters[:1] if isinstance(scope, Function) else []
         self._nodes: dict[type, list[Any]] = defaultdict(list)  # Any: nodes of that class
+        bound = scope.bindings.items() if isinstance(scope, Function) else ()
+        self._variables = {name for name, nodes in bound if type(nodes[0]) is not tree.Import}
         skip = () if isinstance(scope, Function) else (tree.FunctionDef, tree.ClassDef)
         for node in tree.walk(*scope.body, skip=skip):
             self._nodes[type(node)].append(node)
@@ -40,8 +42,19 @@ class Index:
         return found
 
     @cached_property
-    def names(self) -> set[str]:
-        return {node.id for node in self[tree.Name]}
+    def outer_names(self) -> list[tree.Expr]:
+        """One node for each name, dotted or not, that does not start with a variable of its own."""
+        nodes: list[tree.Expr] = [*self[tree.Name], *self[tree.Attribute]]
+        return list({tree.dotted(node): node for node in nodes if self._is_outer(node)}.values())
+
+    @cached_property
+    def outer_calls(self) -> list[tree.Call]:
+        return [call for call in self[tree.Call] if self._is_outer(call.func)]
+
+    def _is_outer(self, node: tree.Expr) -> bool:
+        while type(node) is tree.Attribute:
+            node = node.value
+        return type(node) is tree.Name and node.id not in self._variables
 
     @cached_property
     def own_attributes(self) -> set[str]:

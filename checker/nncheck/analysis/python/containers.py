@@ -193,7 +193,8 @@ class Containers(Outside):
                 if owner.exact and isinstance(key, int) and -len(values) <= key < len(values):
                     values[key] = value
                 elif owner.place:
-                    return self.disturb(owner, value)
+                    self.disturb(owner, value)
+                    return
                 else:
                     values = [
                         value if v is None else operations.soft_join([v, value]) for v in values

@@ -64,9 +64,9 @@ class Expressions(Conditions):
         return self._call_method(owner, func, call)
 
     def _call_method(self, receiver: Value, func: tree.Attribute, call: Call) -> Value:
-        if receiver is ANY or isinstance(receiver, _OPAQUE):
-            if not class_of(receiver) or self.summarises:
-                return self.library.call_member(self, receiver, func.attr, call)
+        is_opaque = receiver is ANY or isinstance(receiver, _OPAQUE)
+        if is_opaque and (self.summarises or not class_of(receiver)):
+            return self.library.call_member(self, receiver, func.attr, call)
         return self.call(self.attribute(receiver, func.attr, func), call)
 
     def _arguments(

@@ -35,6 +35,7 @@ from nncheck.analysis.python.values import (
     is_live,
     options,
     place_of,
+    type_of,
     widened,
 )
 from nncheck.source import tree
@@ -338,9 +339,27 @@ class Interpreter(Expressions):
         guesses, value = self.guesses, self.condition(node.test)
         if self.guess is not None and not (value := self.decided(value)) and self.guesses > guesses:
             value = self._is_last_case(node)
+        elif node is self.frame.last_class_test and operations.truth(value) is None:
+            value = self.presumed(True)
+        match node.orelse:
+            case [tree.If(orelse=[]) as last] if self._unknown_subject(node.test) is not None:
+                if self._unknown_subject(node.test) == self._unknown_subject(last.test):
+                    self.frame.last_class_test = last
         return self.branch(
             node.test, value, lambda: self.block(node.body), lambda: self.block(node.orelse)
         )
+
+    def _unknown_subject(self, test: tree.Expr) -> str | None:
+        """The variable of unknown type that a test asks for its class."""
+        match test:
+            case tree.Call(args=[tree.Name(id=name), _]) if self.guess is None:
+                is_unknown = type_of(self.frame.variables.get(name)) is ANY
+                if (
+                    is_unknown
+                    and self.frame.scope.external_name(test.func) == "builtins.isinstance"
+                ):
+                    return name
+        return None
 
     def _require(self, test: tree.Expr, holds: bool) -> None:
         """A constructor that refuses a None has no such instance: what is None is then unknown."""

@@ -53,6 +53,8 @@ class Frame:
     """For the predicates whose outcome is fixed on this path: that, and the names in them."""
     unmatched: set[Hashable] = field(default_factory=set)
     """What the `if` before has compared with its cases, and found in none."""
+    last_class_test: tree.If | None = None
+    """It ends a chain of `isinstance` tests, which is taken to cover all that can come."""
     loop_sources: dict[str, list[str]] = field(default_factory=dict)
     """For the variable of a loop, the variables that it takes its values from."""
 
@@ -214,7 +216,7 @@ class Paths:
         return goes_on or not is_complete
 
     def _settle(self, item: Value, body: Callable[[Value], bool], before: Snapshot) -> None:
-        """Once `patience` is over, what a round still changes is let go: it may then be anything."""
+        """Once `patience` is over, what a round still changes is let go, and may be anything."""
         loose: set[str | Cell] = set()
         for number in count():
             changes = self._changes(before)

@@ -44,7 +44,7 @@ from nncheck.analysis.python.values import (
 )
 from nncheck.facts import aliasing, library
 from nncheck.source import tree
-from nncheck.types import ANY, FLOAT, INT, TENSOR, Instance
+from nncheck.types import ANY, BOOL, FLOAT, INT, TENSOR, Instance
 
 _LONGEST_NAME = 60
 _OF_STRINGS = ("startswith", "endswith", "lower", "upper", "strip", "lstrip", "rstrip", "format")
@@ -58,6 +58,8 @@ class Accesses(Operators):
                 self.is_tracked &= operations.truth(call.get(0, "mode")) is not False
                 return None
             return tensors.NO_GRAD if is_off else tensors.ENABLE_GRAD
+        if name == "torch.jit.is_scripting":
+            return BOOL
         if name in ("torch.autograd.backward", "torch.autograd.grad"):
             self.run_backward(call.get(0, "outputs"))
             return self.machine.unknown(call.node)
@@ -120,7 +122,10 @@ class Accesses(Operators):
             return result
         for ref in result.facts.refs if is_held else ():
             ref.place.name = name
-        return Tracked(result.known, self.derived(result.facts, values))
+        made = self.derived(result.facts, values)
+        return Tracked(
+            result.known, made._replace(gradient=min(made.gradient, Gradient.IF_INPUT_HAS))
+        )
 
     def _name(self, callee: Value, node: tree.Node) -> tuple[str, bool]:
         """What the user knows a callee by, and whether that is an attribute which holds it."""
@@ -215,7 +220,7 @@ class Accesses(Operators):
             return
         self.put_back(value, owner)
         if isinstance(target, tree.Subscript) and self._is_filled(target, owner, value, indices):
-            self.read([value, *indices], target)
+            self.read([value, *indices], self.machine.frame.statement or target)
             key = self.part_key(target.indices)
             written = self.derived(facts.with_refs(ref.within(key) for ref in facts.refs), [value])
             write = self.new_write(self.machine.frame.statement or target, [value], fills=True)
@@ -226,6 +231,8 @@ class Accesses(Operators):
             self.write(facts, self.new_write(target, certainty=Certainty.POSSIBLE))
         if is_live(value):  # with `data`, the tensor takes over the other's memory
             self.escape(owner, value)
+            holders = self.holders(target)[0] if isinstance(target, tree.Subscript) else []
+            self.pass_history(holders, self.derived(Memory(), [value]))
 
     def _is_filled(
         self, target: tree.Subscript, owner: Tracked, value: Value, indices: Sequence[Value]

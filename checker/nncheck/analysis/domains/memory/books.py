@@ -120,15 +120,17 @@ class Books(Domain):
                     self.machine.fill(cell, samples(cell.kind, [*cell.values, other], cell))
 
     def returned(self, node: tree.Node, value: Value) -> None:
-        kept = [c for c in self.machine.altered if c.place and c.place.origin == "argument"]
         # Only this call can tell whether these are stale. Its caller learns of no read.
         reads = dict(self.reads)
-        self.read([value, *kept], node)
+        self.read([value], node)
+        for cell in self.machine.altered:
+            if cell.place and cell.place.origin == "argument" and cell.place.is_attribute:
+                self.read([cell], node, cell.place.name)
         self.reads = reads
         self.returns.append(self.site(node))
 
-    def read(self, values: Iterable[Value], node: tree.Node) -> None:
-        """The elements of some values are used."""
+    def read(self, values: Iterable[Value], node: tree.Node, name: str = "") -> None:
+        """The elements of some values are used. They go by a `name`, or by one in the node."""
         if self.is_asserting or self.machine.is_vague:
             return
         for ref in (ref for facts in memories(*values) for ref in facts.refs if ref.certainty):
@@ -138,17 +140,20 @@ class Books(Domain):
                 if target is None:
                     self.consumed.setdefault(write, self.machine.frame.statement)
                 elif write not in self.stale_reads and target.overlaps(ref):
-                    self.stale_reads[write] = StaleRead(target, ref, self._reader(node, write, ref))
+                    site = self.site(node) if name else self._reader(node, write, ref)
+                    self.stale_reads |= {write: StaleRead(target, ref, site, name)} if site else {}
 
-    def _reader(self, node: tree.Node, write: Write, stale: Ref) -> Site:
-        """The name, within a node, that is nearest to a value which a write has made stale."""
-        found, variables = [(-1, node)], self.machine.frame.variables
+    def _reader(self, node: tree.Node, write: Write, stale: Ref) -> Site | None:
+        """The part of a node that is nearest to a value which a write has made stale."""
+        found, variables = list[tuple[int, tree.Node]](), self.machine.frame.variables
+        made = (step.site for step in stale.chain if step.site.scope is self.scope)
+        found += [(-1, site.node) for site in made if node.start <= site.node.start < node.end]
         for name in tree.walk(node):
             if isinstance(name, tree.Name) and name.id in variables:
                 for ref in (ref for facts in memories(variables[name.id]) for ref in facts.refs):
                     if any(mark.write is write and mark.target for mark in ref.marks):
                         found.append((len(set(ref.chain) & set(stale.chain)), name))
-        return self.site(max(found, key=lambda item: item[0])[1])
+        return self.site(max(found, key=lambda item: item[0])[1]) if found else None
 
     def derived(
         self, facts: Memory, sources: Sequence[Value], least: Gradient = Gradient.NONE
@@ -241,33 +246,29 @@ class Books(Domain):
         machine, seen = self.machine, set[Value]()
 
         def visit(value: Value, is_meant: bool) -> Value:
-            if isinstance(value, Tracked):
+            if type(value) is Tracked:
                 facts = change(value.facts, is_meant)
                 return value if facts is value.facts else Tracked(value.known, facts)
-            cell = value.members if isinstance(value, Object) and value.prototype else value
-            if not isinstance(cell, Items | Table | OneOf) or (cell in seen):
+            cell = value.members if type(value) is Object and value.prototype else value
+            if type(cell) not in (Items, Table, OneOf) or cell in seen:
                 return value
-            if not isinstance(cell, OneOf):
+            if type(cell) is not OneOf:
                 seen.add(cell)
                 is_meant &= not is_flat
-            # What came from outside in a container may be many tensors, or have other names anyway.
-            place = place_of(value)
-
-            def inner(key: Key, part: Value) -> Value:
-                is_given = place and {ref.place.parent for ref in memory(part).refs} == {place}
-                return (
-                    part
-                    if is_given
-                    else visit(part, is_meant if cell is value else f".{key}" in holders)
-                )
-
-            new = rebuilt(cell, inner)
-            if all(a is b for a, b in zip(parts(new).values(), parts(cell).values(), strict=True)):
-                return value
-            if isinstance(cell, OneOf):
-                return new
-            machine.heap.change(cell, new)  # type: ignore[arg-type]
-            return value
+            place, changed = place_of(value), dict[Key, Value]()
+            for key, part in parts(cell).items():
+                # What came from outside in it may be many tensors, or have other names anyway.
+                if not (
+                    place
+                    and place.children
+                    and {r.place.parent for r in memory(part).refs} == {place}
+                ):
+                    new = visit(part, is_meant if cell is value else f".{key}" in holders)
+                    changed |= {} if new is part else {key: new}
+            like = rebuilt(cell, changed.get) if changed else cell
+            if changed and isinstance(cell, Items | Table) and isinstance(like, Items | Table):
+                machine.heap.change(cell, like)
+            return like if type(cell) is OneOf else value
 
         variables = machine.frame.variables
         for name in sorted(variables, key=lambda name: name not in holders):

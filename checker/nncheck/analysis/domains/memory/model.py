@@ -140,11 +140,12 @@ class Written(NamedTuple):
 
 
 class StaleRead(NamedTuple):
-    """`reader` was read at `site`, after a write to `target` had changed it."""
+    """`reader` was read at `site`, or as the attribute `name`, after `target` was written."""
 
     target: Ref
     reader: Ref
     site: Site
+    name: str
 
 
 History: TypeAlias = frozenset[Place | Saved | Spoiled]
@@ -216,8 +217,14 @@ def merged(refs: Iterable[Ref]) -> tuple[Ref, ...]:
         old = found.setdefault(ref.place, ref)
         if old is not ref:
             best = ref if ref.certainty > old.certainty else old
-            is_both = old.certainty and ref.certainty and old.marks != ref.marks
-            found[ref.place] = best._replace(marks=old.marks | ref.marks) if is_both else best
+            other = old if best is ref else ref
+            marks = {
+                m
+                for m in other.marks
+                if other.part == best.part or not (m.target and m.target.part)
+            }
+            is_both = other.certainty and not marks <= best.marks
+            found[ref.place] = best._replace(marks=best.marks | marks) if is_both else best
     if WILDCARD.place in found:  # which covers what is lost
         return tuple(ref for ref in found.values() if ref.certainty or not ref.place.is_lost)
     return tuple(found.values())

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from nncheck.analysis.domains.memory.evidence import written_argument
 from nncheck.analysis.index.contents import index, methods, reached
 from nncheck.analysis.index.predicates import access_path
 from nncheck.analysis.names.annotations import declared
-from nncheck.analysis.names.scopes import Class, External, Function, Scope, Symbol, Variable
+from nncheck.analysis.names.scopes import Class, Function, Scope, Symbol, Variable
 from nncheck.analysis.python.kinds import is_inert
 from nncheck.facts import aliasing, library
 from nncheck.facts.runtime import WRITE_FLAG
@@ -48,9 +47,16 @@ class Suspects:
         return self._once(
             cls,
             "suspect",
-            lambda: (
-                any(map(self._runs_writer, reached(cls, "forward"))) or self._has_writing_layer(cls)
-            ),
+            lambda: self._reaches_write(cls, "forward") or self._has_writing_layer(cls),
+        )
+
+    def _reaches_write(self, cls: Class, name: str) -> bool:
+        """A helper that it inherits from another file counts only if that writes its arguments."""
+        return any(
+            self._runs_writer(method)
+            if method.module is cls.module or method.name == name
+            else self._is_writer(method, False)
+            for method in reached(cls, name)
         )
 
     def has_function(self, function: Function) -> bool:
@@ -64,7 +70,7 @@ class Suspects:
             return True
         if owner is None or not _calls_own_attribute(function):
             return False
-        if any(map(self._runs_writer, reached(owner, function.name))):
+        if self._reaches_write(owner, function.name):
             return True
         return self._has_writing_layer(owner) and self._calls_writer(owner)
 
@@ -84,7 +90,7 @@ class Suspects:
     def _builds_writer(self, function: Function) -> bool:
         """Whether it sets a flag, names a class that writes, or gives layers to one that may."""
         found = index(function)
-        if any(_sets_flag(function, call) for call in found[tree.Call]):
+        if any(map(_may_be_on, _flags(function))):
             return True
         if any(isinstance(t, tree.Attribute) and WRITE_FLAG.search(t.attr) for t in found.targets):
             return True
@@ -92,22 +98,18 @@ class Suspects:
             isinstance(cls := function.resolve(call.func), Class)
             and _gives_layer(function, call)
             and self.has_class(cls)
-            for call in found[tree.Call]
+            for call in found.outer_calls
         )
 
     def _names_writer(self, function: Function, is_built: bool) -> bool:
         defaults = tree.walk(*filter(None, (p.default for p in function.node.parameters)))
-        nodes = [*defaults, *index(function)[tree.Name], *index(function)[tree.Attribute]]
-        return self._has_writer(function, nodes, is_built)
+        return self._has_writer(function, [*defaults, *index(function).outer_names], is_built)
 
-    def _has_writer(self, scope: Scope, nodes: Iterable[tree.Node], is_built: bool) -> bool:
-        symbols = set()
-        for node in nodes:
-            if isinstance(node, tree.Call):
-                if _sets_flag(scope, node, is_sure=True):
-                    return True
-            elif isinstance(node, tree.Name | tree.Attribute):
-                symbols.add(scope.resolve(node))
+    def _has_writer(self, scope: Scope, nodes: list[tree.Node], is_built: bool) -> bool:
+        calls = [node for node in nodes if isinstance(node, tree.Call)]
+        if calls and any(map(_is_on, _given_flags(scope, calls, calls))):
+            return True
+        symbols = {scope.resolve(node) for node in nodes if isinstance(node, tree.Expr)}
         return any(
             self._is_writer(symbol, is_built) for symbol in sorted(_own(symbols), key=_order)
         )
@@ -123,11 +125,10 @@ class Suspects:
                     forward = symbol.member("forward")
                     return isinstance(forward, Function) and self._runs_writer(forward)
                 case Function() if is_built:
-                    calls = index(symbol)[tree.Call]
-                    return self._has_writer(symbol, calls, True) or self._names_writer(symbol, True)
+                    return any(map(_is_on, _flags(symbol))) or self._names_writer(symbol, True)
                 case Function():
                     return self._runs_writer(symbol) and self._writes_argument(symbol)
-            return self._has_writer(symbol.scope, tree.walk(*symbol.statements), is_built)
+            return self._has_writer(symbol.scope, [*tree.walk(*symbol.statements)], is_built)
 
         return self._once(symbol, is_built, answer)
 
@@ -167,10 +168,10 @@ def _written(function: Function) -> Iterator[tree.Expr | None]:
             behaviour = aliasing.function(name) if name else aliasing.method(func.attr)
             if behaviour and behaviour.written and not (name or "").startswith("torch.nn.init."):
                 yield next(iter(call.args), None) if name else func.value
-        elif any(keyword.name == "out" for keyword in call.keywords) or _sets_flag(
-            function, call, builds=False
-        ):
-            yield None
+    if any(keyword.name == "out" for keyword in found[tree.Keyword]) or any(
+        map(_may_be_on, _flags(function))
+    ):
+        yield None
 
 
 def _may_be_parameter(cls: Class, target: tree.Expr | None) -> bool:
@@ -219,21 +220,35 @@ def _kind(function: Function, binding: tree.Node) -> str | None:
     return None
 
 
-def _sets_flag(scope: Scope, call: tree.Call, is_sure: bool = False, builds: bool = True) -> bool:
-    """Whether a call may ask for work in place: by a keyword, or by position of one of torch's."""
-    flags = [keyword.value for keyword in call.keywords if WRITE_FLAG.search(keyword.name or "")]
-    if call.args and isinstance(callee := scope.resolve(call.func), External):
-        if layer := library.layer(callee.name):
-            flags += [
-                a for name, a in zip(layer.parameters, call.args, strict=False) if name == "inplace"
-            ]
-        elif callee.name.startswith("torch.") and (behaviour := aliasing.function(callee.name)):
-            flags += filter(None, [written_argument(call, behaviour, "inplace")])
-            if 0 in behaviour.written and not callee.name.startswith("torch.nn.init."):
-                return not builds
-    return any(
-        flag.value is True if isinstance(flag, tree.Constant) else not is_sure for flag in flags
-    )
+def _flags(function: Function) -> list[tree.Expr]:
+    if _flags not in function.derived:
+        found = index(function)
+        function.derived[_flags] = list(_given_flags(function, found[tree.Call], found.outer_calls))
+    flags: list[tree.Expr] = function.derived[_flags]
+    return flags
+
+
+def _given_flags(
+    scope: Scope, calls: list[tree.Call], named: list[tree.Call]
+) -> Iterator[tree.Expr]:
+    """The arguments that ask for work in place: by a keyword, or by position in one of torch's."""
+    yield from (k.value for call in calls for k in call.keywords if WRITE_FLAG.search(k.name or ""))
+    for call in named:
+        name = (scope.external_name(call.func) or "") if call.args else ""
+        if name.startswith("torch.nn.") and (
+            facts := library.layer(name) or aliasing.function(name)
+        ):
+            yield from (
+                a for p, a in zip(facts.parameters, call.args, strict=False) if p == "inplace"
+            )
+
+
+def _is_on(flag: tree.Expr) -> bool:
+    return isinstance(flag, tree.Constant) and flag.value is True
+
+
+def _may_be_on(flag: tree.Expr) -> bool:
+    return _is_on(flag) or not isinstance(flag, tree.Constant)
 
 
 def _gives_layer(function: Function, call: tree.Call) -> bool:
@@ -248,15 +263,13 @@ def _handles_tensors(function: Function) -> bool:
     annotations = [function.node.returns, *(parameter.annotation for parameter in parameters)]
     if any(_has_tensor(declared(function.parent, node)) for node in annotations):
         return True
-    calls = index(function)[tree.Call]
-    if any(getattr(call.func, "attr", "") == "backward" for call in calls):
+    if index(function).calls_of("backward"):
         return True
     is_untyped = any(
         p.annotation is p.default is None and p.kind not in ("*", "**") for p in parameters
     )
-    uses_torch = any(
-        (function.external_name(call.func) or "").startswith("torch.") for call in calls
-    )
+    names = (function.external_name(call.func) or "" for call in index(function).outer_calls)
+    uses_torch = any(name.startswith("torch.") for name in names)
     if function.owner is None:
         return uses_torch and (is_untyped or not parameters)
     return function.owner.is_module and (is_untyped or uses_torch)
