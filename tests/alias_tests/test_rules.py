@@ -202,19 +202,18 @@ def test_a_finding_tells_its_story_across_files(project):
 
 
 def test_a_function_past_the_limit_costs_only_itself(project):
-    """A helper of 200 statements is followed anew for each of 260 numbers that it tests."""
+    """Each of 260 calls has 200 writes to translate."""
     project.write(
         "model.py",
         f"""
         from torch import Tensor, nn
 
         def endless(x: Tensor) -> None:
-            {"; ".join(f"helper({number})" for number in range(260))}
+            {"helper(x * 2); " * 260}
             x += 1
 
-        def helper(kind):
-            if kind == 0: return
-            {"pass; " * 200}
+        def helper(t):
+            {"t.data = t[0] = 1; " * 100}
 
         class Net(nn.Module):
             def forward(self, x: Tensor) -> Tensor:

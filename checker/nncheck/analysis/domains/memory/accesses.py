@@ -122,9 +122,9 @@ class Accesses(Operators):
             return result
         for ref in result.facts.refs if is_held else ():
             ref.place.name = name
-        made = self.derived(result.facts, values)
+        given = self.derived(result.facts, values)
         return Tracked(
-            result.known, made._replace(gradient=min(made.gradient, Gradient.IF_INPUT_HAS))
+            result.known, given._replace(gradient=min(given.gradient, Gradient.IF_INPUT_HAS))
         )
 
     def _name(self, callee: Value, node: tree.Node) -> tuple[str, bool]:

@@ -1,5 +1,6 @@
 """Keep the books of one call: what is made, held, read, written and let go."""
 
+from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -44,6 +45,7 @@ from nncheck.analysis.python.values import (
 from nncheck.source import tree
 from nncheck.types import ANY
 
+_MOST_IN_A_STATEMENT = 32
 _VIEWS = ("view", "transposed", "expanded", "piece", "part", "layout")
 
 
@@ -74,7 +76,8 @@ class Books(Domain):
         self.bindings: list[tuple[str, tree.Node, Value]] = []
         self.held: dict[Place, list[Cell]] = {}
         """All the contents that each container has had."""
-        self.log: list[tuple[Write, list[Ref]]] = []
+        self._recent: deque[tuple[Write, Place]] = deque(maxlen=_MOST_IN_A_STATEMENT)
+        """The writes that were consumed last."""
 
     @cached_property
     def shown_writes(self) -> list[Written]:
@@ -137,9 +140,10 @@ class Books(Domain):
             if ref.place.origin == "argument":
                 self.reads[ref.place] = min(self.reads.get(ref.place, ref.part), ref.part, key=len)
             for write, target in ref.marks:
-                if target is None:
-                    self.consumed.setdefault(write, self.machine.frame.statement)
-                elif write not in self.stale_reads and target.overlaps(ref):
+                if target is None and write not in self.consumed:
+                    self.consumed[write] = self.machine.frame.statement
+                    self._recent.append((write, ref.place))
+                elif target and write not in self.stale_reads and target.overlaps(ref):
                     site = self.site(node) if name else self._reader(node, write, ref)
                     self.stale_reads |= {write: StaleRead(target, ref, site, name)} if site else {}
 
@@ -220,9 +224,8 @@ class Books(Domain):
         if not (write.certainty and shown):
             return target
         places = {ref.place for ref in shown}
-        for earlier, changed in self.log:  # what only feeds the next write is not used yet
-            is_feeding = self.consumed.get(earlier, None) is self.machine.frame.statement
-            if is_feeding and changed[0].place in places:
+        for earlier, place in self._recent:  # what only feeds the next write is not used yet
+            if place in places and self.consumed.get(earlier) is self.machine.frame.statement:
                 self.consumed.pop(earlier, None)
         is_repeated = any(ref.passes("repeated") for ref in shown)
         if is_repeated or (is_direct and not any(ref.part for ref in shown)):
@@ -230,7 +233,8 @@ class Books(Domain):
         self.rewrite(
             lambda facts, is_meant: _marked(facts, write, shown, is_meant), holders, is_repeated
         )
-        self.log.append((write, shown))
+        if write in self.consumed:
+            self._recent.append((write, shown[0].place))
         return _marked(target, write, shown, is_meant=True)
 
     def rewrite(
@@ -297,10 +301,14 @@ class Books(Domain):
         """In `x[i] = f(x[i])`, what the call does in place was meant for `x`."""
         shared = {r.place for r in memory(value).refs} & {r.place for r in memory(owner).refs}
         statement = self.machine.frame.statement
-        for write, targets in self.log if statement and shared else ():
+        for write, place in self._recent if statement else ():
             node = write.site.node
-            is_inside = statement and statement.start < node.start < statement.end
-            if is_inside and isinstance(node, tree.Call) and targets[0].place in shared:
+            if (
+                isinstance(node, tree.Call)
+                and statement
+                and statement.start < node.start < statement.end
+                and place in shared
+            ):
                 self.consumed.pop(write, None)
 
 
