@@ -47,7 +47,12 @@ class External:
         return External(library.public_name(name))
 
     def member(self, name: str) -> "External":
-        return External.named(f"{self.name}.{name}")
+        return _member(self.name, name)
+
+
+@cache
+def _member(owner: str, name: str) -> External:
+    return External.named(f"{owner}.{name}")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -190,12 +195,10 @@ class Scope:
 
     def resolve(self, node: tree.Expr) -> "Symbol | None":
         """What a name or a dotted name stands for."""
-        if isinstance(node, tree.Name):
-            return None if isinstance(node, tree.TypeVariable) else self.lookup(node.id)
-        if isinstance(node, tree.Attribute):
-            base = self.resolve(node.value)
-            if isinstance(base, Module | Class | External):
-                return base.member(node.attr)
+        if type(node) is tree.Name:  # and no `TypeVariable`
+            return self.lookup(node.id)
+        if type(node) is tree.Attribute and (base := self.resolve(node.value)) is not None:
+            return None if isinstance(base, (Variable, Function)) else base.member(node.attr)
         return None
 
     def external_name(self, node: tree.Expr) -> str | None:
