@@ -49,26 +49,35 @@ class Lowerer(ExpressionLowerer):
             value.value = ""  # docstrings would be a third of the cache
         return tree.ExprStmt(start, self.at, value)
 
+    def _note_write(self, target: tree.Expr) -> None:
+        function = self.definition
+        if type(target) is tree.Name or not isinstance(function, tree.FunctionDef):
+            return
+        for node in tree.walk(target, skip=(tree.Attribute, tree.Subscript)):
+            if isinstance(node, tree.Attribute):
+                function.attribute_writes.append(node.attr)
+                match node.value:
+                    case tree.Attribute(attr="__class__") | tree.Call(func=tree.Name(id="type")):
+                        function.class_writes.append(node.attr)
+
     def _Assign(self, node: cst.Assign) -> tree.Stmt:
         placed = [self._placed(target.target) for target in node.targets]
         value = self.expression(node.value)
         for _, target in placed:
-            match target:
-                case tree.Attribute(
-                    value=tree.Attribute(attr="__class__") | tree.Call(func=tree.Name(id="type"))
-                ) if isinstance(self.definition, tree.FunctionDef):
-                    self.definition.class_writes.append(target.attr)
+            self._note_write(target)
         return tree.Assign(placed[0][0], self.at, [target for _, target in placed], value)
 
     def _AnnAssign(self, node: cst.AnnAssign) -> tree.Stmt:
         start, target = self._placed(node.target)
         annotation, value = self.annotation(node.annotation.annotation), self.optional(node.value)
+        self._note_write(target)
         return tree.AnnAssign(start, self.at, target, annotation, value)
 
     def _AugAssign(self, node: cst.AugAssign) -> tree.Stmt:
         start, target = self._placed(node.target)
         self.seek("=")
         value = self.expression(node.value)
+        self._note_write(target)
         return tree.AugAssign(start, self.at, target, operator_text(node.operator), value)
 
     def _Return(self, node: cst.Return) -> tree.Stmt:
@@ -241,12 +250,14 @@ class Lowerer(ExpressionLowerer):
         returns = self.declared(node.returns)
         is_async = node.asynchronous is not None
         function = tree.FunctionDef(
-            *header, [], [], False, parameters, closing, returns, None, is_async, False, []
+            *header, [], [], False, parameters, closing, returns, None, is_async, False, [], []
         )
         self.seek(":")
         if returns is None and not any(parameter.annotation for parameter in parameters):
             self._read_type_comments(function)
-        return self._with_body(function, node.body)
+        self._with_body(function, node.body)
+        function.attribute_writes = sorted(set(function.attribute_writes))
+        return function
 
     def _read_type_comments(self, function: tree.FunctionDef) -> None:
         """TorchScript also reads a signature comment that follows the docstring."""

@@ -52,8 +52,10 @@ def lay_out(file: SourceFile, body: Sequence[tree.Stmt]) -> str:
         first, stop = (bisect_right(file.line_starts, offset) for offset in extents[node])
         owners[first:stop] = [name] * (stop - first)
         digests[name] = hashlib.sha256()
-        if isinstance(node, tree.FunctionDef) and any(facts := node.facts):
-            digests[TOP].update(ascii((name, facts)).encode())
+        if isinstance(node, tree.FunctionDef):  # its facts count with its header
+            digests[name.rpartition(".")[0]].update(ascii(node.facts).encode())
+        if node.global_names:
+            digests[TOP].update(ascii((name, node.global_names)).encode())
     for number, line in enumerate(file.lines):
         if line.lstrip()[:1] in "#" and not any(word in line for word in _DIRECTIVES):
             before = bisect_right(spans, (starts[number],))

@@ -405,8 +405,8 @@ class Definition(Stmt):
 class FunctionDef(Definition):
     """`closing` is the offset after the parameters' closing bracket.
 
-    Two fields spare a reader its body: whether it `yields`, and the attributes that it sets on a
-    class through `__class__` or `type`.
+    Three fields spare a reader its body: whether it `yields`, the attributes that it assigns, and
+    those of them that are a class's, through `__class__` or `type`.
     """
 
     parameters: list[Parameter]
@@ -415,12 +415,13 @@ class FunctionDef(Definition):
     type_comment: TypeComment | None
     is_async: bool
     yields: bool
+    attribute_writes: list[str]
     class_writes: list[str]
 
     @property
     def facts(self) -> tuple[object, ...]:
         """What it tells of its body without a reading of that."""
-        return self.yields, self.global_names, self.class_writes
+        return self.yields, self.attribute_writes, self.class_writes
 
 
 @_node

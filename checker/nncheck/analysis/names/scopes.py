@@ -381,17 +381,10 @@ class Function(Definition):
         """Whether a call gives a generator or a coroutine, and not the function's result."""
         return self.node.is_async or self.node.yields
 
-    @syntactic
+    @property
     def assigned_attributes(self) -> set[str]:
         """The names of the attributes that it assigns, on whatever object."""
-        targets: list[tree.Node] = []
-        for statement in self.statements:
-            if isinstance(statement, tree.Assign):
-                targets += statement.targets
-            elif isinstance(statement, tree.AnnAssign | tree.AugAssign):
-                targets.append(statement.target)
-        nodes = tree.walk(*targets, skip=(tree.Attribute, tree.Subscript))
-        return {node.attr for node in nodes if isinstance(node, tree.Attribute)}
+        return set(self.node.attribute_writes)
 
 
 class Class(Definition):
