@@ -71,7 +71,7 @@ def _fill(machine: Calls, _: str, whole: Call) -> Value:
     if not isinstance(source, Table) and not is_dict_container(owner):
         machine.extend(owner, machine.items(source, call.node), call.node)
         return ANY
-    machine.update(table := Table({}), source, call.node)
+    machine.update(table := machine.make(call.node, Table({})), source, call.node)
     for key, value in table.entries.items():
         machine.add_child(owner, key, value, call.node)
     if not table.exact:

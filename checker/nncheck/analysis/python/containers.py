@@ -98,9 +98,8 @@ class Containers(Outside):
                 {n: self.attribute(value, str(n), node) for n in (*names, *stored.entries)}
             )
             table.exact = model.state.exact and stored.exact
-            if not table.exact:  # those that its constructor was not seen to add
-                other = self.original_attribute(value, "*")
-                table.rest = either((self.possible(other) if table.entries else other, stored.rest))
+            is_blank = not (table.exact or table.entries)  # else its members are samples
+            table.rest = self.original_attribute(value, "*") if is_blank else stored.rest
             return table
         if isinstance(value, Object) and is_container(value):
             return Table.of(children(value), value.state.exact)

@@ -95,7 +95,9 @@ class Outside(Paths):
 
     def alter(self, cell: Cell, like: Cell) -> None:
         """Change a container, as the code that is followed does."""
-        if not cell.is_shared:
+        if self.summarises and not cell.place:  # such as a tuple of numbers, which others share
+            self.domain.escape(like)
+        elif not cell.is_shared:
             if cell.place and cell.place.origin != "made":
                 self.altered[cell] = None
             self.fill(cell, like, is_change=True)

@@ -235,7 +235,7 @@ class Summarising(Interpreter):
             return self._as_unknown(scope, node, whole)
         arguments = captured | self.bind(scope.parent or scope, node, call)
         # Each name and number would cost a summary of its own, so few are told to the callee.
-        computes = any(is_tensor(v) or is_module(v) for v in reachable(*arguments.values()))
+        computes = any(map(is_tensor, reachable(*arguments.values()))) or is_module_method(scope)
         templates = {}
         for name, value in arguments.items():
             is_told = type(value) is int and name in index(scope).tested_names
@@ -287,6 +287,10 @@ class Summarising(Interpreter):
         return self.unknown(call.node, built)
 
 
+def is_module_method(scope: Scope) -> bool:
+    return isinstance(scope, Function) and scope.owner is not None and scope.owner.is_module
+
+
 def _is_all_in_sight(cls: Class) -> bool:
     """Whether its `__init__` does all that making an instance does."""
     return all(isinstance(base, Class) and not base.decorators for base in cls.mro)
@@ -303,6 +307,8 @@ def _described(argument: Value, keeps_names: bool) -> Value:
             return widened(value)
         if isinstance(value, Object) and (place := place_of(value)) and place.origin != "made":
             return replace(value, built=None, members=Table(_news(value)))
+        if isinstance(value, Table) and not keeps_names:
+            return Table({}, exact=False)
         if parts(value) and (depth > _DEEPEST_DESCRIPTION or not next(budget, 0)):
             return value if is_inert(value) else ANY
         deeper = depth + (not isinstance(value, OneOf))

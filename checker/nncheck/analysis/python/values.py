@@ -240,6 +240,8 @@ class Closure:
     scope: Scope
     node: tree.Lambda | tree.FunctionDef
     variables: dict[str, "Value"]
+    is_copy: bool = False
+    """Whether it has its own copy of those that it uses."""
 
 
 @dataclass(slots=True, eq=False)
@@ -387,7 +389,8 @@ def fingerprint(value: Value, depth: int = 0) -> object:
         case Member():
             return value.name, inner(value.receiver)
         case Closure():
-            return value.node, id(value.variables)
+            copied = ((name, inner(part)) for name, part in value.variables.items())
+            return value.node, tuple(copied) if value.is_copy else id(value.variables)
         case Object(prototype=Object()):
             return value.prototype, inner(value.members)
         case Object(is_summary=True):

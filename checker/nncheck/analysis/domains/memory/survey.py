@@ -31,7 +31,7 @@ from nncheck.analysis.python.instances import (
 )
 from nncheck.analysis.python.parts import reachable
 from nncheck.analysis.python.policies import Following
-from nncheck.analysis.python.summaries import Effort, Summaries, TooLongError
+from nncheck.analysis.python.summaries import Effort, Summaries, TooLongError, is_module_method
 from nncheck.analysis.python.values import Items, Object, Tracked, Value
 from nncheck.source import tree
 from nncheck.types import ANY, TENSOR
@@ -231,17 +231,13 @@ def _may_write(callee: Scope, call: Call) -> bool:
 def _may_compute(callee: Scope, call: Call) -> bool:
     """Whether a call can show a fault. Most that configure or load, in another file, cannot."""
     caller, is_foreign = call.site.scope, callee.module.is_foreign
-    if not is_foreign and (callee.module is caller.module or _is_module_method(callee)):
+    if not is_foreign and (callee.module is caller.module or is_module_method(callee)):
         return True
-    takes_any = not is_foreign and _is_module_method(caller)
+    takes_any = not is_foreign and is_module_method(caller)
     leaves = (value for value in reachable(*call.values) if isinstance(value, Tracked))
     return any(
         is_surely_tensor(v) or v.facts.gradient or (takes_any and v.known is ANY) for v in leaves
     )
-
-
-def _is_module_method(scope: Scope) -> bool:
-    return isinstance(scope, Function) and scope.owner is not None and scope.owner.is_module
 
 
 FOR_RULES = Effort(_may_compute, patience=0, statements=200)
