@@ -4,39 +4,27 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
 from nncheck.analysis.index.contents import index
-from nncheck.analysis.index.predicates import predicate, readings, structure
-from nncheck.analysis.names.annotations import declared
+from nncheck.analysis.index.predicates import predicate
 from nncheck.analysis.names.scopes import (
     Function,
     Scope,
-    bound_names,
     nested_statements,
-    target_names,
 )
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.calls import DEEPEST_CALLS, Callee, Library
+from nncheck.analysis.python.control import Control
 from nncheck.analysis.python.domain import Call, Observer
-from nncheck.analysis.python.expressions import Expressions
 from nncheck.analysis.python.heap import Snapshot, samples
-from nncheck.analysis.python.kinds import is_container, is_sequence, is_tensor, leaf_of
-from nncheck.analysis.python.paths import Frame, sampled, vague
+from nncheck.analysis.python.paths import Frame, vague
 from nncheck.analysis.python.values import (
     NOTHING,
     Arguments,
     Closure,
-    Items,
     Object,
-    OneOf,
     Table,
-    Tracked,
     Value,
-    either,
     is_live,
-    options,
-    place_of,
-    type_of,
-    widened,
 )
 from nncheck.source import tree
 from nncheck.types import ANY
@@ -44,11 +32,8 @@ from nncheck.types import ANY
 _MOST_SPLITS = 2
 
 
-class Interpreter(Expressions):
-    """A method that follows statements gives None if the path goes on after them, else NOTHING.
-
-    If it `splits`, code that tests one thing several times is followed once for each outcome.
-    """
+class Interpreter(Control):
+    """If it `splits`, code that tests one thing several times is followed once for each outcome."""
 
     splits = False
 
@@ -183,17 +168,12 @@ class Interpreter(Expressions):
                         node.name, Closure(self.frame.scope, node, self.frame.variables), node
                     )
             case tree.Delete(target=tree.Subscript(value=owner)):
-                self.each(self.evaluate(owner), self._shuffle)
+                self.each(self.evaluate(owner), lambda option: self._shuffle(option, node))
             case tree.Delete(target=tree.Attribute(value=owner, attr=name)):
                 if isinstance(made := self.evaluate(owner), Object):
                     kept = {key: v for key, v in made.state.attributes.items() if key != name}
                     self.alter(made.members, Table.of(kept, made.state.exact))
         return None
-
-    def _shuffle(self, owner: Value) -> None:
-        self.domain.store(self.frame.statement or _NOWHERE, owner, None) if isinstance(
-            owner, Tracked
-        ) else self.disturb(owner)
 
     def _return(self, value: Value, node: tree.Node) -> Value:
         self.domain.returned(node, value)
@@ -202,186 +182,6 @@ class Interpreter(Expressions):
         )
         self.frame.results.append((value, _AS_IT_IS if is_only_way else self.snapshot()))
         return NOTHING
-
-    def _receiver(self) -> Value:
-        scope = self.frame.scope
-        first = (
-            scope.node.parameters[:1] if isinstance(scope, Function) and scope.has_receiver else []
-        )
-        return self.frame.variables.get(first[0].name) if first else None
-
-    def _assign_all(self, node: tree.Stmt, targets: list[tree.Expr], source: tree.Expr) -> None:
-        value = self.evaluate(source)
-        if isinstance(node, tree.AnnAssign):
-            self.observer.annotated(self.site(node), value)
-            if value is ANY and self.guess is not None:
-                value = declared(self.frame.scope, node.annotation)
-        if type(source) in (tree.Name, tree.Attribute, tree.IfExp) or len(targets) > 1:
-            value = self.domain.copied(node, value)
-        for target in targets:
-            self.assign(target, value)
-
-    def _bind(self, name: str, value: Value, node: tree.Node) -> None:
-        frame = self.frame
-        frame.variables[name] = self.tamed(value) if type(value) is OneOf else value
-        if frame.assumed:
-            self.forget(name)
-        if self.summarises:
-            frame.loop_sources.pop(name, None)
-            self.domain.bound(node, name, value)
-            if name not in frame.scope.bindings and any(
-                name in s.names for s in index(frame.scope)[tree.Simple]
-            ):
-                self.domain.escape(value)  # it is `global` or `nonlocal`
-
-    def _bind_unknown(self, node: tree.Stmt) -> None:
-        for name in bound_names(node):
-            self._bind(name, self.unknown((node, name)), node)
-
-    def assign(self, target: tree.Expr, value: Value) -> None:
-        match target:
-            case tree.Name():
-                self._bind(target.id, value, target)
-            case tree.Attribute():
-                self.set_attribute(self.evaluate(target.value), target.attr, value, target)
-                self.forget(target.attr)
-            case tree.Subscript():
-                self._store(target, *self.subscript_operands(target), value)
-            case tree.Tuple(items=targets) | tree.List(items=targets):
-                self.operands.append(values := self._unpacked(target, targets, value))
-                for number, inner in enumerate(targets):
-                    self.assign(
-                        inner.value if isinstance(inner, tree.Starred) else inner, values[number]
-                    )
-                self.operands.pop()
-
-    def _unpacked(self, node: tree.Node, targets: list[tree.Expr], value: Value) -> list[Value]:
-        stars = [n for n, target in enumerate(targets) if isinstance(target, tree.Starred)]
-        if (
-            is_live(value)
-            and not stars
-            and not any(isinstance(o, Table | Object) for o in options(value))
-        ):
-            return [self.item(value, number, node) for number in range(len(targets))]
-        items = self.items(value, node)
-        if items.exact and len(items.values) == len(targets) and not stars:
-            return list(items.values)
-        values = [self.domain.any_of(node, items.values)] * len(targets)
-        for star in stars:
-            rest = samples("list", values[:1])
-            if items.exact and len(items.values) >= len(targets) - 1:
-                end = len(items.values) - len(targets) + star + 1
-                values = [*items.values[:star], NOTHING, *items.values[end:]]
-                rest = Items("list", items.values[star:end])
-            values[star] = self.make(node, rest)
-        return values
-
-    def _store(
-        self, node: tree.Subscript, owner: Value, indices: list[Value], value: Value
-    ) -> None:
-        def store(option: Value) -> None:
-            if isinstance(option, Tracked):
-                self.domain.store(node, option, value, indices)
-            elif isinstance(node.index, tree.Slice):
-                self.disturb(option, either(self.items(value, node).values))
-            else:
-                self.set_item(option, indices[0] if len(indices) == 1 else ANY, value, node)
-
-        self.each(owner, store)
-
-    def _augment(self, node: tree.AugAssign) -> None:
-        target = node.target
-        if isinstance(target, tree.Subscript):
-            owner, indices = self.subscript_operands(target)
-            old = self.subscript(target, owner, indices)
-        else:
-            old = self.evaluate(target)
-        old, change = self.evaluate_all([node.value], old)
-
-        def updated(option: Value) -> Value:
-            is_list = isinstance(option, Items) and option.kind == "list"
-            if node.op == "+" and (
-                is_list or (isinstance(option, Object) and is_container(option))
-            ):
-                self.extend(option, self.items(change, node), node)
-            elif isinstance(option, Table):
-                self.update(option, change, node)
-            elif isinstance(option, Tracked) and not (
-                is_sequence(change) and not is_tensor(option)
-            ):
-                known = operations.binary(option, node.op, change)
-                return self.domain.augmented(node, option, change, known)
-            else:
-                if is_list or isinstance(option, Tracked):
-                    self._shuffle(option)
-                    self.domain.escape(change)
-                return option if is_list else self.binary(node, option, node.op, change)
-            return option
-
-        new = self.each(old, updated) if is_live(old) else updated(old)
-        if new is old and not isinstance(target, tree.Name):
-            return
-        if not isinstance(target, tree.Subscript):
-            sources = dict(self.frame.loop_sources)
-            if isinstance(target, tree.Name) or not is_live(old):
-                self.assign(target, new)
-            self.frame.loop_sources = sources
-        elif not leaf_of(owner) and not (leaf_of(old) and _is_from_outside(owner)):
-            self._store(target, owner, indices, new)
-
-    def _if(self, node: tree.If) -> Value:
-        if self.guess is not None:
-            # A check of the arguments is taken to pass: only instances that exist are of interest.
-            for failing, passing in ((node.body, node.orelse), (node.orelse, node.body)):
-                if failing and isinstance(failing[-1], tree.Raise):
-                    self._require(node.test, failing is node.orelse)
-                    return self.block(passing)
-        guesses, value = self.guesses, self.condition(node.test)
-        if self.guess is not None and not (value := self.decided(value)) and self.guesses > guesses:
-            value = self._is_last_case(node)
-        elif node is self.frame.last_class_test and operations.truth(value) is None:
-            value = self.presumed(True)
-        match node.orelse:
-            case [tree.If(orelse=[]) as last] if self._unknown_subject(node.test) is not None:
-                if self._unknown_subject(node.test) == self._unknown_subject(last.test):
-                    self.frame.last_class_test = last
-        return self.branch(
-            node.test, value, lambda: self.block(node.body), lambda: self.block(node.orelse)
-        )
-
-    def _unknown_subject(self, test: tree.Expr) -> str | None:
-        """The variable of unknown type that a test asks for its class."""
-        match test:
-            case tree.Call(args=[tree.Name(id=name), _]) if self.guess is None:
-                is_unknown = type_of(self.frame.variables.get(name)) is ANY
-                if (
-                    is_unknown
-                    and self.frame.scope.external_name(test.func) == "builtins.isinstance"
-                ):
-                    return name
-        return None
-
-    def _require(self, test: tree.Expr, holds: bool) -> None:
-        """A constructor that refuses a None has no such instance: what is None is then unknown."""
-        if self.guess is None or not isinstance(receiver := self._receiver(), Object):
-            return
-        nodes = list(tree.walk(test))
-        if any(isinstance(node, tree.Constant) and node.value is None for node in nodes):
-            guesses, truth = self.guesses, self.truth(test)
-            if truth != holds and self.guesses == guesses:
-                names = (tree.dotted(node) for node in nodes if isinstance(node, tree.Expr))
-                receiver.state.required |= {name.rpartition(".")[2] for name in names if name}
-            self.guesses = guesses
-
-    def _is_last_case(self, node: tree.If) -> bool:
-        """Of a value that is not known, assume that it is one of those that are provided for."""
-        sides = [left for left, op, _ in readings(node.test) if op in ("==", "in")]
-        subjects = {structure(side) for side in sides if not isinstance(side, tree.Constant)}
-        if not subjects:
-            return False
-        is_last = bool(subjects & self.frame.unmatched) and not node.orelse
-        self.frame.unmatched = set() if is_last else subjects
-        return is_last
 
     def _with(self, node: tree.With) -> Value:
         with self.domain.within():
@@ -417,73 +217,9 @@ class Interpreter(Expressions):
             self.restore(self.snapshot(), *caught, *(vague(p) for _, p in frame.results[returns:]))
         return self.block(node.finalbody) or outcome
 
-    def _loop(self, node: tree.For | tree.While) -> Value:
-        frame, items = self.frame, Items("list", [ANY], exact=False)
-        if isinstance(node, tree.For):
-            items = self.items(self.evaluate(node.iter), node.iter)
-        outer, breaks = frame.jumps, list[Snapshot]()
-        is_endless = isinstance(node, tree.While) and isinstance(node.test, tree.Constant)
-
-        def body(item: Value) -> bool:
-            if isinstance(node, tree.For):
-                self.assign(node.target, item)
-                if self.summarises:
-                    names = [n.id for n in tree.walk(node.iter) if isinstance(n, tree.Name)]
-                    frame.loop_sources |= dict.fromkeys(target_names(node.target), names)
-            elif self.truth(node.test) is None and not self.narrow(node.test, True):
-                return False
-            frame.jumps = {"break": breaks, "continue": (ends := list[Snapshot]())}
-            goes_on = self.block(node.body) is None
-            if ends:
-                self.restore(*ends, *([self.snapshot()] if goes_on else []))
-            return goes_on or bool(ends)
-
-        is_whole = items.exact and isinstance(node, tree.For) and _configures(node)
-        is_sampled = not (is_whole or (items.exact and sampled(items) is items))
-        self._widen_counters(node.body if is_sampled else ())
-        goes_on = self.repeat(items, body, is_whole)
-        frame.jumps = outer
-        if is_sampled:
-            self._widen_counters(node.body)
-            self._allow_for_more_attributes(node.body)
-        goes_on = goes_on and not is_endless and self.block(node.orelse) is None
-        if breaks:
-            self.restore(*breaks, *([self.snapshot()] if goes_on else []))
-        return None if goes_on or breaks else NOTHING
-
-    def _widen_counters(self, body: Sequence[tree.Stmt]) -> None:
-        """After an unknown number of rounds, only the types of changing numbers are known."""
-        variables = self.frame.variables
-        for statement in nested_statements(body):
-            for name in bound_names(statement):
-                if name in variables:
-                    variables[name] = widened(variables[name])
-
-    def _allow_for_more_attributes(self, body: Sequence[tree.Stmt]) -> None:
-        """Rounds that were not followed may set some, even if those that were did not."""
-        for statement in nested_statements(body):
-            match statement:
-                case tree.ExprStmt(
-                    value=tree.Call(func=tree.Name(id="setattr"), args=[tree.Name(id=name), *_])
-                    | tree.Call(func=tree.Attribute(value=tree.Name(id=name), attr="add_module"))
-                ):
-                    self.disturb(self.frame.variables.get(name))
-
 
 _NOWHERE = tree.Node(0, 0)
 _AS_IT_IS = Snapshot({}, {}, is_vague=False)
-
-
-def _is_from_outside(value: Value) -> bool:
-    return any(place and place.origin != "made" for place in map(place_of, options(value)))
-
-
-def _configures(loop: tree.For) -> bool:
-    """Whether it sets attributes of its items, so that none may be left out."""
-    names = target_names(loop.target)
-    assignments = (s for s in nested_statements(loop.body) if isinstance(s, tree.Assign))
-    targets = (target for item in assignments for target in item.targets)
-    return any(isinstance(t, tree.Attribute) and tree.dotted(t.value) in names for t in targets)
 
 
 def _expects_error(context: tree.Expr) -> bool:

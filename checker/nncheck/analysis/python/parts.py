@@ -59,7 +59,9 @@ def rebuilt(value: Value, change: Callable[[Key, Value], Value]) -> Value:
             members = rebuilt(value.members, lambda key, _: new[key])
             return replace(value, built=None, members=members)  # type: ignore[arg-type]
         case Closure():
-            return Closure(value.scope, value.node, {str(name): v for name, v in new.items()}, is_copy=True)
+            return Closure(
+                value.scope, value.node, {str(name): v for name, v in new.items()}, is_copy=True
+            )
         case Partial(arguments=given):
             positional = [new[number] for number in range(len(given.positional))]
             both = Arguments(positional, {name: new[name] for name in given.named}, given.exact)

@@ -1,7 +1,8 @@
 """The state of the interpreter, and the paths through code: forks, joins and rounds of loops.
 
 The interpreter is one object, built up in layers that each have a file: `Paths`, `Outside`,
-`Containers`, `Attributes`, `Calls`, `Conditions`, `Expressions` and `Interpreter`.
+`Containers`, `Attributes`, `Calls`, `Conditions`, `Expressions`, `Assignments`, `Control` and
+`Interpreter`.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
