@@ -23,7 +23,7 @@ _STRING_OR_COMMENT = re.compile(
 )
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}")
 _LINK = re.compile(
-    r"[-+*/%@&|^~<>.,()\[\]{}]|\\\n|\n[ \t]*(?:(?:el)?if\b)?"
+    r"\.(?!\d)|[-+*/%@&|^~<>,()\[\]{}]|\\\n|\n[ \t]*(?:(?:el)?if\b)?"
     r"|\b(?:and|or|not|if|for)\b|\blambda\b[\w ,*=]*"
 )
 _CLASSES = {cls.__name__: cls for cls in tree.CLASSES}
@@ -42,11 +42,11 @@ def _require_parser() -> None:
 def parse(text: str) -> list[tree.Stmt]:
     """The statements of a file. Raises SourceError."""
     _require_parser()
+    _require_shallow(text)
     import libcst  # slow to load, and not needed while every tree is in the cache
 
     from nncheck.source.lower_statements import Lowerer
 
-    _require_shallow(text)
     try:
         with warnings.catch_warnings(action="ignore"):  # about invalid escapes in strings
             return Lowerer(text).statements(libcst.parse_module(text).body)

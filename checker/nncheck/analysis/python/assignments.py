@@ -1,6 +1,5 @@
 """Assign to variables, attributes and items, also with an operator."""
 
-
 from nncheck.analysis.index.contents import index
 from nncheck.analysis.names.annotations import declared
 from nncheck.analysis.names.scopes import (
