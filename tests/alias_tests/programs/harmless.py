@@ -565,3 +565,15 @@ class MasksOfIntegers(Layers):
         picked = order[keep]
         keep.logical_not_()
         return self.one(x) * picked.sum()
+
+
+class Record(dict):
+    pass
+
+
+class CallsMethodsOfBuiltins(Layers):
+    def forward(self, x):
+        record, rows = Record(x=x), []
+        list.append(rows, dict.get(record, "x") * 2)
+        rows[0] += record.get("x")
+        return rows[0]

@@ -25,7 +25,8 @@ _OWNERS: dict[type, str] = {
 
 
 def has_model(name: str) -> bool:
-    return name in MODELS
+    """Whether a subclass inherits it. What builtins and layers have is found by the receiver."""
+    return name in MODELS and name.rpartition(".")[0] not in _OWNERS.values()
 
 
 def external_attribute(owner: Instance | Object, name: str) -> Value:
@@ -44,6 +45,8 @@ def call_external(machine: Calls, name: str, call: Call) -> Value:
     if library.layer(owner) or (owner == TENSOR.name and isinstance(first, Tracked)):
         if isinstance(first, Object | Tracked):
             return call_member(machine, first, last, call.with_positional(*call.positional[1:]))
+    elif owner in _OWNERS.values():  # such as `dict.get(table, key)`
+        return call_member(machine, first, last, call.with_positional(*call.positional[1:]))
     elif (model := MODELS.get(name)) and (found := model(machine, last, call)) is not UNMODELLED:
         return found
     is_torch = owner.startswith(("torch", "math"))

@@ -2,9 +2,7 @@
 
 from nncheck.analysis.index.contents import index
 from nncheck.analysis.names.annotations import declared
-from nncheck.analysis.names.scopes import (
-    bound_names,
-)
+from nncheck.analysis.names.scopes import bound_names
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.expressions import Expressions
 from nncheck.analysis.python.heap import samples
@@ -140,7 +138,7 @@ class Assignments(Expressions):
             return
         if not isinstance(target, tree.Subscript):
             sources = dict(self.frame.loop_sources)
-            if isinstance(target, tree.Name) or not is_live(old):
+            if isinstance(target, tree.Name) or not leaf_of(old):
                 self.assign(target, new)
             self.frame.loop_sources = sources
         elif not leaf_of(owner) and not (leaf_of(old) and _is_from_outside(owner)):

@@ -177,9 +177,7 @@ class Attributes(Containers):
 
     def _modelled(self, cls: Class, name: str) -> External | None:
         """A method that it has from a base such as `autograd.Function`."""
-        members = (
-            External(f"{base}.{name}") for base in cls.external_bases if not library.layer(base)
-        )
+        members = (External(f"{base}.{name}") for base in cls.external_bases)
         return next((member for member in members if self.library.has_model(member.name)), None)
 
     def _bound(self, member: Symbol | None, receiver: Object | Class, node: tree.Node) -> Value:
@@ -203,7 +201,7 @@ class Attributes(Containers):
                 self.observer.attribute_set(self.site(node), owner, name, value)
                 owner.state.sites[name] = self.site(node)
                 kept = self.domain.copied(node, value)
-                self.alter(owner.members, self.stored(owner.members, name, kept))
+                self.alter(owner.members, self.stored(owner.members, [(name, kept)]))
             case OneOf() if is_live(owner):
                 self.each(owner, lambda option: self.set_attribute(option, name, value, node))
             case Tracked():

@@ -1,12 +1,12 @@
 """Lists, tuples, dicts and torch's containers: going through them, reading and changing them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from nncheck.analysis.names.annotations import SEQUENCE
 from nncheck.analysis.python import operations
-from nncheck.analysis.python.heap import LONGEST, copy_of, merged, samples
+from nncheck.analysis.python.heap import LONGEST, merged, samples
 from nncheck.analysis.python.kinds import (
     as_items,
     children,
@@ -24,7 +24,6 @@ from nncheck.analysis.python.values import (
     NOTHING,
     Items,
     Key,
-    Kind,
     Object,
     OneOf,
     Table,
@@ -54,16 +53,11 @@ class Containers(Outside):
     def set_attribute(self, owner: Value, name: str, value: Value, node: tree.Node) -> None:
         raise NotImplementedError
 
-    def sequence(self, key: Hashable, kind: Kind, items: Items) -> Items:
-        """A new sequence with these items."""
-        is_long = len(items.values) > LONGEST and not self.summarises
-        return self.make(key, samples(kind, items.values) if is_long else replace_kind(items, kind))
-
     def items(self, value: Value, node: tree.Node) -> Items:
         """The items of a sequence, the rows of a tensor, or the keys of a dict."""
         match value:
             case Tracked():
-                row = as_items(value.known).values[0]
+                row = either(as_items(value.known).values or [ANY])
                 return Items("list", [self.domain.part(node, value, ..., row)], exact=False)
             case OneOf() if is_live(value):
                 count = len(shown_options(value))
@@ -168,14 +162,17 @@ class Containers(Outside):
     def combined(self, left: Value, op: str, right: Value, node: tree.Node) -> Value:
         """`+` and `*` of sequences."""
         items = self.items(left, node)
+        kind, values, exact = items.kind, items.values, items.exact
         if op == "+":
             more = self.items(right, node)
-            both = Items("list", items.values + more.values, items.exact and more.exact)
-            return self.sequence(node, items.kind if is_sequence(left) else more.kind, both)
-        values = [self.domain.copied(node, value) for value in items.values]
-        if isinstance(right, int) and right <= LONGEST and not any(map(is_live, values)):
-            return self.sequence(node, items.kind, Items("list", values * right, items.exact))
-        return self.make(node, samples(items.kind, values))
+            kind = kind if is_sequence(left) else more.kind
+            values, exact = values + more.values, exact and more.exact
+        elif isinstance(right, int) and right <= LONGEST and not any(map(is_live, values)):
+            values = values * right
+        else:
+            values, exact = [self.domain.copied(node, value) for value in values], False
+        is_long = len(values) > LONGEST and not self.summarises
+        return self.make(node, samples(kind, values) if is_long else Items(kind, values, exact))
 
     def set_item(self, owner: Value, key: Value, value: Value, node: tree.Node) -> None:
         match owner:
@@ -186,7 +183,7 @@ class Containers(Outside):
             case Object() if is_container(owner):
                 self.add_child(owner, str(key) if isinstance(key, int) else key, value, node)
             case Table():
-                self.alter(owner, self.stored(owner, key, self._kept(owner, value, node)))
+                self.alter(owner, self.stored(owner, [(key, self._kept(owner, value, node))]))
             case Items():
                 value, values = self._kept(owner, value, node), list(owner.values)
                 if owner.exact and isinstance(key, int) and -len(values) <= key < len(values):
@@ -202,32 +199,34 @@ class Containers(Outside):
             case _:
                 self.domain.escape(owner, value)
 
-    def stored(self, table: Table, key: Value, value: Value) -> Table:
-        """The contents of a dict after one more entry."""
-        if is_constant(key):
-            return Table(table.entries | {key: value}, table.exact, rest=table.rest)
-        if self.summarises:
-            return Table(table.entries, False, rest=either((table.rest, value)))
-        # A container of modules may be built from it, and that needs samples.
-        sample = {f"?{len(table.entries)}": value} if is_module(value) else {}
-        return Table(table.entries | sample, exact=False)
+    def stored(self, table: Table, pairs: Iterable[tuple[Value, Value]]) -> Table:
+        """The contents of a dict after more entries."""
+        new = Table(dict(table.entries), table.exact, rest=table.rest)
+        for key, value in pairs:
+            new.exact &= is_constant(key)
+            if is_constant(key):
+                new.entries[key] = value
+            elif self.summarises:
+                new.rest = either((new.rest, value))
+            elif is_module(value):  # a container may be built from it, and that needs samples
+                new.entries[f"?{len(new.entries)}"] = value
+        return new
 
     def update(self, table: Table, source: Value, node: tree.Node) -> None:
         """Add the entries of a dict, or of a sequence of pairs."""
-        new = copy_of(table)
-        assert isinstance(new, Table)
-        if is_sequence(source):
-            items = self.items(source, node)
-            pairs = [(self.item(v, 0, node), self.item(v, 1, node)) for v in items.values]
-            exact, rest = items.exact, either(())
-        else:
-            more = self.entries(source, node)
-            pairs, exact, rest = [*more.entries.items()], more.exact, more.rest
-        for key, value in pairs:
-            new = self.stored(
-                new, key if exact or not self.summarises else ANY, self._kept(table, value, node)
-            )
-        self.alter(table, Table(new.entries, new.exact and exact, rest=either((new.rest, rest))))
+        more = self.items(source, node) if is_sequence(source) else self.entries(source, node)
+        pairs: list[tuple[Value, Value]] = (
+            [(self.item(pair, 0, node), self.item(pair, 1, node)) for pair in more.values]
+            if isinstance(more, Items)
+            else [*more.entries.items()]
+        )
+        is_keyed = more.exact or not self.summarises
+        new = self.stored(
+            table, ((k if is_keyed else ANY, self._kept(table, v, node)) for k, v in pairs)
+        )
+        new.exact &= more.exact
+        new.rest = either((new.rest, more.rest)) if isinstance(more, Table) else new.rest
+        self.alter(table, new)
 
     def add_child(self, owner: Object, name: Value, value: Value, node: tree.Node) -> None:
         """Set an attribute whose name is computed."""
@@ -269,10 +268,6 @@ class Containers(Outside):
         if not owner.place and isinstance(value, Items | Table | OneOf):
             return ANY if any(part is owner for part in reachable(value)) else value
         return self.domain.copied(node, value)
-
-
-def replace_kind(items: Items, kind: Kind) -> Items:
-    return Items(kind, items.values, items.exact)
 
 
 def _may_be_module(value: Value) -> bool:

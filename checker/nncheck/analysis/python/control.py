@@ -3,24 +3,12 @@
 from collections.abc import Sequence
 
 from nncheck.analysis.index.predicates import readings, structure
-from nncheck.analysis.names.scopes import (
-    Function,
-    bound_names,
-    nested_statements,
-    target_names,
-)
+from nncheck.analysis.names.scopes import Function, bound_names, nested_statements, target_names
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.assignments import Assignments
 from nncheck.analysis.python.heap import Snapshot
 from nncheck.analysis.python.paths import sampled
-from nncheck.analysis.python.values import (
-    NOTHING,
-    Items,
-    Object,
-    Value,
-    type_of,
-    widened,
-)
+from nncheck.analysis.python.values import NOTHING, Items, Object, Value, type_of, widened
 from nncheck.source import tree
 from nncheck.types import ANY
 

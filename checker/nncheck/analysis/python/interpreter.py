@@ -5,11 +5,7 @@ from contextlib import nullcontext
 
 from nncheck.analysis.index.contents import index
 from nncheck.analysis.index.predicates import predicate
-from nncheck.analysis.names.scopes import (
-    Function,
-    Scope,
-    nested_statements,
-)
+from nncheck.analysis.names.scopes import Function, Scope, nested_statements
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.calls import DEEPEST_CALLS, Callee, Library

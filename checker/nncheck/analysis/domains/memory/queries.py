@@ -4,11 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from nncheck.analysis.domains.memory.domain import MemorySummary
-from nncheck.analysis.domains.memory.model import (
-    Ref,
-    is_object,
-    memory,
-)
+from nncheck.analysis.domains.memory.model import Ref, is_object, memory
 from nncheck.analysis.python.parts import parts, reachable
 from nncheck.analysis.python.values import Object, Place, Value, options, place_of
 
