@@ -68,7 +68,7 @@ NAMES_FOR_TENSOR = frozenset(
 )
 """Classes that annotate a tensor although no tensor inherits from them."""
 
-WRITE_FLAG = re.compile(r"in_?place")
+WRITE_FLAG = re.compile(r"in_?place(?![a-z])")
 """Is found in the name of a parameter or an attribute by which a module says that it writes."""
 
 WRITE_REMEDY = (
