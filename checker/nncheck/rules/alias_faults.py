@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nncheck.analysis.domains.memory.model import Certainty, Write
-from nncheck.analysis.domains.memory.survey import FOR_RULES, Run, Survey
+from nncheck.analysis.domains.memory.survey import DRAFT, FOR_RULES, Run, Survey
 from nncheck.analysis.names.scopes import Definition, Scope, Site
 from nncheck.findings import Severity, Unchecked
 from nncheck.rules import (
@@ -19,7 +19,7 @@ from nncheck.rules import (
     alias_stale_read,
 )
 from nncheck.rules.alias_base import Hazard, Notes, chain, quoted
-from nncheck.rules.base import Analysis, Detection, Unit
+from nncheck.rules.base import Detection, Unit
 
 # Where several apply to one write, the first names the harm best.
 _RULES = (
@@ -37,7 +37,10 @@ _RULES = (
 
 
 def check(unit: Unit) -> Iterator[Detection | Unchecked]:
-    runs, refused = unit.analysis.shared(_survey).runs(unit.module)
+    for effort in (DRAFT, FOR_RULES):  # few files need the second
+        runs, refused = Survey(unit.analysis.builder, effort).runs(unit.module)
+        if not any(True for run in runs for rule in _RULES for _ in rule.find(run)):
+            break
     for scope, reason in refused.items():
         yield _unchecked(scope, reason)
     reported: set[tuple[Scope, int]] = set()
@@ -62,10 +65,6 @@ def _unchecked(scope: Scope, reason: str) -> Unchecked:
 def _place(site: Site) -> tuple[Scope, int]:
     """The same for the links of a chain of in-place methods."""
     return site.scope, site.node.start
-
-
-def _survey(analysis: Analysis) -> Survey:
-    return Survey(analysis.builder, FOR_RULES)
 
 
 def _blamed(unit: Unit, write: Write) -> Write | None:

@@ -1,5 +1,7 @@
 """Follow module code, and hold each value to the annotation that it meets."""
 
+from collections.abc import Collection
+
 from nncheck.analysis.index.arguments import map_arguments
 from nncheck.analysis.models import dispatch
 from nncheck.analysis.names.annotations import declared
@@ -7,13 +9,14 @@ from nncheck.analysis.names.scopes import Class, Function, Scope, Site
 from nncheck.analysis.python.contradiction import contradicting
 from nncheck.analysis.python.domain import Observer
 from nncheck.analysis.python.instances import Builder
-from nncheck.analysis.python.kinds import is_constant
-from nncheck.analysis.python.values import TYPES, Arguments, Items, Object, OneOf, Value, type_of
+from nncheck.analysis.python.values import TYPES, Arguments, Object, OneOf, Value, type_of
 from nncheck.rules.annotation_clash import Clash, Sighting
 from nncheck.rules.base import Analysis, Unit, is_module_code
 from nncheck.rules.disagreement import Call
 from nncheck.source import tree
 from nncheck.types import ANY, TENSOR, Type
+
+_DEFAULT = "defaults to"
 
 
 class Watcher(Observer):
@@ -21,7 +24,10 @@ class Watcher(Observer):
         self.clashes: dict[Site, Clash] = {}
         self.function: Function | None = None
         self.may_be_misled = False
-        """Whether a value that clashes may have its type from an annotation."""
+        """Whether a clash may come from another annotation, or from a path that cannot run."""
+        self.followed: Scope | None = None
+        self.suspects: set[Scope] = set()
+        """The classes and functions from which a clash was reached."""
         self.results: dict[Scope, list[Type]] = {}
 
     def hold(
@@ -33,7 +39,8 @@ class Watcher(Observer):
         is_compilable = isinstance(scope, Function) and scope.name != "__init__"
         if wrong := contradicting(value, promised, tuple_is_list=is_compilable):
             clash = self.clashes.setdefault(annotation, Clash(annotation, code, subject, promised))
-            self.may_be_misled |= not _is_literal(value)
+            self.suspects.update(filter(None, [self.followed]))
+            self.may_be_misled |= verb != _DEFAULT
             clash.is_sure |= not isinstance(value, (*TYPES, OneOf)) or value == TENSOR
             return clash.seen.setdefault(site, Sighting(verb, wrong, _value_at(site)))
         return None
@@ -101,10 +108,10 @@ _PLAIN = {
 
 def watch(unit: Unit) -> Watcher:
     """What following all of a file's module code shows."""
-    watcher = _watch(unit, unit.analysis.builder)
+    watcher = _watch(unit, unit.analysis.builder, set(unit.definitions))
     if watcher.may_be_misled:
-        # Some may only follow from a wrong annotation of what they call. That is slow to rule out.
-        watcher = _watch(unit, unit.analysis.shared(_doubting_builder))
+        # That is slow to rule out, so only the definitions concerned are followed again.
+        watcher = _watch(unit, unit.analysis.shared(_doubting_builder), watcher.suspects)
     return watcher
 
 
@@ -116,18 +123,17 @@ def _value_at(site: Site) -> tree.Expr | None:
     return next((each.value for each in assignments if site.node in each.targets), None)
 
 
-def _is_literal(value: Value) -> bool:
-    return all(map(_is_literal, value.values)) if isinstance(value, Items) else is_constant(value)
-
-
 def _doubting_builder(analysis: Analysis) -> Builder:
     return Builder(dispatch, doubts=analysis.builder)
 
 
-def _watch(unit: Unit, builder: Builder) -> Watcher:
+def _watch(unit: Unit, builder: Builder, wanted: Collection[Scope]) -> Watcher:
     watcher = Watcher()
-    instances = {cls: builder.general(cls, watcher) for cls in unit.module_classes}
-    for cls in unit.module_classes:
+    functions = [item for item in unit.definitions if isinstance(item, Function) and item in wanted]
+    owners, instances = {*wanted, *(function.owner for function in functions)}, {}
+    for cls in (cls for cls in unit.module_classes if cls in owners):
+        watcher.followed = cls
+        instances[cls] = builder.general(cls, watcher)
         for name, item in cls.annotations.items():
             if item.value is not None:
                 value = builder.interpreter(None).evaluate_in(cls, item.value)
@@ -139,8 +145,9 @@ def _watch(unit: Unit, builder: Builder) -> Watcher:
                     Site(cls, item),
                     "is set to",
                 )
-    for function in unit.definitions:
-        if isinstance(function, Function) and is_module_code(function):
+    for function in functions:
+        if is_module_code(function):
+            watcher.followed = function
             instance = instances.get(function.owner) if function.owner else None
             _follow(builder, watcher, function, instance)
     return watcher
@@ -163,7 +170,7 @@ def _follow(
                 subject,
                 default,
                 site,
-                "defaults to",
+                _DEFAULT,
             )
     if (
         function.name == "__init__"

@@ -43,6 +43,7 @@ class Assignments(Expressions):
             self.forget(name)
         if self.summarises:
             frame.loop_sources.pop(name, None)
+            frame.rounds.pop(name, None)
             self.domain.bound(node, name, value)
             if name not in frame.scope.bindings and any(
                 name in s.names for s in index(frame.scope)[tree.Simple]

@@ -40,8 +40,8 @@ class Conditions(Calls):
             if key in assumed:
                 truth = assumed[key][0] == holds
                 return truth if self._is_fixed(test) else self.presumed(truth)
-            if self.domain.is_sound and (is_last := self._asks_for_last_round(test)) is not None:
-                return self.presumed(is_last == self.is_last_round)
+            if (likely := self._by_round(test)) is not None:
+                return self.presumed(likely)
         return value
 
     def boolean(self, node: tree.BoolOp, evaluate: Callable[[tree.Expr], Value]) -> Value:
@@ -180,15 +180,22 @@ class Conditions(Calls):
         is_number = isinstance(cls, External) and is_inert(instances_of(cls))
         return instances_of(cls) if is_number and isinstance(cls, External) else value
 
-    def _asks_for_last_round(self, test: tree.Expr) -> bool | None:
-        """True for `i == n - 1` in a loop over `i`, and False for `i + 1 < n`."""
-        for left, op, right in readings(test) if self.frame.loop_sources else ():
+    def _by_round(self, test: tree.Expr) -> bool | None:
+        """The outcome of a test that asks for a loop's first or last round, such as `i + 1 < n`."""
+        rounds = self.frame.rounds
+        for left, op, right in readings(test) if rounds else ():
             match left, right:
+                case tree.Name(id=name), tree.Constant(value=0) if name in rounds:
+                    return {
+                        "==": rounds[name][0],
+                        "!=": not rounds[name][0],
+                        ">": not rounds[name][0],
+                    }.get(op)
                 case (tree.Name(id=name), tree.BinOp(op="-", right=tree.Constant(value=1))) | (
                     tree.BinOp(left=tree.Name(id=name), op="+", right=tree.Constant(value=1)),
                     _,
-                ) if name in self.frame.loop_sources and op in ("<", "!=", "==", ">="):
-                    return op in ("==", ">=")
+                ) if name in rounds and op in ("<", "!=", "==", ">="):
+                    return rounds[name][1] == (op in ("==", ">="))
         return None
 
 

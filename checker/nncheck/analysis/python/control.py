@@ -92,6 +92,8 @@ class Control(Assignments):
                 self.assign(node.target, item)
                 if self.summarises:
                     names = [n.id for n in tree.walk(node.iter) if isinstance(n, tree.Name)]
+                    counter = target_names(node.target)[:1] if self._counts(node.iter) else []
+                    frame.rounds |= dict.fromkeys(counter, self.position)
                     frame.loop_sources |= dict.fromkeys(target_names(node.target), names)
             elif self.truth(node.test) is None and not self.narrow(node.test, True):
                 return False
@@ -113,6 +115,15 @@ class Control(Assignments):
         if breaks:
             self.restore(*breaks, *([self.snapshot()] if goes_on else []))
         return None if goes_on or breaks else NOTHING
+
+    def _counts(self, source: tree.Expr) -> bool:
+        """Whether a loop over this gives a number first, which starts at 0."""
+        if not (isinstance(source, tree.Call) and len(source.args) == 1 and not source.keywords):
+            return False
+        return self.frame.scope.external_name(source.func) in (
+            "builtins.range",
+            "builtins.enumerate",
+        )
 
     def _widen_counters(self, body: Sequence[tree.Stmt]) -> None:
         """After an unknown number of rounds, only the types of changing numbers are known."""

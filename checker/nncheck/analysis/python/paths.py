@@ -56,6 +56,8 @@ class Frame:
     """What the `if` before has compared with its cases, and found in none."""
     last_class_test: tree.If | None = None
     """It ends a chain of `isinstance` tests, which is taken to cover all that can come."""
+    rounds: dict[str, tuple[bool, bool]] = field(default_factory=dict)
+    """For the counter of a loop, the `position` of the present round."""
     loop_sources: dict[str, list[str]] = field(default_factory=dict)
     """For the variable of a loop, the variables that it takes its values from."""
 
@@ -69,6 +71,8 @@ class Paths:
 
     frame: Frame
     most_steps = 4000
+    is_draft = False
+    """Whether to leave out the further rounds of loops, which is quick but not sound."""
     patience = 0
     """How many rounds a loop gets in which to settle by itself."""
 
@@ -79,7 +83,9 @@ class Paths:
         self.heap = Heap()
         self.operands: list[list[Value]] = []
         """The values that are worked out, and wait for the others of their expression."""
-        self.is_vague = self.is_last_round = False
+        self.is_vague = False
+        self.position = False, False
+        """Whether the round that has just begun is the first of its loop, and whether the last."""
         self.guesses = self.steps = self.followed = self.forks = self.repeats = self.round = 0
 
     @property
@@ -197,15 +203,11 @@ class Paths:
             rounds, is_complete = rounds[: not self.is_vague], False
         elif is_sound and len(rounds) == 1 and not items.exact:
             rounds = [rounds[0], _another(rounds[0])]
-        start = self.snapshot() if is_sound and not is_complete else None
-        passed, goes_on, was_last = (
-            [start] if start and not items.exact else [],
-            True,
-            self.is_last_round,
-        )
+        start = self.snapshot() if is_sound and not (is_complete or self.is_draft) else None
+        passed, goes_on = [start] if start and not items.exact else [], True
         self.repeats += (is_sampled := not (is_complete or is_sound))
         for number, item in enumerate(rounds, 1):
-            self.is_last_round, self.round = number == len(rounds), self.round + 1
+            self.position, self.round = (number == 1, number == len(rounds)), self.round + 1
             if not (goes_on := body(item)) or self.is_exhausted:
                 break
             passed += [self.snapshot()] if start else []
@@ -213,7 +215,6 @@ class Paths:
             self.restore(self.snapshot() if goes_on else start, *map(vague, passed))
             self._settle(either(items.values), body, start)
         self.repeats -= is_sampled
-        self.is_last_round = was_last
         return goes_on or not is_complete
 
     def _settle(self, item: Value, body: Callable[[Value], bool], before: Snapshot) -> None:

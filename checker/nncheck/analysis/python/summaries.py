@@ -65,6 +65,8 @@ class Effort(NamedTuple):
     patience: int
     statements: float
     """After so many of a function, it is followed for no further kinds of arguments."""
+    is_draft: bool = False
+    """A draft splits no path and settles no loop. It only tells where more effort is worth it."""
 
 
 class TooLongError(SourceError):
@@ -125,7 +127,8 @@ class Summaries(Generic[_Domain]):
         """An interpreter at the start of a function, and the summary that it is to fill."""
         machine = Summarising(self.builder, self.builder.library, None)
         machine.summaries, machine.frame, machine.steps = self, Frame(scope, {}), self.steps
-        machine.patience = self.effort.patience
+        machine.patience, machine.is_draft = self.effort.patience, self.effort.is_draft
+        machine.splits = not machine.is_draft
         machine.domain = domain = self._make_domain(machine, mode)
         opened = {n: machine.opened(Place("argument", n), t) for n, t in templates.items()}
         machine.summary = Summary(scope, opened, domain, machine.altered)
@@ -207,7 +210,7 @@ class Summaries(Generic[_Domain]):
 class Summarising(Interpreter):
     """Follows one function, and applies the summaries of those that it calls."""
 
-    summarises = splits = True
+    summarises = True
     most_steps = MOST_STEPS
     summaries: Summaries  # type: ignore[type-arg]  # of whatever domain
     summary: Summary  # type: ignore[type-arg]

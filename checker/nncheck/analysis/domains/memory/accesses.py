@@ -248,7 +248,9 @@ class Accesses(Operators):
     def any_of(self, node: tree.Node, values: Sequence[Value]) -> Value:
         value = either(map(widened, values)) if values else ANY
         facts = [memory(each) for each in values]
-        if (leaf := leaf_of(value)) is None or sum(bool(r.certainty) for r in leaf.facts.refs) < 2:
+        shown = [ref for ref in memory(value).refs if ref.certainty]
+        is_sample = any(ref.passes("kept") and not ref.passes("repeated") for ref in shown)
+        if (leaf := leaf_of(value)) is None or (len(shown) < 2 and not is_sample):
             return value
         # It is none of them for sure, but has what all have, such as being kept for backward.
         kept = [

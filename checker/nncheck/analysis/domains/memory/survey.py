@@ -220,7 +220,7 @@ class _Question:
     library: Library
 
     def __call__(self, definition: Class | Function) -> bool:
-        return Survey(Builder(self.library), FOR_RULES).may_write_argument(definition)
+        return Survey(Builder(self.library), DRAFT).may_write_argument(definition)
 
 
 def _may_write(callee: Scope, call: Call) -> bool:
@@ -241,6 +241,7 @@ def _may_compute(callee: Scope, call: Call) -> bool:
 
 
 FOR_RULES = Effort(_may_compute, patience=0, statements=200)
+DRAFT = FOR_RULES._replace(is_draft=True)
 FOR_EFFECTS = Effort(_may_write, patience=8, statements=math.inf)
 
 
