@@ -782,3 +782,35 @@ class OutWithGradients(Layers):
         h = torch.empty(4, 4)
         torch.add(self.one(x), x, out=h)  # out-write: h = self.one(x) + x
         return h
+
+
+def merge(h: Tensor, other: Tensor) -> Tensor:
+    h += other  # backward-write: h = h + other
+    return h
+
+
+class HelperWritesWhatIsSaved(Layers):
+    def forward(self, x):
+        return self.two(merge(self.one(x).relu(), x))
+
+
+class InsertsALayer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.net = nn.Sequential(nn.Linear(4, 4))
+        self.net.insert(0, nn.ReLU(True))
+
+    def forward(self, x):
+        return self.net(x)  # input-write: return self.net(x.clone())
+
+
+class SetsTheFlagByName(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.act = nn.ReLU()
+        for module in self.modules():
+            if isinstance(module, nn.ReLU):
+                setattr(module, "inplace", True)  # noqa: B010
+
+    def forward(self, x):
+        return self.act(x)  # input-write: return self.act(x.clone())

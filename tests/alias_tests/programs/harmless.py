@@ -1,5 +1,7 @@
 """In-place code that is right, and only looks like the harmful kind."""
 
+from contextlib import ExitStack, contextmanager
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -577,3 +579,68 @@ class CallsMethodsOfBuiltins(Layers):
         list.append(rows, dict.get(record, "x") * 2)
         rows[0] += record.get("x")
         return rows[0]
+
+
+@contextmanager
+def frozen():
+    with torch.no_grad():
+        yield
+
+
+class StopsGradientsIndirectly(Layers):
+    def forward(self, x):
+        with frozen():
+            self.one.weight.mul_(0.9)
+        with ExitStack() as stack:
+            stack.enter_context(torch.no_grad())
+            self.two.weight.mul_(0.9)
+        return self.one(x)
+
+
+class RemovesItems(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.net = nn.Sequential(nn.Linear(4, 4), nn.ReLU(), nn.Sigmoid())
+        del self.net[-1]
+        self.net.pop(1)
+
+    def forward(self, x):
+        results = [self.net(x).add_(1), self.net(x).relu()]
+        results.reverse()
+        results.insert(0, self.net(x))
+        results[0] += 1
+        results[2] += 1
+        return sum(results)
+
+
+class SwitchesLayersOff(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.ReLU(True), nn.ELU(inplace=True)
+        self.third = nn.Sequential(nn.Linear(4, 4), nn.SiLU())
+        for name, child in self.named_children():
+            if isinstance(child, nn.ReLU):
+                setattr(self, name, nn.ReLU())
+        for module in self.modules():
+            if hasattr(module, "inplace") and type(module).__name__ == "ELU":
+                module.inplace = False
+
+    def forward(self, x):
+        return self.third(self.first(x) + self.second(x))
+
+
+class NamesItsTests(Layers):
+    def forward(self, x: Tensor, mask: Tensor | None = None, flip: bool = True, shift: bool = True):
+        has_mask = mask is not None
+        h = self.one(x).sigmoid()
+        if has_mask:
+            x = x * mask
+        if mask is not None:
+            x /= 2
+        if flip or shift:
+            h = h.clone()
+        if flip:
+            h *= -1
+        if shift:
+            h += 1
+        return h + x

@@ -10,6 +10,7 @@ from nncheck.analysis.names.scopes import Class, Function, Scope
 from nncheck.source import tree
 
 _Node = TypeVar("_Node", bound=tree.Node)
+_LOGICAL = ("not", "and", "or")
 
 
 class Index:
@@ -69,10 +70,28 @@ class Index:
         return found
 
     @cached_property
+    def shared_names(self) -> set[str]:
+        """Those that it, or an inner function, declares `global` or `nonlocal`."""
+        return {name for statement in self[tree.Simple] for name in statement.names}
+
+    @cached_property
+    def flags(self) -> dict[str, tree.Expr]:
+        """The variables that are a name for a test, such as `has_mask = mask is not None`."""
+        return {
+            _name(item.targets[0]): item.value
+            for item in self[tree.Assign]
+            if isinstance(item.value, tree.Compare) or getattr(item.value, "op", "") in _LOGICAL
+            if _name(item.targets[0])
+        }
+
+    @cached_property
     def tests(self) -> list[tree.Expr]:
         """The conditions that choose between branches, each without `not`, `and` and `or`."""
         tests = [node.test for node in self[tree.If]] + [node.test for node in self[tree.IfExp]]
-        return sorted((atom for test in tests for atom in atoms(test)), key=lambda a: a.start)
+        tests += [self.flags[_name(a)] for t in tests for a in atoms(t) if _name(a) in self.flags]
+        return sorted(
+            (atom for test in dict.fromkeys(tests) for atom in atoms(test)), key=lambda a: a.start
+        )
 
     @cached_property
     def tested_names(self) -> set[str]:
@@ -83,8 +102,14 @@ class Index:
         """For each predicate that is tested more than once, its places in order."""
         groups: dict[Hashable, list[tree.Expr]] = {}
         for test in self.tests if len(self.tests) > 1 else ():
-            groups.setdefault(predicate(test).key, []).append(test)
+            named = atoms(self.flags[_name(test)]) if _name(test) in self.flags else []
+            for key in {predicate(each).key for each in (test, *named)}:
+                groups.setdefault(key, []).append(test)
         return [group for group in groups.values() if len(group) > 1]
+
+
+def _name(node: tree.Expr) -> str:
+    return node.id if isinstance(node, tree.Name) else ""
 
 
 def index(scope: Scope) -> Index:

@@ -63,6 +63,9 @@ def _test(machine: Calls, name: str, call: Call) -> Value:
 def _has(machine: Calls, owner: Value, name: str) -> bool | None:
     if isinstance(owner, External):
         return library.exists(owner.member(name).name) or None
+    if isinstance(owner, Object) and name == "inplace" and isinstance(owner.cls, External):
+        layer = library.layer(owner.cls.name)
+        return name in layer.parameters if layer else None
     if machine.guess is None or not isinstance(owner, Object):
         return None
     if name in owner.state.attributes or (isinstance(owner.cls, Class) and owner.cls.member(name)):

@@ -11,14 +11,14 @@ from nncheck.analysis.python.values import NOTHING, Items, Table, Value, either
 from nncheck.types import ANY, INT, STR
 
 
-@models("builtins.str", "lower upper strip replace startswith endswith format join")
+@models("builtins.str", "lower upper strip replace startswith endswith find format join")
 def _of_string(machine: Calls, name: str, call: Call) -> Value:
     text, *others = call.positional
     if name in ("format", "join"):
         return STR
     if all(isinstance(part, str) for part in call.positional):
         with suppress(TypeError):
-            result: str | bool = getattr(text, name)(*others)
+            result: str | int = getattr(text, name)(*others)
             return result
     return ANY
 
@@ -28,6 +28,9 @@ def _added(machine: Calls, name: str, call: Call) -> Value:
     owner, *values = call.positional
     if not (values and call.exact):
         return UNMODELLED
+    if name == "insert" and values[1:] and not isinstance(values[1], Items | Table):
+        machine.splice(owner, values[0], values[1:], call.node)
+        return None
     is_many = name in ("extend", "update")
     more = (
         machine.items(values[0], call.node)
@@ -43,10 +46,12 @@ def _reordered(machine: Calls, name: str, call: Call) -> Value:
     if name in ("index", "count"):
         return INT
     owner = call.positional[0]
-    taken = machine.item(
-        owner, call.get(1, "", -1) if name == "pop" and machine.summarises else ANY, call.node
-    )
-    machine.disturb(owner)
+    if name == "reverse" and isinstance(owner, Items) and owner.exact and not machine.repeats:
+        machine.alter(owner, Items(owner.kind, owner.values[::-1]))
+        return None
+    position = call.get(1, "key", -1) if name == "pop" else ANY
+    taken = machine.item(owner, position, call.node)
+    machine.splice(owner, position, [], call.node)
     return taken if name.startswith("pop") else None
 
 

@@ -82,7 +82,10 @@ def _fill(machine: Calls, _: str, whole: Call) -> Value:
 @models(MODULE, "append insert")
 def _append(machine: Calls, name: str, call: Call) -> Value:
     added = call.get(1 + (name == "insert"), "module")
-    machine.extend(call.positional[0], Items("list", [added], name == "append"), call.node)
+    if name == "insert":
+        machine.splice(call.positional[0], call.get(1, "index"), [added], call.node)
+    else:
+        machine.extend(call.positional[0], Items("list", [added]), call.node)
     return ANY
 
 
@@ -105,6 +108,8 @@ def _changed(machine: Calls, name: str, whole: Call) -> Value:
         return UNMODELLED
     if name.endswith("hook"):
         receiver.state.hooks.append(("pre" in name, call.get(0, "hook"), call.site))
+    elif name == "pop":
+        machine.splice(receiver, call.get(0, "key"), [], call.node)
     else:
         machine.disturb(receiver)
     return ANY
@@ -137,6 +142,8 @@ def _descendants(machine: Calls, name: str, whole: Call) -> Value:
     if isinstance(function, Closure) and isinstance(function.node, tree.FunctionDef):
         function = function.scope.define(function.node)
     scope = function if name == "apply" else call.site.scope
+    if name == "apply" and isinstance(function, Closure):  # a lambda
+        scope = function.scope
     if receiver.prototype or not (isinstance(scope, Function) and _sets_attributes(scope)):
         return UNMODELLED
     found: list[Value] = [receiver]
@@ -150,18 +157,21 @@ def _descendants(machine: Calls, name: str, whole: Call) -> Value:
         for module in found:
             machine.call(visit, Call([module], site=call.site, is_used=False))
         return receiver
-    return Items("iterator", [Items("tuple", [STR, m]) if "named" in name else m for m in found])
+    keys = {id(v): key for key, v in receiver.state.attributes.items() if name == "named_children"}
+    pairs: list[Value] = [Items("tuple", [keys.get(id(m), STR), m]) for m in found]
+    return Items("iterator", pairs if "named" in name else found)
 
 
 def _sets_attributes(function: Function) -> bool:
-    """Whether it sets a setting of a variable other than its receiver."""
+    """Whether it sets a setting of a variable other than its receiver, or one by name."""
     own = (
         function.node.parameters[0].name
         if function.has_receiver and function.node.parameters
         else ""
     )
     stored = (target for target in index(function).targets if isinstance(target, tree.Attribute))
-    return any(
+    callees = (function.external_name(call.func) for call in index(function).outer_calls)
+    return "builtins.setattr" in callees or any(
         isinstance(t.value, tree.Name) and t.value.id != own and t.attr != "requires_grad"
         for t in stored
     )

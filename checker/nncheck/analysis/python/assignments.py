@@ -2,7 +2,7 @@
 
 from nncheck.analysis.index.contents import index
 from nncheck.analysis.names.annotations import declared
-from nncheck.analysis.names.scopes import bound_names
+from nncheck.analysis.names.scopes import Function, bound_names
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.expressions import Expressions
 from nncheck.analysis.python.heap import samples
@@ -26,7 +26,8 @@ from nncheck.types import ANY
 
 class Assignments(Expressions):
     def _assign_all(self, node: tree.Stmt, targets: list[tree.Expr], source: tree.Expr) -> None:
-        value = self.evaluate(source)
+        is_flag = self.frame.assumed and type(source) is tree.Compare
+        value = self.condition(source) if is_flag else self.evaluate(source)
         if isinstance(node, tree.AnnAssign):
             self.observer.annotated(self.site(node), value)
             if value is ANY and self.guess is not None:
@@ -38,6 +39,10 @@ class Assignments(Expressions):
 
     def _bind(self, name: str, value: Value, node: tree.Node) -> None:
         frame = self.frame
+        is_shared = isinstance(frame.scope, Function) and name in index(frame.scope).shared_names
+        if is_shared and name in frame.scope.bindings:  # an inner function may change it any time
+            other = self.possible(self.unknown((node, name))) if self.summarises else ANY
+            value = either((value, other)) if is_live(value) and self.summarises else other
         frame.variables[name] = self.tamed(value) if type(value) is OneOf else value
         if frame.assumed:
             self.forget(name)
@@ -45,10 +50,8 @@ class Assignments(Expressions):
             frame.loop_sources.pop(name, None)
             frame.rounds.pop(name, None)
             self.domain.bound(node, name, value)
-            if name not in frame.scope.bindings and any(
-                name in s.names for s in index(frame.scope)[tree.Simple]
-            ):
-                self.domain.escape(value)  # it is `global` or `nonlocal`
+            if is_shared:
+                self.domain.escape(value)
 
     def _bind_unknown(self, node: tree.Stmt) -> None:
         for name in bound_names(node):
@@ -144,6 +147,13 @@ class Assignments(Expressions):
             self.frame.loop_sources = sources
         elif not leaf_of(owner) and not (leaf_of(old) and _is_from_outside(owner)):
             self._store(target, owner, indices, new)
+
+    def _delete_item(self, node: tree.Subscript) -> None:
+        owner, indices = self.subscript_operands(node)
+        if isinstance(owner, Items | Object) and not isinstance(node.index, tree.Slice):
+            self.splice(owner, indices[0], [], node)
+        else:
+            self.each(owner, lambda option: self._shuffle(option, node))
 
     def _shuffle(self, owner: Value, node: tree.Node) -> None:
         """Its items are changed in a way that is not followed."""

@@ -92,8 +92,12 @@ class Attributes(Containers):
 
     def attribute(self, owner: Value, name: str, node: tree.Node) -> Value:
         match owner:
+            case External() if name == "__name__" and library.layer(owner.name):
+                return owner.name.rpartition(".")[2]
             case External():
                 return owner.member(name)
+            case Object() if name == "__class__" and isinstance(owner.cls, External):
+                return owner.cls
             case Object():
                 return self._object_attribute(owner, name, node)
             case Module():

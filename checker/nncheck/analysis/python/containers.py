@@ -251,6 +251,28 @@ class Containers(Outside):
             if not is_sure:
                 self.disturb(owner)
 
+    def splice(self, owner: Value, at: Value, new: Sequence[Value], node: tree.Node) -> None:
+        """Insert some items before a position, or without any, remove the item there."""
+        is_ordered = isinstance(owner, Items) or (
+            isinstance(owner, Object) and is_container(owner) and not is_dict_container(owner)
+        )
+        items = self.items(owner, node) if is_ordered else Items("list", [], exact=False)
+        values, kept = list(items.values), [self.domain.copied(node, value) for value in new]
+        is_sure = items.exact and not self.repeats and not self.is_vague
+        if not (is_sure and isinstance(at, int) and (new or -len(values) <= at < len(values))):
+            if new:
+                self.extend(owner, Items("list", kept, exact=False), node)
+            self.disturb(owner)
+            return
+        values[at : at if new else at + 1 or None] = kept
+        if isinstance(owner, Items):
+            self.alter(owner, Items(owner.kind, values))
+        elif isinstance(owner, Object) and not owner.prototype:
+            others = {n: v for n, v in owner.state.attributes.items() if n not in children(owner)}
+            self.alter(owner.members, Table.of(others | {str(n): v for n, v in enumerate(values)}))
+        else:
+            self.disturb(owner, either(kept))
+
     def disturb(self, value: Value, gained: Value = NOTHING) -> None:
         """Note that a value was changed in a way that is not known, and what it may have gained."""
         cell = (

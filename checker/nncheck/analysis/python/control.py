@@ -149,4 +149,7 @@ def _configures(loop: tree.For) -> bool:
     names = target_names(loop.target)
     assignments = (s for s in nested_statements(loop.body) if isinstance(s, tree.Assign))
     targets = (target for item in assignments for target in item.targets)
-    return any(isinstance(t, tree.Attribute) and tree.dotted(t.value) in names for t in targets)
+    calls = (s.value for s in nested_statements(loop.body) if isinstance(s, tree.ExprStmt))
+    return any(
+        isinstance(t, tree.Attribute) and tree.dotted(t.value) in names for t in targets
+    ) or any(isinstance(c, tree.Call) and tree.dotted(c.func) == "setattr" for c in calls)

@@ -134,7 +134,7 @@ class Domain:
         """Surrounds a `with`."""
         return _NO_CHANGE
 
-    def entered(self, manager: Value) -> None: ...
+    def entered(self, manager: Value, node: tree.Expr | None = None) -> None: ...
 
     def asserting(self) -> AbstractContextManager[None]:
         return _NO_CHANGE

@@ -105,7 +105,7 @@ class Builder:
                 if is_flipped and not arguments.named:
                     return
                 made = interpreter.new(cls, arguments, Site(cls.parent, cls.node))
-                arguments.exact = not is_container(made)  # an empty one is of no use
+                made.arguments.exact = not is_container(made)  # an empty one is of no use
                 made.state  # noqa: B018 - builds it
                 was_guessed = interpreter.guesses > 0
                 yield made

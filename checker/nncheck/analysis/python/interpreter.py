@@ -99,13 +99,14 @@ class Interpreter(Control):
         if len(self.frame.assumed) >= _MOST_SPLITS or self.is_vague or self.is_thrifty:
             return None
         start, after = body[first].start, body[first + 1].start
+        found: list[tuple[tree.Expr, int]] = []
         for group in index(self.frame.scope).repeated_tests:
             test = next((test for test in group if start <= test.start < after), None)
             if test and predicate(test).key not in self.frame.assumed and self._is_open(test):
                 end = max(statement.end for statement in nested_statements(body[-1:]))
                 if last := max((t.start for t in group if after <= t.start < end), default=0):
-                    return test, sum(statement.start <= last for statement in body)
-        return None
+                    found.append((test, sum(statement.start <= last for statement in body)))
+        return max(found, key=lambda pair: pair[1], default=None)  # the others lie within it
 
     def _is_open(self, test: tree.Expr) -> bool:
         """Whether a test can be worked out ahead, harmlessly, and may go either way."""
@@ -163,8 +164,8 @@ class Interpreter(Control):
                     self._bind(
                         node.name, Closure(self.frame.scope, node, self.frame.variables), node
                     )
-            case tree.Delete(target=tree.Subscript(value=owner)):
-                self.each(self.evaluate(owner), lambda option: self._shuffle(option, node))
+            case tree.Delete(target=tree.Subscript() as target):
+                self._delete_item(target)
             case tree.Delete(target=tree.Attribute(value=owner, attr=name)):
                 if isinstance(made := self.evaluate(owner), Object):
                     kept = {key: v for key, v in made.state.attributes.items() if key != name}
@@ -182,7 +183,7 @@ class Interpreter(Control):
     def _with(self, node: tree.With) -> Value:
         with self.domain.within():
             for item in node.items:
-                self.domain.entered(manager := self.evaluate(item.context))
+                self.domain.entered(manager := self.evaluate(item.context), item.context)
                 if item.target:  # one that holds no tensor, such as a file, gives none
                     self.assign(item.target, self.unknown(item.target) if is_live(manager) else ANY)
             is_meant = any(_expects_error(item.context) for item in node.items)

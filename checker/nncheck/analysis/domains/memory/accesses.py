@@ -307,10 +307,12 @@ class Accesses(Operators):
         yield
         self.is_tracked = was_tracked
 
-    def entered(self, manager: Value) -> None:
+    def entered(self, manager: Value, node: tree.Expr | None = None) -> None:
         managers = options(manager)
         if tensors.NO_GRAD in managers or tensors.ENABLE_GRAD in managers:
             self.is_tracked = tensors.NO_GRAD not in managers
+        elif node and evidence.may_stop_gradients(self.scope, node):
+            self.is_tracked = False
         self.escape(manager)
 
     @contextmanager

@@ -282,6 +282,25 @@ class Books(Domain):
         for operands in machine.operands:
             operands[:] = [visit(operand, False) for operand in operands]
 
+    def spoil(
+        self, result: Value, earlier: Collection[object], write: Write, targets: Sequence[Ref]
+    ) -> Value:
+        """The result of a call, after a write in it to tensors that were saved `earlier`."""
+        places = {ref.place for ref in targets if ref.certainty and write.certainty}
+        hit = frozenset(item for item in earlier if type(item) is Saved and item.place in places)
+
+        def change(facts: Memory, _: bool) -> Memory:
+            if not (own := facts.history & hit):
+                return facts
+            after = _marked(Memory((), history=own), write, targets, is_meant=True).history
+            return facts._replace(history=facts.history - own | after)
+
+        if not hit:
+            return result
+        self.machine.operands.append([result])
+        self.rewrite(change)
+        return self.machine.operands.pop()[0]
+
     def rebind(self, name: str, change: Callable[[Memory], Memory]) -> None:
         """Change the facts about the tensor in a variable."""
         variables = self.machine.frame.variables

@@ -17,6 +17,7 @@ from nncheck.analysis.domains.memory.model import (
     Saved,
     Spoiled,
     Step,
+    Write,
     Written,
     bounded,
     is_surely_tensor,
@@ -180,8 +181,11 @@ class MemoryDomain(Accesses):
                 self.read(
                     [Tracked(ANY, Memory(self._refs(application, Ref(place, part=part))))], node
                 )
+        # What the arguments' backward needs was saved before the call, so before its writes.
+        earlier = {i for f in memories(*arguments.values()) for i in f.history} if writes else set()
         for written, refs in writes:
-            self._write(application, written, refs)
+            write = self._write(application, written, refs)
+            result = self.spoil(result, earlier, write, refs)
         for place, certainty in callee.changes.items():
             for ref in (
                 memory(application.meaning(place)).refs if place.origin == "argument" else ()
@@ -206,7 +210,7 @@ class MemoryDomain(Accesses):
     def written(self) -> set[Place]:
         return {*self.changes, *(written.target.place for written in self.writes)}
 
-    def _write(self, application: Translator, written: Written, refs: tuple[Ref, ...]) -> None:
+    def _write(self, application: Translator, written: Written, refs: tuple[Ref, ...]) -> Write:
         inner, place, call = written.write, written.target.place, application.call
         summary: MemorySummary = application.summary
         self.machine.steps += 1
@@ -241,6 +245,7 @@ class MemoryDomain(Accesses):
             memory(application.meaning(place)).gradient if is_named else Gradient.NONE,
         )
         self.write(Memory(refs, gradient), write, holders, is_direct or is_state)
+        return write
 
     def _callers_name(self, application: Translator, name: str) -> str:
         """Such as `self.block.act` for what the callee knows as `self.act`."""

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from nncheck.analysis.index.contents import index
+from nncheck.analysis.index.contents import index, methods
 from nncheck.analysis.index.predicates import implied
-from nncheck.analysis.names.scopes import Function, Scope
+from nncheck.analysis.names.scopes import Class, External, Function, Scope
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.application import Summary
 from nncheck.analysis.python.kinds import is_module
 from nncheck.analysis.python.values import Object, Value
 from nncheck.facts import aliasing, library
-from nncheck.facts.aliasing import Behaviour
+from nncheck.facts.aliasing import Behaviour, stops_gradients
 from nncheck.facts.runtime import WRITE_FLAG, names_a_write
 from nncheck.source import tree
 from nncheck.types import ANY, TENSOR
@@ -87,3 +87,19 @@ def _has_flag(flags: dict[str, Value]) -> bool:
         WRITE_FLAG.search(name) and not is_module(value) and operations.truth(value) is not False
         for name, value in flags.items()
     )
+
+
+def may_stop_gradients(scope: Scope, manager: tree.Expr) -> bool:
+    """Whether a context manager is a stack, or one of the project, that may enter `no_grad`."""
+    func = manager.func if isinstance(manager, tree.Call) else manager
+    owner = scope.owner if isinstance(scope, Function) else None
+    made = scope.resolve(func)
+    if made is None and owner and isinstance(func, tree.Attribute):
+        made = owner.member(func.attr)
+    bodies = list(methods(made)) if isinstance(made, Class) else [made]
+    calls: list[tuple[Scope, tree.Call]]
+    calls = [(f, c) for f in bodies if isinstance(f, Function) for c in index(f).outer_calls]
+    if made == External("contextlib.ExitStack"):
+        entered = (arg for call in index(scope).calls_of("enter_context") for arg in call.args)
+        calls = [(scope, arg) for arg in entered if isinstance(arg, tree.Call)]
+    return any(stops_gradients(place.external_name(call.func) or "") for place, call in calls)

@@ -92,7 +92,11 @@ class Suspects:
         found = index(function)
         if any(map(_may_be_on, _flags(function))):
             return True
-        if any(isinstance(t, tree.Attribute) and WRITE_FLAG.search(t.attr) for t in found.targets):
+        names: list[object] = [t.attr for t in found.targets if isinstance(t, tree.Attribute)]
+        for call in found.outer_calls:
+            if call.args[2:] and function.external_name(call.func) == "builtins.setattr":
+                names.append(getattr(call.args[1], "value", None))
+        if any(isinstance(name, str) and WRITE_FLAG.search(name) for name in names):
             return True
         return self._names_writer(function, is_built=True) or any(
             isinstance(cls := function.resolve(call.func), Class)
