@@ -607,10 +607,15 @@ class RemovesItems(nn.Module):
     def forward(self, x):
         results = [self.net(x).add_(1), self.net(x).relu()]
         results.reverse()
+        self.forget({"x": x})
         results.insert(0, self.net(x))
         results[0] += 1
         results[2] += 1
         return sum(results)
+
+    def forget(self, state):
+        del state["x"]
+        torch.zeros(1).add_(1)
 
 
 class SwitchesLayersOff(nn.Module):

@@ -148,9 +148,9 @@ class Assignments(Expressions):
         elif not leaf_of(owner) and not (leaf_of(old) and _is_from_outside(owner)):
             self._store(target, owner, indices, new)
 
-    def _delete_item(self, node: tree.Subscript) -> None:
-        owner, indices = self.subscript_operands(node)
-        if isinstance(owner, Items | Object) and not isinstance(node.index, tree.Slice):
+    def _delete_item(self, node: tree.Delete, target: tree.Subscript) -> None:
+        owner, indices = self.subscript_operands(target)
+        if isinstance(owner, Items | Object) and not isinstance(target.index, tree.Slice):
             self.splice(owner, indices[0], [], node)
         else:
             self.each(owner, lambda option: self._shuffle(option, node))

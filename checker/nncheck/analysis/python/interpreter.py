@@ -165,7 +165,7 @@ class Interpreter(Control):
                         node.name, Closure(self.frame.scope, node, self.frame.variables), node
                     )
             case tree.Delete(target=tree.Subscript() as target):
-                self._delete_item(target)
+                self._delete_item(node, target)
             case tree.Delete(target=tree.Attribute(value=owner, attr=name)):
                 if isinstance(made := self.evaluate(owner), Object):
                     kept = {key: v for key, v in made.state.attributes.items() if key != name}
