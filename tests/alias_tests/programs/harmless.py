@@ -649,3 +649,23 @@ class NamesItsTests(Layers):
         if shift:
             h += 1
         return h + x
+
+
+class TapsBeforeTheLastLayer(nn.Module):
+    def __init__(self, starts_with_relu: bool = True):
+        super().__init__()
+        self.stack = nn.Sequential()
+        for i in range(3):
+            if starts_with_relu:
+                self.stack.add_module(f"act{i}", nn.ReLU(inplace=i > 0))
+            self.stack.add_module(f"linear{i}", nn.Linear(4, 4))
+
+    def forward(self, x):
+        tap = x
+        last = len(self.stack) - 1
+        for i, layer in enumerate(self.stack):
+            if i < last:
+                tap = layer(tap)
+            else:
+                x = layer(tap) + x
+        return x + tap

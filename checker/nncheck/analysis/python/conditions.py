@@ -184,6 +184,9 @@ class Conditions(Calls):
         """The outcome of a test that asks for a loop's first or last round, such as `i + 1 < n`."""
         rounds = self.frame.rounds
         for left, op, right in readings(test) if rounds else ():
+            match self.frame.scope.bindings.get(tree.dotted(right) or ""):
+                case [tree.Assign(targets=[tree.Name()], value=value)]:  # such as `last = n - 1`
+                    right = value
             match left, right:
                 case tree.Name(id=name), tree.Constant(value=0) if name in rounds:
                     return {
