@@ -268,7 +268,8 @@ class Containers(Outside):
         if isinstance(owner, Items):
             self.alter(owner, Items(owner.kind, values))
         elif isinstance(owner, Object) and not owner.prototype:
-            others = {n: v for n, v in owner.state.attributes.items() if n not in children(owner)}
+            members = children(owner)
+            others = {n: v for n, v in owner.state.attributes.items() if n not in members}
             self.alter(owner.members, Table.of(others | {str(n): v for n, v in enumerate(values)}))
         else:
             self.disturb(owner, either(kept))

@@ -147,9 +147,12 @@ class Control(Assignments):
 def _configures(loop: tree.For) -> bool:
     """Whether it sets attributes of its items, so that none may be left out."""
     names = target_names(loop.target)
-    assignments = (s for s in nested_statements(loop.body) if isinstance(s, tree.Assign))
-    targets = (target for item in assignments for target in item.targets)
-    calls = (s.value for s in nested_statements(loop.body) if isinstance(s, tree.ExprStmt))
-    return any(
-        isinstance(t, tree.Attribute) and tree.dotted(t.value) in names for t in targets
-    ) or any(isinstance(c, tree.Call) and tree.dotted(c.func) == "setattr" for c in calls)
+    for statement in nested_statements(loop.body):
+        match statement:
+            case tree.ExprStmt(value=tree.Call(func=tree.Name(id="setattr"))):
+                return True
+            case tree.Assign(targets=targets):
+                owners = (t.value for t in targets if isinstance(t, tree.Attribute))
+                if any(tree.dotted(owner) in names for owner in owners):
+                    return True
+    return False

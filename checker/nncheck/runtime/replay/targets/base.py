@@ -51,8 +51,9 @@ class Target(ABC):
     @abstractmethod
     def convert(self, module: Module, first: Call | None) -> Any: ...
 
-    @abstractmethod
-    def runnable(self, converted: Any) -> Module: ...
+    def runnable(self, converted: Any) -> Module:
+        assert isinstance(converted, Module)
+        return converted
 
     def save(self, converted: Any, path: Path) -> None:
         """This and `load` are only for a target whose form can be stored."""

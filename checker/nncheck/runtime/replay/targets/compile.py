@@ -84,9 +84,5 @@ class Compile(Target):
         torch.compiler.reset()
         return _Twin(module, torch.compile(module, **self.options))
 
-    def runnable(self, converted: Any) -> Module:
-        assert isinstance(converted, Module)
-        return converted
-
     def state(self, runnable: Module, eager: Module) -> Iterator[tuple[str, object]]:
         return eager_state(runnable)

@@ -57,10 +57,6 @@ class Script(Target):
         forget_compilations()
         return torch.jit.script(module)
 
-    def runnable(self, converted: Any) -> Module:
-        assert isinstance(converted, Module)
-        return converted
-
     def save(self, converted: Any, path: Path) -> None:
         with path.open("wb") as file:  # native code may not open one
             torch.jit.save(converted, file)
