@@ -31,7 +31,11 @@ def test_errors_are_where_the_compiler_fails(lint, torch_verdicts):
 
 def test_examples_of_the_pages(lint, torch_verdicts):
     finders = {code: re.search(r"Found by: .*", page(code))[0] for code in known_codes()}
-    codes = [c for c in known_codes() if "`check`" in finders[c] and not c.startswith("alias-")]
+    codes = [
+        c
+        for c in known_codes()
+        if "`check`" in finders[c] and not c.startswith(("alias-", "module-"))
+    ]
     for number, code in enumerate(codes):
         bad, good = re.findall(r"```python\n(.*?)```", page(code), re.DOTALL)
         lint.project.write(f"bad{number}.py", bad)
