@@ -30,7 +30,8 @@ def report_on(project, codes, *arguments):
 
 @pytest.mark.parametrize("command", ["run", "run --script", "run --export", "run --compile"])
 def test_examples(project, command):
-    codes = [code for code in pages_found_by(command) if not code.endswith("-crash")]
+    fatal = ("-crash", "shape-mismatch")
+    codes = [code for code in pages_found_by(command) if not code.endswith(fatal)]
     report_on(project, codes, *command.split())
 
 
