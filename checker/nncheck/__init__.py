@@ -8,9 +8,19 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from nncheck.commands.effects import Aliases, Effects, aliases
+    from nncheck.commands.shapes import Shapes, shapes
     from nncheck.commands.verify import VerificationError, Verifier, verify
 
-__all__ = ["Aliases", "Effects", "VerificationError", "Verifier", "aliases", "verify"]
+__all__ = [
+    "Aliases",
+    "Effects",
+    "Shapes",
+    "VerificationError",
+    "Verifier",
+    "aliases",
+    "shapes",
+    "verify",
+]
 
 if not TYPE_CHECKING:
 
@@ -20,5 +30,5 @@ if not TYPE_CHECKING:
             raise AttributeError(f"module 'nncheck' has no attribute {name!r}")
         from importlib import import_module
 
-        home = "verify" if name.lower().startswith("verif") else "effects"
+        home = {"ver": "verify", "sha": "shapes"}.get(name[:3].lower(), "effects")
         return getattr(import_module(f"nncheck.commands.{home}"), name)

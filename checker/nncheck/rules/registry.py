@@ -12,6 +12,7 @@ from nncheck.rules import (
     annotations,
     script_differences,
     script_faults,
+    shape_faults,
     unfollowed,
 )
 from nncheck.rules.base import Analysis, Cause, Detection, Rule, Unit
@@ -20,8 +21,14 @@ from nncheck.rules.type_ignores import is_ignored
 from nncheck.source import tree
 
 RULES: dict[str, tuple[Rule, ...]] = {
-    "annotation": (annotations.check, annotation_unresolved.check, annotation_subscript.check),
+    "annotation": (
+        annotations.check,
+        annotation_unresolved.check,
+        annotation_subscript.check,
+        shape_faults.check_axes,
+    ),
     "script": (script_faults.check, script_differences.check, unfollowed.scripted),
+    "shape": (shape_faults.check,),
     "alias": (alias_faults.check,),
 }
 """By family. A family of which no code is wanted is not run."""

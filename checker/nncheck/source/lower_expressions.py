@@ -148,15 +148,18 @@ class ExpressionLowerer:
             return tree.Special(left.start, right.end, left.kind)
         if isinstance(left, tree.Constant) and isinstance(right, tree.Constant):
             return tree.Constant(left.start, right.end, f"{left.value}{right.value}")
-        joined = tree.FString(left.start, right.end, [], [])
+        joined = tree.FString(left.start, right.end, [], [], [""])
         for part in (left, right):
             if isinstance(part, tree.FString):
                 joined.formatted += [len(joined.values) + index for index in part.formatted]
                 joined.values += part.values
+                joined.texts[-1:] = [joined.texts[-1] + part.texts[0], *part.texts[1:]]
+            elif isinstance(part, tree.Constant):
+                joined.texts[-1] += str(part.value)
         return joined
 
     def _FormattedString(self, node: cst.FormattedString) -> tree.Expr:
-        lowered = tree.FString(self.seek(node.start), 0, [], [])
+        lowered = tree.FString(self.seek(node.start), 0, [], [], [""])
         self._fields(node.parts, lowered)
         lowered.end = self.seek(node.end) + len(node.end)
         return lowered
@@ -168,11 +171,13 @@ class ExpressionLowerer:
         for part in parts:  # Any: the parts of f-strings and of t-strings share no base class
             if not hasattr(part, "expression"):
                 self.at = self.text.index(part.value, self.at) + len(part.value)
+                into.texts[-1] += part.value
                 continue
             self.seek("{")
             if part.conversion or part.format_spec or part.equal:
                 into.formatted.append(len(into.values))
             into.values.append(self.expression(part.expression))
+            into.texts.append("")
             if part.conversion:
                 self.seek(part.conversion)
             if part.format_spec is not None:

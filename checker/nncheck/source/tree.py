@@ -69,10 +69,14 @@ class Quoted(Expr):
 
 @_node
 class FString(Expr):
-    """`formatted` holds the positions of the `values` that have a conversion or a format."""
+    """`formatted` holds the positions of the `values` that have a conversion or a format.
+
+    `texts` stand before, between and after the values, with their escapes as they are written.
+    """
 
     values: list[Expr]
     formatted: list[int]
+    texts: list[str]
 
 
 @_node

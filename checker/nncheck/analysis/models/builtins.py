@@ -8,7 +8,7 @@ from nncheck.analysis.names.scopes import Class, External, Function, Site
 from nncheck.analysis.python import kinds, operations
 from nncheck.analysis.python.calls import Calls
 from nncheck.analysis.python.domain import Call
-from nncheck.analysis.python.heap import LONGEST, copy_of
+from nncheck.analysis.python.heap import copy_of
 from nncheck.analysis.python.operations import flag
 from nncheck.analysis.python.values import (
     Arguments,
@@ -66,7 +66,7 @@ def _has(machine: Calls, owner: Value, name: str) -> bool | None:
     if isinstance(owner, Object) and name == "inplace" and isinstance(owner.cls, External):
         layer = library.layer(owner.cls.name)
         return name in layer.parameters if layer else None
-    if machine.guess is None or not isinstance(owner, Object):
+    if (machine.guess is None and not machine.is_exact) or not isinstance(owner, Object):
         return None
     if name in owner.state.attributes or (isinstance(owner.cls, Class) and owner.cls.member(name)):
         return True
@@ -119,7 +119,7 @@ def _range(machine: Calls, _: str, call: Call) -> Value:
     if len(known) == len(call.positional):
         with suppress(TypeError, ValueError):
             numbers = range(*known)
-            return Items("iterator", [*numbers[:LONGEST]], exact=not numbers[LONGEST:])
+            return Items("iterator", [*numbers[: machine.longest]], not numbers[machine.longest :])
     return Items("iterator", [INT], exact=False)
 
 
@@ -254,5 +254,7 @@ def _typed(machine: Calls, name: str, call: Call) -> Value:
         return call.get(1, "the_value")
     if name == "Attribute":
         return Wrapped(call.positional[0], Site(scope, node.args[1]))
-    is_believed = name == "cast" and machine.guess is None and not machine.summarises
+    is_believed = (
+        name == "cast" and machine.guess is None and not (machine.summarises or machine.is_exact)
+    )
     return declared(scope, node.args[0]) if is_believed else call.positional[1]

@@ -1,7 +1,7 @@
 """Find the model of a call or an attribute. This module is the interpreter's `Library`."""
 
-from nncheck.analysis.models import builtins, containers, modules, tensors  # noqa: F401 - they register
-from nncheck.analysis.models.table import MODELS, UNMODELLED
+from nncheck.analysis.models import builtins, containers, exact, modules, tensors  # noqa: F401 - they register
+from nncheck.analysis.models.table import EXACT_MODELS, MODELS, UNMODELLED
 from nncheck.analysis.names.scopes import External
 from nncheck.analysis.python.calls import Calls
 from nncheck.analysis.python.domain import Call
@@ -37,11 +37,18 @@ def external_attribute(owner: Instance | Object, name: str) -> Value:
     )
 
 
+def _exactly(machine: Calls, name: str, call: Call) -> Value:
+    model = EXACT_MODELS.get(name) if machine.is_exact and call.exact else None
+    return model(machine, name.rpartition(".")[2], call) if model else UNMODELLED
+
+
 def call_external(machine: Calls, name: str, call: Call) -> Value:
     owner, _, last = name.rpartition(".")
     first = call.get(0, "self")
     if library.layer(name):
         return machine.instantiate(External(name), call)
+    if (found := _exactly(machine, name, call)) is not UNMODELLED:
+        return found
     if library.layer(owner) or (owner == TENSOR.name and isinstance(first, Tracked)):
         if isinstance(first, Object | Tracked):
             return call_member(machine, first, last, call.with_positional(*call.positional[1:]))
@@ -60,6 +67,12 @@ def call_member(machine: Calls, receiver: Value, name: str, call: Call) -> Value
         return machine.unfollowed(ANY, call)
     name = name.rpartition(".")[2]
     owner = modules.MODULE if name == "__call__" else _OWNERS.get(type(receiver))
+    if owner and machine.is_exact:
+        found = _exactly(
+            machine, f"{owner}.{name}", call.with_positional(receiver, *call.positional)
+        )
+        if found is not UNMODELLED:
+            return found
     if (
         owner
         and isinstance(receiver, Items | Object | Table | str)

@@ -61,6 +61,7 @@ def _initialise(machine: Calls, _: str, whole: Call) -> Value:
         by_position = dict(zip(layer.parameters, call.positional, strict=False))
         unseen = {} if call.exact else dict.fromkeys(layer.parameters, ANY)
         made.state.layer_arguments = unseen | by_position | call.named
+        machine.domain.initialised(made, call)
     return None
 
 
@@ -256,7 +257,7 @@ def _converted(machine: Calls, name: str, call: Call) -> Value:
     value = call.get(0, "obj")
     if name == "script":
         machine.observer.scripted(call.site, value)
-    return value if name == "script" or machine.summarises else ANY
+    return value if name == "script" or machine.summarises or machine.is_exact else ANY
 
 
 @models("torch.nn.utils", "weight_norm spectral_norm remove_weight_norm remove_spectral_norm")
@@ -274,7 +275,7 @@ def _normed(machine: Calls, name: str, call: Call) -> Value:
 
 @models("torch.utils.checkpoint", "checkpoint")
 def _checkpoint(machine: Calls, _: str, call: Call) -> Value:
-    if not (call.positional and machine.summarises):
+    if not (call.positional and (machine.summarises or machine.is_exact)):
         return ANY
     inner = call.with_positional(*call.positional[1:])
     inner.named = {key: value for key, value in call.named.items() if key != "use_reentrant"}

@@ -15,13 +15,15 @@ Model: TypeAlias = Callable[[Calls, str, Call], Value]
 _Model = TypeVar("_Model", bound=Model)
 
 MODELS: dict[str, Model] = {}
+EXACT_MODELS: dict[str, Model] = {}
+"""An interpreter that `is_exact` tries these first. To the others, such values are of no use."""
 
 
-def models(owner: str, names: str) -> Callable[[_Model], _Model]:
+def models(owner: str, names: str, table: dict[str, Model] = MODELS) -> Callable[[_Model], _Model]:
     """Register a function as the model of some members of a module or class."""
 
     def register(model: _Model) -> _Model:
-        MODELS.update({f"{owner}.{name}": model for name in names.split()})
+        table.update({f"{owner}.{name}": model for name in names.split()})
         return model
 
     return register

@@ -142,7 +142,9 @@ class Attributes(Containers):
             return self.library.external_attribute(owner, name)
         value = self._bound(member, owner, node)
         # A subclass, or code that was not followed, may give a class attribute another value.
-        is_sure = self.guess is not None and (owner.is_module or owner.state.exact)
+        is_sure = (self.guess is not None or self.is_exact) and (
+            owner.is_module or owner.state.exact
+        )
         return value if is_sure or isinstance(member, Function) or not is_constant(value) else ANY
 
     def stored_attribute(self, owner: Object | Tracked, name: str, node: tree.Node) -> Value:

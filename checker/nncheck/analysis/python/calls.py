@@ -56,6 +56,7 @@ class Calls(Attributes):
     is_coarse = False
     """Whether to forget the sizes that go to constructors, so that more objects are alike."""
     building = 0
+    deepest, most_recursions = DEEPEST_CALLS, 1
     stack: list[tree.Node]
 
     def evaluate(self, node: tree.Expr) -> Value:
@@ -102,7 +103,7 @@ class Calls(Attributes):
                 return self.call_closure(own, callee, call)
             case OneOf():
                 return self.each(callee, lambda option: self.call(option, call))
-            case Items() if self.summarises and not any(map(is_sequence, callee.values)):
+            case Items() if self.slices_modules and not any(map(is_sequence, callee.values)):
                 # a slice of a `Sequential`
                 return self.library.call_member(self, callee, "__call__", call)
         promised = held(known_of(callee), CALLABLE) or held(known_of(callee), "builtins.type")
@@ -149,7 +150,7 @@ class Calls(Attributes):
             return self.unknown(call.node, instances_of(cls))
         if is_named_tuple(cls):
             named = declared(cls.parent, tree.Name(0, 0, cls.name))
-            if not (self.summarises and isinstance(named, TupleType)):
+            if not ((self.summarises or self.is_exact) and isinstance(named, TupleType)):
                 return named
             return self.make(
                 call.node, Items("tuple", [*self.fields(cls, call).values()], named=named)
@@ -221,9 +222,12 @@ class Calls(Attributes):
             call.node, Object(cls, Arguments(), site, members=members, prototype=blank)
         )
 
+    def is_record(self, cls: Class) -> bool:
+        return is_record(cls)
+
     def fields(self, cls: Class, call: Call) -> dict[str, Value]:
         """Those of a named tuple or of a plain dataclass, as a call sets them."""
-        if not (is_named_tuple(cls) or is_record(cls)):
+        if not (is_named_tuple(cls) or self.is_record(cls)):
             return {}
         found = {}
         for position, (name, (base, field)) in enumerate(record_fields(cls).items()):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from nncheck.analysis.names.annotations import SEQUENCE
 from nncheck.analysis.python import operations
-from nncheck.analysis.python.heap import LONGEST, merged, samples
+from nncheck.analysis.python.heap import merged, samples
 from nncheck.analysis.python.kinds import (
     as_items,
     children,
@@ -47,6 +47,11 @@ def key_of(value: Value) -> Key:
 
 
 class Containers(Outside):
+    @property
+    def slices_modules(self) -> bool:
+        """Whether a slice of a `Sequential` is a sequence that can be called."""
+        return self.summarises or self.is_exact
+
     def attribute(self, owner: Value, name: str, node: tree.Node) -> Value:
         raise NotImplementedError
 
@@ -149,7 +154,7 @@ class Containers(Outside):
     def sliced(self, owner: Value, bounds: Sequence[Value], node: tree.Node) -> Value:
         if isinstance(owner, Instance | str):
             return TENSOR if is_tensor(owner) else widened(owner)
-        if not (is_sequence(owner) or (self.summarises and isinstance(owner, Object))):
+        if not (is_sequence(owner) or (self.slices_modules and isinstance(owner, Object))):
             return ANY
         items = self.items(owner, node)
         known = [bound for bound in bounds if bound is None or isinstance(bound, int)]
@@ -167,11 +172,15 @@ class Containers(Outside):
             more = self.items(right, node)
             kind = kind if is_sequence(left) else more.kind
             values, exact = values + more.values, exact and more.exact
-        elif isinstance(right, int) and right <= LONGEST and not any(map(is_live, values)):
+        elif (
+            isinstance(right, int)
+            and right <= self.longest
+            and (self.is_exact or not any(map(is_live, values)))
+        ):
             values = values * right
         else:
             values, exact = [self.domain.copied(node, value) for value in values], False
-        is_long = len(values) > LONGEST and not self.summarises
+        is_long = len(values) > self.longest and not self.summarises
         return self.make(node, samples(kind, values) if is_long else Items(kind, values, exact))
 
     def set_item(self, owner: Value, key: Value, value: Value, node: tree.Node) -> None:
@@ -239,7 +248,7 @@ class Containers(Outside):
         is_sure = more.exact and not self.repeats
         if isinstance(owner, Items):
             values = owner.values + [self._kept(owner, value, node) for value in more.values]
-            is_exact = owner.exact and is_sure and len(values) <= LONGEST
+            is_exact = owner.exact and is_sure and len(values) <= self.longest
             self.alter(
                 owner, Items(owner.kind, values) if is_exact else samples(owner.kind, values, owner)
             )

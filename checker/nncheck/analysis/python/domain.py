@@ -76,6 +76,9 @@ class Domain:
         """The `forward` of one of torch's layers."""
         return known
 
+    def initialised(self, module: Object, call: Call) -> None:
+        """The constructor of one of torch's layers."""
+
     def differentiated(self, call: Call, result: Value, saved: Sequence[Value]) -> Value:
         """The result of an `autograd.Function`, whose `forward` has been followed."""
         return result
@@ -113,6 +116,10 @@ class Domain:
 
     def copied(self, node: tree.Node, value: Value) -> Value:
         """A value gets another name, or a place in a container."""
+        return value
+
+    def duplicated(self, value: Value) -> Value:
+        """What `copy.deepcopy` makes of a value that holds no other."""
         return value
 
     def filled(self, cell: Cell, is_change: bool) -> None:

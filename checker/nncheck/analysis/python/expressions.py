@@ -1,6 +1,7 @@
 """Work out the values of expressions."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import ClassVar
 
 from nncheck.analysis.index.predicates import SWAPPED
 from nncheck.analysis.names.annotations import class_of, container
@@ -32,13 +33,18 @@ from nncheck.types import ANY, BOOL, INT, STR, TENSOR, AnyType, Instance
 class Expressions(Conditions):
     """The method that evaluates a node has the name of the node's class, after an underscore."""
 
+    methods: ClassVar[dict[type, Callable[..., Value]]]
+
+    def __init_subclass__(cls) -> None:
+        cls.methods = tree.methods_by_node(cls)
+
     def assign(self, target: tree.Expr, value: Value) -> None:
         raise NotImplementedError
 
     def evaluate(self, node: tree.Expr) -> Value:
         if type(node) is tree.Name and node.id in self.frame.variables:  # most are
             return self.frame.variables[node.id]
-        return _METHODS.get(type(node), _unknown)(self, node)
+        return self.methods.get(type(node), _unknown)(self, node)
 
     def evaluate_all(self, nodes: Iterable[tree.Expr], *before: Value) -> list[Value]:
         """The values of operands, each as it is once the last has been worked out."""
@@ -238,7 +244,7 @@ class Expressions(Conditions):
         return self.branch(node.test, self.condition(node.test), *ways)
 
     def _Tuple(self, node: tree.Tuple | tree.List | tree.Set) -> Value:
-        if isinstance(node, tree.Set) and not self.summarises:
+        if isinstance(node, tree.Set) and not (self.summarises or self.is_exact):
             return container("builtins.set")
         kind: Kind = _KINDS[type(node)]
         made = Items(kind, [])
@@ -313,7 +319,7 @@ class Expressions(Conditions):
         items = self.items(self.evaluate(clause.iter), clause.iter)
         self.repeat(items, body)
         if self.is_exhausted or not (
-            self.domain.is_sound or (items.exact and not clause.conditions)
+            self.domain.is_sound or (items.exact and (self.is_exact or not clause.conditions))
         ):
             self.disturb(made)
 
@@ -340,4 +346,3 @@ _SCALARS = {int, float, str, Instance, AnyType}
 _OPAQUE = (Tracked, Instance)
 _NONE = tree.Constant(0, 0, None)
 _KINDS: dict[type, Kind] = {tree.Tuple: "tuple", tree.List: "list", tree.Set: "iterator"}
-_METHODS: dict[type, Callable[..., Value]] = tree.methods_by_node(Expressions)

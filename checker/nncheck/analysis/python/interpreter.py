@@ -8,7 +8,7 @@ from nncheck.analysis.index.predicates import predicate
 from nncheck.analysis.names.scopes import Function, Scope, nested_statements
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.attributes import World
-from nncheck.analysis.python.calls import DEEPEST_CALLS, Callee, Library
+from nncheck.analysis.python.calls import Callee, Library
 from nncheck.analysis.python.control import Control
 from nncheck.analysis.python.domain import Call, Observer
 from nncheck.analysis.python.heap import Snapshot, samples
@@ -43,7 +43,11 @@ class Interpreter(Control):
 
     def run(self, scope: Scope, node: Callee, given: Arguments, outer: dict[str, Value]) -> Value:
         """Follow one call of a function, whose names are those of `scope` and `outer`."""
-        if self.is_exhausted or len(self.stack) > DEEPEST_CALLS or self.stack.count(node) > 1:
+        if (
+            self.is_exhausted
+            or len(self.stack) > self.deepest
+            or self.stack.count(node) > self.most_recursions
+        ):
             return self.unfollowed(ANY, given) if isinstance(given, Call) else ANY
         self.stack.append(node)
         variables = outer | self.bind(scope.parent or scope, node, given)
@@ -223,4 +227,4 @@ def _expects_error(context: tree.Expr) -> bool:
     """Whether it is such as `pytest.raises(...)` or `self.assertRaises(...)`."""
     called = tree.dotted(context.func) if isinstance(context, tree.Call) else None
     name = (called or "").rpartition(".")[2]
-    return name == "raises" or name.startswith(("assertRaises", "assert_raises"))
+    return name in ("raises", "suppress") or name.startswith(("assertRaises", "assert_raises"))

@@ -1,0 +1,1 @@
+"""The domain of tensors: their rank, sizes and dtype."""

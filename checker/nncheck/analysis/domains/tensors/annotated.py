@@ -1,0 +1,162 @@
+"""jaxtyping's annotations: they give inputs their sizes, and the code is held to them."""
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+
+from nncheck.analysis.domains.tensors import solving
+from nncheck.analysis.domains.tensors.domain import Tensors
+from nncheck.analysis.domains.tensors.opens import shape_of
+from nncheck.analysis.domains.tensors.shapes import Shape, is_floating
+from nncheck.analysis.domains.tensors.sizes import Size, Symbol, atom_of, resolved
+from nncheck.analysis.domains.tensors.use import RefusedError, UnknownError, Use
+from nncheck.analysis.index.arguments import map_arguments
+from nncheck.analysis.names.scopes import Function, Scope, Site
+from nncheck.analysis.python.domain import Call
+from nncheck.analysis.python.values import Items, Value
+from nncheck.source import tree
+
+_FLOATING = {
+    "Float": True,
+    "Inexact": True,
+    "Complex": True,
+    "Int": False,
+    "Integer": False,
+    "UInt": False,
+    "Bool": False,
+}
+_HINT = "correct the annotation, or the code that gives the tensor"
+
+
+def imported_from(scope: Scope, name: str, packages: tuple[str, ...]) -> str | None:
+    """The dotted name of what is imported from one of these packages, installed or not."""
+    if scope.module.packages.isdisjoint(packages) and not isinstance(scope, Function):
+        return None
+    statements = scope.bindings.get(name) or scope.module.bindings.get(name)
+    if not statements or not isinstance(statement := statements[0], tree.Import):
+        return None
+    for alias in statement.names:
+        whole = f"{statement.module}.{alias.name}" if statement.module else alias.name
+        if (alias.asname or alias.name.partition(".")[0]) == name and whole.split(".")[
+            0
+        ] in packages:
+            return whole if statement.module or alias.asname else name
+    return None
+
+
+def has_axes(function: Function) -> bool:
+    return "jaxtyping" in function.module.packages
+
+
+def _patterns(
+    scope: Scope, node: tree.Expr | None, value: Value
+) -> Iterator[tuple[tree.Subscript, Shape]]:
+    """The annotations with axes in a signature, each with the tensor that it describes."""
+    if not isinstance(node, tree.Subscript | tree.BinOp) or value is None:
+        return
+    parts = [node.left, node.right] if isinstance(node, tree.BinOp) else node.indices
+    outer = "typing.Union" if isinstance(node, tree.BinOp) else scope.external_name(node.value)
+    options = [part for part in parts if not isinstance(part, tree.Constant)]
+    if outer in ("typing.Optional", "typing.Union") and len(options) == 1:
+        yield from _patterns(scope, options[0], value)
+    elif outer in ("builtins.tuple", "typing.Tuple") and isinstance(value, Items) and value.exact:
+        for part, item in zip(parts, value.values, strict=False):
+            yield from _patterns(scope, part, item)
+    elif isinstance(node, tree.Subscript) and len(parts) == 2:
+        first = (tree.dotted(node.value) or "").partition(".")[0]
+        if imported_from(scope, first, ("jaxtyping",)) and (tensor := shape_of(value)):
+            yield node, tensor
+
+
+def hold(domain: Tensors, function: Function, call: Call, run: Callable[[Call], Value]) -> Value:
+    """Follow a call, with its arguments and its result held to their axes."""
+    names: dict[str, Size] = {}
+
+    def check(node: tree.Expr | None, value: Value, subject: str, site: Site | None) -> None:
+        for annotation, tensor in _patterns(function.parent, node, value):
+            at = Site(function, annotation)
+            axes = _Axes(Use(domain, function.name, call, site or at), at, tensor, subject, names)
+            domain.attempt(lambda _, axes=axes: axes.check(is_result=site is None), axes.use)  # type: ignore[misc]
+
+    for parameter, value in map_arguments(
+        function.node.parameters, call.positional, call.named
+    ).given.items():
+        check(
+            parameter.annotation, value, f"`{parameter.name}` of `{function.qualname}`", call.site
+        )
+    result = run(call)
+    check(function.node.returns, result, f"the result of `{function.qualname}`", None)
+    return result
+
+
+class _Axes:
+    def __init__(
+        self, use: Use, at: Site, tensor: Shape, subject: str, names: dict[str, Size]
+    ) -> None:
+        assert isinstance(at.node, tree.Subscript)
+        self.use, self.tensor, self.subject, self.names = use, tensor, subject, names
+        self.kind, written = tree.last_name(at.node.value), at.node.indices[1]
+        self.text: object = getattr(written, "value", None)
+        if isinstance(written, tree.Quoted):
+            self.text = at.scope.module.file.text[written.start : written.end].strip("\"'")
+
+    def check(self, is_result: bool) -> None:
+        if not isinstance(self.text, str):
+            raise UnknownError
+        kind = "annotation-return" if is_result else "annotation-argument"
+        parts = self.subject, self.text.strip(), self.tensor
+        refusal = RefusedError(
+            kind, '{} is annotated with the axes "{}", but has sizes {}', parts, _HINT
+        )
+        try:
+            for pattern, size in self._paired([p.rpartition("=")[2] for p in self.text.split()]):
+                if not self._fits(pattern, size):
+                    self.use.host.warn(self.use, refusal)
+        except RefusedError:
+            raise refusal from None
+        wanted = _FLOATING.get(self.kind.rstrip("0123456789"))
+        if wanted is not None and is_floating(self.tensor.dtype) is (not wanted):
+            parts = self.subject, self.kind, self.tensor.dtype  # type: ignore[assignment]
+            raise RefusedError(kind, "{} is annotated as `{}`, but has the dtype {}", parts, _HINT)
+
+    def _paired(self, patterns: Sequence[str]) -> Iterator[tuple[str, Size]]:
+        spread = [n for n, p in enumerate(patterns) if p == "..." or p.lstrip("#_?")[:1] == "*"]
+        if not spread:
+            yield from zip(patterns, self.use.sizes(self.tensor, len(patterns)), strict=True)
+            return
+        before, after = patterns[: spread[0]], patterns[spread[-1] + 1 :]
+        yield from zip(after, self.use.last(self.tensor, len(after)), strict=True)
+        if self.tensor.lead is None:
+            sizes = self.use.sizes(self.tensor, least=len(before) + len(after))
+            yield from zip(before, sizes, strict=False)
+
+    def _fits(self, pattern: str, size: Size) -> bool:
+        """False where it takes two axes with different names to be equal."""
+        if pattern[0] in "#_?":
+            return True
+        if pattern.isidentifier() and pattern not in self.names:
+            self.names[pattern] = size
+            if isinstance(atom := atom_of(size), Symbol) and ".shape[" in atom.name:
+                atom.name = pattern
+            return True
+        try:
+            wanted = resolved(self._size(ast.parse(pattern, mode="eval").body))
+        except (SyntaxError, KeyError, ValueError, ZeroDivisionError):
+            return True
+        atoms = [atom_of(each) for each in (wanted, resolved(size))]
+        are_named = all(isinstance(a, Symbol) and a.name in self.names for a in atoms)
+        is_apart = are_named and atoms[0] is not atoms[1] and not solving.never_equal(wanted, size)
+        self.use.equal(wanted, size, "")
+        return not is_apart
+
+    def _size(self, node: ast.expr) -> Size:
+        match node:
+            case ast.Constant(int(size)):
+                return size
+            case ast.Name(name):
+                return self.names[name]
+            case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.FloorDiv() as op, right):
+                one, other = self._size(left), self._size(right)
+                if isinstance(op, ast.Add | ast.Sub):
+                    return one + other if isinstance(op, ast.Add) else one - other
+                return one * other if isinstance(op, ast.Mult) else one // other
+        raise KeyError(node)

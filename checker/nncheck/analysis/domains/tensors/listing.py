@@ -1,0 +1,156 @@
+"""The layers that one call of a model runs, with their sizes and their numbers of parameters."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from nncheck.analysis.domains.tensors import wording
+from nncheck.analysis.domains.tensors.machine import Sizing
+from nncheck.analysis.domains.tensors.opens import Open, as_value
+from nncheck.analysis.domains.tensors.roots import follow, site_of
+from nncheck.analysis.domains.tensors.shapes import Level, Shape
+from nncheck.analysis.domains.tensors.sizes import (
+    Size,
+    is_known,
+    product_of,
+    spelled,
+    symbol,
+)
+from nncheck.analysis.domains.tensors.trail import Clash, Trail
+from nncheck.analysis.models import dispatch
+from nncheck.analysis.names.scopes import Class, Function
+from nncheck.analysis.python.constants import Globals
+from nncheck.analysis.python.domain import Call
+from nncheck.analysis.python.kinds import is_container, is_module
+from nncheck.analysis.python.values import Items, Object, OneOf, Table, Value, known_of, options
+from nncheck.types import ANY
+
+_MOST_STEPS = 2_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Tensor:
+    """A size is a number, an expression, or None where it is not known. So may the rank be."""
+
+    sizes: tuple[int | str | None, ...] | None
+    dtype: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Layer:
+    """One call of a module. `name` is its attribute path, which is empty for the model itself.
+
+    `parameters` counts the elements of those in it and below it. A call `is_sure` unless it
+    depends on a condition that is not known.
+    """
+
+    name: str
+    kind: str
+    depth: int
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    parameters: int | str | None
+    is_sure: bool
+
+
+def layers_of(root: Class | Function, inputs: Sequence[Tensor]) -> tuple[list[Layer], list[Clash]]:
+    """In the order in which their calls begin, in eval mode."""
+    trail, names = Trail(guesses=False), dict[str, Size]()
+    machine = Sizing(Globals(dispatch), trail, site_of(root))
+    machine.is_training, machine.most_steps = False, _MOST_STEPS
+    calls: list[tuple[Level, list[Shape], list[Shape], bool]] = []
+    starts: dict[Level, int] = {}
+
+    def note(level: Level, call: Call, result: Value) -> None:
+        for each in level:
+            starts.setdefault(each, len(calls))
+        given = [shape for value in call.values for shape in _tensors(value, is_result=False)]
+        calls.append((level, given, [*_tensors(result, is_result=True)], machine.is_sure))
+
+    def size(given: int | str | None) -> Size:
+        if isinstance(given, str):
+            return names.setdefault(given, symbol("input", given))
+        return symbol("unknown") if given is None else given
+
+    machine.on_call = note
+    shapes = [Shape(map(size, each.sizes or ()), each.dtype) for each in inputs]
+    if (model := follow(machine, root, [*map(as_value, shapes)])) is None:
+        return [], trail.clashes
+    if not any(level.module is model for level, *_ in calls):
+        starts[top := Level(site_of(root), model)] = 0
+        calls.append((top, shapes, [Shape.unknown()], True))
+    paths, counter, found = wording.paths_in(model), _Counter(machine), []
+    for level, given, made, is_sure in calls:
+        if level.module in paths and level.module is not None:
+            module, name = level.module, paths[level.module]
+            depth = sum(each.module is not None for each in level) - 1
+            tensors = tuple(map(_shown, given)), tuple(map(_shown, made))
+            kind = module.cls.name.rpartition(".")[2]
+            layer = Layer(name, kind, depth, *tensors, counter.count(module), is_sure)
+            found.append((starts[level], depth, layer))
+    return [layer for *_, layer in sorted(found, key=lambda row: row[:2])], trail.clashes
+
+
+def _tensors(value: Value, is_result: bool, depth: int = 0) -> Iterator[Shape]:
+    facts = getattr(value, "facts", None)
+    if isinstance(facts, Shape):
+        yield facts.cast(facts.dtype)
+    elif isinstance(facts, Open) and facts.tensor is not None:
+        yield facts.tensor
+    elif isinstance(value, Items | Table) and value.exact and depth < 3:
+        for item in value.values if isinstance(value, Items) else value.entries.values():
+            yield from _tensors(item, is_result, depth + 1)
+    elif isinstance(value, Items | Table | OneOf) or known_of(value) is ANY:
+        yield Shape.unknown()
+
+
+def _shown(tensor: Shape) -> Tensor:
+    return Tensor(None if tensor.lead else tuple(map(_told, tensor.sizes)), tensor.dtype)
+
+
+def _told(size: Size) -> int | str | None:
+    return size if isinstance(size, int) else spelled(size) if is_known(size) else None
+
+
+class _Counter:
+    def __init__(self, machine: Sizing) -> None:
+        self._machine = machine
+        self._weights: dict[Object, dict[Shape, None] | None] = {}
+
+    def count(self, module: Object) -> int | str | None:
+        weights = self._of(module)
+        if weights is None or any(each.lead for each in weights):
+            return None
+        return _told(sum((product_of(each.sizes) for each in weights), start=0))
+
+    def _of(self, module: Object) -> dict[Shape, None] | None:
+        """Its parameters, each once. None if it may have more."""
+        if module not in self._weights:
+            self._weights[module] = {}
+            self._weights[module] = self._collect(module)
+        return self._weights[module]
+
+    def _collect(self, module: Object) -> dict[Shape, None] | None:
+        is_layer = module.torch_classes[1:] and not is_container(module)
+        if (is_layer and module not in self._machine.domain.made) or (
+            is_container(module) and not module.state.exact
+        ):
+            return None
+        found: dict[Shape, None] = {}
+        for value in module.members.entries.values():
+            facts = getattr(value, "facts", None)
+            if isinstance(facts, Shape):
+                found |= dict.fromkeys([facts] * (facts.role == "parameter"))
+            elif isinstance(value, Object) and value.is_module:
+                if (inner := self._of(value)) is None:
+                    return None
+                found |= inner
+            elif any(self._may_have_weights(each) for each in options(value)):
+                return None
+        return found
+
+    def _may_have_weights(self, value: Value) -> bool:
+        if isinstance(value, Object):
+            return value.is_module and self._of(value) != {}
+        facts = getattr(value, "facts", None)
+        is_weight = isinstance(facts, Shape) and facts.role == "parameter"
+        return is_weight or is_module(value) or self._machine.may_be_module(value)

@@ -1,0 +1,121 @@
+"""The ways into a file: a class that is built and called, a function, and the file's body."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from nncheck.analysis.domains.tensors.machine import Sizing
+from nncheck.analysis.domains.tensors.opens import opened
+from nncheck.analysis.domains.tensors.shapes import Shape
+from nncheck.analysis.domains.tensors.sizes import Source
+from nncheck.analysis.index.contents import assigned_later
+from nncheck.analysis.names.annotations import declared
+from nncheck.analysis.names.scopes import Class, Function, Module, Site
+from nncheck.analysis.python.domain import Call
+from nncheck.analysis.python.instances import constructor_parameters
+from nncheck.analysis.python.paths import Frame
+from nncheck.analysis.python.running import StoppedError
+from nncheck.analysis.python.values import Closure, Object, Table, Value
+from nncheck.source import tree
+from nncheck.types import ANY, NONE, TENSOR, Type, alternatives, spell
+
+Root = Class | Function | Module
+
+
+def site_of(root: Root) -> Site:
+    return Site(root, tree.Node(0, 0)) if isinstance(root, Module) else Site(root.parent, root.node)
+
+
+def follow(machine: Sizing, root: Root, inputs: Sequence[Value] = ()) -> Object | None:
+    """Give the model that it has built, if any. That is called with `inputs`, or any that fit."""
+    site, model = site_of(root), None
+    machine.frame = Frame(site.scope, {})
+    with suppress(StoppedError):
+        if isinstance(root, Module):
+            machine.script["__name__"] = "__main__"
+            machine.run_body(root, root.body, machine.script)
+        elif isinstance(made := _build(machine, root, site), Object):
+            model = made
+            _call(machine, made, site, inputs)
+    return model
+
+
+def _promised(function: Function, parameter: tree.Parameter) -> Type:
+    """Of a union, its simplest member."""
+    options = alternatives(declared(function.parent, parameter.annotation)) - {NONE}
+    return min(
+        options,
+        key=lambda option: (option != TENSOR, len(spell(option)), spell(option)),
+        default=ANY,
+    )
+
+
+def _required(function: Function, skipped: int) -> list[tree.Parameter]:
+    listed = function.node.parameters[skipped:]
+    return [each for each in listed if each.default is None and each.kind not in ("*", "**")]
+
+
+def _given(
+    function: Function, parameters: Sequence[tree.Parameter], values: Sequence[Value], site: Site
+) -> Call:
+    call = Call(site=site, exact=all(p.kind != "*" for p in function.node.parameters))
+    for parameter, value in zip(parameters, values, strict=True):
+        if parameter.kind == "keyword":
+            call.named[parameter.name] = value
+        else:
+            call.positional.append(value)
+    return call
+
+
+def _opened(function: Function, parameter: tree.Parameter, source: Source) -> Value:
+    promised = _promised(function, parameter)
+    return opened("input" if promised == TENSOR else source, parameter.name, promised)
+
+
+def _build(machine: Sizing, root: Class | Function, site: Site) -> Value:
+    if isinstance(root, Function):
+        required = _required(root, 0)
+        values = [_opened(root, each, "argument") for each in required]
+        bare = Closure(root.parent, root.node, {})
+        return machine.call_closure(root, bare, _given(root, required, values, site))
+    call = Call(site=site)
+    constructor = root.member("__init__")
+    for function, parameter in constructor_parameters(root):
+        if parameter.default is None:
+            call.named[parameter.name] = _opened(function, parameter, "argument")
+    if isinstance(constructor, Function):
+        kinds = [parameter.kind for parameter in constructor.node.parameters[1:]]
+        call.exact = "*" not in kinds or (kinds == ["*", "**"] and bool(call.named))
+    elif not machine.is_record(root):
+        call.exact = root.external_bases <= {"torch.nn.Module"}
+    return machine.instantiate(root, call)
+
+
+def _call(machine: Sizing, model: Object, site: Site, inputs: Sequence[Value]) -> None:
+    if isinstance(model.cls, Class) and not model.cls.may_be_module:
+        return
+    _loosen(machine, model)
+    forward = model.cls.member("forward")
+    call = Call([*inputs] or [opened("input", "input", TENSOR)], site=site)
+    if isinstance(forward, Function):
+        required = _required(forward, 1 + len(inputs))
+        values = [_opened(forward, each, "input") for each in required]
+        if required and not inputs and _promised(forward, required[0]) is ANY:
+            values[0] = opened("input", required[0].name, TENSOR)
+        call = _given(forward, required, values, site)
+        call.positional[:0] = inputs
+        call.exact |= bool(inputs)
+    if model.is_module:
+        machine.call(model, call)
+    else:
+        machine.call(machine.attribute(model, "forward", site.node), call)
+
+
+def _loosen(machine: Sizing, model: Object) -> None:
+    """A tensor that a method replaces may be a placeholder, and a caller may have to call that."""
+    for module in machine.domain.built_at:
+        if isinstance(module.cls, Class) and (later := assigned_later(module.cls)):
+            held = module.state.attributes
+            tensors = [n for n in later if isinstance(getattr(held.get(n), "facts", 0), Shape)]
+            loose: dict[str, Value] = {n: ANY for n in tensors if held[n].facts.role != "parameter"}  # type: ignore[union-attr]
+            if loose:
+                machine.fill(module.members, Table.of(held | loose, module.members.exact))

@@ -1,0 +1,65 @@
+"""The clashes of sizes that a file leads to."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import TypeGuard
+
+from nncheck.analysis.domains.tensors.roots import Root
+from nncheck.analysis.domains.tensors.search import Search
+from nncheck.analysis.domains.tensors.trail import Clash
+from nncheck.analysis.index.contents import index
+from nncheck.analysis.models import dispatch
+from nncheck.analysis.names.scopes import Class, External, Function, Module, Scope
+from nncheck.analysis.python.constants import Globals
+from nncheck.facts import library
+
+_STEPS_FOR_FUNCTIONS = 10_000
+
+
+class Survey:
+    def __init__(self) -> None:
+        self._world = Globals(dispatch)
+        self._found: dict[Module, list[Clash]] = {}
+        self._models: dict[Scope, frozenset[Class | External]] = {}
+
+    def clashes(self, module: Module, definitions: Sequence[Class | Function]) -> list[Clash]:
+        if module not in self._found:
+            found: dict[Hashable, Clash] = {}
+            for clash in self._search(module, definitions):
+                old = found.setdefault(clash.key, clash)
+                found[clash.key] = clash if clash.is_certain > old.is_certain else old
+            sure = {clash.origin for clash in found.values() if clash.is_certain}
+            self._found[module] = [
+                c for c in found.values() if c.is_certain or c.origin not in sure
+            ]
+        return self._found[module]
+
+    def _search(self, module: Module, definitions: Sequence[Class | Function]) -> Iterator[Clash]:
+        roots: list[Root] = [d for d in definitions if isinstance(d, Class) and d.may_be_module]
+        roots += [module] * bool(self._built_by(module))
+        for root in roots:
+            yield from Search(self._world, root).clashes()
+        steps, seen = 0, set[frozenset[Class | External]]()
+        for function in module.functions:
+            models = self._built_by(function)
+            if models and (steps < _STEPS_FOR_FUNCTIONS or models not in seen):
+                yield from (search := Search(self._world, function)).clashes()
+                steps += search.steps
+                seen.add(models)
+
+    def _built_by(self, scope: Scope) -> frozenset[Class | External]:
+        """The module classes that some code names, itself or through functions of its file."""
+        if scope not in self._models:
+            found = self._models[scope] = frozenset[Class | External]()
+            for symbol in map(scope.resolve, index(scope).outer_names):
+                if isinstance(symbol, Function) and symbol.module is scope.module:
+                    found |= self._built_by(symbol)
+                elif _is_model(symbol):
+                    found |= {symbol}
+            self._models[scope] = found
+        return self._models[scope]
+
+
+def _is_model(symbol: object) -> TypeGuard[Class | External]:
+    if isinstance(symbol, External):
+        return symbol.name != "torch.nn.Module" and library.layer(symbol.name) is not None
+    return isinstance(symbol, Class) and symbol.may_be_module

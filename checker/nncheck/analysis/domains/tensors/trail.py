@@ -1,0 +1,81 @@
+"""One way through the code: what was chosen, what was learnt, and what did not fit."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from nncheck.analysis.domains.tensors import solving
+from nncheck.analysis.domains.tensors.sizes import Size, resolved
+from nncheck.analysis.names.scopes import Site
+
+_Option = TypeVar("_Option")
+_HOLDS = {"==": (0,), "!=": (-1, 1), ">": (1,), ">=": (0, 1)}
+
+
+class Choice(NamedTuple):
+    """How many options there were. Those from `usual` on are rare in real code."""
+
+    options: int
+    usual: int
+
+
+@dataclass(slots=True)
+class Clash:
+    """One that is not `is_certain` goes away if some arguments of a constructor are equal.
+
+    `site` is where to mend it, and `origin` where torch would raise. It came after `chosen`
+    choices, when `progress` places had been visited.
+    """
+
+    code: str
+    message: str
+    hint: str
+    site: Site
+    origin: Site
+    is_certain: bool = True
+    notes: list[tuple[Site, str]] = field(default_factory=list)
+    chosen: int = 0
+    progress: int = 0
+
+    @property
+    def key(self) -> Hashable:
+        return self.site.scope, self.site.node.start, self.site.node.end, self.code
+
+
+class Trail:
+    """A choice gets its first option, unless the `script` has another for its key.
+
+    One that does not `guess` makes no choice that the code gives no reason for.
+    """
+
+    def __init__(self, script: Mapping[Hashable, int] | None = None, guesses: bool = True) -> None:
+        self.script, self.guesses = script or {}, guesses
+        self.choices: dict[Hashable, Choice] = {}
+        self.assumed: list[tuple[Size, str]] = []
+        """How each of these compares with zero."""
+        self.clashes: list[Clash] = []
+        self.progress = 0
+
+    def choose(self, key: Hashable, options: Sequence[_Option], usual: int = 99) -> _Option:
+        if len(options) > 1:
+            self.choices.setdefault(key, Choice(len(options), usual))
+        return options[min(self.script.get(key, 0), len(options) - 1)]
+
+    def learn(self, one: Size, other: Size) -> None:
+        """Go on as if two sizes are equal."""
+        if found := solving.solution(resolved(one), resolved(other)):
+            found[0].value = found[1]
+
+    def has_assumed(self, difference: Size, op: str) -> bool:
+        return any(op == own and resolved(size) == difference for size, own in self.assumed)
+
+    def differ(self, one: Size, other: Size) -> bool:
+        """Whether the path has taken a branch that is only for different values of these."""
+        both = one - other, other - one
+        return any(self.has_assumed(size, op) for size in both for op in ("!=", ">"))
+
+    @property
+    def is_possible(self) -> bool:
+        """False once something is learnt that contradicts an assumption."""
+        now = ((resolved(size), op) for size, op in self.assumed)
+        return all((n > 0) - (n < 0) in _HOLDS[op] for n, op in now if isinstance(n, int))

@@ -1,0 +1,51 @@
+"""The arguments of `nncheck shapes`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from nncheck.cli.options import Commands
+from nncheck.commands.settings import load_settings
+from nncheck.source.cache import Cache
+
+
+def add_parser(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "shapes",
+        help="show each layer of a model with its input and output sizes",
+        description="Show each layer of a model with its input and output sizes and its number of "
+        "parameters, from source. It runs nothing, and prints ? for what it does not know.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("path", type=Path, metavar="PATH", help="the file of the model")
+    parser.add_argument(
+        "--model",
+        metavar="NAME",
+        help="a class, or a function that builds the model (default: the file's outermost class)",
+    )
+    parser.add_argument(
+        "--input",
+        action="append",
+        default=[],
+        metavar="SIZES",
+        help="such as 2,3,224,224 or batch,128:int64; once for each argument of forward",
+    )
+    parser.add_argument(
+        "--format", choices=("text", "json"), default="text", help="(default: text)"
+    )
+    parser.add_argument("--output", type=Path, metavar="FILE", help="write to this file")
+    parser.set_defaults(handler=_handle)
+
+
+def _handle(options: argparse.Namespace) -> int:
+    from nncheck.commands.shapes import shapes_in
+
+    settings = load_settings({})
+    cache = Cache(settings.root / ".nncheck_cache" if settings.cache else None)
+    found = shapes_in(options.path, options.model, options.input, settings, cache)
+    text = found.as_json() if options.format == "json" else found.as_text()
+    if options.output is None:
+        sys.stdout.write(text)
+    else:
+        options.output.write_text(text, encoding="utf-8")
+    return int(bool(found.problems))

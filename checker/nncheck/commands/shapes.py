@@ -1,0 +1,165 @@
+"""`nncheck shapes`, and the same for Python programs."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+
+from nncheck.analysis.domains.tensors.listing import Layer, Tensor, layers_of
+from nncheck.analysis.domains.tensors.shapes import dtype_named
+from nncheck.analysis.domains.tensors.trail import Clash
+from nncheck.analysis.names.project import Project
+from nncheck.analysis.names.scopes import Class, Function, Module
+from nncheck.commands import discovery
+from nncheck.commands.settings import Settings, UsageError, load_settings
+from nncheck.facts import library
+from nncheck.findings import shown_path
+from nncheck.findings.text import located, printable
+from nncheck.source import tree
+from nncheck.source.cache import Cache
+from nncheck.source.file import SourceError
+from nncheck.source.store import Sources
+from nncheck.source.workers import with_room
+
+_MOST_NAMED = 12
+_SIZE = re.compile(r"\d{1,15}|[^\W\d]\w*|\?")
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """A size that does not fit. The layers that come after it may not be known."""
+
+    path: str
+    line: int
+    code: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Shapes:
+    model: str
+    layers: list[Layer]
+    problems: list[Problem]
+
+    def as_json(self) -> str:
+        return json.dumps({"version": 1, **asdict(self)}, indent=2) + "\n"
+
+    def as_text(self) -> str:
+        rows = [("Layer", "Class", "Input", "Output", "Parameters")]
+        for layer in self.layers:
+            count = layer.parameters
+            rows.append((
+                "  " * layer.depth + (layer.name or self.model) + " *" * (not layer.is_sure),
+                layer.kind,
+                _sizes(layer.inputs),
+                _sizes(layer.outputs),
+                f"{count:,}" if isinstance(count, int) else count or "?",
+            ))  # fmt: skip
+        rows = [tuple(map(printable, row)) for row in rows]  # type: ignore[misc]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [
+            "  ".join([*map(str.ljust, row[:-1], widths), row[-1].rjust(widths[-1])])
+            for row in rows
+        ]
+        if not all(layer.is_sure for layer in self.layers):
+            lines.append("* runs under a condition that is not known")
+        lines += [
+            f"{located(each.path, each.line)}: {each.code}: {printable(each.message)}"
+            for each in self.problems
+        ]
+        return "".join(f"{line}\n" for line in lines)
+
+
+def _sizes(tensors: Sequence[Tensor]) -> str:
+    def one(sizes: Sequence[int | str | None] | None) -> str:
+        listed = ("?" if size is None else str(size) for size in sizes or ())
+        return "?" if sizes is None else f"({', '.join(listed)})"
+
+    return ", ".join(one(each.sizes) for each in tensors) or "-"
+
+
+def shapes(
+    path: str | PathLike[str],
+    model: str | None = None,
+    inputs: Sequence[str | Sequence[int | str]] = (),
+) -> Shapes:
+    """Each layer of a model with its sizes, from source. It runs nothing.
+
+    `model` names a class or a function in the file. Each of `inputs` is such as `(2, 3, 32, 32)`
+    or "batch,128:int64". Raises ValueError if the file or the model cannot be analysed.
+    """
+    texts = [each if isinstance(each, str) else ",".join(map(str, each)) for each in inputs]
+    try:
+        return shapes_in(Path(path), model, texts, load_settings({}), Cache(None))
+    except UsageError as error:
+        raise ValueError(str(error)) from error
+
+
+def shapes_in(
+    path: Path, name: str | None, inputs: Sequence[str], settings: Settings, cache: Cache
+) -> Shapes:
+    """Raises UsageError."""
+    tensors, file = [*map(_input, inputs)], path.resolve()
+    if not file.is_file():
+        reason = "it is a folder; name the file of a model" if file.exists() else "no such file"
+        raise UsageError(f"{shown_path(file)}: {reason}")
+
+    def analyse() -> Shapes:
+        project = Project(Sources(cache), *discovery.import_folders(settings.root, [file]))
+        root = _model(project.module(file), name)
+        layers, clashes = layers_of(root, tensors)
+        if not (layers or clashes):
+            raise UsageError(f"cannot tell from source which module `{root.name}` builds")
+        return Shapes(name or root.name, layers, [*dict.fromkeys(map(_problem, clashes))])
+
+    try:
+        return with_room(analyse)
+    except SourceError as error:
+        raise UsageError(f"cannot analyse {shown_path(file)}: {error}") from error
+
+
+def _problem(clash: Clash) -> Problem:
+    file = clash.site.scope.module.file
+    line = file.position(clash.site.node.start)[0]
+    return Problem(shown_path(file.path), line, clash.code, clash.message)
+
+
+def _input(text: str) -> Tensor:
+    listed, _, dtype = text.partition(":")
+    sizes = [size.strip() for size in listed.strip("()[] ").split(",") if size.strip()]
+    if not all(map(_SIZE.fullmatch, sizes)):
+        raise UsageError(f"an input is sizes with commas, such as 2,3,224,224, and not {text!r}")
+    if dtype and library.kind(f"torch.{dtype}") != "dtype":
+        raise UsageError(f"torch has no dtype {dtype!r}")
+    known = (int(size) if size.isdecimal() else None if size == "?" else size for size in sizes)
+    return Tensor(tuple(known), dtype_named(dtype) if dtype else None)
+
+
+def _model(module: Module, name: str | None) -> Class | Function:
+    """Without a name, the one module class that no other in the file mentions."""
+    classes = [d for d in module.definitions() if isinstance(d, Class) and d.may_be_module]
+    if name is not None:
+        found = next((cls for cls in classes if cls.qualname == name), None) or module.own(name)
+        if isinstance(found, Function) or (isinstance(found, Class) and found.may_be_module):
+            return found
+    else:
+        names = ((cls, node) for cls in classes for node in tree.walk(cls.node))
+        used = {n.id for cls, n in names if isinstance(n, tree.Name) and n.id != cls.name}
+        classes = [cls for cls in classes if cls.name not in used] or classes
+        if len(classes) == 1:
+            return classes[0]
+    listed = ", ".join(
+        [cls.qualname for cls in classes[:_MOST_NAMED]] + ["..."] * bool(classes[_MOST_NAMED:])
+    )
+    lack = (
+        f"has no module class or function `{name}`"
+        if name
+        else "has several models"
+        if classes
+        else "has no module class"
+    )
+    remedy = "pass --model with a function that builds one"
+    remedy += f", or with one of: {listed}" * bool(listed)
+    raise UsageError(f"{shown_path(module.path)} {lack}; {remedy}")
