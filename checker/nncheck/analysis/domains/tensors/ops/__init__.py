@@ -1,3 +1,17 @@
 """The rules for sizes. Each file registers its own in the tables."""
 
-from nncheck.analysis.domains.tensors.ops import elementwise, linear  # noqa: F401
+from nncheck.analysis.domains.tensors.ops import (  # noqa: F401
+    casts,
+    elementwise,
+    factories,
+    indexing,
+    joining,
+    linear,
+    measures,
+    moving,
+    products,
+    reductions,
+    repeating,
+    reshaping,
+    splitting,
+)

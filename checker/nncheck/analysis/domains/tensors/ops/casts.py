@@ -11,7 +11,18 @@ from nncheck.analysis.python.values import known_of
 from nncheck.types import Instance
 
 _SHORT_NAMES = {"byte": "uint8", "char": "int8"}
-LEGACY_TYPES = "Float Double Half BFloat16 Long Int Short Char Byte Bool".split()
+LEGACY_TYPES = [
+    "Float",
+    "Double",
+    "Half",
+    "BFloat16",
+    "Long",
+    "Int",
+    "Short",
+    "Char",
+    "Byte",
+    "Bool",
+]
 
 
 def dtype_called(name: str) -> str:

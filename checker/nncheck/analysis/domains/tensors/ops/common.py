@@ -8,8 +8,8 @@ from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.sizes import Size, unknown
 from nncheck.analysis.domains.tensors.table import Rule
 from nncheck.analysis.domains.tensors.use import Given, Received, UnknownError, Use
-from nncheck.analysis.python.values import Items, Value
-from nncheck.types import ANY, TENSOR, TupleType
+from nncheck.analysis.python.values import Items, Value, known_of
+from nncheck.types import ANY, FLOAT, INT, TENSOR, TupleType
 
 _VALUES_AND_INDICES = TupleType((TENSOR, TENSOR))
 
@@ -46,6 +46,14 @@ def source_of(given: Given) -> str:
     """Where a value comes from that may yet turn out to be anything. Empty for other values."""
     facts = getattr(given.value, "facts", None)
     return facts.source if isinstance(facts, Open) else ""
+
+
+def is_scalar(given: Given) -> bool:
+    """Whether it is surely a number. An argument that has had no use as one may be a list."""
+    facts = getattr(given.value, "facts", None)
+    if isinstance(facts, Open) and facts.size is None:
+        return known_of(given.value) in (INT, FLOAT)
+    return given.is_number
 
 
 def listed(given: Given) -> list[Given]:

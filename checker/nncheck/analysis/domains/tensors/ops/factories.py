@@ -6,6 +6,7 @@ from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.ops import casts, promotion
 from nncheck.analysis.domains.tensors.ops.common import (
     first,
+    is_scalar,
     listed,
     not_negative,
     one_tensor,
@@ -123,7 +124,9 @@ def _arange(use: Use) -> Result:
         dtype = promotion.widest(["int64", *map(promotion.of_number, bounds)])
         is_whole = all(each.number % 1 == 0 for each in bounds)
         is_plain = math.isfinite(end - start) and (is_whole or chosen(use, dtype) != "int64")
-        return Shape([math.ceil((end - start) / step) if is_plain else unknown()], chosen(use, dtype))
+        return Shape(
+            [math.ceil((end - start) / step) if is_plain else unknown()], chosen(use, dtype)
+        )
     sizes = [*map(_whole, bounds)]
     is_float = "float32" in map(promotion.of_number, bounds)
     dtype = "float32" if is_float else "int64" if all(map(is_known, sizes)) else None
@@ -153,8 +156,7 @@ def _nested(use: Use, data: Given, depth: int = 0) -> Shape:
         raise UnknownError
     if not data.is_sequence:
         dtype = promotion.of_number(data)
-        is_vague = source_of(data) and not depth and getattr(data.value, "facts").size is None
-        if not dtype and (is_vague or not data.is_number):
+        if not (dtype or is_scalar(data)):
             raise UnknownError
         return Shape((), dtype)
     if depth > _DEEPEST:
@@ -164,7 +166,10 @@ def _nested(use: Use, data: Given, depth: int = 0) -> Shape:
         return Shape([0], "float32")
     for row in rows:
         if row.sizes != rows[0].sizes:
-            if any(0 in each.sizes or source_of(item) for each, item in zip(rows, data.items, strict=True)):
+            if any(
+                0 in each.sizes or source_of(item)
+                for each, item in zip(rows, data.items, strict=True)
+            ):
                 raise UnknownError
             use.refuse("{it} is given rows of sizes {} and {}", rows[0], row)
     return Shape((len(rows), *rows[0].sizes), promotion.widest(row.dtype for row in rows))

@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 from nncheck.analysis.domains.tensors import solving
-from nncheck.analysis.domains.tensors.opens import Open, Result
+from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.ops import promotion
 from nncheck.analysis.domains.tensors.ops.common import (
     first,
+    is_scalar,
     one_tensor,
     remade,
     size_or_unknown,
-    source_of,
     stretch,
 )
 from nncheck.analysis.domains.tensors.shapes import Shape
@@ -18,8 +18,7 @@ from nncheck.analysis.domains.tensors.sizes import Size, is_known, terms_of, unk
 from nncheck.analysis.domains.tensors.table import methods
 from nncheck.analysis.domains.tensors.use import Given, Received, UnknownError, Use
 from nncheck.analysis.python.running import ELLIPSIS, SLICE
-from nncheck.analysis.python.values import Partial, Value, known_of
-from nncheck.types import INT
+from nncheck.analysis.python.values import Partial, Value
 
 _ENDLESS = 2**24
 """A bound from here on is written to mean the end."""
@@ -81,11 +80,7 @@ class _Index(NamedTuple):
 
 
 def _is_whole(given: Given) -> bool:
-    """Whether it is surely an int. An argument that has had no use as one may be a list."""
-    facts = getattr(given.value, "facts", None)
-    if isinstance(facts, Open) and facts.size is None:
-        return known_of(given.value) == INT
-    return given.is_number and promotion.of_number(given) in (None, "int64")
+    return is_scalar(given) and promotion.of_number(given) in (None, "int64")
 
 
 def _index(use: Use, given: Given) -> _Index:

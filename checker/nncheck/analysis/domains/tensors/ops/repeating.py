@@ -18,7 +18,7 @@ from nncheck.analysis.domains.tensors.ops.common import (
 from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.sizes import Size, product_of, unknown
 from nncheck.analysis.domains.tensors.table import functions, methods, operations
-from nncheck.analysis.domains.tensors.use import Given, UnknownError, Use
+from nncheck.analysis.domains.tensors.use import UnknownError, Use
 
 
 def _padded(use: Use, tensor: Shape, count: int) -> tuple[Size, ...]:

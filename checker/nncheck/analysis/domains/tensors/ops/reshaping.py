@@ -37,7 +37,9 @@ def requested(given: Given) -> list[Size]:
     ]
 
 
-def regrouped(use: Use, tensor: Shape, own: Sequence[Size] | None, wanted: list[Size]) -> list[Size]:
+def regrouped(
+    use: Use, tensor: Shape, own: Sequence[Size] | None, wanted: list[Size]
+) -> list[Size]:
     """The wanted sizes, which hold as many elements as `own`, with a -1 among them worked out."""
     others = [*not_negative(use, [size for size in wanted if size != -1])]
     if len(wanted) - len(others) > 1:
@@ -53,7 +55,12 @@ def regrouped(use: Use, tensor: Shape, own: Sequence[Size] | None, wanted: list[
             left.append(size)
     count, taken = product_of(left), product_of(others)
     if not has_gap:
-        use.equal(count, taken, _CANNOT, *parts, )
+        use.equal(
+            count,
+            taken,
+            _CANNOT,
+            *parts,
+        )
         return wanted
     if taken == 0:
         use.refuse(_CANNOT, *parts)

@@ -44,14 +44,17 @@ def _pieces(
     return tuple(map(piece, lengths))
 
 
-def _by_length(size: Size, length: Size) -> list[Size] | None:
+def _by_length(size: Size, length: Size) -> Sequence[Size] | None:
     """A size that is an expression is taken to divide, where that gives a number."""
-    if isinstance(size, int) and isinstance(length, int) and size:
+    if size == 0:
+        return [0]
+    count: Size
+    if isinstance(size, int) and isinstance(length, int):
         count, rest = divmod(size, length)
-        return [length] * count + [rest] * (rest > 0) if count <= _MOST_PIECES else None
-    count = quotient(size, length) if size != 0 else 1
-    is_few = isinstance(count, int) and 0 < count <= _MOST_PIECES
-    return [length if size != 0 else 0] * count if is_few and isinstance(count, int) else None
+    else:
+        count, rest = quotient(size, length), 0
+    is_few = isinstance(count, int) and 0 <= count <= _MOST_PIECES
+    return [length] * count + [rest] * (rest > 0) if is_few and isinstance(count, int) else None
 
 
 def _count(use: Use, count: Size) -> int | None:
@@ -61,7 +64,7 @@ def _count(use: Use, count: Size) -> int | None:
 
 @operations("chunk")
 def _chunk(use: Use) -> Result:
-    def cut(size: Size) -> list[Size] | None:
+    def cut(size: Size) -> Sequence[Size] | None:
         if (count := _count(use, size_or_unknown(use(1, "chunks")))) is None:
             return None
         if isinstance(size, int) and size:
@@ -96,7 +99,7 @@ def _split(use: Use) -> Result:
 def _tensor_split(use: Use) -> Result:
     given = use(1, "sections" if "sections" in use.given.named else "indices")
 
-    def cut(size: Size) -> list[Size] | None:
+    def cut(size: Size) -> Sequence[Size] | None:
         if isinstance(given.value, Items) and given.value.exact:
             bounds = [None, *map(size_or_unknown, given.items), None]
             return [sliced(size, start, stop) for start, stop in pairwise(bounds)]
@@ -109,7 +112,7 @@ def _tensor_split(use: Use) -> Result:
 
 @operations("unbind")
 def _unbind(use: Use) -> Result:
-    def cut(size: Size) -> list[Size] | None:
+    def cut(size: Size) -> Sequence[Size] | None:
         return [1] * size if isinstance(size, int) and size <= _MOST_PIECES else None
 
     return _pieces(use, 1, cut, is_dropped=True)
