@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
-from nncheck.analysis.domains.tensors import numbers, ops, wording  # noqa: F401 - `ops` registers
+from nncheck.analysis.domains.tensors import layers, numbers, ops, wording  # noqa: F401 - they register
 from nncheck.analysis.domains.tensors.opens import (
     Axes,
     Open,

@@ -6,7 +6,6 @@ from nncheck.analysis.domains.tensors.ops import (  # noqa: F401
     factories,
     indexing,
     joining,
-    linear,
     measures,
     moving,
     products,

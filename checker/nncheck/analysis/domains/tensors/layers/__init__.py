@@ -1,0 +1,15 @@
+"""The rules for the sizes of `torch.nn`. Each file registers its own in the tables."""
+
+from nncheck.analysis.domains.tensors.layers import (  # noqa: F401
+    activations,
+    attention,
+    convolutions,
+    embeddings,
+    linear,
+    norms,
+    padding,
+    pools,
+    rearranging,
+    recurrent,
+    resampling,
+)
