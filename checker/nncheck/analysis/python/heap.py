@@ -30,6 +30,8 @@ class Heap:
         self.cells: Cells = {}
         self._first: dict[Cell, Cell] = {}
         self._made: set[Cell] = set()
+        self._own: set[Cell] = set()
+        self._committed: dict[Cell, Cell] = {}
 
     def add(self, cell: Cell) -> None:
         """Note a new cell, which the paths that branched off earlier do not have."""
@@ -52,6 +54,15 @@ class Heap:
     def undo(self) -> None:
         """Take back all changes to what was there before."""
         self.restore({cell: like for cell, like in self.cells.items() if cell in self._made})
+        for cell, first in self._committed.items():
+            _take(cell, first)
+
+    def commit(self) -> None:
+        """No snapshot from before will be used again, so later ones need not hold all this."""
+        self._own |= self._made
+        for cell in self._first.keys() - self._own:
+            self._committed.setdefault(cell, self._first[cell])
+        self.cells, self._first, self._made = {}, {}, set()
 
     def versions(self, ours: Cells, theirs: Cells) -> dict[Cell, tuple[Cell, Cell]]:
         """The cells that two paths both have, and in which they differ."""

@@ -69,6 +69,8 @@ class Running(Interpreter):
 
     def fork(self, arms: Iterable[Callable[[], Value]]) -> Value:
         frame = self.frame
+        if self.is_sure and not self.repeats:
+            self.heap.commit()
         exits: list[Sized] = [frame.results, *frame.jumps.values()]
         before, result = sum(map(len, exits)), super().fork(arms)
         if sum(map(len, exits)) > before:
