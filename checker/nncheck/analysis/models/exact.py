@@ -155,6 +155,16 @@ def _enumerate(machine: Calls, _: str, call: Call) -> Value:
     return Items("iterator", [Items("tuple", [*pair]) for pair in enumerate(values, start)])
 
 
+@_exact("builtins", "zip")
+def _zip(machine: Calls, _: str, call: Call) -> Value:
+    """A source of unknown length is taken to be as long as the others."""
+    sources = [_whole(machine, source, call) for source in call.positional]
+    if not (lengths := [len(source) for source in sources if source is not None]):
+        return UNMODELLED
+    rows = ([ANY if s is None else s[n] for s in sources] for n in range(min(lengths)))
+    return Items("iterator", [Items("tuple", row) for row in rows])
+
+
 @_exact("itertools", "chain pairwise")
 def _chained(machine: Calls, name: str, call: Call) -> Value:
     sources = [machine.items(source, call.node) for source in call.positional]

@@ -34,7 +34,7 @@ class Globals:
         if isinstance(scope, Class) and is_enum(scope) and not is_mixed(scope):
             return External(f"enum.{scope.module.name}.{scope.qualname}.{name}")
         is_plain = all(isinstance(s, tree.Assign | tree.AnnAssign) for s in variable.statements)
-        if isinstance(scope, Function) or name in scope.module.rebound or not is_plain:
+        if isinstance(scope, Function) or not is_plain:
             return ANY
         machine, values = Running(self, self._library), []
         machine.doubts += 1
@@ -46,6 +46,8 @@ class Globals:
                 return ANY
             values.append(variables.get(name, ANY))
         value = operations.soft_join(values)
+        if name in scope.module.rebound and not isinstance(value, bool):
+            return ANY  # a switch is taken to be as the file sets it
         if isinstance(value, Items | Table) and (
             not operations.truth(value) or _is_changed(variable)
         ):

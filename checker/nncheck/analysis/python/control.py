@@ -7,7 +7,7 @@ from nncheck.analysis.names.scopes import Function, bound_names, nested_statemen
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.assignments import Assignments
 from nncheck.analysis.python.heap import Snapshot
-from nncheck.analysis.python.values import NOTHING, Items, Object, Value, type_of, widened
+from nncheck.analysis.python.values import NOTHING, Items, Object, Value, options, type_of, widened
 from nncheck.source import tree
 from nncheck.types import ANY
 
@@ -80,9 +80,15 @@ class Control(Assignments):
         return is_last
 
     def _loop(self, node: tree.For | tree.While) -> Value:
-        frame, items = self.frame, Items("list", [ANY], exact=False)
-        if isinstance(node, tree.For):
-            items = self.items(self.evaluate(node.iter), node.iter)
+        if isinstance(node, tree.While):
+            return self._rounds(node, Items("list", [ANY], exact=False))
+        source = self.evaluate(node.iter)
+        if self.is_exact and all(type(each) is Items for each in options(source)):
+            return self.each(source, lambda each: self._rounds(node, self.items(each, node.iter)))
+        return self._rounds(node, self.items(source, node.iter))
+
+    def _rounds(self, node: tree.For | tree.While, items: Items) -> Value:
+        frame = self.frame
         outer, breaks = frame.jumps, list[Snapshot]()
         is_endless = isinstance(node, tree.While) and isinstance(node.test, tree.Constant)
 

@@ -12,7 +12,7 @@ from nncheck.analysis.python import operations
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.calls import Callee, Library
 from nncheck.analysis.python.domain import Call
-from nncheck.analysis.python.heap import Snapshot
+from nncheck.analysis.python.heap import Cells, Heap, Join, Snapshot
 from nncheck.analysis.python.interpreter import Interpreter
 from nncheck.analysis.python.kinds import is_constant, is_module
 from nncheck.analysis.python.values import (
@@ -30,7 +30,7 @@ from nncheck.analysis.python.values import (
     options,
 )
 from nncheck.source import tree
-from nncheck.types import ANY, STR
+from nncheck.types import ANY, BOOL, STR
 
 SLICE, ELLIPSIS = External("builtins.slice"), External("builtins.Ellipsis")
 """A slice among several indices is a `Partial` of the first, with its three bounds."""
@@ -43,7 +43,26 @@ class StoppedError(Exception):
     """The run surely raises here, or has used up its steps."""
 
 
+class _Heap(Heap):
+    """A key that a dict has on one path only stays in it, with an unknown value."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.members: set[Table] = set()
+
+    def joined(self, ours: Cells, theirs: Cells, join: Join) -> Cells:
+        cells = super().joined(ours, theirs, join)
+        for cell, (one, two) in self.versions(ours, theirs).items():
+            both = cells[cell]
+            if isinstance(one, Table) and isinstance(two, Table) and cell not in self.members:
+                assert isinstance(both, Table)
+                both.entries |= dict.fromkeys(one.entries.keys() ^ two.entries.keys(), ANY)
+                both.exact = one.exact and two.exact
+        return cells
+
+
 class Running(Interpreter):
+    heap: _Heap
     is_exact = True
     most_steps = 150_000
     longest = 256
@@ -51,7 +70,7 @@ class Running(Interpreter):
 
     def __init__(self, world: World, library: Library) -> None:
         super().__init__(world, library, None)
-        self.doubts = 0
+        self.heap, self.doubts = _Heap(), 0
         self._left: set[int] = set()
         """The frames that some path has left early, so that the rest of them may not run."""
         self._decorated: dict[Function, Value] = {}
@@ -161,6 +180,17 @@ class Running(Interpreter):
                 truth = self.truth(test.left)
                 return truth is not (not holds) or self.expect(test.right, holds)
         return self.assume(self.evaluate(test), holds) and self.narrow(test, holds)
+
+    def compare(self, left: Value, op: str, right: Value) -> Value:
+        if op in operations.MEMBERSHIP and isinstance(right, Table) and is_constant(left):
+            if right.entries.get(left) is ANY:
+                return BOOL
+        return operations.compare(left, op, right)
+
+    def decided(self, value: Value) -> bool | None:
+        if type(value) is Table and {*map(id, value.entries.values())} == {id(ANY)}:
+            return None
+        return operations.truth(value)
 
     def assume(self, value: Value, holds: bool) -> bool:
         return operations.truth(value) is not (not holds)
@@ -290,6 +320,7 @@ class Running(Interpreter):
         """It is built at once, as its constructor may fail or change what it is given."""
         made = Object(cls, call, call.site)
         made.built = State(self.make(call.node, made.members))
+        self.heap.members.add(made.members)
         self.constructing(made)
         constructor = cls.member("__init__")
         self.building += 1

@@ -83,7 +83,7 @@ class Sizing(Running):
 
     def decided(self, value: Value) -> bool | None:
         if type(value) is not Tracked:
-            return operations.truth(value)
+            return super().decided(value)
         return numbers.decide(self.trail, value, self._test)
 
     def assume(self, value: Value, holds: bool) -> bool:
@@ -116,7 +116,7 @@ class Sizing(Running):
                 return op == "is"
             if (found := numbers.comparison(left, op, right)) is not None:
                 return found
-        step = operations.compare(left, op, right)
+        step = self.compare(left, op, right)
         if is_constant(step) or op in operations.IDENTITY + operations.MEMBERSHIP:
             return step
         return self.domain.operator(node, op, (left, right), step)

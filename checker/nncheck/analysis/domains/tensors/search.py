@@ -6,6 +6,7 @@ A first run takes the likeliest option at each choice. Only if it meets a clash 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
+from nncheck.analysis.domains.tensors.draft import Draft
 from nncheck.analysis.domains.tensors.machine import Sizing
 from nncheck.analysis.domains.tensors.roots import Root, follow, site_of
 from nncheck.analysis.domains.tensors.trail import Clash, Trail
@@ -21,9 +22,9 @@ class Search:
         self._world, self._root = world, root
         self.steps = self._runs = 0
 
-    def _run(self, script: Mapping[Hashable, int]) -> Trail:
+    def _run(self, script: Mapping[Hashable, int], kind: type[Sizing] = Sizing) -> Trail:
         trail = Trail(script)
-        machine = Sizing(self._world, trail, site_of(self._root))
+        machine = kind(self._world, trail, site_of(self._root))
         follow(machine, self._root)
         machine.heap.undo()
         trail.progress = len(machine.domain.visited)
@@ -31,6 +32,8 @@ class Search:
         return trail
 
     def clashes(self) -> list[Clash]:
+        if not self._run({}, Draft).clashes:
+            return []
         trail, found = self._run({}), dict[Hashable, Clash]()
         while clash := next((c for c in trail.clashes if c.key not in found), None):
             is_avoidable = False

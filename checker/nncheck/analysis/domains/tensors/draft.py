@@ -1,0 +1,64 @@
+"""A quicker run, in which equal blocks are one object that is followed once.
+
+That may be wrong where code changes one of them afterwards. So a draft only tells whether a full
+run is worth making.
+"""
+
+from collections.abc import Hashable
+
+from nncheck.analysis.domains.tensors.machine import Sizing
+from nncheck.analysis.domains.tensors.opens import Open, as_value
+from nncheck.analysis.domains.tensors.shapes import Shape
+from nncheck.analysis.domains.tensors.trail import Trail
+from nncheck.analysis.names.scopes import Class, External, Site
+from nncheck.analysis.python.attributes import World
+from nncheck.analysis.python.domain import Call
+from nncheck.analysis.python.values import Items, Object, Partial, Table, Tracked, Value
+
+
+class Draft(Sizing):
+    def __init__(self, world: World, trail: Trail, start: Site) -> None:
+        super().__init__(world, trail, start)
+        self._objects: dict[Hashable, Value] = {}
+        self._outputs: dict[Hashable, Shape] = {}
+
+    def instantiate(self, cls: Class | External, call: Call) -> Value:
+        if not (isinstance(cls, Class) and cls.is_module and call.values and self.is_sure):
+            return super().instantiate(cls, call)
+        if (key := (cls, _outline(call))) not in self._objects:
+            self._objects[key] = super().instantiate(cls, call)
+        return self._objects[key]
+
+    def _call_module(self, module: Object, call: Call) -> Value:
+        if isinstance(module.cls, External):
+            return super()._call_module(module, call)
+        if known := self._outputs.get(key := (module, _outline(call))):
+            return as_value(known.cast(known.dtype))
+        result = super()._call_module(module, call)
+        if self.is_sure and isinstance(tensor := getattr(result, "facts", None), Shape):
+            self._outputs[key] = tensor
+        return result
+
+
+def _outline(call: Call) -> Hashable:
+    return *map(_of, call.positional), *call.named, *map(_of, call.named.values())
+
+
+def _of(value: Value, depth: int = 0) -> Hashable:
+    """Rates, such as those of dropout, differ from block to block and seldom change a size."""
+    kind = type(value)
+    if kind is float and 0 < value < 1:  # type: ignore[operator]
+        return float
+    if isinstance(value, Tracked):
+        facts = value.facts
+        if isinstance(facts, Shape):
+            return facts.sizes, facts.lead and (facts.lead.source == "unknown" or facts.lead)
+        is_unknown = isinstance(facts, Open) and facts.source == "unknown"
+        return None if is_unknown else facts.outline()
+    if kind not in (Items, Table, Partial) or depth > 3:
+        return value
+    if isinstance(value, Partial):
+        held = [value.callee, *value.arguments.positional, *value.arguments.named.values()]
+    else:
+        held = value.values if isinstance(value, Items) else [*value.entries.values()]  # type: ignore[union-attr]
+    return tuple([_of(each, depth + 1) for each in held])
