@@ -16,6 +16,7 @@ from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.kinds import children, is_constant, is_module
 from nncheck.analysis.python.running import Running
 from nncheck.analysis.python.values import Arguments, Items, Object, Partial, State, Table, Value
+from nncheck.facts import library
 from nncheck.types import ANY
 
 _exact = partial(models, table=EXACT_MODELS)
@@ -101,6 +102,20 @@ def _type(machine: Calls, _: str, call: Call) -> Value:
         case [value] if is_constant(value):
             return External(f"builtins.{type(value).__name__}")
     return UNMODELLED
+
+
+@_exact("builtins", "isinstance callable")
+def _test(machine: Calls, name: str, call: Call) -> Value:
+    """Of torch's functions and classes."""
+    value = call.get(0, "")
+    is_layer = isinstance(value, External) and library.layer(value.name) is not None
+    if not (isinstance(value, External) and (is_layer or library.kind(value.name) == "function")):
+        return UNMODELLED
+    classes = [call.get(1, ""), *machine.items(call.get(1, ""), call.node).values]
+    if name == "callable" or (is_layer and External("builtins.type") in classes):
+        return True
+    plain = [External(each) for each in ("builtins.str", "builtins.type", "functools.partial")]
+    return False if classes[0] in plain else UNMODELLED
 
 
 def _whole(machine: Calls, value: Value, call: Call) -> list[Value] | None:

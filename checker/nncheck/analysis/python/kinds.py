@@ -193,6 +193,8 @@ def _is_of_type(type_: Type, cls: Value) -> bool | None:
     name = cls.name.replace("typing.", "collections.abc.")
     if name in (instance.name, *instance.ancestors, *container(instance.name).ancestors):
         return True
+    if name == "numbers.Integral" and instance.name.startswith("builtins."):
+        return instance in (BOOL, INT)
     if name in ("numbers.Number", "numbers.Real") and instance.name.startswith("builtins."):
         return instance in NUMBERS
     is_final = instance.name.startswith("builtins.") or is_tensor(instance)

@@ -266,6 +266,18 @@ class Running(Interpreter):
             return owner[slice(*known)]
         return super().sliced(owner, bounds, node)
 
+    def attribute(self, owner: Value, name: str, node: tree.Node) -> Value:
+        match owner, name:
+            case Partial(is_method=False), "func":
+                return owner.callee
+            case Partial(is_method=False), "keywords":
+                return self.make(node, Table.of(owner.arguments.named, owner.arguments.exact))
+            case Class() | Function(), "__name__":
+                return owner.name
+            case Object(), "__class__":
+                return owner.cls
+        return super().attribute(owner, name, node)
+
     def knows_children(self, owner: Object) -> bool:
         """Whether it is known which of its attributes are modules."""
         held = (each for value in owner.state.attributes.values() for each in options(value))
