@@ -17,12 +17,15 @@ def examples(code):
 
 def report_on(project, codes, *arguments):
     names = [f"{kind}-{code}" for code in codes for kind in ("Bad", "Good")]
+    fatal = "Bad-shape-mismatch"
+    names.sort(key=fatal.__eq__)
     for name in names:
         kind, _, code = name.partition("-")
         project.write(f"{name}.py", examples(code)[kind])
     project.write("main.py", "".join(f"__import__({name!r})\n" for name in names))
     report = project.report(*arguments, "main.py")
-    assert not report["errors"]
+    assert report["errors"] == ["the program failed with exit code 1"] * (fatal in names)
+    assert report["stderr"].count("Traceback") == (fatal in names)
     found = {(finding["path"], finding["code"]) for finding in report["findings"]}
     assert found == {(f"Bad-{code}.py", code) for code in codes} != set()
     return report
@@ -30,8 +33,7 @@ def report_on(project, codes, *arguments):
 
 @pytest.mark.parametrize("command", ["run", "run --script", "run --export", "run --compile"])
 def test_examples(project, command):
-    fatal = ("-crash", "shape-mismatch")
-    codes = [code for code in pages_found_by(command) if not code.endswith(fatal)]
+    codes = [code for code in pages_found_by(command) if not code.endswith("-crash")]
     report_on(project, codes, *command.split())
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from nncheck.commands.scratch import scratch_folder
 from nncheck.commands.settings import Settings, UsageError
+from nncheck.findings import known_codes
 from nncheck.findings.text import printable
 from nncheck.runtime.journal import Journal
 from nncheck.runtime.plan import Plan
@@ -40,6 +41,7 @@ def planned(settings: Settings, *, records_calls: bool = False) -> Iterator[Plan
             thorough=settings.thorough,
             cores=_replay_cores(),
             backend=settings.compile_backend,
+            unwanted=tuple(code for code in known_codes() if not settings.selection.wants(code)),
         )
 
 

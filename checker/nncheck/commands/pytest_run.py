@@ -57,6 +57,12 @@ class ObservedTests:
             for name, value in environment_for(self._plan, os.environ).items():
                 patch.setenv(name, value)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_exception_interact(self, call: "pytest.CallInfo[object]") -> None:
+        """A test, a fixture or an import has failed. This is not called for an `xfail`."""
+        if call.excinfo:
+            self._session.explain(call.excinfo.value)
+
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:  # Any: xdist's WorkerController is untyped
         self._workers += 1

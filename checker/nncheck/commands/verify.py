@@ -10,7 +10,7 @@ from nncheck.commands.observation import planned
 from nncheck.commands.settings import load_settings
 from nncheck.commands.verdict import verdict
 from nncheck.facts.runtime import FRAMEWORKS
-from nncheck.findings import Report, render
+from nncheck.findings import Report, family_of, render
 from nncheck.runtime.scope import home_of
 from nncheck.runtime.session import Session
 
@@ -61,8 +61,10 @@ class Verifier:
             try:
                 session.watch_instance(framework, module)
                 result = module(*args, **kwargs)
-            except BaseException:
+            except BaseException as error:
+                session.explain(error)
                 session.finish(replay=False)
+                _add_findings(error, verdict(plan, settings).report)
                 raise
             session.finish()
             outcome = verdict(plan, settings)
@@ -73,6 +75,12 @@ class Verifier:
         for item in report.unchecked:
             warnings.warn(f"nncheck did not check {item.subject}: {item.reason}", stacklevel=2)
         return result
+
+
+def _add_findings(error: BaseException, report: Report) -> None:
+    """The error stays the module's own, since the test may expect it."""
+    if findings := [each for each in report.findings if family_of(each.code) == "shape"]:
+        error.add_note(render(Report(findings), "text").rpartition("\n\n")[0])
 
 
 verify = Verifier()

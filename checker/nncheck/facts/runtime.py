@@ -80,3 +80,18 @@ WRITE_REMEDY = (
 def names_a_write(name: str) -> bool:
     """Whether the name of a class, a function or a parameter says that it writes, or is written."""
     return name.endswith("_") and not name.endswith("__")
+
+
+_SIZE = r"(?:\b|_)(?:sizes?|shapes?|dims?|dimensions?|channels?|lengths?|subscripts?)\b"
+_UNFIT = (
+    r"\b(?:(?:mis)?match(?:es)?|same|equal|broadcast(?:able)?|divisible|inconsistent|incorrect"
+    r"|wrong|invalid for|too small|exceeds?|sum exactly|multiply|multiplied|must be even|non-zero"
+    r"|(?:greater|less|smaller) than)\b"
+)
+SIZE_ERROR = re.compile(
+    rf"{_SIZE}.*{_UNFIT}|{_UNFIT}.*{_SIZE}|expected [^(]*(?:size|shape|channels)"
+    r"|(?<![\w'])\d[- ]?(?:D|dimensional)\b(?!.*for the modes)|dimension out of range"
+    r"|too many indices|maximum size for|<= \d dimensions|elements (?:cannot be converted|not \d)",
+    re.IGNORECASE,
+)
+"""Is found in the first line of torch's errors about sizes, and not in those about values."""

@@ -32,7 +32,10 @@ _WRITES_ANY_ATTRIBUTE = {"register_buffer", "register_parameter", "add_module", 
 
 
 class Observer:
-    """`on_method` is told of each method in scope, so that others can listen to it too."""
+    """`on_method` is told of each method in scope, so that others can listen to it too.
+
+    `on_call` is told of a module before its first `forward`, and before a few later ones.
+    """
 
     def __init__(
         self,
@@ -40,12 +43,14 @@ class Observer:
         journal: Journal,
         loader: Loader,
         on_method: Callable[[str, FunctionType], None],
+        on_call: Callable[[object], None],
         *,
         records_calls: bool,
     ) -> None:
         self._scope = scope
         self._journal = journal
         self._on_method = on_method
+        self._on_call = on_call
         self._witness = Witness(
             scope, journal, loader, self._check_record, records_calls=records_calls
         )
@@ -216,7 +221,7 @@ class Observer:
         self._probes.setdefault(owner, []).append(probe)
         self._tap(function, probe)
         if owner and code.co_name == "forward":
-            watch = WriteWatch(probe, self._witness, self._blamed_writes)
+            watch = WriteWatch(probe, self._witness, self._blamed_writes, self._on_call)
             self._write_watches.setdefault(owner, []).append(watch)
             probe.invite(watch)
         return probe

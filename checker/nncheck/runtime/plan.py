@@ -32,6 +32,8 @@ class Plan:
     """The keys of classes to record for TorchScript, since the project's source scripts them."""
     backend: str = "aot_eager"
     """For `torch.compile`, where the program names none."""
+    unwanted: tuple[str, ...] = ()
+    """The codes that will not be reported, and so need not be looked for."""
     launcher: int = 0
     """The id of the command's process, if it has one child and notices when that is killed."""
 

@@ -19,17 +19,19 @@ from nncheck.runtime.annotations.loading import Loader
 from nncheck.runtime.children import Children
 from nncheck.runtime.files import NoSource, class_place
 from nncheck.runtime.frameworks import ImportWatcher
-from nncheck.runtime.journal import Failure, Journal, Skip
+from nncheck.runtime.journal import Failure, Journal, Place, Skip
 from nncheck.runtime.observer import Observer
 from nncheck.runtime.plan import Plan
 from nncheck.runtime.privacy import one_line, shown_class, sources
-from nncheck.runtime.quiet import flush_files
+from nncheck.runtime.quiet import flush_files, no_warnings
 from nncheck.runtime.sandbox import birth  # noqa: F401  # before the program registers fork handlers
 from nncheck.runtime.scope import Scope
 from nncheck.runtime.taps import OnEntry, Taps, hub
+from nncheck.runtime.torch_state import unnoticed
 
 if TYPE_CHECKING:
     from nncheck.runtime.replay.replayer import Replayer
+    from nncheck.runtime.wiring.inspector import Inspector
 
 
 class Session:
@@ -45,10 +47,13 @@ class Session:
             self._journal,
             Loader(plan, awaited=awaited),
             self._on_method,
+            self._on_call,
             records_calls=plan.records_calls,
         )
         self._imports = ImportWatcher(self._on_framework, hub.close_lanes)
         self._replayer: Replayer | None = None
+        self._inspector: Inspector | None = None
+        self._explained: set[Place] = set()
         self._children = Children(plan, self._scope, self._journal)
         self._at_exit: Callable[[], None] | None = None
         self._finished = False
@@ -72,6 +77,22 @@ class Session:
         if self._replayer:
             for each in module.modules():
                 self._replayer.expect(each)
+        if self._inspector:
+            for each in module.modules():
+                self._inspector.expect(each)
+
+    def explain(self, error: BaseException) -> None:
+        """Add a finding if this error, which nothing has caught or expected, is one of sizes."""
+        if self._replayer is None or "shape-mismatch" in self._plan.unwanted:
+            return
+        from nncheck.runtime.sizes.diagnosis import diagnose
+
+        # The failure is reported in any case, and must not turn into another one.
+        with suppress(Exception), no_warnings(), unnoticed():
+            site_of = self._replayer.site_of
+            if fault := diagnose(error, self._plan, self._scope, site_of, self._explained):
+                self._explained.add(fault.place)
+                self._journal.write(fault)
 
     def finish_at_exit(self, conclude: Callable[[int], int] = int) -> ExitStack:
         """Finish after the program's threads and exit handlers, but before torch is taken apart.
@@ -132,6 +153,10 @@ class Session:
         try:
             self._write_copies()
             self._children.finish()
+            if crash and frames and frames[0].f_back is None:  # else a test runner has caught it
+                self.explain(crash)
+            if self._inspector:
+                self._inspector.finish(frames)
             if self._replayer and replay:
                 self._replayer.rehearse()
             resume = self._observer.suspend() if lingers else None
@@ -150,7 +175,7 @@ class Session:
             # Through its classes these hold the program's globals, which Python must get to free:
             # that flushes the files among them.
             del self._observer
-            self._replayer = None
+            self._replayer = self._inspector = None
 
     def _watch_late_calls(self) -> None:
         for function in list(self._forwards):
@@ -207,10 +232,19 @@ class Session:
         if framework.__name__ == "torch":
             from nncheck.runtime.compiled.hearing import hear_compilation
             from nncheck.runtime.replay.replayer import Replayer
+            from nncheck.runtime.wiring.inspector import Inspector
+            from nncheck.runtime.wiring.rules import CODES
 
             hear_compilation(self._journal)
             self._replayer = Replayer(self._plan, self._scope, self._journal)
             self._replayer.start()
+            if not CODES.issubset(self._plan.unwanted):
+                self._inspector = Inspector(self._scope, self._journal)
+                self._inspector.start()
+
+    def _on_call(self, module: object) -> None:
+        if self._inspector:
+            self._inspector.on_call(module)
 
     def _on_method(self, name: str, function: FunctionType) -> None:
         if self._replayer:

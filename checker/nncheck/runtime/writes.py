@@ -3,7 +3,7 @@
 import ast
 import re
 import sys
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from types import FrameType
@@ -42,8 +42,18 @@ _Start: TypeAlias = tuple[dict[str, object], list[_Argument]]
 class WriteWatch(Listener):
     """Looks at the tensors themselves, so it sees writes through views too."""
 
-    def __init__(self, probe: Probe, witness: Witness, blamed: dict[int, Mark]) -> None:
-        """`blamed` is shared: for each tensor's id, the last mark that has been reported."""
+    def __init__(
+        self,
+        probe: Probe,
+        witness: Witness,
+        blamed: dict[int, Mark],
+        on_call: Callable[[object], None],
+    ) -> None:
+        """`blamed` is shared: for each tensor's id, the last mark that has been reported.
+
+        `on_call` gets the receiver of each call that is watched, as those of a new instance are.
+        """
+        self._on_call = on_call
         self._probe = probe
         self._declaration, self._subject = probe.declaration, probe.subject
         self._witness = witness
@@ -64,6 +74,7 @@ class WriteWatch(Listener):
         self._running.pop(id(frame), None)
         try:
             if values and not is_tracing():
+                self._on_call(values[0])
                 self._running[id(frame)] = self._start(values, self._sampler.depth)
         except Exception as error:
             self._witness.stumbled(self._declaration.place, self._subject, error)
@@ -88,6 +99,7 @@ class WriteWatch(Listener):
         split, self._split = self._split, None
         real = receiver.real if type(receiver) is StandIn else receiver
         flags = self._traced_flags.pop(point.part, None)
+        self._on_call(real)
         if real is not None and flags is not None:
             written: dict[str, tuple[int, Mark]] = {
                 self._names[index - 1]: (identity, (version, None, None))

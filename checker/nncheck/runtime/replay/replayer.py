@@ -16,7 +16,7 @@ from torch.nn import Module
 from nncheck.runtime.drafts import SCRIPTED, SCRIPTING_CALL, key_of
 from nncheck.runtime.files import NoSource, class_place
 from nncheck.runtime.functions import functions_behind
-from nncheck.runtime.journal import Failure, Journal, Tally
+from nncheck.runtime.journal import Failure, Journal, Place, Tally
 from nncheck.runtime.plan import Plan
 from nncheck.runtime.privacy import one_line, shown_class, sources
 from nncheck.runtime.quiet import no_collections, no_warnings
@@ -110,6 +110,10 @@ class Replayer:
                 self._scripted_in_source.add(cls)
             for target in self._plan.targets:
                 self._journal.write(Tally(target, class_place(cls), shown_class(cls), done=False))
+
+    def site_of(self, layer: Module) -> Place | None:
+        """The line that built a layer whose class is not the user's."""
+        return self._recorder.sites.get(layer)
 
     def write_copies(self) -> None:
         """Wait for the copies that a GPU has yet to make. A fork could not get them."""

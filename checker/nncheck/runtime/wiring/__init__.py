@@ -1,0 +1,1 @@
+"""Find the layers and tensors that a module keeps without registering them."""
