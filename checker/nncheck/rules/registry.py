@@ -14,6 +14,7 @@ from nncheck.rules import (
     script_faults,
     shape_faults,
     unfollowed,
+    wiring,
 )
 from nncheck.rules.base import Analysis, Cause, Detection, Rule, Unit
 from nncheck.rules.outcome import Located, Outcome
@@ -30,6 +31,7 @@ RULES: dict[str, tuple[Rule, ...]] = {
     "script": (script_faults.check, script_differences.check, unfollowed.scripted),
     "shape": (shape_faults.check,),
     "alias": (alias_faults.check,),
+    "module": (wiring.check,),
 }
 """By family. A family of which no code is wanted is not run."""
 

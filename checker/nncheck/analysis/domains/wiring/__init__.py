@@ -1,0 +1,1 @@
+"""What a module registers, and where the tensors are that its `forward` brings together."""
