@@ -6,6 +6,7 @@ import pytest
 
 from nncheck.findings import known_codes, page
 from tests.wiring_tests.cases import CASES, MARK
+from tests.wiring_tests.harms import harms
 
 CODES = [code for code in known_codes() if code.startswith("module-")]
 EXAMPLES = {
@@ -13,6 +14,18 @@ EXAMPLES = {
     for code in CODES
     for kind, text in re.findall(r"## (Bad|Good)\n\n```python\n(.*?)```", page(code), re.DOTALL)
 }
+HARMS = {
+    "unregistered": {"untrained"},
+    "parameter-copy": {"untrained"},
+    "untrained": {"untrained"},
+    "plain-tensor": {"two devices", "RuntimeError"},
+    "super-init": {"AttributeError"},
+    "layer-in-forward": {"untrained"},
+    "dropout": {"random in eval"},
+    "double-softmax": {"probabilities"},
+    "device": {"two devices"},
+}
+WITHOUT_FIX = {"layer-in-forward", "double-softmax", "device"}
 
 
 @pytest.fixture(scope="module")
@@ -48,3 +61,23 @@ def test_examples_of_the_pages(found, code):
             exec(EXAMPLES[bad], {})
     else:
         exec(EXAMPLES[bad], {})
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", CASES)
+def test_torch_agrees_with_the_marks(name):
+    seen, mark = harms(CASES[name]), MARK.search(CASES[name])
+    assert seen & HARMS[mark[2]] if mark else not seen
+
+
+def test_fixes_are_unsafe_and_remove_the_harm(project):
+    faulty = {name: text for name, text in CASES.items() if MARK.search(text)}
+    paths = {name: project.write(f"{name}.py", text) for name, text in faulty.items()}
+    project.nncheck("check", "--select", "module", "--fix")
+    assert {name: path.read_text() for name, path in paths.items()} == faulty
+    report = project.report("check", "--select", "module", "--fix", "--unsafe-fixes")
+    left = {finding["path"] for finding in report["findings"]}
+    fixed = {name: path.read_text() for name, path in paths.items()}
+    fixed = {name: text for name, text in fixed.items() if text != faulty[name]}
+    assert {MARK.search(text)[2] for text in fixed.values()} == set(HARMS) - WITHOUT_FIX
+    assert [name for name, text in fixed.items() if f"{name}.py" in left or harms(text)] == []

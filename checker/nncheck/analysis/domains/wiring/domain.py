@@ -19,10 +19,10 @@ from nncheck.analysis.domains.wiring.model import (
 from nncheck.analysis.domains.wiring.weights import has_weights
 from nncheck.analysis.models import tensors
 from nncheck.analysis.names.scopes import Site
+from nncheck.analysis.python.calls import Calls
 from nncheck.analysis.python.domain import Call, Domain
 from nncheck.analysis.python.kinds import is_inert, is_module, is_tensor, leaf_of
 from nncheck.analysis.python.parts import reachable
-from nncheck.analysis.python.paths import Paths
 from nncheck.analysis.python.values import (
     Items,
     Key,
@@ -41,13 +41,14 @@ from nncheck.types import ANY, TENSOR, Type
 
 _TENSOR_MEMBERS = frozenset(library.members(TENSOR.name)) - {"values", "index", "split", "type"}
 _LEAVING = ("numpy", "tolist", "item")
+_OF_CALLS = ("device", "plain device", "plain dtype")
 _OPERATORS = {"@": "matmul"}
 
 
 class Wiring(Domain):
     """It records `faults`, and in `kept` the modules and weights that some module may hold."""
 
-    def __init__(self, machine: Paths) -> None:
+    def __init__(self, machine: Calls) -> None:
         self.machine = machine
         self.faults: dict[tuple[Kind, Site], Fault] = {}
         self.kept: set[Object | Weight] = set()
@@ -56,6 +57,8 @@ class Wiring(Domain):
         self.filled_by_input: set[Stray] = set()
 
     def report(self, fault: Fault) -> None:
+        if self.machine.building and fault.kind in _OF_CALLS:
+            return  # while a module is built, all is on one device
         self.faults.setdefault((fault.kind, fault.site), fault)
 
     def escape(self, *values: Value) -> None:
@@ -410,7 +413,7 @@ def _take_for_number(size: Value) -> None:
         size.known = ANY
 
 
-def _is_own_attribute(func: tree.Node | None, machine: Paths) -> bool:
+def _is_own_attribute(func: tree.Node | None, machine: Calls) -> bool:
     match func:
         case tree.Attribute(value=tree.Name(id=name)):
             return is_module(machine.frame.variables.get(name))

@@ -64,7 +64,7 @@ def _of_class(world: World, cls: Class) -> Iterator[Fault]:
     faults = list(_loose_parts(machine))
     if may_skip and made not in machine.initialised and made not in machine.domain.kept:
         constructor = cls.member("__init__")
-        if isinstance(constructor, Function):
+        if isinstance(constructor, Function) and not isinstance(cls.member("__call__"), Function):
             site = Site(constructor, constructor.node)
             faults.append(Fault("no init", site, cls.name, made.site, bool(in_forward)))
     forward = cls.member("forward")
