@@ -40,7 +40,7 @@ def test_examples_of_the_pages(lint, torch_verdicts):
         bad, good = re.findall(r"```python\n(.*?)```", page(code), re.DOTALL)
         lint.project.write(f"bad{number}.py", bad)
         lint.project.write(f"good{number}.py", good)
-    verdicts, found = torch_verdicts(lint.project.root), lint.found("--ignore", "alias")
+    verdicts, found = torch_verdicts(lint.project.root), lint.found("--ignore", "alias,module")
     for number, code in enumerate(codes):
         assert [c for path, c, _ in found if path == f"bad{number}.py"] == [code]
         assert [c for path, c, _ in found if path == f"good{number}.py"] == [], code

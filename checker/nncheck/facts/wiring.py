@@ -114,9 +114,10 @@ _NORMS = {
     "RMSNorm": ("elementwise_affine", True),
     "BatchNorm": ("affine", True),
     "GroupNorm": ("affine", True),
+    "LazyInstanceNorm": ("affine", True),
     "InstanceNorm": ("affine", False),
 }
-_UNPROBED = ("Lazy", "Transformer", "AdaptiveLogSoftmax")
+_UNPROBED = ("Lazy", "Transformer", "AdaptiveLogSoftmax", "LinearCrossEntropy")
 _WEIGHTS = ("weight", "in_proj_weight")
 
 
@@ -128,6 +129,6 @@ def weights_flag(name: str) -> tuple[str, bool] | None:
 def may_have_weights(name: str) -> bool:
     """Whether one of torch's layers has parameters, unless its `weights_flag` is off."""
     layer, last = library.layer(name), name.rpartition(".")[2]
-    if layer is None or (last.endswith("Loss") and not last.startswith(_UNPROBED)):
+    if layer is None or ("Loss" in last and not last.startswith(_UNPROBED)):
         return False
     return last.startswith(_UNPROBED) or any(key.startswith(_WEIGHTS) for key in layer.attributes)

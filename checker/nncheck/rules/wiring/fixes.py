@@ -20,7 +20,7 @@ def _fix(fault: Fault, write: Callable[[Speller], Edits]) -> Fix | None:
         edits = write(speller)
     except Unspellable:
         return None
-    return Fix(str(scope.module.path), edits, sorted(speller.imports, key=str), is_safe=False)
+    return Fix(str(scope.module.path), edits, sorted(speller.imports, key=str), False, [])
 
 
 def _text(scope: Scope, node: tree.Node) -> str:

@@ -129,6 +129,8 @@ class Wiring(Domain):
         if name in ("device", "dtype"):
             facts = Wire(is_given=wire.is_given, has_given_dtype=wire.has_given_dtype)
             return Tracked(DEVICE if name == "device" else DTYPE, facts)
+        if name == "requires_grad" and wire.off_device and not (wire.wants_grad or wire.is_given):
+            return False
         if isinstance(known, Member):
             return Member(owner, name)
         return self._operate(name, [owner], Call(site=site), known)
@@ -201,7 +203,7 @@ class Wiring(Domain):
             operands = [Tracked(TENSOR, GIVEN), *call.values]
             self._mix("linear" if is_product else "embedding", operands, call.site)
             return Tracked(_result_type(known), GIVEN)
-        if name.endswith("Loss"):
+        if name.endswith("Loss") and name != "torch.nn.CTCLoss":  # which takes targets from the CPU
             return self._operate("mse_loss", call.values, call, TENSOR)
         wire = wire_of(first)
         is_reshape = name in ("torch.nn.Flatten", "torch.nn.Unflatten")
@@ -283,7 +285,8 @@ def _combined(name: str, operands: list[Value], wires: list[Wire], call: Call) -
     is_open = any(type_of(value) is ANY or _is_foreign(value) for value in operands)
     astray = [wire for wire in wires if not (is_given or (is_open and not wire.least_rank))]
     promoted = [wire for wire in wires if wire.least_rank or len(wires) == 1]
-    off_dtype = frozenset(stray for wire in promoted for stray in wire.off_dtype)
+    is_cast = any(wire.is_given and wire.dtype for wire in wires)  # so it is meant to stay precise
+    off_dtype = frozenset(stray for wire in promoted if not is_cast for stray in wire.off_dtype)
     is_number = name not in wiring.COMPARISONS and (keeps_axes or name in wiring.PRODUCTS)
     tensors_only = [wire for wire in wires if wire is not BLANK]
     dtypes = {wire.dtype for wire in tensors_only}

@@ -9,7 +9,7 @@ from nncheck.analysis.domains.wiring.stores import constructors
 from nncheck.analysis.domains.wiring.weights import drops, has_weights
 from nncheck.analysis.index.contents import assigned_later, reached
 from nncheck.analysis.names.scopes import Class, Function, Site
-from nncheck.analysis.python.kinds import is_tensor, leaf_of
+from nncheck.analysis.python.kinds import is_inert, is_tensor, leaf_of
 from nncheck.analysis.python.parts import reachable, rebuilt
 from nncheck.analysis.python.values import (
     Items,
@@ -45,7 +45,7 @@ def settle(module: Object, domain: Wiring) -> None:
         is_holder = isinstance(value, Items | Table | OneOf) and depth < _DEEPEST
         if is_holder and any(isinstance(part, Tracked) for part in reachable(value)):
             return rebuilt(value, lambda _, part: settled(name, part, depth + 1))
-        if not (isinstance(value, Tracked) and is_tensor(value)):
+        if not isinstance(value, Tracked) or is_inert(value.known):
             return value
         wire, site = wire_of(value), state.sites.get(name, module.site)
         if wire.role in ("parameter", "buffer") and (not depth or value in options(whole)):

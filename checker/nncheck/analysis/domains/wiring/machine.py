@@ -29,6 +29,7 @@ from nncheck.analysis.python.values import (
     Tracked,
     Value,
     options,
+    type_of,
 )
 from nncheck.facts import wiring
 from nncheck.source import tree
@@ -37,6 +38,8 @@ from nncheck.types import ANY, BOOL, TENSOR
 _MOVES = ("to", "cuda", "cpu", "float", "double", "half", "bfloat16", "type", "forward")
 _MODE_AT_START = Tracked(BOOL, BLANK)
 """What `training` is to a constructor, and to a function that is not told."""
+_PLAIN = ("builtins.", "torch.", "typing.", "abc.")
+"""The decorators that neither keep nor convert a result."""
 _SOME_LAYER = External("torch.nn.Linear")
 
 
@@ -132,7 +135,9 @@ class Machine(Interpreter):
         return found
 
     def call_function(self, callee: Function, call: Call) -> Value:
-        if not (callee.is_generator or callee.module.is_foreign) and self._matters(callee, call):
+        is_plain = self.building or all(name.startswith(_PLAIN) for name in callee.decorators)
+        is_known = is_plain and not (callee.is_generator or callee.module.is_foreign)
+        if is_known and self._matters(callee, call):
             switched = self._switched
             result = self.run(callee, callee.node, call, {})
             self._switched = switched
@@ -271,7 +276,21 @@ class Machine(Interpreter):
             self.fresh[owner].is_excused |= not is_container(owner)
         elif not self.building:
             self._note_kept(value)
+        if isinstance(owner, Object) and not self.building:
+            value = self._replacing(owner.state.attributes.get(name), value)
         super().set_attribute(owner, name, value, node)
+
+    def assign(self, target: tree.Expr, value: Value) -> None:
+        if type(target) is tree.Name:
+            value = self._replacing(self.frame.variables.get(target.id), value)
+        super().assign(target, value)
+
+    def _replacing(self, old: Value, new: Value) -> Value:
+        """A stray that some path replaces is taken for a placeholder, which is never used."""
+        gone = wire_of(old).off_device - wire_of(new).off_device if self.forks else None
+        if not gone or not (new is ANY or is_tensor(new) or isinstance(new, Tracked)):
+            return new
+        return Tracked(type_of(new), replace(wire_of(new), moved=wire_of(new).moved | gone))
 
     def set_item(self, owner: Value, key: Value, value: Value, node: tree.Node) -> None:
         if not self.building:

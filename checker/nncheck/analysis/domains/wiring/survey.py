@@ -62,11 +62,16 @@ def _of_class(world: World, cls: Class) -> Iterator[Fault]:
     made = _instance(machine, cls)
     made.state  # noqa: B018 - builds it
     faults = list(_loose_parts(machine))
-    if may_skip and made not in machine.initialised and made not in machine.domain.kept:
+    if (
+        may_skip
+        and in_forward
+        and made not in machine.initialised
+        and made not in machine.domain.kept
+    ):
         constructor = cls.member("__init__")
         if isinstance(constructor, Function) and not isinstance(cls.member("__call__"), Function):
             site = Site(constructor, constructor.node)
-            faults.append(Fault("no init", site, cls.name, made.site, bool(in_forward)))
+            faults.append(Fault("no init", site, cls.name, made.site))
     forward = cls.member("forward")
     for mode in [BOOL] * runs + [False] * drops if isinstance(forward, Function) else ():
         assert isinstance(forward, Function)
