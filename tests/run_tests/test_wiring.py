@@ -26,6 +26,6 @@ class Committee(nn.Module):
 
 def test_verify_sees_a_module_that_is_already_built():
     model = nn.Sequential(Committee())
-    with pytest.raises(nncheck.VerificationError, match=r"`Committee\.members` is a plain list"):
+    with pytest.raises(nncheck.VerificationError, match=r"`members` is a plain list"):
         nncheck.verify(model, torch.ones(2))
     nncheck.Verifier(ignore=("module",))(model, torch.ones(2))

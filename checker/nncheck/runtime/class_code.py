@@ -13,7 +13,6 @@ from nncheck.runtime.scope import Scope
 
 @dataclass(frozen=True, eq=False)
 class Method:
-    owner: type
     path: str
     node: FunctionNode
 
@@ -67,7 +66,7 @@ class ClassCode:
             with suppress(NoSource):
                 file, node = class_source(base)
                 functions = (each for each in statements(node) if isinstance(each, FunctionNode))
-                self.methods += (Method(base, file.path, function) for function in functions)
+                self.methods += (Method(file.path, function) for function in functions)
 
     @cached_property
     def constructor(self) -> list[Method]:

@@ -16,7 +16,7 @@ class Careless(nn.Module):
         self.given = given  # expect: module-unregistered
         self.silenced = [nn.Linear(4, 4)]  # nncheck: ignore[module]
         self.gain = torch.ones(4, requires_grad=True)  # expect: module-untrained
-        self.copy = nn.Parameter(torch.ones(4)).to(torch.float64)  # expect: module-untrained
+        self.copy = nn.Parameter(torch.ones(4)).to(torch.float64)  # expect: module-parameter-copy
         self.table = torch.ones(8, 4)  # expect: module-plain-tensor
         self.half_moved = torch.ones(4)  # expect: module-plain-tensor
         self.build()

@@ -10,14 +10,16 @@ from torch import Tensor
 from torch.nn import Module, Parameter
 
 from nncheck.facts.runtime import HOOK_TABLES, MEMBER_TABLES
+from nncheck.findings.finding import Severity
 from nncheck.runtime.census import CONTAINERS, DICTS, held_by, tree
 from nncheck.runtime.class_code import ClassCode, Setting
 from nncheck.runtime.journal import Fault
-from nncheck.runtime.privacy import shown_class
 from nncheck.runtime.wiring.mixing import meets_input
 from nncheck.runtime.wiring.registry import Registry, weights_of
 
-CODES = frozenset({"module-unregistered", "module-untrained", "module-plain-tensor"})
+CODES = frozenset(
+    {"module-unregistered", "module-untrained", "module-parameter-copy", "module-plain-tensor"}
+)
 _BOOKKEEPING = frozenset({*MEMBER_TABLES, *HOOK_TABLES})
 _CONVERTERS = ("_apply", "to", "cuda")
 _LISTERS = ("parameters", "named_parameters", "state_dict")
@@ -66,11 +68,10 @@ class Attribute:
     def class_calls(self, *names: str) -> bool:
         return any(method.calls(*names) for method in self.code.methods)
 
-    def fault(self, code: str, problem: str, hint: str) -> Fault:
+    def fault(self, code: str, problem: str, hint: str, severity: Severity = "warning") -> Fault:
         assert self.setting is not None
-        owner = self.setting.method.owner
-        message = f"`{shown_class(owner)}.{self.name}` {problem}"
-        return Fault(self.setting.place, code, message, hint, severity="warning")
+        message = f"`{self.name}` {problem}"
+        return Fault(self.setting.place, code, message, hint, severity=severity)
 
 
 def _gives_something_else(value: ast.expr | None) -> bool:
@@ -118,6 +119,7 @@ def _unregistered(attribute: Attribute, setting: Setting, registry: Registry) ->
         "module-unregistered",
         f"is a plain {type(attribute.value).__name__}, so its {what} are not trained or saved",
         f"Use `{remedy}`.",
+        "error",
     )
 
 
@@ -168,7 +170,7 @@ def _untrained(
         return None
     problem = "is a copy of an `nn.Parameter`, so it is not trained or saved"
     hint = "Convert the tensor first, and make `nn.Parameter` the last step."
-    return attribute.fault("module-untrained", problem, hint)
+    return attribute.fault("module-parameter-copy", problem, hint, "error")
 
 
 def _sole_source(tensor: Tensor) -> Parameter | None:
