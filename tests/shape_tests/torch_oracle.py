@@ -30,12 +30,16 @@ class Verdicts:
 
 
 def judge(expressions, folder):
-    """Each expression is one line, and gives a tensor or nested tuples or lists of them."""
+    """Each expression is one line, and gives a tensor or nested tuples or lists of them.
+
+    Statements may come before it, each followed by "; ".
+    """
     expressions = list(dict.fromkeys(expressions))
     head = f"{HEADER}class Model(nn.Module):\n    def __init__(self):\n        super().__init__()\n"
     head += "".join(f"        self.p{n} = nn.Identity()\n" for n in range(len(expressions)))
     head += "    def forward(self):\n"
-    body = "".join(f"        self.p{n}({text})\n" for n, text in enumerate(expressions))
+    parts = (text.rpartition("; ") for text in expressions)
+    body = "".join(f"        {a}{b}self.p{n}({last})\n" for n, (a, b, last) in enumerate(parts))
     (path := folder / "model.py").write_text(head + body)
     found = nncheck.shapes(path)
     told = {layer.name: layer.outputs for layer in found.layers}
@@ -64,7 +68,9 @@ def judge(expressions, folder):
 def _run(text, names):
     try:
         with warnings.catch_warnings(action="ignore"):
-            return list(_tensors(eval(text, names)))
+            before, _, last = text.rpartition("; ")
+            exec(before, names)
+            return list(_tensors(eval(last, names)))
     except Exception as error:
         return error
 

@@ -2,6 +2,11 @@
 
 from nncheck.analysis.domains.tensors.ops import (  # noqa: F401
     casts,
+    einops,
+    einsum,
+    gathering,
+    matrices,
+    spectra,
     elementwise,
     factories,
     indexing,

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from nncheck.analysis.domains.tensors import solving
-from nncheck.analysis.domains.tensors.opens import Open, Result, as_value, size_of
+from nncheck.analysis.domains.tensors.opens import Axes, Open, Result, as_value, size_of
 from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.sizes import Size, unknown
 from nncheck.analysis.domains.tensors.table import Rule
 from nncheck.analysis.domains.tensors.use import Given, Received, UnknownError, Use
 from nncheck.analysis.python.values import Items, Value, known_of
+from nncheck.facts.operators import named_result
 from nncheck.types import ANY, FLOAT, INT, TENSOR, TupleType
 
-_VALUES_AND_INDICES = TupleType((TENSOR, TENSOR))
 
 
 def one_tensor(rule: Rule) -> Rule:
@@ -56,6 +56,12 @@ def is_scalar(given: Given) -> bool:
     return given.is_number
 
 
+def measured(given: Given) -> Shape | None:
+    """The tensor of open rank whose `shape` this is."""
+    facts = getattr(given.value, "facts", None)
+    return facts.tensor if isinstance(facts, Axes) else None
+
+
 def listed(given: Given) -> list[Given]:
     """The items of a sequence of numbers, or the number that stands alone."""
     if given.is_sequence:
@@ -85,6 +91,14 @@ def located(use: Use, tensor: Shape, *axes: int, extra: int = 0) -> tuple[list[S
     if tensor.lead is not None:
         use.sizes(tensor, least=max(max(axis + 1, -axis) for axis in axes) - extra)
     return [*tensor.sizes], [use.axis(tensor, axis, extra) for axis in axes]
+
+
+def of_rank(use: Use, tensor: Shape, rank: int) -> Shape:
+    """For a call that tells the rank. It holds for the result, even where nothing may be learnt."""
+    try:
+        return tensor.like(use.sizes(tensor, rank))
+    except UnknownError:
+        return tensor.like([*(unknown() for _ in range(rank)), *tensor.sizes][len(tensor.sizes) :])
 
 
 def remade(tensor: Shape, sizes: Iterable[Size]) -> Shape:
@@ -139,7 +153,11 @@ def stretch(use: Use, tensor: Shape, target: Shape) -> None:
                 use.refuse(f"{template}: {{}} is not {{}}", tensor, target, *parts)
 
 
+def named_tuple(**fields: Shape) -> Result:
+    kind = TupleType((TENSOR,) * len(fields), named_result([*fields]))
+    return Items("tuple", [*map(as_value, fields.values())], named=kind)
+
+
 def with_indices(values: Shape) -> Result:
-    """The named tuple that `max`, `sort` and their kin give."""
-    both = [as_value(values), as_value(values.cast("int64"))]
-    return Items("tuple", both, named=_VALUES_AND_INDICES)
+    """As `max`, `sort` and their kin give them."""
+    return named_tuple(values=values, indices=values.cast("int64"))

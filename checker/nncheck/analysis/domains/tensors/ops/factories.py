@@ -8,6 +8,7 @@ from nncheck.analysis.domains.tensors.ops.common import (
     first,
     is_scalar,
     listed,
+    measured,
     not_negative,
     one_tensor,
     or_unknown,
@@ -26,17 +27,16 @@ _DEEPEST = 8
 
 
 def _sized(use: Use, sizes: Given, dtype: DType) -> Shape:
+    if like := measured(sizes):
+        return Shape(like.sizes, chosen(use, dtype), like.lead)
     made = or_unknown(lambda: Shape(not_negative(use, [*map(size_or_unknown, listed(sizes))])))
     made.dtype = chosen(use, dtype)
     return made
 
 
 def _sequence(use: Use, position: int, dtype: DType) -> Shape:
-    """With sizes that may be given one by one. The whole `shape` of a tensor leaves a rank open."""
+    """With sizes that may be given one by one."""
     sizes = use.rest(position, "size") if use.given.exact else use(None, "")
-    like = getattr(getattr(sizes.value, "facts", None), "tensor", None)
-    if sizes.is_sequence and like is not None:
-        return Shape(like.sizes, chosen(use, dtype), like.lead)
     return _sized(use, sizes, dtype)
 
 

@@ -17,6 +17,7 @@ from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.sizes import Size, is_known, terms_of, unknown
 from nncheck.analysis.domains.tensors.table import methods
 from nncheck.analysis.domains.tensors.use import Given, Received, UnknownError, Use
+from nncheck.source import tree
 from nncheck.analysis.python.running import ELLIPSIS, SLICE
 from nncheck.analysis.python.values import Partial, Value
 
@@ -113,6 +114,8 @@ def check_within(use: Use, tensor: Shape, size: Size, index: Value) -> None:
 
 
 def _selected(use: Use, tensor: Shape, values: list[Value]) -> Shape:
+    if not isinstance(use.site.node, tree.Subscript):  # a call by name has other arguments
+        raise UnknownError
     indices = [_index(use, Given(use, value)) for value in values]
     width, rests = sum(i.width for i in indices), sum(i.kind == "rest" for i in indices)
     if rests > 1:

@@ -7,6 +7,7 @@ from nncheck.analysis.domains.tensors.ops.common import (
     first,
     integers,
     located,
+    of_rank,
     one_tensor,
     remade,
     same,
@@ -20,8 +21,8 @@ from nncheck.analysis.domains.tensors.use import UnknownError, Use
 @operations("permute")
 @one_tensor
 def _permute(use: Use) -> Result:
-    tensor, axes = first(use), integers(use.rest(1, "dims"))
-    sizes = use.sizes(tensor, len(axes))
+    axes = integers(use.rest(1, "dims"))
+    sizes = (tensor := of_rank(use, first(use), len(axes))).sizes
     distinct(use, order := [use.axis(tensor, axis) for axis in axes])
     return tensor.like(sizes[at] for at in order)
 

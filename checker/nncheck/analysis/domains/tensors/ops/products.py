@@ -5,6 +5,7 @@ from nncheck.analysis.domains.tensors.ops import promotion
 from nncheck.analysis.domains.tensors.ops.common import (
     first,
     integers,
+    of_rank,
     one_tensor,
     remade,
     stretch,
@@ -71,15 +72,8 @@ def _matmul(use: Use) -> Result:
     return _product(use, first(use), use(1, "other").tensor)
 
 
-def _of_rank(use: Use, tensor: Shape, rank: int) -> Shape:
-    try:
-        return tensor.like(use.sizes(tensor, rank))
-    except UnknownError:
-        return tensor.like([*(unknown() for _ in range(rank)), *tensor.sizes][-rank:])
-
-
 def _strict(use: Use, name: str, left: Shape, right: Shape) -> Shape:
-    left, right = _of_rank(use, left, _RANKS[name][0]), _of_rank(use, right, _RANKS[name][1])
+    left, right = of_rank(use, left, _RANKS[name][0]), of_rank(use, right, _RANKS[name][1])
     if name == "bmm":
         batch = _agree(use, left, left.sizes[0], right, right.sizes[0])
         left, right = (each.like((batch, *each.sizes[1:])) for each in (left, right))
@@ -106,7 +100,7 @@ def _add_product(use: Use) -> Result:
 @operations("outer ger")
 @one_tensor
 def _outer(use: Use) -> Result:
-    left, right = (_of_rank(use, each, 1) for each in (first(use), use(1, "vec2").tensor))
+    left, right = (of_rank(use, each, 1) for each in (first(use), use(1, "vec2").tensor))
     return Shape(left.sizes + right.sizes, promotion.promoted([left, right]))
 
 

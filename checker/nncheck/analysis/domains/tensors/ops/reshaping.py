@@ -11,6 +11,7 @@ from nncheck.analysis.domains.tensors.ops.common import (
     integers,
     listed,
     located,
+    measured,
     not_negative,
     one_tensor,
     remade,
@@ -85,7 +86,7 @@ def _reshape(use: Use) -> Result:
     tensor, sizes = first(use), use.rest(1, "shape" if use.name == "reshape" else "size")
     if "dtype" in use.given.named:
         raise UnknownError
-    if sizes.is_sequence and (like := getattr(getattr(sizes.value, "facts", 0), "tensor", None)):
+    if like := measured(sizes):
         return _as_other(use, tensor, like)
     return _reshaped(use, tensor, requested(sizes))
 

@@ -1,0 +1,58 @@
+"""The rules for torch's functions, methods and operators agree with torch on generated cases."""
+
+import os
+import re
+
+import pytest
+from drawing import Draw
+from operation_cases import CALLS, EXPRESSIONS, PARTLY_KNOWN
+from torch_oracle import judge
+
+from nncheck.analysis.domains.tensors import ops
+from nncheck.analysis.domains.tensors.table import FUNCTIONS, PROPERTIES
+
+SEEDS = range(int(os.environ.get("SEEDS", "1")))
+NAMES = sorted(
+    name
+    for name, rule in (FUNCTIONS | PROPERTIES).items()
+    if rule.__module__.rpartition(".")[0] == ops.__name__ and name.startswith("torch.")
+)
+NEEDS_A_GPU = {"cuda", "pin_memory"}
+NOT_LOOKED_FOR = re.compile("XXXX")
+"""What torch refuses that has nothing to do with sizes."""
+
+
+def templates():
+    for names, listed in CALLS.items():
+        for whole in NAMES:
+            owner, _, name = whole.rpartition(".")
+            for arguments in listed if name in names.split() and whole in FUNCTIONS else ():
+                if owner == "torch.Tensor":
+                    yield re.sub(r"(\{.*?\}|.*?\))(?:, )?(.*)", rf"\1.{name}(\2)", arguments)
+                else:
+                    yield f"{whole}({arguments})"
+    yield from EXPRESSIONS * 3
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_sizes_dtypes_and_refusals_are_those_of_torch(seed, tmp_path):
+    verdicts = judge(map(Draw(seed).fill, templates()), tmp_path)
+    assert verdicts.wrong == []
+    assert verdicts.unknown == []
+    assert [text for text in verdicts.missed if not NOT_LOOKED_FOR.search(text)] == []
+    assert verdicts.accepted > 3 * verdicts.refused > 300
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_size_that_depends_on_the_elements_is_left_unknown(seed, tmp_path):
+    verdicts = judge(map(Draw(seed).fill, PARTLY_KNOWN * 4), tmp_path)
+    assert verdicts.wrong == verdicts.missed == []
+    assert len(verdicts.unknown) == verdicts.accepted > 0
+
+
+def test_every_rule_has_a_case():
+    text = " ".join([*templates(), *PARTLY_KNOWN])
+    called = set(re.findall(r"torch(?:\.\w+)+", text))
+    called |= {f"torch.Tensor.{name}" for name in re.findall(r"[})\]]\.(\w+)", text)}
+    untested = {name.rpartition(".")[2] for name in NAMES if name not in called}
+    assert {name for name in untested if not name.startswith("__")} == NEEDS_A_GPU
