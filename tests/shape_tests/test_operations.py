@@ -18,7 +18,10 @@ NAMES = sorted(
     if rule.__module__.rpartition(".")[0] == ops.__name__ and name.startswith("torch.")
 )
 NEEDS_A_GPU = {"cuda", "pin_memory"}
-NOT_LOOKED_FOR = re.compile("XXXX")
+NOT_LOOKED_FOR = re.compile(
+    r"not implemented for|bool tensor|Boolean inputs|support bool|number of data points"
+    r"|tensor has no dimensions|no larger than self \[\]"
+)
 """What torch refuses that has nothing to do with sizes."""
 
 

@@ -39,7 +39,7 @@ def judge(expressions, folder):
     head += "".join(f"        self.p{n} = nn.Identity()\n" for n in range(len(expressions)))
     head += "    def forward(self):\n"
     parts = (text.rpartition("; ") for text in expressions)
-    body = "".join(f"        {a}{b}self.p{n}({last})\n" for n, (a, b, last) in enumerate(parts))
+    body = "".join(f"        {a}{b}self.p{n}(({last}))\n" for n, (a, b, last) in enumerate(parts))
     (path := folder / "model.py").write_text(head + body)
     found = nncheck.shapes(path)
     told = {layer.name: layer.outputs for layer in found.layers}

@@ -182,9 +182,9 @@ def _in_place(use: Use) -> Result:
     for other in others:
         if other.is_tensor:
             stretch(use, other.tensor, tensor)
-    if is_floating(tensor.dtype) is False and use.name not in ("copy_", "div_"):
+    if is_floating(tensor.dtype) is False and use.name != "copy_" and not use.given.named:
         made = combined(use, [use(0, "input"), *others]).dtype
-        if use.name == "__itruediv__" or is_floating(made):
+        if use.name in ("__itruediv__", "div_") or is_floating(made):
             template = "{it} cannot store floating-point numbers in a tensor of {}"
             hint = "make a new tensor, as in `x = x / 2`, or convert this one with `.float()`"
             use.refuse(template, tensor.dtype, kind="dtype", hint=hint)
