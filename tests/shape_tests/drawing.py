@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from string import Formatter
 
 DTYPES = ["bool", "uint8", "int8", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
@@ -165,3 +166,20 @@ class Draw(Formatter):
 
     def _listed(self, items):
         return ", ".join(map(str, items))
+
+
+def blurred(text, seed):
+    """The same case, with some of its tensors and numbers out of the analysis' sight."""
+    draw = random.Random(seed)
+
+    def hide_tensor(found):
+        hidden = f"eval({found[0]!r})"
+        last = ", ".join(found[1].split(", ")[-draw.randint(1, 2) :])
+        with_last_axes = f"({hidden} * torch.ones({last}, dtype=torch.bool))"
+        return draw.choice([found[0], found[0], hidden, with_last_axes])
+
+    def hide_number(found):
+        return f"eval({found[1]!r})" if found[1] and draw.random() < 0.12 else found[0]
+
+    text = re.sub(r"torch\.(?:ones|zeros)\((\d(?:, \d)*)(?:, dtype=[\w.]+)?\)", hide_tensor, text)
+    return re.sub(r"'.*?'|(?<![\w.])(-?\d+)(?![\w.])", hide_number, text)

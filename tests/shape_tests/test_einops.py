@@ -6,13 +6,12 @@ import random
 import re
 
 import pytest
-from drawing import tensor
-from torch_oracle import judge
+from tests.shape_tests.drawing import tensor
+from tests.shape_tests.torch_oracle import judge
 
 import nncheck
 
 SEEDS = range(int(os.environ.get("SEEDS", "1")))
-NOT_LOOKED_FOR = re.compile("XXXX")
 
 
 def _grouped(draw, names):

@@ -4,9 +4,9 @@ import os
 import re
 
 import pytest
-from drawing import Draw
-from operation_cases import CALLS, EXPRESSIONS, PARTLY_KNOWN
-from torch_oracle import judge
+from tests.shape_tests.drawing import Draw, blurred
+from tests.shape_tests.operation_cases import CALLS, EXPRESSIONS, PARTLY_KNOWN
+from tests.shape_tests.torch_oracle import judge
 
 from nncheck.analysis.domains.tensors import ops
 from nncheck.analysis.domains.tensors.table import FUNCTIONS, PROPERTIES
@@ -20,7 +20,7 @@ NAMES = sorted(
 NEEDS_A_GPU = {"cuda", "pin_memory"}
 NOT_LOOKED_FOR = re.compile(
     r"not implemented for|bool tensor|Boolean inputs|support bool|number of data points"
-    r"|tensor has no dimensions|no larger than self \[\]"
+    r"|tensor has no dimensions|no larger than self \[\]|output type Bool"
 )
 """What torch refuses that has nothing to do with sizes."""
 
@@ -44,6 +44,14 @@ def test_sizes_dtypes_and_refusals_are_those_of_torch(seed, tmp_path):
     assert verdicts.unknown == []
     assert [text for text in verdicts.missed if not NOT_LOOKED_FOR.search(text)] == []
     assert verdicts.accepted > 3 * verdicts.refused > 300
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_nothing_is_wrong_where_some_arguments_are_not_known(seed, tmp_path):
+    filled = map(Draw(-1 - seed).fill, templates())
+    verdicts = judge((blurred(text, f"{seed} {text}") for text in filled), tmp_path)
+    assert verdicts.wrong == []
+    assert 0 < len(verdicts.unknown) < verdicts.accepted
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -5,7 +5,7 @@ import random
 
 import pytest
 import torch
-from torch_oracle import HEADER
+from tests.shape_tests.torch_oracle import HEADER
 
 import nncheck
 

@@ -206,7 +206,7 @@ def _legacy(use: Use, position: int, dtype: DType) -> Shape:
         return _sized(use, Given(use, Items("tuple", given or [0])), dtype)
     data = Given(use, given[0])
     if data.is_number:
-        return Shape([size_or_unknown(data)], dtype)
+        return Shape(not_negative(use, [size_or_unknown(data)]), dtype)
     is_data = data.is_tensor or getattr(data.value, "kind", "") == "list"
     return _from_data(use, data).cast(dtype) if is_data else Shape.unknown(dtype)
 

@@ -98,6 +98,8 @@ def _take_along(use: Use) -> Result:
     tensor, index = first(use), promotion.need_index(use, use(1, "indices").tensor)
     if (axis := dim(use, 2, None)).value is None:
         return tensor.like([unknown() if index.lead else product_of(index.sizes)])
+    if tensor.lead is None:
+        index = of_rank(use, index, len(tensor.sizes))
     count = use.size(index, axis.integer) if index.lead or index.sizes else 1
     return use.broadcast(replaced(use, tensor, axis.integer, lambda _: [count]), index)
 

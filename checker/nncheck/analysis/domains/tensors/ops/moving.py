@@ -55,7 +55,8 @@ def _transpose_matrices(use: Use) -> Result:
 @properties("H")
 @one_tensor
 def _transpose_matrix(use: Use) -> Result:
-    return (tensor := first(use)).like(use.sizes(tensor, 2, 1, 0, usual=2)[::-1])
+    ranks = (2, 1, 0) if use.name == "t" else (2, 0)
+    return (tensor := first(use)).like(use.sizes(tensor, *ranks, usual=len(ranks) - 1)[::-1])
 
 
 @properties("T")
