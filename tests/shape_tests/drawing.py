@@ -157,7 +157,9 @@ class Draw(Formatter):
             step = self.random.choice(["", "", "", ":2", ":3", ":-1" if self._rarely() else ""])
             listed = f"[{self._listed([0] * self.random.choice([1, 2, 2]))}]"
             plain = [f"{bound()}:{bound()}{step}", ":", "None", self.random.randint(-2, 1)]
-            return self.random.choice([*plain, *plain, listed, self.index(self.random.randrange(3))])
+            return self.random.choice(
+                [*plain, *plain, listed, self.index(self.random.randrange(3))]
+            )
 
         indices = [one() for _ in range(self.random.randint(1, len(self.own) + 1))]
         if self.flag():

@@ -172,11 +172,14 @@ CALLS = {
 """The arguments for some names. Each is called in all the places where it has a rule."""
 
 EXPRESSIONS = [
-    *(f"{{any}} {op} {{thin_any}}" for op in "+ - * / // % ** == != < <= > >=".split()),
-    *(f"{{number}} {op} {{any}}" for op in "+ * / ** <".split()),
-    *(f"{{whole}} {op} {{thin_whole}}" for op in "& | ^ << >>".split()),
-    *(f"x = {{x}}; x {op}= {{thin}}; x" for op in "+ - * / // % **".split()),
-    *(f"x = {{whole}}; x {op}= {{thin_whole}}; x" for op in "& | ^ /".split()),
+    *(
+        f"{{any}} {op} {{thin_any}}"
+        for op in ["+", "-", "*", "/", "//", "%", "**", "==", "!=", "<", "<=", ">", ">="]
+    ),
+    *(f"{{number}} {op} {{any}}" for op in ["+", "*", "/", "**", "<"]),
+    *(f"{{whole}} {op} {{thin_whole}}" for op in ["&", "|", "^", "<<", ">>"]),
+    *(f"x = {{x}}; x {op}= {{thin}}; x" for op in ["+", "-", "*", "/", "//", "%", "**"]),
+    *(f"x = {{whole}}; x {op}= {{thin_whole}}; x" for op in ["&", "|", "^", "/"]),
     *(f"{{x}}.{name}" for name in ("T", "H", "mT", "mH", "data", "real")),
     *(f"torch.ones({{x}}.{name})" for name in ("ndim", "dim()", "ndimension()", "numel()")),
     *(f"torch.ones({{x}}.{name})" for name in ("nelement()", "size()", "size({axis})", "shape")),

@@ -3,13 +3,12 @@
 import math
 import os
 import random
-import re
 
 import pytest
-from tests.shape_tests.drawing import tensor
-from tests.shape_tests.torch_oracle import judge
 
 import nncheck
+from tests.shape_tests.drawing import tensor
+from tests.shape_tests.torch_oracle import judge
 
 SEEDS = range(int(os.environ.get("SEEDS", "1")))
 
@@ -39,15 +38,21 @@ def _pattern_case(draw):
     if kind == "reduce" or rarely():
         kept.pop()
     if kind == "repeat" or rarely():
-        kept.insert(draw.randint(0, len(kept)), draw.choice(["new", "2"] if kind == "repeat" else ["new"]))
+        kept.insert(
+            draw.randint(0, len(kept)), draw.choice(["new", "2"] if kind == "repeat" else ["new"])
+        )
     right = _grouped(draw, kept)
     if "..." in kept and draw.random() < 0.3:
         right = [["...", "1"] if group == ["..."] else group for group in right]
     shape = [2] * rarely()
     for group in left:
         is_rest = group == ["..."]
-        shape += [3] * draw.randint(0, 2) if is_rest else [math.prod(map(sizes.get, group)) + rarely()]
-    told = [name for group in left for name in group[draw.random() < 0.7 :]] + ["new"] * ("new" in kept)
+        shape += (
+            [3] * draw.randint(0, 2) if is_rest else [math.prod(map(sizes.get, group)) + rarely()]
+        )
+    told = [name for group in left for name in group[draw.random() < 0.7 :]] + ["new"] * (
+        "new" in kept
+    )
     given = [repr(f"{_written(left)} -> {_written(right)}")]
     given += [repr(draw.choice(["mean", "sum", "max"]))] * (kind == "reduce")
     given += [f"{name}={sizes[name]}" for name in told if name.isalpha() and not rarely()]

@@ -4,12 +4,12 @@ import os
 import re
 
 import pytest
-from tests.shape_tests.drawing import Draw, blurred
-from tests.shape_tests.operation_cases import CALLS, EXPRESSIONS, PARTLY_KNOWN
-from tests.shape_tests.torch_oracle import judge
 
 from nncheck.analysis.domains.tensors import ops
 from nncheck.analysis.domains.tensors.table import FUNCTIONS, PROPERTIES
+from tests.shape_tests.drawing import Draw, blurred
+from tests.shape_tests.operation_cases import CALLS, EXPRESSIONS, PARTLY_KNOWN
+from tests.shape_tests.torch_oracle import judge
 
 SEEDS = range(int(os.environ.get("SEEDS", "1")))
 NAMES = sorted(

@@ -5,9 +5,9 @@ import random
 
 import pytest
 import torch
-from tests.shape_tests.torch_oracle import HEADER
 
 import nncheck
+from tests.shape_tests.torch_oracle import HEADER
 
 SEEDS = range(int(os.environ.get("SEEDS", "1")))
 POINTS = [(2, 12, 8), (5, 24, 20), (7, 36, 12)]
@@ -56,7 +56,9 @@ einops.pack([x, x[:, 0]], "b * h")[0]
 def printed(expressions, folder):
     """The sizes of each, for an input `x` of sizes `n, c, h`."""
     text = f"{HEADER}class Model(nn.Module):\n    def __init__(self):\n        super().__init__()\n"
-    text += "        self.probe = nn.Identity()\n    def forward(self, x):\n        n, c, h = x.shape\n"
+    text += (
+        "        self.probe = nn.Identity()\n    def forward(self, x):\n        n, c, h = x.shape\n"
+    )
     (path := folder / "model.py").write_text(
         text + "".join(f"        self.probe({each})\n" for each in expressions)
     )

@@ -280,6 +280,8 @@ def spelled(size: Size) -> str:
         return str(size) if isinstance(size, int) else "?"
     terms = [(not p, f < 0, " ".join(_words(p, max(f, -f)))) for p, f in size.terms.items()]
     terms.sort(key=lambda term: (term[1], term[0], term[2]))
+    if terms[0][1] and (" // " in terms[0][2] or " % " in terms[0][2]):
+        return f"-({spelled(-size)})"  # a minus sign binds more tightly than a division
     text = " ".join(f"{'-' if is_negative else '+'} {term}" for _, is_negative, term in terms)
     return text[2:] if text[0] == "+" else f"-{text[2:]}"
 

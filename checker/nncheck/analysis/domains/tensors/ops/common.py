@@ -13,7 +13,6 @@ from nncheck.facts.operators import named_result
 from nncheck.types import ANY, FLOAT, INT, TENSOR, TupleType
 
 
-
 def one_tensor(rule: Rule) -> Rule:
     """For a rule whose result is a tensor, however little is known."""
 

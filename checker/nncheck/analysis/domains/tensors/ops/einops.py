@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from nncheck.analysis.domains.tensors.opens import Result
-from nncheck.analysis.domains.tensors.ops import promotion
 from nncheck.analysis.domains.tensors.ops.common import measured, one_tensor, size_or_unknown
 from nncheck.analysis.domains.tensors.ops.einsum import REST, around_rest, with_rest
 from nncheck.analysis.domains.tensors.ops.joining import concatenated, stacked
@@ -96,7 +95,9 @@ def _applied(use: Use, reduction: Given, data: Given, pattern: str, given: Argum
 
 def _axes(use: Use) -> Arguments:
     own = ("tensor", "pattern", *["reduction"] * (use.name.lower() == "reduce"))
-    return Arguments([], {k: v for k, v in use.given.named.items() if k not in own}, use.given.exact)
+    return Arguments(
+        [], {k: v for k, v in use.given.named.items() if k not in own}, use.given.exact
+    )
 
 
 def _reduction(use: Use, position: int) -> Given:

@@ -9,7 +9,6 @@ from nncheck.analysis.domains.tensors.ops.common import (
     not_negative,
     of_rank,
     one_tensor,
-    remade,
     replaced,
     same,
     size_or_unknown,

@@ -1,5 +1,6 @@
 """Reading and writing with square brackets."""
 
+from math import prod
 from typing import NamedTuple
 
 from nncheck.analysis.domains.tensors import solving
@@ -14,12 +15,12 @@ from nncheck.analysis.domains.tensors.ops.common import (
     stretch,
 )
 from nncheck.analysis.domains.tensors.shapes import Shape
-from nncheck.analysis.domains.tensors.sizes import Size, is_known, terms_of, unknown
+from nncheck.analysis.domains.tensors.sizes import Atom, Size, Symbol, unknown
 from nncheck.analysis.domains.tensors.table import methods
 from nncheck.analysis.domains.tensors.use import Given, Received, UnknownError, Use
-from nncheck.source import tree
 from nncheck.analysis.python.running import ELLIPSIS, SLICE
 from nncheck.analysis.python.values import Partial, Value
+from nncheck.source import tree
 
 _ENDLESS = 2**24
 """A bound from here on is written to mean the end."""
@@ -29,8 +30,21 @@ def _sign(size: Size) -> int:
     """That of an expression whose symbols are large. 0 if that does not tell."""
     if isinstance(size, int):
         return -1 if size < 0 else 1
-    signs = {factor > 0 for product, factor in terms_of(size).items() if product}
-    return 0 if len(signs) != 1 or not is_known(size) else 1 if True in signs else -1
+    signs = {
+        prod(
+            (_sign_of(atom) ** abs(power) for atom, power in product), start=1 if factor > 0 else -1
+        )
+        for product, factor in size.terms.items()
+        if product
+    }
+    return signs.pop() if len(signs) == 1 else 0
+
+
+def _sign_of(atom: Atom) -> int:
+    if isinstance(atom, Symbol):
+        return int(atom.source != "unknown")
+    signs = [*map(_sign, atom.operands)]
+    return prod(signs) if atom.op == "//" else int(set(signs) == {1})
 
 
 def _position(size: Size, bound: Size) -> Size | None:
@@ -64,11 +78,9 @@ def _slice(use: Use, size: Size, bounds: list[Value]) -> Size:
     bounds = [None, *bounds, None] if len(bounds) == 1 else [*bounds, None][:3]
     start, stop, step = (None if b is None else size_or_unknown(Given(use, b)) for b in bounds)
     if isinstance(step, int) and step < 1:
-        use.refuse("{it} has the step {}, but torch takes only positive ones", step, hint=_FLIP)
+        hint = "to reverse an axis, use `flip`"
+        use.refuse("{it} has the step {}, but torch takes only positive ones", step, hint=hint)
     return sliced(size, start, stop, 1 if step is None else step)
-
-
-_FLIP = "to reverse an axis, use `flip`"
 
 
 class _Index(NamedTuple):

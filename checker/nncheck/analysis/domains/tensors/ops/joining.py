@@ -13,7 +13,7 @@ from nncheck.analysis.domains.tensors.ops.common import (
 )
 from nncheck.analysis.domains.tensors.ops.reshaping import with_axis, with_rank
 from nncheck.analysis.domains.tensors.shapes import Shape
-from nncheck.analysis.domains.tensors.sizes import Size, unknown
+from nncheck.analysis.domains.tensors.sizes import Size, is_known, unknown
 from nncheck.analysis.domains.tensors.table import functions
 from nncheck.analysis.domains.tensors.use import Given, Received, UnknownError, Use
 from nncheck.analysis.python.values import Items
@@ -67,6 +67,10 @@ def _aligned(use: Use, tensors: list[Shape], axis: int | None) -> Shape:
 def concatenated(use: Use, tensors: list[Shape], axis: int) -> Shape:
     """A tensor of sizes (0,) goes with any other."""
     full = [each for each in tensors if each.lead or each.sizes != (0,)]
+    lengths = [each.sizes[0] for each in full if len(each.sizes) == 1 and each.lead is None]
+    may_be_empty = not all(map(is_known, lengths)) and len(lengths) < len(full)
+    if may_be_empty or any(each.sizes == (0,) for each in full):
+        raise UnknownError
     made = _aligned(use, full, axis) if full else Shape([0])
     return made.cast(promotion.widest(each.dtype for each in tensors))
 

@@ -9,7 +9,6 @@ from nncheck.analysis.domains.tensors.ops.common import (
     named_tuple,
     one_tensor,
     remade,
-    size_or_unknown,
 )
 from nncheck.analysis.domains.tensors.ops.products import batched
 from nncheck.analysis.domains.tensors.shapes import Shape
@@ -138,4 +137,6 @@ def _decompose(use: Use) -> Result:
             raise UnknownError
         return named_tuple(Q=tensor.ending(2, [rows, inner]), R=tensor.ending(2, [inner, columns]))
     left, right = (rows, columns) if use(1, "full_matrices", True).flag else (least, least)
-    return named_tuple(U=tensor.ending(2, [rows, left]), S=values, Vh=tensor.ending(2, [right, columns]))
+    return named_tuple(
+        U=tensor.ending(2, [rows, left]), S=values, Vh=tensor.ending(2, [right, columns])
+    )

@@ -11,7 +11,7 @@ from nncheck.analysis.domains.tensors.ops.common import (
     stretch,
 )
 from nncheck.analysis.domains.tensors.shapes import Shape
-from nncheck.analysis.domains.tensors.sizes import Size, unknown
+from nncheck.analysis.domains.tensors.sizes import Size
 from nncheck.analysis.domains.tensors.table import functions, methods, operations
 from nncheck.analysis.domains.tensors.use import Received, RefusedError, UnknownError, Use
 

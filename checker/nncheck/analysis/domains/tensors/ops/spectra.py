@@ -25,7 +25,7 @@ _KINDS = ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft")
 def _transform(use: Use) -> Result:
     tensor, kind, end = first(use), use.name.rstrip("2n"), use.name[-1]
     given, axes = use(1, "n" if end == "t" else "s", None), dim(use, 2, None)
-    lengths = None if given.value is None else [*map(size_or_unknown, listed(given))]
+    lengths = [] if given.value is None else [*map(size_or_unknown, listed(given))]
     if axes.value is not None:
         wanted = integers(axes)
     else:

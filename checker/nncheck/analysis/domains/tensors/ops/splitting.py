@@ -52,7 +52,8 @@ def _by_length(size: Size, length: Size) -> Sequence[Size] | None:
     if isinstance(size, int) and isinstance(length, int):
         count, rest = divmod(size, length)
     else:
-        count, rest = quotient(size, length), 0
+        even = (number for number in range(2, 9) if size // number == length)
+        count, rest = next(even, quotient(size, length)), 0
     is_few = isinstance(count, int) and 0 <= count <= _MOST_PIECES
     return [length] * count + [rest] * (rest > 0) if is_few and isinstance(count, int) else None
 
