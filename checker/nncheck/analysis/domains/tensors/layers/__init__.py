@@ -3,13 +3,17 @@
 from nncheck.analysis.domains.tensors.layers import (  # noqa: F401
     activations,
     attention,
+    classifying,
     convolutions,
+    distances,
     embeddings,
     linear,
+    losses,
     norms,
     padding,
     pools,
     rearranging,
     recurrent,
     resampling,
+    transformers,
 )

@@ -79,7 +79,10 @@ def _layer(use: Use) -> Result:
     heads = Heads(
         use.own("num_heads").size, (width, keys, values), is_set(use, use.own("batch_first"))
     )
-    masks = use(3, "key_padding_mask", None), use(5, "attn_mask", None)
+    masks = (
+        use(3, "key_padding_mask", None),
+        checked(use(5, "attn_mask", None), use(7, "is_causal", None)),
+    )
     flags = use(4, "need_weights", True), use(6, "average_attn_weights", True)
     return _both(use, heads, masks, flags, _added(use.own("bias_k"), use.own("add_zero_attn")))
 
@@ -93,11 +96,20 @@ def _function(use: Use) -> Result:
     share(use, width, "embed_dim", heads.number, "num_heads")
     if use(21, "static_k", None).value is not None:
         raise UnknownError
-    masks = use(14, "key_padding_mask", None), use(16, "attn_mask", None)
+    masks = (
+        use(14, "key_padding_mask", None),
+        checked(use(16, "attn_mask", None), use(24, "is_causal", None)),
+    )
     flags = use(15, "need_weights", True), use(23, "average_attn_weights", True)
     added = _added(use(7, "bias_k"), use(9, "add_zero_attn"))
     result, weights = _both(use, heads, masks, flags, added)
     return result.ending(1, [use.sizes(use(11, "out_proj_weight").tensor, 2)[0]]), weights
+
+
+def checked(mask: Given, *is_causal: Given) -> Given:
+    """torch may not look at a mask that it is told is causal."""
+    is_read = all(truth(flag.value) is False for flag in is_causal)
+    return mask if is_read else Given(mask.use, None)
 
 
 def _added(bias: Given, zeros: Given) -> Size:

@@ -4,10 +4,18 @@ from collections.abc import Callable
 from functools import cache
 from typing import TypeAlias
 
-from nncheck.analysis.domains.tensors.opens import Result
-from nncheck.analysis.domains.tensors.table import FUNCTIONS, constructors, functions, layers
+from nncheck.analysis.domains.tensors.opens import Result, as_value
+from nncheck.analysis.domains.tensors.shapes import Shape
+from nncheck.analysis.domains.tensors.table import (
+    FUNCTIONS,
+    LAYERS,
+    constructors,
+    functions,
+    layers,
+)
 from nncheck.analysis.domains.tensors.use import Given, UnknownError, Use
-from nncheck.analysis.python.values import Arguments, Value
+from nncheck.analysis.names.scopes import External
+from nncheck.analysis.python.values import Arguments, Object, Value
 from nncheck.types import ANY
 
 Read: TypeAlias = Callable[[str], Given]
@@ -75,3 +83,13 @@ def as_function(use: Use, name: str, *values: Value) -> Result:
     if (rule := FUNCTIONS.get(name)) is None:
         raise UnknownError
     return rule(Use(use.host, use.name, Arguments([*values]), use.site, use.layer))
+
+
+def as_layer(use: Use, layer: Value, tensor: Shape) -> Result:
+    """For a layer that ends with another one, which it was given."""
+    if not (isinstance(layer, Object) and isinstance(layer.cls, External)):
+        raise UnknownError
+    if (rule := LAYERS.get(layer.cls.name)) is None:
+        raise UnknownError
+    name = layer.cls.name.rpartition(".")[2]
+    return rule(Use(use.host, name, Arguments([as_value(tensor)]), use.site, layer))
