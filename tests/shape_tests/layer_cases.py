@@ -120,7 +120,7 @@ def pool(d):
     layer, function, *settings = d.pick(
         ("MaxPool", "max_pool", kernel, *window, *padding, *dilation, *indices),
         ("AvgPool", "avg_pool", kernel, *window, *padding),
-        ("LPPool", "lp_pool", 2, kernel, *window),
+        ("LPPool", "lp_pool", 2, kernel if count > 1 else d.size(), *window),
     )
     return d.either(f"{layer}{count}d", f"{function}{count}d", x, *settings)
 
@@ -161,7 +161,7 @@ def norm(d):
         f"{call(f'nn.Lazy{kind}Norm{count}d', *flags)}({x})",
         f"nn.SyncBatchNorm({channels})({x})",
         f"{call('nn.GroupNorm', groups, channels, *d.keywords(affine=False, bias=False))}({x})",
-        f"{call(d.word('nn.LayerNorm nn.RMSNorm'), last, *d.keywords(elementwise_affine=False))}({x})",
+        call(call(d.word("nn.LayerNorm nn.RMSNorm"), last, *d.keywords(elementwise_affine=False)), x),
         call("F.batch_norm", x, None, None, *held, True),
         call("F.instance_norm", x, None, None, *held),
         call("F.group_norm", x, groups, *held),
@@ -225,7 +225,7 @@ def rearranging(d):
     )
     blocks = d.tensor(*batch, 8, d.pick(9, 9, 4))
     return d.pick(
-        f"{call('nn.Flatten', *d.keywords(start_dim=d.randint(-3, 3), end_dim=d.randint(-2, 3)))}({x})",
+        call(call("nn.Flatten", *d.keywords(start_dim=d.randint(-3, 3), end_dim=d.randint(-2, 3))), x),
         f"nn.Unflatten({d.pick(-1, 2, 4)}, {d.pick((2, 3), (-1, 2), (2, 2))})({x})",
         d.either("PixelShuffle", "pixel_shuffle", x, factor),
         d.either("PixelUnshuffle", "pixel_unshuffle", x, factor),
@@ -241,7 +241,9 @@ def padding(d):
     x = d.tensor(*d.batch(), 2, *d.sizes(count))
     sides = tuple(d.rarely(d.randint(0, 3), -1) for _ in range(2 * count + d.rarely(0, 1)))
     kind = d.word("Constant Zero Reflection Replication Circular")
-    layer = call(f"nn.{kind}Pad{count}d", d.pick(sides, d.randint(0, 3)), *[1.0] * (kind == "Constant"))
+    layer = call(
+        f"nn.{kind}Pad{count}d", d.pick(sides, d.randint(0, 3)), *[1.0] * (kind == "Constant")
+    )
     mode = d.rarely(d.word("constant reflect replicate circular"), "zeros")
     return d.pick(f"{layer}({x})", call("F.pad", x, sides, *d.keywords(mode=mode)))
 
@@ -250,7 +252,9 @@ def padding(d):
 def resampling(d):
     count, batch = d.randint(1, 3), d.size()
     x = d.tensor(batch, 2, *d.sizes(count, 1, 10))
-    smooth = d.rarely(("linear", d.word("bilinear bicubic"), "trilinear")[count - 1], "bilinear", "cubic")
+    smooth = d.rarely(
+        ("linear", d.word("bilinear bicubic"), "trilinear")[count - 1], "bilinear", "cubic"
+    )
     mode = d.pick("nearest", "nearest-exact", "area", smooth, smooth)
     factors = tuple(d.pick(2, 0.5, 1.5, 0.7, 1 / 3) for _ in range(d.rarely(count, 4)))
     asked = d.pick(f"size={d.per_axis(count, 1, 6)}", f"scale_factor={d.pick(factors, factors[0])}")
@@ -280,13 +284,20 @@ def attention(d):
     if d.flag():
         lead = [*batch, *d.batch()]
         shared = d.pick(lead, lead[1:], [1] * len(lead))
-        tensors = d.tensor(*lead, queries, width), d.tensor(*shared, keys, width), d.tensor(*shared, keys, 3)
+        tensors = (
+            d.tensor(*lead, queries, width),
+            d.tensor(*shared, keys, width),
+            d.tensor(*shared, keys, 3),
+        )
         return call("F.scaled_dot_product_attention", *tensors, d.pick(None, mask))
     widths = d.pick((width, width), (3, 5))
     built = d.keywords(bias=False, add_bias_kv=True, add_zero_attn=True)
     built += [f"kdim={widths[0]}, vdim={widths[1]}"] * (widths[0] != width or widths[1] != width)
     layer = call("nn.MultiheadAttention", width, heads, f"batch_first={first}", *built)
-    tensors = [_sequence(d, batch, *each, first) for each in ((queries, width), (keys, widths[0]), (keys, widths[1]))]
+    tensors = [
+        _sequence(d, batch, *each, first)
+        for each in ((queries, width), (keys, widths[0]), (keys, widths[1]))
+    ]
     stacked = d.tensor(heads * (batch or [1])[0], queries, keys)
     given = d.keywords(need_weights=False, average_attn_weights=False)
     given += [f"attn_mask={d.pick(None, mask, stacked)}"]
@@ -298,11 +309,19 @@ def attention(d):
 def transformer(d):
     heads, batch, first, sources, targets = d.randint(1, 2), d.batch(), d.flag(), d.size(), d.size()
     width = 4 + d.rarely(0, 1)
-    built = [f"dim_feedforward=3, batch_first={first}", *d.keywords(bias=False, activation=d.rarely("gelu", "silu"))]
+    built = [
+        f"dim_feedforward=3, batch_first={first}",
+        *d.keywords(bias=False, activation=d.rarely("gelu", "silu")),
+    ]
     source, target = (_sequence(d, batch, length, width, first) for length in (sources, targets))
-    mask, padding = d.pick(None, d.tensor(sources, sources)), d.pick(None, d.tensor(*batch, sources))
+    mask, padding = (
+        d.pick(None, d.tensor(sources, sources)),
+        d.pick(None, d.tensor(*batch, sources)),
+    )
     causal = d.pick(None, f"nn.Transformer.generate_square_subsequent_mask({d.rarely(targets, 7)})")
-    encoder, decoder = (call(f"nn.Transformer{k}Layer", width, heads, *built) for k in ("Encoder", "Decoder"))
+    encoder, decoder = (
+        call(f"nn.Transformer{k}Layer", width, heads, *built) for k in ("Encoder", "Decoder")
+    )
     last = d.pick(None, f"nn.LayerNorm({d.rarely(width, 7)})")
     decoding = target, source, causal, d.pick(None, d.tensor(targets, sources)), None, padding
     return d.pick(
@@ -323,17 +342,23 @@ def recurrent(d):
         layer = call(f"nn.{kind}Cell", taken, hidden, *d.keywords(bias=False))
         x, lead, made = d.tensor(*batch, taken), batch, hidden
     else:
-        built = [f"bidirectional={is_both}, batch_first={first}", *[f"proj_size={made}"] * (made != hidden)]
+        built = [
+            f"bidirectional={is_both}, batch_first={first}",
+            *[f"proj_size={made}"] * (made != hidden),
+        ]
         built += d.keywords(bias=False, dropout=d.rarely(0.1, 2))
         layer = call(f"nn.{kind}", taken, hidden, d.rarely(depth, 0), *built)
         x, lead = _sequence(d, batch, d.size(), taken, first), (depth * (1 + is_both), *batch)
-    state, cell = d.tensor(*lead, made), d.tensor(*lead, hidden)
+    is_exact = "LSTMCell" in layer  # torch crashes on some wrong states of this
+    state, cell = (d.tensor(*lead, size, is_exact=is_exact) for size in (made, hidden))
     pair = f"({state}, {cell})"
     return call(layer, x, d.pick(None, pair if kind == "LSTM" else d.rarely(state, pair)))
 
 
 def _reduction(d):
-    return d.rarely(d.keywords(reduction=d.rarely(d.word("none none sum"), "average")), ["reduce=False"])
+    return d.rarely(
+        d.keywords(reduction=d.rarely(d.word("none none sum"), "average")), ["reduce=False"]
+    )
 
 
 @family
@@ -357,11 +382,22 @@ def loss(d):
             ("SoftMarginLoss", "soft_margin_loss", pair, *reduction),
             ("MultiLabelSoftMarginLoss", "multilabel_soft_margin_loss", vectors, *reduction),
             ("BCELoss", "binary_cross_entropy", pair, d.pick(None, weights), *reduction),
-            ("BCEWithLogitsLoss", "binary_cross_entropy_with_logits", pair, f"pos_weight={weights}", *reduction),
+            (
+                "BCEWithLogitsLoss",
+                "binary_cross_entropy_with_logits",
+                pair,
+                f"pos_weight={weights}",
+                *reduction,
+            ),
             ("MarginRankingLoss", "margin_ranking_loss", triple, *reduction),
             ("TripletMarginLoss", "triplet_margin_loss", triple, *reduction),
             ("TripletMarginWithDistanceLoss", "triplet_margin_with_distance_loss", triple, *modern),
-            ("CosineEmbeddingLoss", "cosine_embedding_loss", f"{vectors}, {d.tensor(*rows)}", *reduction),
+            (
+                "CosineEmbeddingLoss",
+                "cosine_embedding_loss",
+                f"{vectors}, {d.tensor(*rows)}",
+                *reduction,
+            ),
             ("CosineSimilarity", "cosine_similarity", pair, *d.keywords(dim=d.randint(-2, 1))),
             ("PairwiseDistance", "pairwise_distance", pair, *d.keywords(keepdim=True)),
         )
@@ -374,18 +410,23 @@ def classifying(d):
     rest = d.sizes(d.randrange(3) if batch else 0)
     scores, flat = d.tensor(*batch, classes, *rest), d.tensor(*batch, classes)
     hard, one = d.tensor(*batch, *rest, dtype="int64"), d.tensor(*batch, dtype="int64")
-    target = d.rarely(d.pick(hard, hard, d.tensor(*batch, classes, *rest)), d.tensor(*batch, 1, dtype="int64"))
+    target = d.rarely(
+        d.pick(hard, hard, d.tensor(*batch, classes, *rest)), d.tensor(*batch, 1, dtype="int64")
+    )
     weights, modern = d.pick(None, d.tensor(classes)), d.keywords(reduction="none")
     labels, lengths = d.tensor(*batch, classes, dtype="int64"), [1] * d.rarely((batch or [1])[0], 7)
-    aligned = f"{d.tensor(4, *batch, classes)}, torch.ones({(*batch, 1)}, dtype=torch.long), {lengths}, {lengths}"
+    symbols = f"torch.ones({(*batch, 1)}, dtype=torch.long)"
+    aligned = f"{d.tensor(4, *batch, classes)}, {symbols}, {lengths}, {lengths}"
+    cutoffs = d.rarely([2, 5], [5, 2], [9])
     return d.pick(
-        *[d.either("CrossEntropyLoss", "cross_entropy", f"{scores}, {target}", weights, *reduction)] * 3,
+        *[d.either("CrossEntropyLoss", "cross_entropy", f"{scores}, {target}", weights, *reduction)]
+        * 3,
         d.either("NLLLoss", "nll_loss", f"{scores}, {hard}", weights, *reduction),
         d.either("MultiMarginLoss", "multi_margin_loss", f"{flat}, {one}", *reduction),
         d.either("MultiLabelMarginLoss", "multilabel_margin_loss", f"{flat}, {labels}", *reduction),
         d.either("CTCLoss", "ctc_loss", aligned, *modern),
         call(call("nn.LinearCrossEntropyLoss", classes, 3, *modern), flat, one),
         call("F.linear_cross_entropy", flat, d.tensor(3, classes), one, *modern),
-        f"nn.AdaptiveLogSoftmaxWithLoss({classes}, 9, {d.rarely([2, 5], [5, 2], [9])}, 2.0).log_prob({flat})",
+        f"nn.AdaptiveLogSoftmaxWithLoss({classes}, 9, {cutoffs}, 2.0).log_prob({flat})",
         call("F.pdist", flat),
     )

@@ -10,6 +10,7 @@ from nncheck.analysis.domains.tensors.layers import (  # noqa: F401
     linear,
     losses,
     norms,
+    packing,
     padding,
     pools,
     rearranging,

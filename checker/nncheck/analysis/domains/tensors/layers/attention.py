@@ -26,6 +26,7 @@ from nncheck.analysis.domains.tensors.use import Given, Received, UnknownError, 
 from nncheck.analysis.python.operations import truth
 from nncheck.types import ANY
 
+_UNPAIRED = "{it} takes a value for each key, but gets sizes {} and {}"
 _LAYER = Signature(
     "embed_dim num_heads",
     dropout=0.0,
@@ -150,7 +151,7 @@ def attended(
     if any(each.lead for each in tensors) or (rank == 3 and heads.batch_first is None):
         return result, None
     for pair in zip(key.sizes[:-1], value.sizes[:-1], strict=True):
-        use.equal(*pair, "{it} takes a value for each key, but gets sizes {} and {}", key, value)
+        use.equal(*pair, _UNPAIRED, key, value)
     along = int(rank == 3 and bool(heads.batch_first))
     batch: tuple[Size, ...] = ()
     if rank == 3:
@@ -179,8 +180,10 @@ def _scaled(use: Use) -> Result:
     value, (values, made) = trailing(use, use(2, "value").tensor, 2)
     template = "{it} takes queries and keys with the same number of features, but gets {} and {}"
     use.equal(width, compared, template, Received(query, width), Received(key, compared))
-    use.equal(keys, values, "{it} takes a value for each key, but gets sizes {} and {}", key, value)
-    require_floats(use, query)
+    if key.lead is None and len(key.sizes) != 4:  # the fused kernel for 4 axes does not check this
+        use.equal(keys, values, _UNPAIRED, key, value)
+    for tensor in (query, key, value):
+        require_floats(use, tensor)
     scores = query.ending(1, [keys])
     if truth(use(None, "enable_gqa", False).value) is False:
         scores = use.broadcast(scores, *(each.ending(2, [queries, keys]) for each in (key, value)))

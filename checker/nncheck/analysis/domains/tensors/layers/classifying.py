@@ -86,10 +86,10 @@ def _margin(use: Use, _: Read) -> Shape:
     *batch, _classes = use.sizes(scores, 2, 1, 0, usual=1) or (1,)
     require_indices(use, target, "class indices", "int64")
     samples = product_of(batch)
-    if len(use.sizes(target, 1, 0, usual=1)) < 2:
-        template = "{it} takes a class index for each of {} samples, but gets sizes {}"
-        use.equal(samples, elements(target), template, samples, target)
-    return Shape(target.sizes)
+    sizes = use.sizes(target, 1, 0, usual=1)
+    template = "{it} takes a class index for each of {} samples, but gets sizes {}"
+    use.equal(samples, elements(target), template, samples, target)
+    return Shape(sizes)
 
 
 @loss("MultiLabelMarginLoss", "multilabel_margin_loss", Signature(**REDUCTION))
@@ -97,7 +97,7 @@ def _margin_of_labels(use: Use, _: Read) -> Shape:
     scores, target = use(0, "input").tensor, use(1, "target").tensor
     sizes = use.sizes(scores, 2, 1, 0, usual=1)
     require_indices(use, target, "class indices", "int64")
-    if len(sizes) == 2:
+    if sizes not in ((), (1,)):
         require_sizes(use, target, sizes, "a target")
     return Shape(sizes[:-1])
 

@@ -28,7 +28,13 @@ from nncheck.analysis.domains.tensors.layers.settings import (
     share,
     spread,
 )
-from nncheck.analysis.domains.tensors.layers.windows import Window, require_extent, slid, windows
+from nncheck.analysis.domains.tensors.layers.windows import (
+    LEAST,
+    Window,
+    require_extent,
+    slid,
+    windows,
+)
 from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.shapes import Shape, weight
 from nncheck.analysis.domains.tensors.sizes import Size, unknown
@@ -45,6 +51,8 @@ _SIGNATURES = {
     ),
 }
 _MODES = ("zeros", "reflect", "replicate", "circular")
+_CROPPING = LEAST | {"padding": None}
+"""In the other modes, negative padding crops."""
 _CONVS, _TRANSPOSES = each("Conv{}d LazyConv{}d"), each("ConvTranspose{}d LazyConvTranspose{}d")
 
 
@@ -56,7 +64,10 @@ def _build(use: Use) -> Attributes:
     taken = unknown() * groups if is_lazy else counted(use, use(0, "in_channels"), "in_channels")
     made = counted(use, read("out_channels"), "out_channels")
     each_takes = share(use, taken, "in_channels", groups, "groups")
-    each_makes = share(use, made, "out_channels", groups, "groups")
+    if is_lazy and is_transposed:  # torch rounds down here
+        each_makes = made // groups
+    else:
+        each_makes = share(use, made, "out_channels", groups, "groups")
     kernel, stride = spread(read("kernel_size"), count), spread(read("stride"), count)
     padding, mode = read("padding"), read("padding_mode")
     require_least(use, kernel, "kernel_size", 0)
@@ -95,12 +106,13 @@ def _check_named_padding(use: Use, padding: Given, strides: Sequence[Size]) -> N
 def _convolution(use: Use, read: Read) -> Result:
     weights = read("weight").tensor
     made, taken, *kernel = _weight_sizes(use, weights)
-    groups, sliding = counted(use, read("groups"), "groups", 1), windows(use, read, kernel)
+    padding, mode = read("padding"), read("padding_mode").value
+    sliding = windows(use, read, kernel, LEAST if mode in ("zeros", None) else _CROPPING)
+    groups = counted(use, read("groups"), "groups", 1)
     tensor, sizes = _input(use, weights, taken * groups)
     _check_bias(use, read, made)
     if use.layer is None:
         use.divides(groups, made, "{it} cannot split {} filters into {} groups", made, groups)
-    padding, mode = read("padding"), read("padding_mode").value
     _check_named_padding(use, padding, [window.stride for window in sliding])
     if mode != "zeros":
         for size, window in zip(sizes, sliding, strict=True):
@@ -126,7 +138,8 @@ def _with_other_weights(use: Use) -> Result:
 def _transposed(use: Use, read: Read) -> Result:
     weights = read("weight").tensor
     taken, each_makes, *kernel = _weight_sizes(use, weights)
-    groups, sliding = counted(use, read("groups"), "groups", 1), windows(use, read, kernel)
+    sliding = windows(use, read, kernel, LEAST | {"dilation": 0})
+    groups = counted(use, read("groups"), "groups", 1)
     tensor, sizes = _input(use, weights, taken)
     _check_bias(use, read, made := each_makes * groups)
     _check_named_padding(use, read("padding"), ())

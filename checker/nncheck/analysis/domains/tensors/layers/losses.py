@@ -76,10 +76,8 @@ def _soft_margin(use: Use, read: Read) -> Shape:
 @loss("MultiLabelSoftMarginLoss", "multilabel_soft_margin_loss", _WEIGHTED)
 def _of_each_label(use: Use, read: Read) -> Shape:
     losses = _weighted(use, read, _elementwise(use, read), "weight")
-    sizes = use.sizes(use(0, "input").tensor, least=1)
-    if losses.lead or len(sizes) != len(losses.sizes):
-        raise UnknownError
-    return losses.ending(1, ())
+    axis, sizes = len(use.sizes(use(0, "input").tensor, least=1)) - 1, use.sizes(losses)
+    return losses.like(sizes[:axis] + sizes[axis + 1 :])
 
 
 def _weighted(use: Use, read: Read, losses: Shape, *names: str) -> Shape:

@@ -132,7 +132,7 @@ def _build_layer(use: Use) -> Attributes:
     own: Attributes = {"eps": use(1, "eps", None if is_rms else 1e-5).value}
     own["elementwise_affine"] = is_affine.value
     try:
-        sizes = own["normalized_shape"] = given.sizes if given.is_sequence else (given.size,)
+        sizes = own["normalized_shape"] = (given.size,) if given.is_number else given.sizes
     except UnknownError:
         own["normalized_shape"], sizes = ANY, None
     for name, flags in {"weight": (), "bias": (use(3, "bias", True),)}.items():

@@ -26,7 +26,7 @@ from nncheck.analysis.domains.tensors.layers.settings import (
     require_least,
     spread,
 )
-from nncheck.analysis.domains.tensors.layers.windows import require_extent, slid, windows
+from nncheck.analysis.domains.tensors.layers.windows import LEAST, require_extent, slid, windows
 from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.sizes import Size, unknown
@@ -35,6 +35,12 @@ from nncheck.analysis.domains.tensors.use import Given, UnknownError, Use
 from nncheck.analysis.python.operations import truth
 from nncheck.analysis.python.values import Value
 
+_LEAST: dict[str, dict[str, int | None]] = {
+    "ma": LEAST,
+    "av": {"stride": 1, "padding": 0},
+    "lp": {"stride": 1},
+}
+"""By the first letters of the name."""
 _WINDOW: dict[str, Value] = {"stride": None, "padding": 0}
 _MAX = Signature("kernel_size", **_WINDOW, dilation=1, return_indices=False, ceil_mode=False)
 _AVERAGE = Signature(
@@ -66,16 +72,15 @@ def _build(use: Use) -> Attributes:
 def _pooled(use: Use, read: Read) -> Shape:
     count, kind = spatial_axes(use.name), use.name[:2].lower()
     kernel = per_axis(use, read("kernel_size"), "kernel_size", count)
-    settings = (
-        read if kind != "lp" else lambda name: Given(use, 0) if name == "padding" else read(name)
-    )
-    sliding = windows(use, settings, kernel, is_dilated=kind == "ma")
+    sliding = windows(use, read, kernel, _LEAST[kind])
     for window in sliding:
         if isinstance(gap := window.kernel - 2 * window.padding, int) and gap < 0:
             template = "{it} takes padding of at most half its kernel size, {}, but has {}"
             hint = "use less padding, or pad the input first with `F.pad`"
             use.refuse(template, window.kernel, window.padding, kind="argument", hint=hint)
     tensor, (_, *sizes) = spatial(use, use(0, "input").tensor, count)
+    if count == 3 and kind != "ma":  # here torch wants the kernel to fit without the padding
+        slid(use, tensor, sizes, [window._replace(padding=0) for window in sliding])
     made = slid(use, tensor, sizes, sliding, truth(read("ceil_mode").value))
     result = tensor.ending(count, made)
     return result.cast(None) if kind == "lp" else result
@@ -109,10 +114,10 @@ def _adapted(use: Use, read: Read) -> Result:
     listed = asked.items if asked.is_sequence else []
     made = [amount(item) for item in listed] if listed else [*spread(asked, count)]
     if len(made) != count:
-        template = "{it} takes one `output_size` or {}, but is given {}"
-        use.refuse(template, count, len(made), kind="argument")
+        template = "{it} is {}-dimensional, but its `output_size` is {}"
+        use.refuse(template, count, made, kind="argument")
     require_least(use, made, "output_size", 0)
-    is_mean = count == 2 and not is_max and all(s == 1 or not isinstance(s, int) for s in made)
+    is_mean = count > 1 and not is_max and all(s == 1 or not isinstance(s, int) for s in made)
     if tensor.lead or not is_mean:  # torch then takes the mean of a tensor of any rank
         ranked(use, tensor, count + 2, count + 1)
     tensor, sizes = trailing(use, tensor, count)
@@ -151,7 +156,9 @@ def _ratios(given: Given, count: int) -> list[Given]:
 )
 def _fractional(use: Use, read: Read) -> Result:
     count, asked = spatial_axes(use.name), read("output_size")
-    kernel = per_axis(use, read("kernel_size"), "kernel_size", count)
+    kernel = per_axis(use, read("kernel_size"), "kernel_size", count, None)
+    if asked.value is None and read("output_ratio").value is None:
+        use.refuse("{it} takes either `output_size` or `output_ratio`", kind="argument")
     tensor, (_, *sizes) = spatial(use, use(0, "input").tensor, count)
     if asked.value is not None:
         made = [*per_axis(use, asked, "output_size", count, 0)]
@@ -168,8 +175,8 @@ def _fractional(use: Use, read: Read) -> Result:
 @shared(each("MaxUnpool{}d"), each("max_unpool{}d"), Signature("indices kernel_size", **_WINDOW))
 def _unpooled(use: Use, read: Read) -> Result:
     count, indices = spatial_axes(use.name), use(1, "indices").tensor
-    kernel = per_axis(use, read("kernel_size"), "kernel_size", count)
-    sliding = windows(use, read, kernel, is_dilated=False)
+    kernel = per_axis(use, read("kernel_size"), "kernel_size", count, None)
+    sliding = windows(use, read, kernel, {"stride": None, "padding": None})
     tensor, (_, *sizes) = spatial(use, use(0, "input").tensor, count)
     require_indices(use, indices, "indices", "int64")
     if tensor.lead is None:

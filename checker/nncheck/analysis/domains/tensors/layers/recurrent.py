@@ -6,7 +6,9 @@ from nncheck.analysis.domains.tensors.layers.inputs import (
     ranked,
     require_floats,
     require_sizes,
+    trailing,
 )
+from nncheck.analysis.domains.tensors.layers.packing import Packed, packed
 from nncheck.analysis.domains.tensors.layers.settings import (
     amount,
     counted,
@@ -20,7 +22,7 @@ from nncheck.analysis.domains.tensors.shapes import Shape, weight
 from nncheck.analysis.domains.tensors.sizes import Size, unknown
 from nncheck.analysis.domains.tensors.table import constructors, layers
 from nncheck.analysis.domains.tensors.use import Given, Use
-from nncheck.analysis.python.values import Value
+from nncheck.analysis.python.values import Tracked, Value
 from nncheck.types import ANY
 
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -100,9 +102,8 @@ def _run(use: Use) -> Result:
         _made(hidden, amount(use.own("proj_size"))),
         use.own("num_layers").size * directions,
     )
-    facts = getattr(given.value, "facts", None)
-    if not (given.is_tensor or (isinstance(facts, Open) and facts.source == "input")):
-        return ANY, _states(use, (rows, unknown()), made, hidden, None)  # it may be packed
+    if not (given.is_tensor or _is_input(given)):
+        return _run_packed(use, packed(given), rows, made, directions)
     tensor = given.tensor
     sizes = use.sizes(tensor, 3, 2, usual=1)
     use.takes(use.own("input_size").size, tensor, sizes[-1], "features", "input_size")
@@ -113,6 +114,24 @@ def _run(use: Use) -> Result:
         batch = (unknown() if batch_first is None else sizes[1 - batch_first],)
     result = use.made(tensor.ending(1, [made * directions]), "hidden_size", made * directions)
     return result, _states(use, (rows, *batch), made, hidden, tensor.dtype)
+
+
+def _is_input(given: Given) -> bool:
+    facts = getattr(given.value, "facts", None)
+    return isinstance(facts, Open) and facts.source == "input"
+
+
+def _run_packed(
+    use: Use, sequences: Packed | None, rows: Size, made: Size, directions: Size
+) -> Result:
+    """Also for an input that is not known, and so may be packed."""
+    batch, hidden = sequences.batch if sequences else unknown(), use.own("hidden_size").size
+    if sequences is None:
+        return ANY, _states(use, (rows, batch), made, hidden, None)
+    step, (features,) = trailing(use, sequences.step, 1)
+    use.takes(use.own("input_size").size, step, features, "features", "input_size")
+    result = use.made(Shape([made * directions]), "hidden_size", made * directions)
+    return Tracked(ANY, Packed(batch, result)), _states(use, (rows, batch), made, hidden, None)
 
 
 def _states(
@@ -127,6 +146,7 @@ def _states(
     for state, width, noun in zip(states, widths, ("a hidden state", "a cell state"), strict=False):
         if tensor := present(state):
             require_sizes(use, tensor, (*first, width), noun)
+            require_floats(use, tensor, "state")
     new = [use.made(Shape((*first, width), dtype), "hidden_size", width) for width in widths]
     return tuple(new) if is_pair else new[0]
 

@@ -1,7 +1,7 @@
 """Interpolation, and sampling by a grid."""
 
 from nncheck.analysis.domains.tensors.layers.forms import Attributes, Read, Signature, shared
-from nncheck.analysis.domains.tensors.layers.inputs import ranked
+from nncheck.analysis.domains.tensors.layers.inputs import ranked, require_floats
 from nncheck.analysis.domains.tensors.layers.settings import (
     amount,
     is_absent,
@@ -98,6 +98,7 @@ def _sampled(use: Use) -> Result:
     require_among(
         use, use(3, "padding_mode", None), "padding_mode", ("zeros", "border", "reflection")
     )
+    require_floats(use, grid, "grid")
     rank = len(use.sizes(grid if tensor.lead and not grid.lead else tensor, 4, 5))
     batch, channels, *_ = use.sizes(tensor, rank)
     rows, *places, coordinates = use.sizes(grid, rank)
@@ -115,4 +116,5 @@ def _grid(use: Use) -> Result:
     wanted = batch, count, count + 1
     for pair in zip(wanted, use.sizes(theta, 3), strict=True):
         use.equal(*pair, "{it} takes matrices with sizes {}, but gets {}", wanted, theta)
+    require_floats(use, theta)
     return Shape([batch, *places, count], theta.dtype)

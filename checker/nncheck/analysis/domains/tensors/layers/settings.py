@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from nncheck.analysis.domains.tensors import numbers
-from nncheck.analysis.domains.tensors.opens import Result, size_of
+from nncheck.analysis.domains.tensors.opens import Open, Result, size_of
 from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.sizes import Size, quotient, unknown
 from nncheck.analysis.domains.tensors.use import Argument, Given, UnknownError, Use
@@ -26,22 +26,30 @@ def require_least(use: Use, sizes: Sequence[Size], name: str, least: int) -> Non
     for size in sizes:
         if isinstance(size, int) and size < least:
             template = f"{{it}} needs `{name}` to be at least {least}, but it is {{}}"
-            use.refuse(template, Argument(name, size), kind="argument")
+            use.refuse(template, size, kind="argument")
 
 
-def per_axis(use: Use, given: Given, name: str, count: int, least: int = 1) -> tuple[Size, ...]:
-    """Such as a kernel size or a stride."""
+def per_axis(
+    use: Use, given: Given, name: str, count: int, least: int | None = 1
+) -> tuple[Size, ...]:
+    """Such as a kernel size or a stride. Without `least`, torch does not check it."""
     value = given.value
     sizes = (value,) * count if type(value) is int else spread(given, count)
     if len(sizes) != count:
-        template = f"{{it}} takes one `{name}` or {count}, but is given {{}}"
-        use.refuse(template, sizes, kind="argument")
-    require_least(use, sizes, name, least)
+        if least is None:
+            raise UnknownError
+        template = f"{{it}} is {count}-dimensional, but its `{name}` is {{}}"
+        use.refuse(template, sizes, kind="argument", hint="give one number, or one for each axis")
+    if least is not None:
+        require_least(use, sizes, name, least)
     return sizes
 
 
 def spread(given: Given, count: int) -> tuple[Size, ...]:
-    """As `Given.repeated`, also for a sequence of which not all is known."""
+    """As `Given.repeated`. An open argument that the code has indexed is a sequence."""
+    facts = getattr(given.value, "facts", None)
+    if isinstance(facts, Open) and facts.parts:
+        return tuple(amount(Given(given.use, facts.part((n,), f"[{n}]"))) for n in range(count))
     try:
         return given.repeated(count)
     except UnknownError:

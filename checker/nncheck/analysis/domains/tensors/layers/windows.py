@@ -1,13 +1,16 @@
 """How many places a sliding window has along each axis."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from nncheck.analysis.domains.tensors.layers.forms import Read
 from nncheck.analysis.domains.tensors.layers.settings import per_axis
 from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.sizes import Size, unknown
-from nncheck.analysis.domains.tensors.use import Use
+from nncheck.analysis.domains.tensors.use import Given, Use
+from nncheck.analysis.python.values import Items
+
+LEAST: dict[str, int | None] = {"stride": 1, "padding": 0, "dilation": 1}
 
 
 class Window(NamedTuple):
@@ -36,20 +39,30 @@ class Window(NamedTuple):
         return places * self.stride + (self.span - self.stride - 2 * self.padding)
 
 
-def windows(use: Use, read: Read, kernel: Sequence[Size], is_dilated: bool = True) -> list[Window]:
-    """Without a stride, they do not overlap. Padding by name counts as none."""
-    count, stride, padding = len(kernel), read("stride"), read("padding")
-    is_tiled = stride.value is None or (stride.is_sequence and not stride.items)
-    is_padded = not isinstance(padding.value, str | None)
-    return [
-        *map(
-            Window,
-            kernel,
-            kernel if is_tiled else per_axis(use, stride, "stride", count),
-            per_axis(use, padding, "padding", count, 0) if is_padded else (0,) * count,
-            per_axis(use, read("dilation"), "dilation", count) if is_dilated else (1,) * count,
-        )
-    ]
+def windows(
+    use: Use, read: Read, kernel: Sequence[Size], least: Mapping[str, int | None] = LEAST
+) -> list[Window]:
+    """`least` has the settings that there are, with the least value that torch takes for each.
+
+    Without a stride, the windows do not overlap. Padding by name counts as none.
+    """
+    columns: list[Sequence[Size]] = [kernel]
+    count = len(kernel)
+    for name, default in (
+        ("stride", kernel),
+        ("padding", (0,) * count),
+        ("dilation", (1,) * count),
+    ):
+        given = read(name) if name in least else None
+        if given is None or isinstance(given.value, str | None) or _is_empty(given):
+            columns.append(default)
+        else:
+            columns.append(per_axis(use, given, name, count, least[name]))
+    return [*map(Window, *columns)]
+
+
+def _is_empty(given: Given) -> bool:
+    return isinstance(given.value, Items) and given.value.exact and not given.value.values
 
 
 def slid(
