@@ -2,6 +2,8 @@
 
 from random import Random
 
+from tests.shape_tests.drawing import tensor
+
 FAMILIES = {}
 
 
@@ -50,7 +52,7 @@ class Dice(Random):
             sizes = sizes[1:] if fault == 2 else [2, *sizes]
         elif fault == 4:
             dtype = "int64" if dtype == "float32" else "float32"
-        return f"torch.zeros({tuple(sizes)}, dtype=torch.{dtype})"
+        return tensor(sizes, dtype, "zeros")
 
     def keywords(self, **settings):
         """About half of them."""
@@ -340,7 +342,7 @@ def recurrent(d):
     made = d.pick(hidden, d.randint(1, 2)) if kind == "LSTM" else hidden
     if d.random() < 0.3:
         layer = call(f"nn.{kind}Cell", taken, hidden, *d.keywords(bias=False))
-        x, lead, made = d.tensor(*batch, taken), batch, hidden
+        x, lead, made = d.tensor(*batch, taken, is_exact=kind == "LSTM"), batch, hidden
     else:
         built = [
             f"bidirectional={is_both}, batch_first={first}",
@@ -349,7 +351,7 @@ def recurrent(d):
         built += d.keywords(bias=False, dropout=d.rarely(0.1, 2))
         layer = call(f"nn.{kind}", taken, hidden, d.rarely(depth, 0), *built)
         x, lead = _sequence(d, batch, d.size(), taken, first), (depth * (1 + is_both), *batch)
-    is_exact = "LSTMCell" in layer  # torch crashes on some wrong states of this
+    is_exact = "LSTMCell" in layer  # torch crashes where the ranks differ
     state, cell = (d.tensor(*lead, size, is_exact=is_exact) for size in (made, hidden))
     pair = f"({state}, {cell})"
     return call(layer, x, d.pick(None, pair if kind == "LSTM" else d.rarely(state, pair)))
@@ -430,3 +432,41 @@ def classifying(d):
         f"nn.AdaptiveLogSoftmaxWithLoss({classes}, 9, {cutoffs}, 2.0).log_prob({flat})",
         call("F.pdist", flat),
     )
+
+
+_PACKED = "nn.utils.rnn.pack_padded_sequence(torch.ones(2, 5, 4), [5, 3], batch_first=True)"
+WRITTEN = f"""
+p = {_PACKED}; nn.utils.rnn.pad_packed_sequence(nn.LSTM(4, 3, 2)(p)[0], True, total_length=6)
+nn.GRU(4, 3, bidirectional=True)({_PACKED})[1]
+nn.GRU(5, 3)({_PACKED})[1]
+nn.Conv2d(3, 4, 3)._conv_forward(torch.ones(2, 3, 5, 5), torch.ones(6, 3, 3, 3), None)
+nn.Conv2d(3, 4, 3)._conv_forward(torch.ones(2, 3, 5, 5), torch.ones(6, 2, 3, 3), None)
+torch.conv2d(torch.ones(2, 3, 5, 5), torch.ones(6, 3, 3, 3))
+F.conv_tbc(torch.ones(5, 2, 3), torch.ones(2, 3, 4), torch.ones(4), 1)
+m = nn.LazyLinear(3); m(torch.ones(2, 4)), m(torch.ones(2, 5))
+m = nn.Linear(4, 3); m.weight = nn.Embedding(7, 4).weight; m.bias = None; m(torch.ones(4))
+x = torch.ones(5, 2, 4); w = torch.ones(12, 4); F.multi_head_attention_forward(x, x, x, 4, 2, w, \
+None, None, None, False, 0.0, w, None)
+q = torch.ones(2, 4, 3, 8); F.scaled_dot_product_attention(q, q[:, 2:], q[:, 2:], enable_gqa=True)
+x = torch.ones(5, 2, 4); nn.TransformerEncoderLayer(4, 2)(x, torch.ones(7, 7), is_causal=True)
+nn.ConstantPad1d((1, 1, 2, 2), 0)(torch.ones(2, 3, 5))
+nn.AdaptiveAvgPool2d(1)(torch.ones(2, 3, 5, 5, 5))
+nn.AdaptiveAvgPool3d(1)(torch.ones(2, 3, 5, 5, 5, 5))
+nn.Conv2d(3, 4, 3)(torch.ones(0, 3, 5, 5))
+nn.InstanceNorm2d(4)(torch.ones(2, 3, 4, 4))
+nn.BatchNorm2d(4, affine=False, track_running_stats=False)(torch.ones(2, 3, 4, 4))
+F.interpolate(torch.ones(1, 3, 4, 4, dtype=torch.uint8), size=2)
+F.softmax(torch.ones(3, dtype=torch.long), 0, dtype=torch.float)
+F.linear(torch.ones(3, 2, dtype=torch.long), torch.ones(3, 2, dtype=torch.long))
+F.cross_entropy(torch.ones(4, 3), torch.ones(4, dtype=torch.uint8))
+F.cross_entropy(torch.ones(4, 3), torch.ones(4))
+F.nll_loss(torch.ones(4, 3), torch.ones(4, dtype=torch.int32))
+F.binary_cross_entropy_with_logits(torch.ones(4), torch.ones(4, dtype=torch.bool))
+nn.BCELoss()(torch.ones(4), torch.ones(4, dtype=torch.long))
+nn.Linear(4, 2)(torch.ones(4, dtype=torch.long))
+nn.Conv1d(4, 2, 1)(torch.ones(4, 3, dtype=torch.uint8))
+nn.LayerNorm(4)(torch.ones(4, dtype=torch.bool))
+nn.GRU(4, 2)(torch.ones(3, 4, dtype=torch.long))
+nn.Embedding(4, 2)(torch.ones(3))
+nn.AdaptiveLogSoftmaxWithLoss(4, 9, [2])(torch.ones(3, 5), torch.zeros(3, dtype=torch.long))
+""".strip().splitlines()

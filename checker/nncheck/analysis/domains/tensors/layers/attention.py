@@ -22,6 +22,7 @@ from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.shapes import Shape, is_floating, weight
 from nncheck.analysis.domains.tensors.sizes import Size, unknown
 from nncheck.analysis.domains.tensors.table import constructors, functional, layers
+from nncheck.analysis.domains.tensors.layers.inputs import take_rank
 from nncheck.analysis.domains.tensors.use import Given, Received, UnknownError, Use
 from nncheck.analysis.python.operations import truth
 from nncheck.types import ANY
@@ -138,6 +139,7 @@ def attended(
 ) -> tuple[Shape, tuple[Size, ...] | None]:
     """The result, and the sizes of the scores of one head if they are known."""
     query, key, value = tensors
+    take_rank(use, query, present(padding), 2, more=1)
     first = next((each for each in tensors if each.lead is None), query)
     rank = len(ranked(use, first, 3, 2) or ())
     for tensor, width, name in zip(tensors, heads.widths, heads.parameters, strict=True):

@@ -17,6 +17,7 @@ from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.shapes import Shape, is_floating, weight
 from nncheck.analysis.domains.tensors.sizes import Size, product_of, unknown
 from nncheck.analysis.domains.tensors.table import constructors, functional, layers
+from nncheck.analysis.domains.tensors.layers.inputs import take_rank
 from nncheck.analysis.domains.tensors.use import Received, RefusedError, UnknownError, Use
 from nncheck.analysis.python.values import Value
 
@@ -95,6 +96,7 @@ def _margin(use: Use, _: Read) -> Shape:
 @loss("MultiLabelMarginLoss", "multilabel_margin_loss", Signature(**REDUCTION))
 def _margin_of_labels(use: Use, _: Read) -> Shape:
     scores, target = use(0, "input").tensor, use(1, "target").tensor
+    take_rank(use, scores, target, 1)
     sizes = use.sizes(scores, 2, 1, 0, usual=1)
     require_indices(use, target, "class indices", "int64")
     if sizes not in ((), (1,)):
@@ -137,8 +139,8 @@ def _fused(use: Use) -> Result:
     def losses(use: Use, read: Read) -> Shape:
         weights = use.own("linear.weight") if use.layer else use(1, "linear_weight")
         tensor, (*made, taken) = use(0, "input").tensor, use.sizes(weights.tensor, least=2)
+        take_rank(use, tensor, target := use(1 if use.layer else 2, "target").tensor, 1, more=1)
         use.takes(taken, tensor, use.sizes(tensor, 2, 1, usual=1)[-1], "features", "in_features")
-        target = use(1 if use.layer else 2, "target").tensor
         return _classified(use, read, tensor.ending(1, made), target)
 
     read = use.own if use.layer else Signature(reduction="mean", weight=None).reader(use, 3)

@@ -41,6 +41,13 @@ def ranked(use: Use, tensor: Shape, *ranks: int, usual: int = 1) -> tuple[Size, 
         return None
 
 
+def take_rank(use: Use, tensor: Shape, other: Shape | None, *ranks: int, more: int = 0) -> None:
+    """Code that is not followed is taken to give a batch, unless another tensor shows otherwise."""
+    is_unknown = tensor.lead is not None and tensor.lead.source == "unknown"
+    if is_unknown and other and other.lead is None and len(other.sizes) + more in ranks:
+        ranked(use, tensor, len(other.sizes) + more)
+
+
 def trailing(use: Use, tensor: Shape, count: int) -> tuple[Shape, tuple[Size, ...]]:
     """The last few axes, with the tensor that has them. Where they stay open, it is a stand-in."""
     try:

@@ -31,6 +31,7 @@ from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.sizes import Size, unknown
 from nncheck.analysis.domains.tensors.table import constructors
+from nncheck.analysis.domains.tensors.layers.inputs import take_rank
 from nncheck.analysis.domains.tensors.use import Given, UnknownError, Use
 from nncheck.analysis.python.operations import truth
 from nncheck.analysis.python.values import Value
@@ -177,6 +178,7 @@ def _unpooled(use: Use, read: Read) -> Result:
     count, indices = spatial_axes(use.name), use(1, "indices").tensor
     kernel = per_axis(use, read("kernel_size"), "kernel_size", count, None)
     sliding = windows(use, read, kernel, {"stride": None, "padding": None})
+    take_rank(use, use(0, "input").tensor, indices, count + 1)
     tensor, (_, *sizes) = spatial(use, use(0, "input").tensor, count)
     require_indices(use, indices, "indices", "int64")
     if tensor.lead is None:

@@ -21,6 +21,7 @@ from nncheck.analysis.domains.tensors.opens import Open, Result
 from nncheck.analysis.domains.tensors.shapes import Shape, weight
 from nncheck.analysis.domains.tensors.sizes import Size, unknown
 from nncheck.analysis.domains.tensors.table import constructors, layers
+from nncheck.analysis.domains.tensors.layers.inputs import take_rank
 from nncheck.analysis.domains.tensors.use import Given, Use
 from nncheck.analysis.python.values import Tracked, Value
 from nncheck.types import ANY
@@ -104,7 +105,7 @@ def _run(use: Use) -> Result:
     )
     if not (given.is_tensor or _is_input(given)):
         return _run_packed(use, packed(given), rows, made, directions)
-    tensor = given.tensor
+    take_rank(use, tensor := given.tensor, next(iter(_given_states(use)), None), 2)
     sizes = use.sizes(tensor, 3, 2, usual=1)
     use.takes(use.own("input_size").size, tensor, sizes[-1], "features", "input_size")
     require_floats(use, tensor)
@@ -134,19 +135,27 @@ def _run_packed(
     return Tracked(ANY, Packed(batch, result)), _states(use, (rows, batch), made, hidden, None)
 
 
+def _given_states(use: Use) -> list[Shape | None]:
+    given = use(1, "hx", None)
+    if use.name.startswith("LSTM"):
+        return [*map(present, given.items)] if given.is_sequence else []
+    return [present(given)]
+
+
 def _states(
     use: Use, first: tuple[Size, ...], made: Size, hidden: Size, dtype: str | None
 ) -> Result:
     """Check those that it is given, and give the new ones."""
-    given, is_pair = use(1, "hx", None), use.name.startswith("LSTM")
+    is_pair = use.name.startswith("LSTM")
     widths = (made, hidden)[: 1 + is_pair]
-    if given.is_sequence and not is_pair:
+    if use(1, "hx", None).is_sequence and not is_pair:
         use.refuse("{it} takes one state, but gets a sequence", hint="pass only the hidden state")
-    states = given.items if given.is_sequence else [] if is_pair else [given]
+    states = _given_states(use) if first or use.name != "RNNCell" else []  # that one broadcasts
     for state, width, noun in zip(states, widths, ("a hidden state", "a cell state"), strict=False):
-        if tensor := present(state):
-            require_sizes(use, tensor, (*first, width), noun)
-            require_floats(use, tensor, "state")
+        if state:
+            require_sizes(use, state, (*first, width), noun)
+    if states and states[0]:
+        require_floats(use, states[0], "state")
     new = [use.made(Shape((*first, width), dtype), "hidden_size", width) for width in widths]
     return tuple(new) if is_pair else new[0]
 
@@ -166,6 +175,7 @@ def _build_cell(use: Use) -> Attributes:
 @layers("RNNCell GRUCell LSTMCell")
 def _step(use: Use) -> Result:
     tensor, hidden = use(0, "input").tensor, use.own("hidden_size").size
+    take_rank(use, tensor, next(iter(_given_states(use)), None), 1)
     *batch, features = ranked(use, tensor, 2, 1) or (unknown(), unknown())
     use.takes(use.own("input_size").size, tensor, features, "features", "input_size")
     require_floats(use, tensor)

@@ -14,6 +14,7 @@ from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.shapes import Shape, weight
 from nncheck.analysis.domains.tensors.sizes import Size, unknown
 from nncheck.analysis.domains.tensors.table import constructors, functions, layers
+from nncheck.analysis.domains.tensors.layers.inputs import take_rank
 from nncheck.analysis.domains.tensors.use import Given, UnknownError, Use
 from nncheck.analysis.names.scopes import External
 from nncheck.analysis.python.operations import truth
@@ -133,6 +134,7 @@ def _attended(use: Use, read: Read, query: Shape, keys: Shape, prefix: str) -> S
 
 def _decoded(use: Use, read: Read, memory: Shape) -> Shape:
     target = read("tgt").tensor
+    take_rank(use, target, memory, 2)
     return _attended(use, read, _attended(use, read, target, target, "tgt"), memory, "memory")
 
 
@@ -154,6 +156,7 @@ def _run(use: Use) -> Result:
 @layers("Transformer")
 def _run_whole(use: Use) -> Result:
     read, source = _BOTH.reader(use), use(0, "src").tensor
+    take_rank(use, source, read("tgt").tensor, 2)
     return _decoded(use, read, _attended(use, read, source, source, "src"))
 
 
