@@ -163,7 +163,9 @@ def norm(d):
         f"{call(f'nn.Lazy{kind}Norm{count}d', *flags)}({x})",
         f"nn.SyncBatchNorm({channels})({x})",
         f"{call('nn.GroupNorm', groups, channels, *d.keywords(affine=False, bias=False))}({x})",
-        call(call(d.word("nn.LayerNorm nn.RMSNorm"), last, *d.keywords(elementwise_affine=False)), x),
+        call(
+            call(d.word("nn.LayerNorm nn.RMSNorm"), last, *d.keywords(elementwise_affine=False)), x
+        ),
         call("F.batch_norm", x, None, None, *held, True),
         call("F.instance_norm", x, None, None, *held),
         call("F.group_norm", x, groups, *held),
@@ -227,7 +229,9 @@ def rearranging(d):
     )
     blocks = d.tensor(*batch, 8, d.pick(9, 9, 4))
     return d.pick(
-        call(call("nn.Flatten", *d.keywords(start_dim=d.randint(-3, 3), end_dim=d.randint(-2, 3))), x),
+        call(
+            call("nn.Flatten", *d.keywords(start_dim=d.randint(-3, 3), end_dim=d.randint(-2, 3))), x
+        ),
         f"nn.Unflatten({d.pick(-1, 2, 4)}, {d.pick((2, 3), (-1, 2), (2, 2))})({x})",
         d.either("PixelShuffle", "pixel_shuffle", x, factor),
         d.either("PixelUnshuffle", "pixel_unshuffle", x, factor),

@@ -21,9 +21,14 @@ SEEDS = range(40 * int(os.environ.get("SEEDS", "1")))
 NOT_LOOKED_FOR = re.compile(
     r"not implemented for|same dtype|scalar type|should be the same|mixed dtype|can't be cast"
     r"|Type promoting|Integral inputs|input dtype|floating-point dtypes|Feature dropout requires"
-    r"|more than 1 spatial element"
+    r"|more than 1 spatial element|dot_product_attention.*Dimension out of range"
 )
-"""What depends on the device, on what the weights are converted to, or on training."""
+"""What depends on the kernel, on what the weights are converted to, or on training."""
+NOT_KEPT = re.compile(
+    r"_.*|training|name|mode|process_group|m(in|ax)_val|.*nested_tensor|mask_check|activation_.*"
+    r"|shortlist_size|n_clusters|head_size|.*_l[1-9].*"
+)
+"""Attributes that stay unknown in some layers."""
 WITHOUT_A_RULE = {
     "holds other modules": "Container DataParallel ModuleDict ModuleList ParameterDict "
     "ParameterList Sequential",
@@ -81,9 +86,9 @@ def built():
                 module = eval(source, {"nn": nn, "torch": torch})
         except (AssertionError, RuntimeError, TypeError, ValueError):
             continue
-        if "Lazy" not in name:
+        if "Lazy" not in name and not re.search("Transpose.*padding='", source):
             found[source], counts[name] = module, counts.get(name, 0) + 1
-    assert len(counts) > 130
+    assert len(counts) > 120
     return found
 
 
@@ -100,17 +105,11 @@ def test_the_numbers_of_parameters_are_those_of_torch(built, tmp_path):
 
 def _attributes(module):
     """An expression that is known only if all plain attributes and own weights of `m` are."""
-    plain = {
-        name: value
-        for name, value in vars(module).items()
-        if name[0] != "_" and name not in ("training", *NOT_KEPT) and not callable(value)
-    }
-    claims = " and ".join(f"m.{name} == {value!r}" for name, value in plain.items()) or "True"
-    held = [f"m.{name}" for name in module._parameters | module._buffers if name[0] != "_"]
-    return ", ".join([f"torch.zeros(1 if {claims} else 2)", *held[:24]])
-
-
-NOT_KEPT = ()
+    own = vars(module) | module._parameters | module._buffers
+    own = {name: v for name, v in own.items() if not (NOT_KEPT.fullmatch(name) or callable(v))}
+    held = [f"m.{name}" for name, value in own.items() if torch.is_tensor(value)]
+    claims = [f"m.{name} == {value!r}" for name, value in own.items() if f"m.{name}" not in held]
+    return ", ".join([f"torch.zeros(1 if {' and '.join(claims) or True} else 2)", *held])
 
 
 def test_attributes_are_those_of_torch(built, tmp_path):

@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+from nncheck.analysis.domains.tensors import solving
 from nncheck.analysis.domains.tensors.layers.forms import Attributes, Signature
 from nncheck.analysis.domains.tensors.layers.inputs import (
     present,
     ranked,
     require_floats,
     require_sizes,
+    take_rank,
     trailing,
 )
 from nncheck.analysis.domains.tensors.layers.settings import (
@@ -22,7 +24,6 @@ from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.shapes import Shape, is_floating, weight
 from nncheck.analysis.domains.tensors.sizes import Size, unknown
 from nncheck.analysis.domains.tensors.table import constructors, functional, layers
-from nncheck.analysis.domains.tensors.layers.inputs import take_rank
 from nncheck.analysis.domains.tensors.use import Given, Received, UnknownError, Use
 from nncheck.analysis.python.operations import truth
 from nncheck.types import ANY
@@ -182,7 +183,8 @@ def _scaled(use: Use) -> Result:
     value, (values, made) = trailing(use, use(2, "value").tensor, 2)
     template = "{it} takes queries and keys with the same number of features, but gets {} and {}"
     use.equal(width, compared, template, Received(query, width), Received(key, compared))
-    if key.lead is None and len(key.sizes) != 4:  # the fused kernel for 4 axes does not check this
+    may_fuse = (key.lead or len(key.sizes) == 4) and not solving.never_equal(compared, made)
+    if not may_fuse:  # the fused kernel does not check this
         use.equal(keys, values, _UNPAIRED, key, value)
     for tensor in (query, key, value):
         require_floats(use, tensor)

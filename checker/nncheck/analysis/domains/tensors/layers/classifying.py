@@ -10,6 +10,7 @@ from nncheck.analysis.domains.tensors.layers.inputs import (
     require_floats,
     require_indices,
     require_sizes,
+    take_rank,
 )
 from nncheck.analysis.domains.tensors.layers.reducing import REDUCTION, loss, reduced
 from nncheck.analysis.domains.tensors.layers.settings import amount, counted, optional
@@ -17,13 +18,20 @@ from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.shapes import Shape, is_floating, weight
 from nncheck.analysis.domains.tensors.sizes import Size, product_of, unknown
 from nncheck.analysis.domains.tensors.table import constructors, functional, layers
-from nncheck.analysis.domains.tensors.layers.inputs import take_rank
 from nncheck.analysis.domains.tensors.use import Received, RefusedError, UnknownError, Use
 from nncheck.analysis.python.values import Value
 
 _CLASSES: dict[str, Value] = {
     "weight": None, "size_average": None, "ignore_index": -100, "reduce": None, "reduction": "mean",
 }  # fmt: skip
+_FUSED = Signature(
+    "in_features num_classes",
+    reduction="mean",
+    weight=None,
+    ignore_index=None,
+    label_smoothing=0.0,
+    options=None,
+)
 
 
 @loss("CrossEntropyLoss", "cross_entropy", Signature(**_CLASSES, label_smoothing=0.0))
@@ -119,12 +127,13 @@ def _connectionist(use: Use, _: Read) -> Shape:
 
 @constructors("LinearCrossEntropyLoss")
 def _build_fused(use: Use) -> Attributes:
-    own = Signature("in_features num_classes", reduction="mean", weight=None).stored(use)
+    own = _FUSED.stored(use)
     taken, classes = (
         counted(use, use(0, "in_features"), "in_features"),
         amount(use(1, "num_classes")),
     )
     asked = use(None, "out_features", None)
+    own["out_features"] = () if asked.value is None else asked.value
     made = classes, *(() if asked.value is None else asked.sizes)
     del own["in_features"]
     return own | {

@@ -72,7 +72,8 @@ def _build(use: Use) -> Attributes:
     padding, mode = read("padding"), read("padding_mode")
     require_least(use, kernel, "kernel_size", 0)
     require_among(use, mode, "padding_mode", _MODES[:1] if is_transposed else _MODES)
-    _check_named_padding(use, padding, stride)
+    if not is_transposed:
+        _check_named_padding(use, padding, stride)
     first = (taken, each_makes) if is_transposed else (made, each_takes)
     return {
         "in_channels": taken,

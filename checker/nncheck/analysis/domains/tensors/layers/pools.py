@@ -15,6 +15,7 @@ from nncheck.analysis.domains.tensors.layers.inputs import (
     require_indices,
     require_sizes,
     spatial,
+    take_rank,
     trailing,
 )
 from nncheck.analysis.domains.tensors.layers.resampling import resized
@@ -31,7 +32,6 @@ from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.sizes import Size, unknown
 from nncheck.analysis.domains.tensors.table import constructors
-from nncheck.analysis.domains.tensors.layers.inputs import take_rank
 from nncheck.analysis.domains.tensors.use import Given, UnknownError, Use
 from nncheck.analysis.python.operations import truth
 from nncheck.analysis.python.values import Value

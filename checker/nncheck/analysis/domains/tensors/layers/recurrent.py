@@ -6,6 +6,7 @@ from nncheck.analysis.domains.tensors.layers.inputs import (
     ranked,
     require_floats,
     require_sizes,
+    take_rank,
     trailing,
 )
 from nncheck.analysis.domains.tensors.layers.packing import Packed, packed
@@ -21,7 +22,6 @@ from nncheck.analysis.domains.tensors.opens import Open, Result
 from nncheck.analysis.domains.tensors.shapes import Shape, weight
 from nncheck.analysis.domains.tensors.sizes import Size, unknown
 from nncheck.analysis.domains.tensors.table import constructors, layers
-from nncheck.analysis.domains.tensors.layers.inputs import take_rank
 from nncheck.analysis.domains.tensors.use import Given, Use
 from nncheck.analysis.python.values import Tracked, Value
 from nncheck.types import ANY

@@ -2,6 +2,7 @@
 
 from nncheck.analysis.domains.tensors.layers.attention import Heads, attended, checked
 from nncheck.analysis.domains.tensors.layers.forms import Attributes, Read, Signature, as_layer
+from nncheck.analysis.domains.tensors.layers.inputs import take_rank
 from nncheck.analysis.domains.tensors.layers.settings import (
     amount,
     counted,
@@ -14,7 +15,6 @@ from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.shapes import Shape, weight
 from nncheck.analysis.domains.tensors.sizes import Size, unknown
 from nncheck.analysis.domains.tensors.table import constructors, functions, layers
-from nncheck.analysis.domains.tensors.layers.inputs import take_rank
 from nncheck.analysis.domains.tensors.use import Given, UnknownError, Use
 from nncheck.analysis.names.scopes import External
 from nncheck.analysis.python.operations import truth
