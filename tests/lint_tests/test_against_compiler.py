@@ -46,7 +46,8 @@ def test_examples_of_the_pages(lint, torch_verdicts):
         assert [c for path, c, _ in found if path == f"good{number}.py"] == [], code
         assert verdicts[f"good{number}.py"] is None, code
         # A wrong annotation does not stop Python; the tests of `run` show those to be wrong.
-        raises = code.startswith("script-") or code == "annotation-subscript"
+        raises = code.startswith(("script-", "shape-")) or code == "annotation-subscript"
+        raises &= code != "shape-broadcast"
         assert bool(verdicts[f"bad{number}.py"]) == raises, code
 
 
