@@ -42,7 +42,8 @@ def test_swapped_arguments_of_a_constructor_and_of_a_submodule(lint):
             def forward(self, x: Tensor, mask: Tensor):
                 return self.block(x, mask)
     """)
-    width, name, causal = (finding["hint"] for finding in lint.report()["findings"])
+    findings = lint.report("--select", "annotation")["findings"]
+    width, name, causal = (finding["hint"] for finding in findings)
     assert "`width` and `name` look swapped" in width
     assert "`name` and `width` look swapped" in name
     assert "meant for `mask`, and lands on `causal`" in causal

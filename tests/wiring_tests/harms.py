@@ -68,7 +68,7 @@ def harms(source):
                 watch.harms.update(_on_the_cpu(build(), x))
                 if build().to(ELSEWHERE)(x.to(ELSEWHERE)).device != ELSEWHERE:
                     watch.harms.add("two devices")
-                build().double()(x.double())
+                build().bfloat16()(x.bfloat16())
                 if "device" in signature(build).parameters and _count(build()) > _count(
                     build(device=ELSEWHERE)
                 ):

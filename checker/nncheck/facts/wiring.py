@@ -30,7 +30,12 @@ RANKS = {
         ),
         1,
     ),
-    **dict.fromkeys(_names("eye tril_indices triu_indices", "torch."), 2),
+    **dict.fromkeys(
+        _names(
+            "eye tril_indices triu_indices nn.Transformer.generate_square_subsequent_mask", "torch."
+        ),
+        2,
+    ),
 }
 """The other factories, with the fewest axes that they are used to give."""
 FACTORIES = SIZED | LEGACY | FROM_DATA | frozenset(RANKS)
@@ -84,6 +89,11 @@ POINTWISE = _names(
 """These keep the axes, the device and the dtype of their first argument."""
 FLOAT_RESULTS = _names("sin cos tan tanh exp log log2 sqrt rsqrt sigmoid softmax div / float")
 COMPARISONS = _names("== != < <= > >= eq ne lt le gt ge logical_and logical_or logical_not")
+
+RANDOM_FILLS = _names(
+    "uniform_ normal_ trunc_normal_ orthogonal_ xavier_uniform_ xavier_normal_ kaiming_uniform_ "
+    "kaiming_normal_"
+)
 
 DROPOUTS = _names("dropout dropout1d dropout2d dropout3d", "torch.nn.functional.")
 """Those that drop unless they are told not to. The alpha dropouts drop only if told to."""

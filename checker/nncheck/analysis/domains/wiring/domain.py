@@ -7,14 +7,27 @@ from nncheck.analysis.domains.wiring import making
 from nncheck.analysis.domains.wiring.model import (
     BLANK,
     GIVEN,
-    Copy,
     Fault,
     Kind,
-    Squash,
     Stray,
     Weight,
     Wire,
     wire_of,
+)
+from nncheck.analysis.domains.wiring.results import (
+    as_asked,
+    combined,
+    derived,
+    is_at_home,
+    is_elementwise,
+    is_surely_tensor,
+    maybe_given,
+    needs_axes,
+    operands_of,
+    reshaped_rank,
+    result_type,
+    squashed,
+    viewed,
 )
 from nncheck.analysis.domains.wiring.weights import has_weights
 from nncheck.analysis.models import tensors
@@ -30,16 +43,14 @@ from nncheck.analysis.python.values import (
     Object,
     Tracked,
     Value,
-    known_of,
-    options,
     type_of,
 )
 from nncheck.facts import library, wiring
 from nncheck.facts.script_types import DEVICE, DTYPE
 from nncheck.source import tree
-from nncheck.types import ANY, TENSOR, Type
+from nncheck.types import ANY, TENSOR
 
-_TENSOR_MEMBERS = frozenset(library.members(TENSOR.name)) - {"values", "index", "split", "type"}
+TENSOR_MEMBERS = frozenset(library.members(TENSOR.name)) - {"values", "index", "split", "type"}
 _LEAVING = ("numpy", "tolist", "item")
 _OF_CALLS = ("device", "plain device", "plain dtype")
 _OPERATORS = {"@": "matmul"}
@@ -83,14 +94,14 @@ class Wiring(Domain):
         if not name.startswith("torch.") or library.kind(name) not in ("function", "python"):
             return self.unfollowed(ANY, call, known)
         result = self._operate(name.rpartition(".")[2], call.values, call, known)
-        return _squashed(result, call.site, wiring.SQUASHES.get(name))
+        return squashed(result, call.site, wiring.SQUASHES.get(name))
 
     def _wrap(self, name: str, data: Value, call: Call) -> Value:
         wire = wire_of(data)
         if name == wiring.BUFFER:
             return Tracked(TENSOR, replace(GIVEN, role="buffer"))
         if name == wiring.VARIABLE:
-            wants_grad = call.get(1, "requires_grad", False) is True
+            wants_grad = call.get(1, "requires_grad", False) is not False
             return Tracked(TENSOR, replace(wire, wants_grad=wants_grad))
         self.wrapped.update(filter(None, [leaf_of(data)]))
         weight = Weight(call.site, call.get(1, "requires_grad", True) is not False)
@@ -116,15 +127,15 @@ class Wiring(Domain):
         if name == "contiguous" and wire.role == "parameter":
             return receiver
         if name.startswith("new"):
-            kept = _derived(wire, 1 if name != "new_tensor" else 0)
-            return Tracked(TENSOR, _as_asked(kept, call))
+            kept = derived(wire, 1 if name != "new_tensor" else 0)
+            return Tracked(TENSOR, as_asked(kept, call))
         result = self._operate(name, [receiver, *call.values], call, known)
-        return _squashed(result, call.site, wiring.SQUASHES.get(f"torch.{name}"))
+        return squashed(result, call.site, wiring.SQUASHES.get(f"torch.{name}"))
 
     def attribute(self, site: Site, owner: Tracked, name: str, known: Value) -> Value:
         wire: Wire = owner.facts
         if not _is_tensor_member(owner, name):
-            return _maybe_given([owner], known)
+            return maybe_given([owner], known)
         known = tensors.attribute(name)
         if name in ("device", "dtype"):
             facts = Wire(is_given=wire.is_given, has_given_dtype=wire.has_given_dtype)
@@ -138,8 +149,8 @@ class Wiring(Domain):
     def operator(self, node: tree.Node, op: str, operands: Sequence[Value], known: Value) -> Value:
         if not any(map(leaf_of, operands)):
             return known
-        if not any(map(_is_surely_tensor, operands)):
-            return _maybe_given(operands, known)
+        if not any(map(is_surely_tensor, operands)):
+            return maybe_given(operands, known)
         name = _OPERATORS.get(op, op)
         return self._operate(name, operands, Call(site=self.machine.site(node)), TENSOR)
 
@@ -157,7 +168,7 @@ class Wiring(Domain):
         if is_inert(known):
             return known
         rank = max(wire.least_rank - is_tensor(owner), 0)
-        return Tracked(type_of(known), _derived(wire, rank))
+        return Tracked(type_of(known), derived(wire, rank))
 
     def index(
         self, node: tree.Subscript, owner: Tracked, indices: Sequence[Value], known: Value
@@ -171,13 +182,13 @@ class Wiring(Domain):
         rank, added = wire.least_rank, 0
         kept = sum(isinstance(part, tree.Slice) for part in node.indices)
         for part, value in pairs:
-            has_axes = _is_surely_tensor(value) and wire_of(value).least_rank > 0
-            if has_axes and _is_at_home(value) and wire.off_device:
+            has_axes = is_surely_tensor(value) and wire_of(value).least_rank > 0
+            if has_axes and is_at_home(value) and wire.off_device:
                 self._strayed(wire.off_device, site)
                 return Tracked(TENSOR, replace(BLANK, is_given=True))
             added += value is None or has_axes or isinstance(value, Items)
             rank -= not (value is None or isinstance(part, tree.Slice | tree.Special))
-        return Tracked(TENSOR, _viewed(wire, max(rank, kept) + added, site))
+        return Tracked(TENSOR, viewed(wire, max(rank, kept) + added, site))
 
     def store(
         self, target: tree.Node, owner: Tracked, value: Value, indices: Sequence[Value] = ()
@@ -187,7 +198,7 @@ class Wiring(Domain):
             owner.facts = replace(wire, wants_grad=value is True)
         elif name == "data":
             owner.facts = replace(wire, off_device=frozenset(), off_dtype=frozenset())
-        elif indices and _is_at_home(value):
+        elif indices and is_at_home(value):
             self.filled_by_input |= wire.off_device
         if not is_tensor(owner):
             self.escape(value)
@@ -202,15 +213,13 @@ class Wiring(Domain):
             is_product = not (wiring.weights_flag(name) or "Embedding" in name)
             operands = [Tracked(TENSOR, GIVEN), *call.values]
             self._mix("linear" if is_product else "embedding", operands, call.site)
-            return Tracked(_result_type(known), GIVEN)
+            return Tracked(result_type(known), GIVEN)
         if name.endswith("Loss") and name != "torch.nn.CTCLoss":  # which takes targets from the CPU
             return self._operate("mse_loss", call.values, call, TENSOR)
         wire = wire_of(first)
         is_reshape = name in ("torch.nn.Flatten", "torch.nn.Unflatten")
-        facts = replace(_derived(wire, wire.least_rank), squash=wire.squash if is_reshape else None)
-        return _squashed(
-            Tracked(_result_type(known), facts), module.site, wiring.SQUASHES.get(name)
-        )
+        facts = replace(derived(wire, wire.least_rank), squash=wire.squash if is_reshape else None)
+        return squashed(Tracked(result_type(known), facts), module.site, wiring.SQUASHES.get(name))
 
     def unfollowed(self, callee: Value, call: Call, known: Value) -> Value:
         self.escape(*call.values)
@@ -219,11 +228,11 @@ class Wiring(Domain):
             method = getattr(func, "attr", "")
             is_global = func is not None and call.site.scope.resolve(func) is not None
             if method == "softmax" and not is_global and not any(map(leaf_of, call.values)):
-                return _squashed(Tracked(TENSOR, BLANK), call.site, method)
+                return squashed(Tracked(TENSOR, BLANK), call.site, method)
         is_layer = is_module(callee) or _is_own_attribute(func, self.machine)
-        if is_layer and known is ANY and any(map(_is_at_home, call.values)):
+        if is_layer and known is ANY and any(map(is_at_home, call.values)):
             return Tracked(TENSOR, GIVEN)
-        return _maybe_given(call.values, known)
+        return maybe_given(call.values, known)
 
     def _lose(self, loss: str, call: Call) -> None:
         squash = wire_of(call.get(0, "input")).squash
@@ -236,29 +245,29 @@ class Wiring(Domain):
             return known
         if name in wiring.RESHAPES:
             wire = wire_of(values[0]) if values else BLANK
-            rank = _reshaped_rank(name, wire.least_rank, list(values[1:]))
-            return Tracked(TENSOR, _viewed(wire, rank, call.site, is_detached=name[0] == "d"))
-        operands = _operands(values)
+            rank = reshaped_rank(name, wire.least_rank, list(values[1:]))
+            return Tracked(TENSOR, viewed(wire, rank, call.site, is_detached=name[0] == "d"))
+        operands = operands_of(values)
         is_pointwise = name in wiring.POINTWISE
         wires = [wire_of(operand) for operand in operands[: 1 if is_pointwise else None]]
         if self._mix(name, operands, call.site):
-            return Tracked(_result_type(known), replace(BLANK, is_given=True))
-        return Tracked(_result_type(known), _as_asked(_combined(name, operands, wires, call), call))
+            return Tracked(result_type(known), replace(BLANK, is_given=True))
+        return Tracked(result_type(known), as_asked(combined(name, operands, wires, call), call))
 
     def _mix(self, name: str, values: Sequence[Value], site: Site) -> bool:
         """Report the strays that an operation brings together with the input."""
-        operands, is_strict = _operands(values), name in wiring.ONE_DEVICE
-        if not (is_strict or _is_elementwise(name)):
+        operands, is_strict = operands_of(values), name in wiring.ONE_DEVICE
+        if not (is_strict or is_elementwise(name)):
             return False
         homely = [
             value
             for value in operands
-            if _is_at_home(value, is_strict and name not in ("stft", "istft", "einsum"))
+            if is_at_home(value, is_strict and name not in ("stft", "istft", "einsum"))
         ]
         found = False
         for wire in map(wire_of, operands[: 2 if name == "masked_fill" else None]):
             others = [value for value in homely if wire_of(value) is not wire]
-            if others and wire.off_device and (wire.least_rank or _needs_axes(name)):
+            if others and wire.off_device and (wire.least_rank or needs_axes(name)):
                 self._strayed(wire.off_device, site)
                 found = True
             elif name in wiring.PRODUCTS and any(wire_of(v).has_given_dtype for v in others):
@@ -272,143 +281,11 @@ class Wiring(Domain):
             self.report(Fault(kind, stray.site, stray.name, site, is_sure=False))
 
 
-def _combined(name: str, operands: list[Value], wires: list[Wire], call: Call) -> Wire:
-    """The result of an operation whose operands are on one device."""
-    is_elementwise = _is_elementwise(name) and (len(operands) > 1 or name not in ("max", "min"))
-    keeps_axes = is_elementwise or name in wiring.POINTWISE or name in wiring.JOINING
-    is_given = any(map(_is_at_home, operands)) or (
-        any(wire.is_given for wire in wires) and not any(wire.off_device for wire in wires)
-    )
-    rank = max((wire.least_rank for wire in wires), default=0) if keeps_axes else 0
-    rank = max(rank, name in wiring.JOINING or name in ("meshgrid", "einsum", "one_hot", "diag"))
-    # Beside a value that may be a tensor elsewhere, one without axes says nothing of the result.
-    is_open = any(type_of(value) is ANY or _is_foreign(value) for value in operands)
-    astray = [wire for wire in wires if not (is_given or (is_open and not wire.least_rank))]
-    promoted = [wire for wire in wires if wire.least_rank or len(wires) == 1]
-    is_cast = any(wire.is_given and wire.dtype for wire in wires)  # so it is meant to stay precise
-    off_dtype = frozenset(stray for wire in promoted if not is_cast for stray in wire.off_dtype)
-    is_number = name not in wiring.COMPARISONS and (keeps_axes or name in wiring.PRODUCTS)
-    tensors_only = [wire for wire in wires if wire is not BLANK]
-    dtypes = {wire.dtype for wire in tensors_only}
-    copied = next((wire for wire in wires if wire.weights), BLANK)
-    return Wire(
-        is_given=is_given,
-        has_given_dtype=is_number
-        and bool(tensors_only)
-        and all(wire.has_given_dtype for wire in tensors_only),
-        off_device=frozenset(stray for wire in astray for stray in wire.off_device),
-        off_dtype=off_dtype if is_number else frozenset(),
-        moved=frozenset(stray for wire in wires for stray in wire.moved),
-        least_rank=rank,
-        is_float=is_number and (name in wiring.FLOAT_RESULTS or any(w.is_float for w in wires)),
-        dtype=dtypes.pop() if len(dtypes) == 1 and is_number else "",
-        role="plain",
-        weights=copied.weights,
-        copy=Copy(call.site, is_sure=True) if copied.weights else None,
-        wants_grad=any(wire.wants_grad for wire in wires) and not name.endswith("_like"),
-    )
-
-
-def _derived(wire: Wire, rank: int) -> Wire:
-    """Another tensor with the same device and dtype."""
-    return replace(
-        wire,
-        least_rank=rank,
-        role="plain",
-        weights=frozenset(),
-        copy=None,
-        wants_grad=False,
-        squash=None,
-    )
-
-
-def _viewed(wire: Wire, rank: int, site: Site, is_detached: bool = False) -> Wire:
-    """The same values in another shape."""
-    return replace(
-        wire,
-        least_rank=rank,
-        role="plain",
-        copy=Copy(site, is_sure=True) if wire.weights else None,
-        wants_grad=wire.wants_grad and not is_detached,
-    )
-
-
-def _as_asked(wire: Wire, call: Call) -> Wire:
-    """With the device and the dtype that a call names."""
-    asked = {key: call.named[key] for key in ("device", "dtype") if call.named.get(key) is not None}
-    if asked:
-        wire = making.converted("to", wire, Call([], asked, site=call.site))
-    return replace(wire, wants_grad=True) if call.named.get("requires_grad") is True else wire
-
-
-def _reshaped_rank(name: str, rank: int, sizes: list[Value]) -> int:
-    if name in ("view", "reshape", "expand", "repeat", "tile"):
-        return making.sized_rank(sizes)
-    if name in ("flatten", "repeat_interleave") or name.endswith("_as"):
-        return 1
-    if name == "squeeze":
-        return max(rank - 1, 0) if sizes else 0
-    return rank + (name == "unsqueeze")
-
-
-def _squashed(value: Value, site: Site, name: str | None) -> Value:
-    if name is None or not isinstance(value, Tracked):
-        return value
-    return Tracked(TENSOR, replace(value.facts, squash=Squash(site, name)))
-
-
-def _maybe_given(values: Iterable[Value], known: Value) -> Value:
-    """What unknown code makes of the input is taken to be on its device, if it is a tensor."""
-    wires = [wire_of(value) for value in values]
-    is_given = any(wire.is_given and not wire.off_device for wire in wires)
-    if is_given and (known is ANY or is_tensor(known)):
-        return Tracked(type_of(known), replace(BLANK, is_given=True))
-    return known
-
-
-def _operands(values: Iterable[Value]) -> list[Value]:
-    """With sequences taken apart."""
-    return [
-        item
-        for value in values
-        for option in options(value)
-        for item in (option.values if isinstance(option, Items) else [option])
-        if not (isinstance(item, Tracked) and is_inert(item.known))
-    ]
-
-
-def _result_type(known: Value) -> Type:
-    return TENSOR if any(map(is_tensor, options(known))) and not leaf_of(known) else type_of(known)
-
-
-def _is_elementwise(name: str) -> bool:
-    return name in wiring.ELEMENTWISE or not name.isidentifier()
-
-
-def _needs_axes(name: str) -> bool:
-    return name in wiring.PRODUCTS or name in wiring.JOINING or name in ("embedding", "gather")
-
-
-def _is_surely_tensor(value: Value) -> bool:
-    leaf = leaf_of(value)
-    return leaf is not None and any(map(is_tensor, getattr(leaf.known, "items", [leaf.known])))
-
-
-def _is_foreign(value: Value) -> bool:
-    return is_tensor(known_of(value)) and not wire_of(value).off_device
-
-
-def _is_at_home(value: Value, is_tensor_needed: bool = False) -> bool:
-    """Whether it is a tensor on the input's device, at least on one path."""
-    wire = wire_of(value)
-    return wire.is_given and not wire.off_device and (is_tensor_needed or _is_surely_tensor(value))
-
-
 def _is_tensor_member(owner: Tracked, name: str) -> bool:
     """A value of unknown type that is asked for such a member is a tensor from then on."""
-    if owner.known is ANY and name in _TENSOR_MEMBERS:
+    if owner.known is ANY and name in TENSOR_MEMBERS:
         owner.known = TENSOR
-    return _is_surely_tensor(owner)
+    return is_surely_tensor(owner)
 
 
 def _take_for_number(size: Value) -> None:

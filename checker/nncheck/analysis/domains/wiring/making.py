@@ -21,6 +21,7 @@ _SEQUENCES = (LIST, TUPLE, SEQUENCE, "numpy.ndarray")
 def made(name: str, call: Call) -> Wire:
     """What one of torch's factories gives."""
     data, device = call.get(0, "data"), call.named.get("device")
+    device = call.get(1, "device", None) if name.endswith("_mask") else device
     is_from_data = name in wiring.FROM_DATA
     is_hidden = not call.exact and any(
         keyword.name is None for keyword in getattr(call.node, "keywords", ())
@@ -42,7 +43,7 @@ def made(name: str, call: Call) -> Wire:
         is_float=is_float and not is_hidden,
         dtype=_dtype_name(dtype) if dtype is not None or is_hidden else own_dtype,
         role="unknown" if may_be_tensor and name != "torch.tensor" and is_tensor(data) else "plain",
-        wants_grad=call.named.get("requires_grad") is True,
+        wants_grad=call.named.get("requires_grad", False) is not False,
     )
 
 

@@ -3,7 +3,7 @@
 Nothing here decides a finding. A sign too many costs time, and one too few hides a fault.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntFlag, auto
 from functools import cache, reduce
 from operator import or_
@@ -23,6 +23,7 @@ class Sign(IntFlag):
 
 
 NO_SIGN = Sign(0)
+_LOSS_NAMES = frozenset(name.rpartition(".")[2] for name in wiring.LOSSES)
 
 
 def signs(scope: Scope) -> Sign:
@@ -50,12 +51,8 @@ def _signs(scope: Scope) -> Sign:
             found |= 0 if symbol.module.is_foreign else signs(symbol)
         elif isinstance(symbol, Class) and symbol.is_module and _is_called(scope, node):
             found |= Sign.LAYER
-    for call in contents[tree.Call]:
-        if type(call.func) is tree.Call:
-            found |= Sign.LAYER * (tree.last_name(call.func.func) != "getattr")
-        elif getattr(call.func, "attr", "") in ("softmax", "sigmoid"):
-            found |= Sign.SQUASH
-    return Sign(found)
+    is_squashing = any(node.attr in ("softmax", "sigmoid") for node in contents[tree.Attribute])
+    return Sign(found | Sign.SQUASH * is_squashing)
 
 
 @cache
@@ -102,6 +99,16 @@ def _argument(call: tree.Call, position: int | None, name: str) -> tree.Expr | N
     if position is not None and position < len(call.args):
         return call.args[position]
     return next((keyword.value for keyword in call.keywords if keyword.name == name), None)
+
+
+def names_loss(scopes: Sequence[Scope]) -> bool:
+    """Whether some code, or an import, has the name of a loss. This reads no other file."""
+    for contents in map(index, scopes):
+        nodes = (*contents[tree.Attribute], *contents[tree.Name])
+        names = (*map(tree.last_name, nodes), *(alias.name for alias in contents[tree.Alias]))
+        if not _LOSS_NAMES.isdisjoint(names):
+            return True
+    return False
 
 
 def named_classes(scopes: Iterable[Scope]) -> Iterator[Class]:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from nncheck.analysis.index.arguments import map_arguments
 from nncheck.analysis.index.contents import index, reached
-from nncheck.analysis.names.scopes import Class, External, Function, Scope, Site
+from nncheck.analysis.names.scopes import Class, External, Function, Module, Scope, Site, Variable
 from nncheck.facts import library, wiring
 from nncheck.source import tree
 
@@ -30,12 +30,20 @@ class Stuff(IntFlag):
 _ANYTHING = tree.Special(0, 0, "ellipsis")
 """Stands for what a function adds to an empty container that it is given."""
 _COLLECTORS = {
-    *(f"builtins.{name}" for name in ("list", "tuple", "dict", "sorted", "reversed", "zip")),
+    *(f"builtins.{name}" for name in ("list", "tuple", "dict", "sorted", "reversed", "zip", "map")),
     *(f"collections.{name}" for name in ("OrderedDict", "defaultdict", "deque")),
 }
 _ADDERS = ("append", "insert", "extend", "update", "setdefault")
+_REGISTERS = ("add_module", "register_module", "register_buffer", "__setattr__", "_modules")
 _TENSOR_METHODS = ("view", "reshape", "unsqueeze", "clone", "detach", "requires_grad_")
 _DEEPEST = 8
+
+
+def is_loose_at_home(cls: Class) -> bool:
+    """Whether its own file takes part in storing a plain tensor or a plain container of parts."""
+    names = {f".{name}" for name, stuff in stores(cls).items() if stuff & ~Stuff.MAKER}
+    near = (method for method in constructors(cls) if method.module is cls.module)
+    return bool(names) and any(not names.isdisjoint(_writes(method)) for method in near)
 
 
 def is_dataclass(cls: Class) -> bool:
@@ -74,6 +82,24 @@ def stores(cls: Class) -> dict[str, Stuff]:
         cls.derived[stores] = {name: Stuff(v) for name, v in found.items() if _is_loose(v)}
     stored: dict[str, Stuff] = cls.derived[stores]
     return stored
+
+
+def may_build(function: Function) -> bool:
+    """Whether it may give, store or register a part of a module."""
+    if may_build not in function.derived:
+        called = reached(function.owner, function.name) if function.owner else []
+        is_needed = function.name == "__init__" or _returns(function) or any(map(_adds, called))
+        function.derived[may_build] = bool(is_needed)
+    return bool(function.derived[may_build])
+
+
+def _adds(method: Function) -> bool:
+    stored = (
+        value for name, values in _writes(method).items() if name[0] == "." for value in values
+    )
+    return not index(method).own_attributes.isdisjoint(_REGISTERS) or any(
+        _gives(method, value, 0) & ~Stuff.CONTAINER for value in stored
+    )
 
 
 def hands_on_layers(scope: Scope) -> bool:
@@ -128,9 +154,13 @@ def _writes(scope: Scope) -> dict[str, list[tree.Expr]]:
         def note(target: tree.Expr, value: tree.Expr) -> None:
             while isinstance(target, tree.Subscript):
                 target = target.value
-            for part in target.items if isinstance(target, tree.Tuple | tree.List) else [target]:
-                if name := _key(part):
-                    found[name].append(value)
+            if isinstance(target, tree.Tuple | tree.List):
+                values = value.items if isinstance(value, tree.Tuple) else []
+                is_paired = len(values) == len(target.items)
+                for number, part in enumerate(target.items):
+                    note(part, values[number] if is_paired else value)
+            elif name := _key(target):
+                found[name].append(value)
 
         for assignment in contents[tree.Assign]:
             for target in assignment.targets:
@@ -182,6 +212,8 @@ def _gives(scope: Scope, node: tree.Node, depth: int) -> int:
             return Stuff.CONTAINER | any_of(items)
         case tree.Comprehension():
             return Stuff.CONTAINER | any_of([node.element])
+        case tree.Lambda():
+            return any_of([node.body])
         case tree.IfExp():
             return any_of([node.body, node.orelse])
         case tree.BinOp() | tree.UnaryOp() | tree.Compare():
@@ -225,7 +257,9 @@ def _call_gives(scope: Scope, call: tree.Call, depth: int) -> int:
     match callee:
         case External(name=name) if name in _COLLECTORS:
             values = (*call.args, *(keyword.value for keyword in call.keywords))
-            return reduce(or_, (_gives(scope, v, depth) for v in values), int(Stuff.CONTAINER))
+            found = reduce(or_, (_gives(scope, v, depth) for v in values), int(Stuff.CONTAINER))
+            mapped = scope.resolve(call.args[0]) if name == "builtins.map" and call.args else None
+            return found | (_returns(mapped) if isinstance(mapped, Function) else 0)
         case External(name="functools.partial") if call.args:
             return _gives(scope, call.args[0], depth)
         case External(name=name):
@@ -234,6 +268,8 @@ def _call_gives(scope: Scope, call: tree.Call, depth: int) -> int:
             return Stuff.LAYER * callee.is_module
         case Function():
             return 0 if callee.module.is_foreign else _returns(callee)
+        case Variable(scope=Module() as module, value=tree.Expr() as value):
+            return Stuff.LAYER * bool(_gives(module, value, depth) & Stuff.MAKER)
     return Stuff.LAYER
 
 

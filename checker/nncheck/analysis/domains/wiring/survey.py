@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from nncheck.analysis.domains.wiring.domain import TENSOR_MEMBERS
 from nncheck.analysis.domains.wiring.holdings import unregistered
 from nncheck.analysis.domains.wiring.machine import Machine
 from nncheck.analysis.domains.wiring.model import GIVEN, Fault, wire_of
-from nncheck.analysis.domains.wiring.signs import Sign, named_classes, signs_of
+from nncheck.analysis.domains.wiring.signs import Sign, named_classes, names_loss, signs_of
 from nncheck.analysis.domains.wiring.stores import (
     Stuff,
     constructors,
     hands_on_layers,
     is_dataclass,
+    is_loose_at_home,
     may_skip_base,
     stores,
 )
@@ -23,6 +25,7 @@ from nncheck.analysis.python.instances import constructor_parameters, default_la
 from nncheck.analysis.python.kinds import is_module, is_tensor
 from nncheck.analysis.python.parts import reachable
 from nncheck.analysis.python.values import Arguments, Items, Object, Tracked, Value, type_of
+from nncheck.facts.script_types import DTYPE
 from nncheck.source import tree
 from nncheck.types import ANY, BOOL, NONE, TENSOR, alternatives
 
@@ -38,7 +41,7 @@ def survey(
     for scope in scopes:
         is_builder = scope.parent is None or isinstance(scope.parent, Module)
         if is_builder and module.uses_torch and hands_on_layers(scope):
-            machine = Machine(world, lambda _: False)
+            machine = Machine(world, module, lambda _: False)
             _run(machine, scope, None)
             yield from _loose_parts(machine)
     yield from _of_losses(world, scopes)
@@ -53,12 +56,12 @@ def _of_class(world: World, cls: Class) -> Iterator[Fault]:
         found & _IN_FORWARD or makes or _reads(cls, Stuff.TENSOR) or _holds_sources(cls)
     )
     drops = is_new and bool(found & Sign.DROPOUT or makes)
-    is_loose = any(stuff & ~Stuff.MAKER for stuff in stores(cls).values())
-    is_built = is_new and (is_loose or any(map(hands_on_layers, building)))
+    near = (method for method in building if method.module is cls.module)
+    is_built = is_new and (is_loose_at_home(cls) or any(map(hands_on_layers, near)))
     may_skip = may_skip_base(cls) and _has_plain_constructors(cls)
     if not (runs or drops or is_built or may_skip):
         return
-    machine = Machine(world, _is_source)
+    machine = Machine(world, cls.module, _is_source)
     made = _instance(machine, cls)
     made.state  # noqa: B018 - builds it
     faults = list(_loose_parts(machine))
@@ -75,9 +78,9 @@ def _of_class(world: World, cls: Class) -> Iterator[Fault]:
     forward = cls.member("forward")
     for mode in [BOOL] * runs + [False] * drops if isinstance(forward, Function) else ():
         assert isinstance(forward, Function)
-        machine.start(mode, is_in_forward=True)
+        machine.start(mode)
         result = _run(machine, forward, made)
-        machine.judge_fresh()
+        machine.finish()
         faults += _returned(machine, result, forward)
     for fault in (*machine.domain.faults.values(), *faults):
         if fault.kind != "late init" or (may_skip and fault.other == made.site):
@@ -123,7 +126,8 @@ def _has_plain_constructors(cls: Class) -> bool:
 
 def _instance(machine: Machine, cls: Class) -> Object:
     """One for any arguments. A default tells only the class of a layer, or of a sequence."""
-    named = default_layers(machine, cls)
+    defaults = default_layers(machine, cls).items()
+    named = {name: DTYPE if type_of(value) == DTYPE else value for name, value in defaults}
     for function, parameter in constructor_parameters(cls):
         if isinstance(parameter.default, tree.List | tree.Tuple) and parameter.default.items:
             value = machine.evaluate_in(function.parent, parameter.default)
@@ -137,7 +141,7 @@ def _instance(machine: Machine, cls: Class) -> Object:
 def _loose_parts(machine: Machine) -> Iterator[Fault]:
     for made in list(machine.built):
         for fault, layers in unregistered(made, machine.domain.kept, machine.frozen):
-            yield replace(fault, is_sure=machine.guessed.isdisjoint(layers))
+            yield replace(fault, is_sure=(machine.guessed | machine.frozen).isdisjoint(layers))
 
 
 def _run(machine: Machine, scope: Scope, receiver: Object | None) -> Value:
@@ -163,20 +167,23 @@ def _input(machine: Machine, scope: Function, parameter: tree.Parameter, is_firs
         return _instance(machine, cls)
     if is_module(promised):
         return promised
-    if promised is ANY and is_first and parameter.default is None:
-        return (
-            Tracked(TENSOR, GIVEN) if _is_used_as_tensor(scope, parameter) else Tracked(ANY, GIVEN)
-        )
+    if promised is ANY and _is_used_as_tensor(scope, parameter, is_first):
+        promised = TENSOR
     return Tracked(TENSOR if alternatives(promised) == {TENSOR, NONE} else promised, GIVEN)
 
 
-def _is_used_as_tensor(scope: Function, parameter: tree.Parameter) -> bool:
-    """An input without an annotation is one, unless it is unpacked or asked for a field."""
-    contents, name = index(scope), parameter.name
-    asked = [node.value for node in contents[tree.Attribute]]
-    asked += [n.value for n in contents[tree.Subscript] if isinstance(n.index, tree.Constant)]
-    asked += [n.value for n in contents[tree.Assign] if isinstance(n.targets[0], tree.Tuple)]
-    return not any(type(node) is tree.Name and node.id == name for node in asked)
+def _is_used_as_tensor(scope: Function, parameter: tree.Parameter, is_first: bool) -> bool:
+    """The first input is taken for one, unless it is unpacked or asked for a field or an item."""
+    contents = index(scope)
+
+    def is_it(node: tree.Expr) -> bool:
+        return type(node) is tree.Name and node.id == parameter.name
+
+    if asked := {node.attr for node in contents[tree.Attribute] if is_it(node.value)}:
+        return asked <= TENSOR_MEMBERS
+    taken = [n.value for n in contents[tree.Subscript] if isinstance(n.index, tree.Constant)]
+    taken += [n.value for n in contents[tree.Assign] if isinstance(n.targets[0], tree.Tuple)]
+    return is_first and parameter.default is None and not any(map(is_it, taken))
 
 
 def _returned(machine: Machine, result: Value, forward: Function) -> Iterator[Fault]:
@@ -189,7 +196,7 @@ def _returned(machine: Machine, result: Value, forward: Function) -> Iterator[Fa
 
 def _of_losses(world: World, scopes: Sequence[Scope]) -> Iterator[Fault]:
     """Follow all the code of a file that names a loss, if a softmax is within its reach."""
-    if not signs_of(scopes) & Sign.LOSS:
+    if not (scopes[0].module.uses_torch and names_loss(scopes)):
         return
     if not (signs_of(scopes) & Sign.SQUASH or any(map(_may_squash, named_classes(scopes)))):
         return
@@ -200,7 +207,7 @@ def _of_losses(world: World, scopes: Sequence[Scope]) -> Iterator[Fault]:
         around = [*constructors(owner), *reached(owner, scope.name)] if owner else scopes
         if not signs_of([*around, scopes[0]]) & Sign.LOSS:
             continue
-        machine = Machine(world, _may_squash)
+        machine = Machine(world, scope.module, _may_squash)
         has_receiver = isinstance(scope, Function) and scope.has_receiver
         _run(machine, scope, _instance(machine, owner) if owner and has_receiver else None)
         yield from (fault for fault in machine.domain.faults.values() if fault.kind == "squash")
