@@ -198,6 +198,8 @@ EXPRESSIONS = [
     "torch.where({mask}, {number}, {any})",
     "{x}.where({mask}, {thin})",
     "torch.ones(torch.numel({x}))",
+    "x = {whole}; x.data = {twin}; x.mean()",
+    "torch.ones({n}, {n}, **eval('dict()'))",
     "torch.ones(torch.Size([{sizes}]))",
     "torch.ones(torch.broadcast_shapes({x}.shape, {thin}.shape))",
     "torch.ones(2, dtype={any}.dtype).to({x}.device)",
@@ -218,10 +220,12 @@ PARTLY_KNOWN = [
     "{x}.masked_select({mask}), torch.masked_select({x}, {mask})",
     "torch.arange(3).bincount(), torch.bincount(torch.arange(3))",
     "torch.tril_indices({n}, {n}), torch.triu_indices({n}, {n})",
-    "torch.from_numpy({x}.numpy())",
+    "torch.from_numpy({x}.numpy().reshape(1, -1).transpose(0, 1))",
+    "torch.from_numpy(eval('{x}.numpy()').reshape(1, -1).repeat(2))",
     "{x:2}[{twin} > 0]",
     "{x:3}[:, torch.ones({n}) > 0]",
     "{x:2}.repeat_interleave(torch.tensor([2]), 0)",
+    "{x:1}.nonzero()[:100]",
     "{x:2}.view(torch.int32)",
 ]
 """Some size depends on the elements, or is not worked out."""

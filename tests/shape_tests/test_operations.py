@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+import nncheck
 from nncheck.analysis.domains.tensors import ops
 from nncheck.analysis.domains.tensors.table import FUNCTIONS, PROPERTIES
 from tests.shape_tests.drawing import Draw, blurred
@@ -48,7 +49,7 @@ def test_sizes_dtypes_and_refusals_are_those_of_torch(seed, tmp_path):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_nothing_is_wrong_where_some_arguments_are_not_known(seed, tmp_path):
-    filled = map(Draw(-1 - seed).fill, templates())
+    filled = map(Draw(-1 - seed).fill, [*templates()][seed % 2 :: 2])
     verdicts = judge((blurred(text, f"{seed} {text}") for text in filled), tmp_path)
     assert verdicts.wrong == []
     assert 0 < len(verdicts.unknown) < verdicts.accepted
@@ -67,3 +68,17 @@ def test_every_rule_has_a_case():
     called |= {f"torch.Tensor.{name}" for name in re.findall(r"[})\]]\.(\w+)", text)}
     untested = {name.rpartition(".")[2] for name in NAMES if name not in called}
     assert {name for name in untested if not name.startswith("__")} == NEEDS_A_GPU
+
+
+def test_an_unknown_value_that_is_converted_may_be_a_module(tmp_path):
+    (path := tmp_path / "model.py").write_text(
+        "import elsewhere\n"
+        "from torch import nn\n"
+        "class Model(nn.Module):\n"
+        "    def __init__(self):\n"
+        "        super().__init__()\n"
+        "        self.body = elsewhere.load().to('cpu').float().cpu()\n"
+        "    def forward(self, x):\n"
+        "        return self.body(x)\n"
+    )
+    assert nncheck.shapes(path, inputs=["2,3"]).layers[0].parameters is None

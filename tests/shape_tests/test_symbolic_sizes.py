@@ -97,3 +97,17 @@ def test_arithmetic_on_sizes_is_that_of_python(seed, tmp_path):
         for _ in range(10):
             point = {name: draw.randint(1, 40) for name in "nch"}
             assert eval(str(size), point) == eval(text, point), (text, size)
+
+
+def test_an_argument_that_is_divided_is_taken_to_leave_no_rest(project):
+    (project.root / "model.py").write_text(
+        f"{HEADER}class Model(nn.Module):\n"
+        "    def __init__(self, dim):\n"
+        "        super().__init__()\n"
+        "        self.whole, self.gate = nn.Linear(dim, dim), nn.Linear(dim // 2, 1)\n"
+        "    def forward(self, x):\n"
+        "        one, other = self.whole(x).chunk(2, -1)\n"
+        "        heads = self.whole(x).view(x.size(0), 8, x.size(-1) // 8)\n"
+        "        return self.gate(one * other), self.whole(heads.flatten(1))\n"
+    )
+    assert "No findings" in project.nncheck("check", "--select", "shape").stdout

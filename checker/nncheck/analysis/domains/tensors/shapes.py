@@ -124,8 +124,8 @@ class Shape:
         return Shape(self.sizes, dtype, self.lead, self.maker)
 
     def become(self, other: "Shape") -> None:
-        """For a change of sizes in place."""
-        self._sizes, self._lead = other.sizes, other.lead
+        """For a change in place."""
+        self._sizes, self._lead, self.dtype = other.sizes, other.lead, other.dtype
 
     def joined(self, other: object) -> "Shape":
         if not isinstance(other, Shape):

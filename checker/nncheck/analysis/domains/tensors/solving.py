@@ -51,6 +51,12 @@ def never_equal(one: Size, other: Size) -> bool:
     return least + sign * offset + min(sign * smooth.low, sign * smooth.high) > 0
 
 
+def differ_by_rounding(one: Size, other: Size) -> bool:
+    """Whether only the rests of divisions set them apart, as with `2 * (n // 2)` and `n`."""
+    smooth = _smooth(one - other)
+    return smooth is not None and not any(smooth.terms)
+
+
 def _grows(product: frozenset[tuple[Symbol | Applied, int]]) -> bool:
     return bool(product) and all(
         isinstance(atom, Symbol) and atom.source == "input" and power > 0 for atom, power in product

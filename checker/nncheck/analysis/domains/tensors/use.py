@@ -14,6 +14,7 @@ from nncheck.analysis.python.operations import truth
 from nncheck.analysis.python.values import NOTHING, Arguments, Items, Object, Tracked, Value
 from nncheck.facts import library
 from nncheck.facts.script_types import TUPLE
+from nncheck.source import tree
 from nncheck.types import ANY, INT
 
 _SIZE = container(TUPLE, INT)
@@ -189,8 +190,9 @@ class Use:
 
     def rest(self, position: int, name: str) -> Given:
         """Arguments that may be given one by one or as one sequence, such as those of `view`."""
-        listed = self.given.positional[position:]
-        if not self.given.exact:
+        listed, node = self.given.positional[position:], self.site.node
+        is_starred = not isinstance(node, tree.Call) or tree.Starred in map(type, node.args)
+        if not self.given.exact and is_starred:
             raise UnknownError
         return Given(self, Items("tuple", listed)) if listed[1:] else self(position, name, _EMPTY)
 
@@ -276,7 +278,8 @@ class Use:
             template = f"{{it}} takes {{}} {noun}, but gets {{}}"
             parts = Argument(parameter, wanted), Received(tensor, size)
             sources = {each.source for each in symbols_of(wanted, size)}
-            if sources == {"argument"} and not solving.never_equal(wanted, size):
+            is_open = sources == {"argument"} and not solving.never_equal(wanted, size)
+            if is_open and not solving.differ_by_rounding(wanted, size):
                 self.host.warn(self, RefusedError("mismatch", template, parts))
             self.equal(wanted, size, template, *parts)
 

@@ -2,14 +2,16 @@
 
 from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.ops import promotion
-from nncheck.analysis.domains.tensors.ops.common import first, one_tensor, remade, same
+from nncheck.analysis.domains.tensors.ops.common import first, one_tensor, remade, same, source_of
 from nncheck.analysis.domains.tensors.shapes import Shape, dtype_named
 from nncheck.analysis.domains.tensors.table import functions, methods, operations, properties
-from nncheck.analysis.domains.tensors.use import Use
+from nncheck.analysis.domains.tensors.use import UnknownError, Use
 from nncheck.analysis.names.scopes import External
+from nncheck.analysis.python.kinds import is_tensor
 from nncheck.analysis.python.values import known_of
 from nncheck.types import Instance
 
+_ARRAY = Instance("numpy.ndarray")
 _SHORT_NAMES = {"byte": "uint8", "char": "int8"}
 LEGACY_TYPES = [
     "Float",
@@ -31,8 +33,22 @@ def dtype_called(name: str) -> str:
     return _SHORT_NAMES.get(name) or dtype_named(name)
 
 
+def _converted(use: Use) -> Shape:
+    """The receiver, unless it may be a module from code that is not followed."""
+    given, tensor = use(0, "input"), first(use)
+    is_bare = tensor.lead is not None and not tensor.sizes and not is_tensor(given.value)
+    if is_bare and source_of(given) == "unknown":
+        raise UnknownError
+    return tensor
+
+
+@methods("cpu cuda")
+def _move(use: Use) -> Result:
+    return same(_converted(use))
+
+
 @operations("clone detach")
-@methods("contiguous cpu cuda pin_memory to_dense")
+@methods("contiguous pin_memory to_dense")
 @properties("data")
 @one_tensor
 def _copy(use: Use) -> Result:
@@ -41,7 +57,12 @@ def _copy(use: Use) -> Result:
 
 @methods("float double half bfloat16 long int short char byte bool cfloat cdouble")
 def _convert(use: Use) -> Result:
-    return first(use).cast(dtype_called(use.name))
+    return _converted(use).cast(dtype_called(use.name))
+
+
+@methods("numpy")
+def _as_array(_: Use) -> Result:
+    return _ARRAY
 
 
 @methods("type_as")
@@ -53,7 +74,7 @@ def _type_as(use: Use) -> Result:
 
 @methods("to")
 def _to(use: Use) -> Result:
-    tensor, target = first(use), use(1, "other", None)
+    tensor, target = _converted(use), use(1, "other", None)
     known = known_of(target.value)
     is_device = isinstance(known, Instance) and known.name in ("torch.device", "builtins.str")
     if target.is_tensor:
@@ -71,7 +92,7 @@ def _type(use: Use) -> Result:
     name = target.value.name if isinstance(target.value, External) else target.value
     name = name.rpartition(".")[2] if isinstance(name, str) else ""
     is_legacy = name.removesuffix("Tensor") in LEGACY_TYPES
-    return first(use).cast(dtype_called(name) if is_legacy else target.dtype())
+    return _converted(use).cast(dtype_called(name) if is_legacy else target.dtype())
 
 
 @functions("torch", "real imag")

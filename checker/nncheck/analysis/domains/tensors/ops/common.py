@@ -61,6 +61,11 @@ def measured(given: Given) -> Shape | None:
     return facts.tensor if isinstance(facts, Axes) else None
 
 
+def may_be_array(tensor: Shape) -> bool:
+    """Whether it may be NumPy's, where some methods of the same name have another meaning."""
+    return tensor.dtype is None and tensor.maker is None and not tensor.role
+
+
 def listed(given: Given) -> list[Given]:
     """The items of a sequence of numbers, or the number that stands alone."""
     if given.is_sequence:

@@ -36,8 +36,10 @@ def _sized(use: Use, sizes: Given, dtype: DType) -> Shape:
 
 def _sequence(use: Use, position: int, dtype: DType) -> Shape:
     """With sizes that may be given one by one."""
-    sizes = use.rest(position, "size") if use.given.exact else use(None, "")
-    return _sized(use, sizes, dtype)
+    try:
+        return _sized(use, use.rest(position, "size"), dtype)
+    except UnknownError:
+        return Shape.unknown(chosen(use, dtype))
 
 
 @functions("torch", "zeros ones empty rand randn")
@@ -205,7 +207,7 @@ def _legacy(use: Use, position: int, dtype: DType) -> Shape:
     if len(given) != 1:
         return _sized(use, Given(use, Items("tuple", given or [0])), dtype)
     data = Given(use, given[0])
-    if data.is_number:
+    if is_scalar(data):
         return Shape(not_negative(use, [size_or_unknown(data)]), dtype)
     is_data = data.is_tensor or getattr(data.value, "kind", "") == "list"
     return _from_data(use, data).cast(dtype) if is_data else Shape.unknown(dtype)

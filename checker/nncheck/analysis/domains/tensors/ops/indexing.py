@@ -15,7 +15,7 @@ from nncheck.analysis.domains.tensors.ops.common import (
     stretch,
 )
 from nncheck.analysis.domains.tensors.shapes import Shape
-from nncheck.analysis.domains.tensors.sizes import Atom, Size, Symbol, unknown
+from nncheck.analysis.domains.tensors.sizes import Atom, Size, Symbol, is_known, unknown
 from nncheck.analysis.domains.tensors.table import methods
 from nncheck.analysis.domains.tensors.use import Given, Received, UnknownError, Use
 from nncheck.analysis.python.running import ELLIPSIS, SLICE
@@ -24,6 +24,8 @@ from nncheck.source import tree
 
 _ENDLESS = 2**24
 """A bound from here on is written to mean the end."""
+_FEW = 16
+"""A larger bound on an axis of unknown size is more likely a cap than a part of it."""
 
 
 def _sign(size: Size) -> int:
@@ -53,6 +55,8 @@ def _position(size: Size, bound: Size) -> Size | None:
         return bound
     sign = _sign(bound) or int(isinstance(size - bound, int) or _sign(size - bound) > 0)
     if not sign or (size == 1 and not isinstance(bound, int)):
+        return None
+    if isinstance(bound, int) and abs(bound) > _FEW and not is_known(size):
         return None
     within = size - bound * sign
     is_related = isinstance(size, int) == isinstance(bound, int) or isinstance(within, int)

@@ -5,6 +5,7 @@ from nncheck.analysis.domains.tensors.ops import promotion
 from nncheck.analysis.domains.tensors.ops.common import (
     first,
     integers,
+    may_be_array,
     of_rank,
     one_tensor,
     remade,
@@ -83,6 +84,8 @@ def _strict(use: Use, name: str, left: Shape, right: Shape) -> Shape:
 @operations("mm bmm mv dot vdot")
 @one_tensor
 def _fixed_ranks(use: Use) -> Result:
+    if use.name == "dot" and may_be_array(first(use)):
+        raise UnknownError
     return _strict(use, use.name, first(use), use(1, _SECOND[use.name]).tensor)
 
 

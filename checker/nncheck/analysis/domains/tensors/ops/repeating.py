@@ -6,6 +6,7 @@ from nncheck.analysis.domains.tensors.ops.common import (
     dim,
     first,
     listed,
+    may_be_array,
     not_negative,
     one_tensor,
     or_unknown,
@@ -26,8 +27,8 @@ def _padded(use: Use, tensor: Shape, count: int) -> tuple[Size, ...]:
     if tensor.lead is not None:
         return (*(unknown() for _ in range(count)), *tensor.sizes)[len(tensor.sizes) :]
     if count < len(sizes := tensor.sizes):
-        template = "{it} is given {} sizes for a tensor with sizes {}"
-        use.refuse(template, count, tensor, hint="give a size for each axis")
+        template = "{it} takes a number for each axis of {}, but gets {}"
+        use.refuse(template, tensor, count, hint="give a number for each axis")
     return (1,) * (count - len(sizes)) + sizes
 
 
@@ -58,10 +59,13 @@ def _expand_as(use: Use) -> Result:
 @operations("tile")
 @one_tensor
 def _repeat(use: Use) -> Result:
-    if "axis" in use.given.named:  # an array of NumPy
-        raise UnknownError
     tensor, given = first(use), use.rest(1, "dims" if use.name == "tile" else "repeats")
-    counts = [*not_negative(use, [*map(size_or_unknown, listed(given))])]
+    counts = [*map(size_or_unknown, listed(given))]
+    if use.name == "repeat" and may_be_array(tensor):
+        has_axis = "axis" in use.given.named or counts[1:] in ([0], [-1], [-2])
+        if has_axis or (len(counts) == 1 and len(tensor.sizes) > 1):
+            raise UnknownError
+    not_negative(use, counts)
     if use.name == "tile":
         counts = [1] * (len(tensor.sizes) - len(counts)) + counts
     sizes = [n * size for n, size in zip(counts, _padded(use, tensor, len(counts)), strict=True)]

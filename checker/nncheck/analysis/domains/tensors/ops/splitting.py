@@ -7,6 +7,7 @@ from nncheck.analysis.domains.tensors.opens import Result, as_value
 from nncheck.analysis.domains.tensors.ops.common import (
     dim,
     first,
+    is_scalar,
     located,
     not_negative,
     remade,
@@ -88,7 +89,7 @@ def _split(use: Use) -> Result:
             template = "{it} cannot cut {} into pieces of {}"
             use.equal(size, sum(lengths), template, Received(first(use), size), lengths)
             return lengths
-        if not given.is_number:
+        if not is_scalar(given):
             return None
         use.at_least(given.size, int(size != 0), "{it} cannot make pieces of {}", given.size)
         return _by_length(size, given.size)
