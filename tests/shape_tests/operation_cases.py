@@ -226,6 +226,7 @@ PARTLY_KNOWN = [
     "{x:3}[:, torch.ones({n}) > 0]",
     "{x:2}.repeat_interleave(torch.tensor([2]), 0)",
     "{x:1}.nonzero()[:100]",
+    "torch.ones(2 if {whole}.dtype == torch.long else 3)",
     "{x:2}.view(torch.int32)",
 ]
 """Some size depends on the elements, or is not worked out."""

@@ -56,6 +56,5 @@ def _device(_: Use) -> Result:
 
 @properties("dtype")
 def _dtype(use: Use) -> Result:
-    """Only that of whole numbers and bools is told: autocast and callers change the others."""
-    dtype = first(use).dtype
-    return External(f"torch.{dtype}") if dtype and ("int" in dtype or dtype == "bool") else DTYPE
+    """Only bool is told. The others have several names, or autocast and callers change them."""
+    return External("torch.bool") if first(use).dtype == "bool" else DTYPE
