@@ -64,6 +64,9 @@ def harms(source):
     with Watch() as watch:
         try:
             exec(source, names)
+            if optimizer := names.get("optimizer"):
+                missed = set(names["model"].parameters()) - {*optimizer.param_groups[0]["params"]}
+                watch.harms.update(["untrained"] if missed else [])
             if build := names.get("Net"):
                 watch.harms.update(_on_the_cpu(build(), x))
                 if build().to(ELSEWHERE)(x.to(ELSEWHERE)).device != ELSEWHERE:

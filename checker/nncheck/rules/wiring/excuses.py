@@ -11,6 +11,7 @@ from nncheck.source import tree
 
 _LISTERS = {"parameters", "named_parameters", "state_dict", "_apply", "children", "modules"}
 _REGISTERS = {"add_module", "register_module", "register_parameter", "setattr"}
+_HARMLESS = ("to", "cuda", "train", "parameters")
 _DIFFERENTIATORS = ("torch.optim.", "torch.autograd.grad")
 
 
@@ -22,6 +23,8 @@ def is_excused(unit: Unit, fault: Fault) -> bool:
             return _is_optimised(unit, fault.name) or _lists_its_own(fault)
         case "late init" | "no init":
             return _is_base(unit, fault)
+        case "late layer":
+            return not any(_optimises_at_once(scope, _owner(fault)) for scope in _scopes(unit))
         case "device" | "returned":
             return _sets_default_device(unit)
         case "plain device" | "plain dtype":
@@ -95,6 +98,23 @@ def _is_optimised(unit: Unit, name: str) -> bool:
             )
             if name in map(tree.last_name, tree.walk(*listed, *calls)):
                 return True
+    return False
+
+
+def _optimises_at_once(scope: Scope, cls: Class | None) -> bool:
+    """Whether it builds a model, and gives an optimizer its parameters before any other use."""
+    contents = index(scope)
+    for call in contents.outer_calls:
+        match call.args:
+            case [tree.Call(func=tree.Attribute(value=tree.Name(id=name), attr="parameters")), *_]:
+                if not (scope.external_name(call.func) or "").startswith("torch.optim."):
+                    continue
+                values = [getattr(each, "value", None) for each in scope.bindings.get(name, ())]
+                calls = (n for n in tree.walk(*filter(None, values)) if isinstance(n, tree.Call))
+                harmless = [a.value for a in contents[tree.Attribute] if a.attr in _HARMLESS]
+                uses = (n for n in contents[tree.Name] if n.id == name and n.start < call.start)
+                if cls and any(scope.resolve(each.func) is cls for each in calls):
+                    return all(use in harmless or use in contents.targets for use in uses)
     return False
 
 

@@ -83,6 +83,11 @@ _WORDINGS: dict[Kind, Wording] = {
         "each call builds a new `{name}`, whose weights are never trained",
         "build it in `__init__`, and keep it as an attribute",
     ),
+    "late layer": Wording(
+        "layer-in-forward",
+        "the first call builds this `{name}`, after the optimizer has taken the parameters",
+        "build it in `__init__`, or call the model once before making the optimizer",
+    ),
     "dropout": Wording(
         "dropout",
         "`{name}` is not told the mode, so it still drops after `eval()`",

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nncheck.analysis.domains.wiring.model import BLANK, GIVEN, Fault, wire_of
+from nncheck.analysis.domains.wiring.model import BLANK, GIVEN, Fault, Kind, wire_of
 from nncheck.analysis.domains.wiring.modes import Modes
 from nncheck.analysis.domains.wiring.weights import drops, has_weights
 from nncheck.analysis.names.scopes import Class, External, Site
@@ -36,6 +36,8 @@ class Fresh:
 
     site: Site
     is_excused: bool = False
+    is_kept: bool = False
+    """Whether it may be built only once."""
     use: Site | None = None
 
 
@@ -92,8 +94,9 @@ class FreshParts(Modes):
             if any(wire_of(part).role == "parameter" for part in reachable(*arguments)):
                 continue
             if has_weights(module, older):
-                self.domain.report(Fault("layer", fresh.site, name, fresh.use))
-            elif self.mode is False and drops(module, older):
+                kind: Kind = "late layer" if fresh.is_kept else "layer"
+                self.domain.report(Fault(kind, fresh.site, name, is_sure=not fresh.is_kept))
+            elif self.mode is False and not fresh.is_kept and drops(module, older):
                 rate = module.state.layer_arguments.get("p", 0.5)
                 if not leaf_of(rate):
                     is_sure = isinstance(rate, float)
@@ -125,7 +128,7 @@ class FreshParts(Modes):
         """A module that is stored may be built only once."""
         kept = [v for v in reachable(value) if isinstance(v, Object) and v in self.fresh]
         for module in kept if kept and self._may_be_once() else ():
-            self.fresh[module].is_excused = True
+            self.fresh[module].is_kept = True
 
     def _may_be_once(self) -> bool:
         """Whether the code that is running tests something about its module that may change."""

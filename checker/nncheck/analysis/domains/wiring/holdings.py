@@ -110,7 +110,7 @@ def unregistered(
         if culprit := weighty or weight or dropping:
             made: Site = culprit.site
             kind = "dict" if isinstance(holders[0], Table) else holders[0].kind
-            is_flat = len(cells) == len(holders) and not (modules and weights)
+            is_flat = len(found) - len(holders) in (len(modules), len(weights))
             detail = f"{kind} {'layers' if modules else 'parameters'} {'flat' * is_flat}"
             fault = Fault("unregistered", site, name, made, detail=detail)
             yield replace(fault, kind="unregistered dropout") if dropping else fault, layers

@@ -84,6 +84,29 @@ def stores(cls: Class) -> dict[str, Stuff]:
     return stored
 
 
+def growers(cls: Class) -> list[Function]:
+    """The methods that may add parts to a container which its constructor leaves empty."""
+    built = constructors(cls)
+    empty = {
+        name
+        for method in built
+        if method.owner is cls
+        for name, values in _writes(method).items()
+        if name[0] == "." and any(map(_is_empty, values))
+    }
+    others = [f for f in cls.functions if f.has_receiver and f not in built] if empty else []
+    return [
+        method
+        for method in others
+        if any(
+            _gives(method, value, 0) & (Stuff.LAYER | Stuff.PARAMETER)
+            for name in empty
+            for value in _writes(method).get(name, ())
+        )
+        and method not in reached(cls, "forward")
+    ]
+
+
 def may_build(function: Function) -> bool:
     """Whether it may give, store or register a part of a module."""
     if may_build not in function.derived:

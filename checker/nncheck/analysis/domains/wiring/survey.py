@@ -11,6 +11,7 @@ from nncheck.analysis.domains.wiring.signs import Sign, named_classes, names_los
 from nncheck.analysis.domains.wiring.stores import (
     Stuff,
     constructors,
+    growers,
     hands_on_layers,
     is_dataclass,
     is_loose_at_home,
@@ -59,6 +60,7 @@ def _of_class(world: World, cls: Class) -> Iterator[Fault]:
     near = (method for method in building if method.module is cls.module)
     is_built = is_new and (is_loose_at_home(cls) or any(map(hands_on_layers, near)))
     may_skip = may_skip_base(cls) and _has_plain_constructors(cls)
+    yield from _of_growers(world, cls)
     if not (runs or drops or is_built or may_skip):
         return
     machine = Machine(world, cls.module, _is_source)
@@ -85,6 +87,17 @@ def _of_class(world: World, cls: Class) -> Iterator[Fault]:
     for fault in (*machine.domain.faults.values(), *faults):
         if fault.kind != "late init" or (may_skip and fault.other == made.site):
             yield fault
+
+
+def _of_growers(world: World, cls: Class) -> Iterator[Fault]:
+    if not (methods := growers(cls)):
+        return
+    machine = Machine(world, cls.module, lambda _: False)
+    made = _instance(machine, cls)
+    made.state  # noqa: B018 - builds it
+    for method in methods:
+        machine.run(method, method.node, Arguments([made], exact=False), {})
+    yield from (replace(fault, is_sure=False) for fault in _loose_parts(machine))
 
 
 def _reads(cls: Class, kind: Stuff) -> bool:
