@@ -158,7 +158,7 @@ def _transposed(use: Use, read: Read) -> Result:
                 )
                 use.refuse(template, window.stride, extra, kind="argument")
         sizes = [size + extra for size, extra in zip(sizes, extras, strict=True)]
-    require_extent(use, tensor, [size + 1 for size in sizes])
+    require_extent(use, tensor, sizes, 0)
     return use.made(tensor.ending(len(kernel) + 1, [made, *sizes]), "out_channels", made)
 
 

@@ -193,5 +193,5 @@ def _unpooled(use: Use, read: Read) -> Result:
         for size, near, window in zip(made, usual, sliding, strict=True):
             use.at_least(size + window.stride, near + 1, template, usual, made)
             use.at_least(near + window.stride, size + 1, template, usual, made)
-    require_extent(use, tensor, made)
+    require_extent(use, tensor, made, 0)
     return tensor.ending(count, made)

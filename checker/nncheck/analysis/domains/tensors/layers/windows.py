@@ -80,6 +80,6 @@ def slid(
     return made
 
 
-def require_extent(use: Use, tensor: Shape, made: Sequence[Size]) -> None:
-    if any(isinstance(size, int) and size < 1 for size in made):
+def require_extent(use: Use, tensor: Shape, made: Sequence[Size], least: int = 1) -> None:
+    if any(isinstance(size, int) and size < least for size in made):
         use.refuse("{it} would make sizes {} of an input with sizes {}", made, tensor)
