@@ -3,6 +3,9 @@
 import builtins
 import itertools
 import math
+import re
+import warnings
+from contextlib import suppress
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
@@ -17,7 +20,7 @@ from nncheck.analysis.python.kinds import children, is_constant, is_module
 from nncheck.analysis.python.running import Running
 from nncheck.analysis.python.values import Arguments, Items, Object, Partial, State, Table, Value
 from nncheck.facts import library
-from nncheck.types import ANY
+from nncheck.types import ANY, FLOAT
 
 _exact = partial(models, table=EXACT_MODELS)
 _LONGEST_TEXT = 1000
@@ -70,6 +73,28 @@ def _of_math(machine: Calls, name: str, call: Call) -> Value:
 @_exact("builtins.str", "rpartition rsplit rstrip split startswith")
 def _of_string(machine: Calls, name: str, call: Call) -> Value:
     return _folded(machine, getattr(str, name), call)
+
+
+@_exact("re", "findall split")
+def _matches(machine: Calls, name: str, call: Call) -> Value:
+    """Only in a text so short that no pattern takes long."""
+    is_short = len(str(call.get(0, ""))) <= 24 and len(str(call.get(1, "string"))) <= 12
+    with suppress(re.error), warnings.catch_warnings(action="ignore"):
+        return _folded(machine, getattr(re, name), call) if is_short else UNMODELLED
+    return ANY
+
+
+@_exact("numpy", "linspace")
+def _spaced(machine: Calls, _: str, call: Call) -> Value:
+    """As far as loops and slices go, it is an iterator of floats."""
+    count = call.get(2, "num")
+    is_few = isinstance(count, int) and 0 <= count <= machine.longest
+    return Items("iterator", [FLOAT] * count) if is_few and isinstance(count, int) else UNMODELLED
+
+
+@_exact("builtins.list", "tolist")
+def _listed(machine: Calls, _: str, call: Call) -> Value:
+    return machine.make(call.node, replace(machine.items(call.positional[0], call.node), kind="list"))
 
 
 @_exact("builtins.str", "format")
@@ -207,6 +232,20 @@ def _field(machine: Calls, _: str, call: Call) -> Value:
     return (
         machine.call(factory, Call(site=call.site)) if factory else call.named.get("default", ANY)
     )
+
+
+@_exact("dataclasses", "__init__")
+def _generated(machine: Calls, _: str, call: Call) -> Value:
+    made, record, *given = call.positional
+    assert isinstance(machine, Running) and isinstance(made, Object) and isinstance(record, Class)
+    machine.fill_record(made, record, call.with_positional(*given))
+    return None
+
+
+@_exact("os", "getenv environ.get")
+def _variable(machine: Calls, _: str, call: Call) -> Value:
+    """One that has a default is taken not to be set."""
+    return call.positional[1] if call.positional[1:] else UNMODELLED
 
 
 @_exact("dataclasses", "replace")

@@ -37,7 +37,6 @@ class Globals:
         if isinstance(scope, Function) or not is_plain:
             return ANY
         machine, values = Running(self, self._library), []
-        machine.doubts += 1
         for statement in variable.statements:
             assert isinstance(statement, tree.Stmt)
             try:

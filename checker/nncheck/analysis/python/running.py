@@ -23,6 +23,7 @@ from nncheck.analysis.python.values import (
     Object,
     Partial,
     State,
+    Super,
     Table,
     Value,
     fingerprint,
@@ -37,6 +38,7 @@ SLICE, ELLIPSIS = External("builtins.slice"), External("builtins.Ellipsis")
 
 _HARMLESS = ("builtins.", "torch.", "abc.", "typing.", "functools.")
 _LONGEST_TEXT = 1000
+_CELLS_FOR_A_STEP = 40
 
 
 class StoppedError(Exception):
@@ -65,12 +67,15 @@ class Running(Interpreter):
     heap: _Heap
     is_exact = True
     most_steps = 150_000
+    most_unsure_steps = 1500
+    """In a row. Nothing is reported there, and little is known afterwards."""
     longest = 256
     deepest, most_recursions = 60, 6
 
     def __init__(self, world: World, library: Library) -> None:
         super().__init__(world, library, None)
         self.heap, self.doubts = _Heap(), 0
+        self._last_sure = 0
         self._left: set[int] = set()
         """The frames that some path has left early, so that the rest of them may not run."""
         self._decorated: dict[Function, Value] = {}
@@ -79,6 +84,12 @@ class Running(Interpreter):
     def is_sure(self) -> bool:
         """Whether the run gets here however the unknown conditions turn out."""
         return not (self.forks or self.doubts or self._left)
+
+    @property
+    def is_exhausted(self) -> bool:
+        if self.is_sure:
+            self._last_sure = self.steps
+        return self.steps > min(self.most_steps, self._last_sure + self.most_unsure_steps)
 
     @contextmanager
     def unobserved(self) -> Iterator[None]:
@@ -90,6 +101,7 @@ class Running(Interpreter):
         frame = self.frame
         if self.is_sure and not self.repeats:
             self.heap.commit()
+        self.steps += len(self.heap.cells) // _CELLS_FOR_A_STEP
         exits: list[Sized] = [frame.results, *frame.jumps.values()]
         before, result = sum(map(len, exits)), super().fork(arms)
         if sum(map(len, exits)) > before:
@@ -274,6 +286,10 @@ class Running(Interpreter):
                 return self.make(node, Table.of(owner.arguments.named, owner.arguments.exact))
             case Class() | Function(), "__name__":
                 return owner.name
+            case Super(receiver=Object(cls=Class(mro=mro)) as made), "__init__" if (
+                owner.after in mro and (record := self._record(mro[mro.index(owner.after) + 1 :]))
+            ):
+                return Partial(External("dataclasses.__init__"), Arguments([made, record]))
             case Object(), "__class__":
                 return owner.cls
         return super().attribute(owner, name, node)
@@ -297,6 +313,8 @@ class Running(Interpreter):
             texts = left.replace("%d", "%s").replace("%i", "%s").split("%s")
             is_plain = len(texts) == len(given) + 1 and "%" not in "".join(texts)
             return _filled(texts, given) if is_plain else STR
+        if any(isinstance(each, Items) and each.kind == "iterator" for each in (left, right)):
+            return ANY  # such as a set, or an array
         if op == "|" and isinstance(left, Table):
             self.update(made := self.make(node, Table({})), left, node)
             self.update(made, right, node)
@@ -336,20 +354,32 @@ class Running(Interpreter):
         self.constructing(made)
         constructor = cls.member("__init__")
         self.building += 1
-        if isinstance(cls, Class) and self.is_record(cls) and "__init__" not in cls.bindings:
-            self.fill(made.members, Table.of(self.fields(cls, call)))
-            if isinstance(after := cls.member("__post_init__"), Function):
-                self.run(after, after.node, Arguments([made]), {})
+        if isinstance(cls, Class) and (record := self._record(cls.mro)):
+            self.fill_record(made, record, call)
         elif isinstance(constructor, Function):
             self.run(
                 constructor, constructor.node, call.with_positional(made, *call.positional), {}
             )
         elif isinstance(constructor, External):
             self.library.call_member(self, made, constructor.name, call)
-        else:
+        elif not (isinstance(cls, Class) and all(isinstance(base, Class) for base in cls.mro)):
             self.disturb(made)
         self.building -= 1
         return made if made.is_module or not _intercepts(cls) else ANY
+
+    def _record(self, bases: Sequence[Class | External | None]) -> Class | None:
+        """The dataclass among them whose constructor is the first, if that is a generated one."""
+        for base in bases:
+            if not isinstance(base, Class) or "__init__" in base.bindings:
+                break
+            if self.is_record(base):
+                return base
+        return None
+
+    def fill_record(self, made: Object, record: Class, call: Call) -> None:
+        self.fill(made.members, Table.of(made.state.attributes | self.fields(record, call)))
+        if isinstance(after := made.cls.member("__post_init__"), Function):
+            self.run(after, after.node, Arguments([made]), {})
 
     def constructing(self, made: Object) -> None:
         """Its constructor is about to run."""

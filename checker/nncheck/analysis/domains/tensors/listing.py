@@ -1,7 +1,8 @@
 """The layers that one call of a model runs, with their sizes and their numbers of parameters."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nncheck.analysis.domains.tensors import wording
 from nncheck.analysis.domains.tensors.machine import Sizing
@@ -24,7 +25,7 @@ from nncheck.analysis.python.kinds import is_container, is_module
 from nncheck.analysis.python.values import Items, Object, OneOf, Table, Value, known_of, options
 from nncheck.types import ANY
 
-_MOST_STEPS = 2_000_000
+_MOST_STEPS, _MOST_UNSURE_STEPS = 1_000_000, 50_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,7 @@ def layers_of(root: Class | Function, inputs: Sequence[Tensor]) -> tuple[list[La
     trail, names = Trail(guesses=False), dict[str, Size]()
     machine = Sizing(Globals(dispatch), trail, site_of(root))
     machine.is_training, machine.most_steps = False, _MOST_STEPS
+    machine.most_unsure_steps = _MOST_UNSURE_STEPS
     calls: list[tuple[Level, list[Shape], list[Shape], bool]] = []
     starts: dict[Level, int] = {}
 
@@ -86,8 +88,35 @@ def layers_of(root: Class | Function, inputs: Sequence[Tensor]) -> tuple[list[La
             tensors = tuple(map(_shown, given)), tuple(map(_shown, made))
             kind = module.cls.name.rpartition(".")[2]
             layer = Layer(name, kind, depth, *tensors, counter.count(module), is_sure)
-            found.append((starts[level], depth, layer))
-    return [layer for *_, layer in sorted(found, key=lambda row: row[:2])], trail.clashes
+            found.append((starts[level], module, layer))
+    rows: dict[tuple[str, int], Layer] = {}
+    turns = Counter[Object]()
+    for _, module, layer in sorted(found, key=lambda row: (row[0], row[2].depth)):
+        key, turns[module] = (layer.name, turns[module]), turns[module] + 1
+        rows[key] = _either(rows[key], layer) if key in rows else layer
+    return [*rows.values()], trail.clashes
+
+
+def _either(one: Layer, other: Layer) -> Layer:
+    """For an attribute that is one of two modules, by a condition that is not known."""
+
+    def tensor(ours: Tensor, theirs: Tensor) -> Tensor:
+        dtype = ours.dtype if ours.dtype == theirs.dtype else None
+        if ours.sizes is None or theirs.sizes is None or len(ours.sizes) != len(theirs.sizes):
+            return Tensor(None, dtype)
+        pairs = zip(ours.sizes, theirs.sizes, strict=True)
+        return Tensor(tuple(a if a == b else None for a, b in pairs), dtype)
+
+    def tensors(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        return tuple(map(tensor, ours, theirs)) if len(ours) == len(theirs) else (Tensor(None),)
+
+    return replace(
+        one,
+        kind=" or ".join(dict.fromkeys([*one.kind.split(" or "), other.kind])),
+        inputs=tensors(one.inputs, other.inputs),
+        outputs=tensors(one.outputs, other.outputs),
+        parameters=one.parameters if one.parameters == other.parameters else None,
+    )
 
 
 def _tensors(value: Value, is_result: bool, depth: int = 0) -> Iterator[Shape]:
