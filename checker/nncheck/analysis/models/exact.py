@@ -17,7 +17,7 @@ from nncheck.analysis.python import operations
 from nncheck.analysis.python.calls import Calls
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.kinds import children, is_constant, is_module
-from nncheck.analysis.python.running import Running
+from nncheck.analysis.python.running import Running, as_set
 from nncheck.analysis.python.values import Arguments, Items, Object, Partial, State, Table, Value
 from nncheck.facts import library
 from nncheck.types import ANY, FLOAT
@@ -193,6 +193,18 @@ def _enumerate(machine: Calls, _: str, call: Call) -> Value:
     if values is None or not isinstance(start, int):
         return UNMODELLED
     return Items("iterator", [Items("tuple", [*pair]) for pair in enumerate(values, start)])
+
+
+@_exact("builtins", "set frozenset")
+def _set(machine: Calls, _: str, call: Call) -> Value:
+    """An empty one is made to be filled."""
+    return as_set(machine.items(call.positional[0], call.node)) if call.positional else UNMODELLED
+
+
+@_exact("builtins", "dir")
+def _names(machine: Calls, _: str, call: Call) -> Value:
+    names = library.members(owner.name) if isinstance(owner := call.get(0, ""), External) else []
+    return Items("list", [*names], exact=False, is_shared=True)
 
 
 @_exact("builtins", "zip")

@@ -244,7 +244,7 @@ class Expressions(Conditions):
         return self.branch(node.test, self.condition(node.test), *ways)
 
     def _Tuple(self, node: tree.Tuple | tree.List | tree.Set) -> Value:
-        if isinstance(node, tree.Set) and not (self.summarises or self.is_exact):
+        if isinstance(node, tree.Set) and not self.summarises:
             return container("builtins.set")
         kind: Kind = _KINDS[type(node)]
         made = Items(kind, [])

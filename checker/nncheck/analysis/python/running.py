@@ -5,6 +5,7 @@ Where a condition is not known it follows both ways, and is not sure of what hap
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
+from dataclasses import replace
 
 from nncheck.analysis.names.annotations import is_enum
 from nncheck.analysis.names.scopes import Class, External, Function, Scope
@@ -14,7 +15,7 @@ from nncheck.analysis.python.calls import Callee, Library
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.heap import Cells, Heap, Join, Snapshot
 from nncheck.analysis.python.interpreter import Interpreter
-from nncheck.analysis.python.kinds import is_constant, is_module
+from nncheck.analysis.python.kinds import DEFINITIONS, is_constant, is_module
 from nncheck.analysis.python.values import (
     NOTHING,
     Arguments,
@@ -332,6 +333,16 @@ class Running(Interpreter):
             SLICE, Arguments([self.evaluate(bound) if bound else None for bound in bounds])
         )
 
+    def _Comprehension(self, node: tree.Comprehension) -> Value:
+        if node.kind != "set":
+            return super()._Comprehension(node)
+        made = super()._Comprehension(replace(node, kind="generator"))
+        return as_set(made) if isinstance(made, Items) else ANY
+
+    def _Set(self, node: tree.Tuple | tree.List | tree.Set) -> Value:
+        made = super()._Tuple(tree.Tuple(node.start, node.end, node.items))
+        return as_set(made) if isinstance(made, Items) else ANY
+
     def _Special(self, node: tree.Special) -> Value:
         return ELLIPSIS if node.kind == "ellipsis" else ANY
 
@@ -389,6 +400,13 @@ class Running(Interpreter):
             if isinstance(value, Items | Table):
                 self.disturb(value)
         return super().unfollowed(callee, call, known)
+
+
+def as_set(items: Items) -> Items:
+    """It is exact if it can be told which of them are equal."""
+    is_told = all(is_constant(value) or isinstance(value, DEFINITIONS) for value in items.values)
+    values = [*dict.fromkeys(items.values)] if is_told else items.values
+    return Items("iterator", values, items.exact and is_told)
 
 
 def is_mixed(enum: Class) -> bool:

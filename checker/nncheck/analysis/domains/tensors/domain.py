@@ -83,7 +83,8 @@ class Tensors(Domain):
         self.report(use, refusal, is_certain=False)
 
     def report(self, use: Use, refusal: RefusedError, is_certain: bool) -> None:
-        if self.is_sure and self.trail.is_possible:
+        is_new = is_certain or not self.trail.clashes  # a first doubt may be the cause of others
+        if is_new and self.is_sure and self.trail.is_possible:
             clash = wording.clash(use, refusal, self.level, self.built_at, is_certain)
             clash.chosen, clash.progress = len(self.trail.choices), len(self.visited)
             self.trail.clashes.append(clash)

@@ -52,6 +52,8 @@ class Sizing(Running):
         self.script: dict[str, Value] = {}
         """The globals of the file, if it is its body that runs."""
         self.on_call: Callable[[Level, Call, Value], None] | None = None
+        self.passed: set[tree.Node] = set()
+        """The calls of modules that it has surely made."""
         self._home = start.scope.module
         self._test: tree.Node = start.node
         self._results: dict[Hashable, Value] = {}
@@ -243,6 +245,8 @@ class Sizing(Running):
     def _call_module(self, module: Object, call: Call) -> Value:
         domain = self.domain
         level = domain.level = Level(call.site, module, domain.level)
+        if self.is_sure:
+            self.passed.add(call.node if type(call.node) is not tree.Node else module.site.node)
         is_hooked = any(not isinstance(hook, External) for _, hook, _ in module.state.hooks)
         if isinstance(module.cls, Class) and isinstance(module.cls.member("__call__"), Function):
             is_hooked |= module.cls.member("forward") is None

@@ -25,7 +25,7 @@ def site_of(root: Root) -> Site:
     return Site(root, tree.Node(0, 0)) if isinstance(root, Module) else Site(root.parent, root.node)
 
 
-def follow(machine: Sizing, root: Root, inputs: Sequence[Value] = ()) -> Object | None:
+def follow(machine: Sizing, root: Root, inputs: Sequence[Value] = (), ignores_defaults: bool = False) -> Object | None:
     """Give the model that it has built, if any. That is called with `inputs`, or any that fit."""
     site, model = site_of(root), None
     machine.frame = Frame(site.scope, {})
@@ -33,9 +33,9 @@ def follow(machine: Sizing, root: Root, inputs: Sequence[Value] = ()) -> Object 
         if isinstance(root, Module):
             machine.script["__name__"] = "__main__"
             machine.run_body(root, root.body, machine.script)
-        elif isinstance(made := _build(machine, root, site), Object):
+        elif isinstance(made := _build(machine, root, site, ignores_defaults), Object):
             model = made
-            _call(machine, made, site, inputs)
+            _call(machine, made, site, inputs, ignores_defaults)
     return model
 
 
@@ -71,17 +71,34 @@ def _opened(function: Function, parameter: tree.Parameter, source: Source) -> Va
     return opened("input" if promised == TENSOR else source, parameter.name, promised)
 
 
-def _build(machine: Sizing, root: Class | Function, site: Site) -> Value:
+def _defaults(function: Function, parameters: Sequence[tree.Parameter], source: Source) -> dict[str, Value]:
+    """Open values in place of the defaults that are numbers, flags, texts or None."""
+    listed = (p for p in parameters if isinstance(p.default, tree.Constant | tree.UnaryOp | tree.Tuple | tree.List))
+    return {p.name: _opened(function, p, source) for p in listed if p.kind != "positional"}
+
+
+def is_concrete(root: Root) -> bool:
+    """Whether it needs no arguments."""
+    if isinstance(root, Class):
+        return all(parameter.default for _, parameter in constructor_parameters(root))
+    return isinstance(root, Module) or not _required(root, 0)
+
+
+def _build(machine: Sizing, root: Class | Function, site: Site, ignores_defaults: bool) -> Value:
     if isinstance(root, Function):
         required = _required(root, 0)
         values = [_opened(root, each, "argument") for each in required]
+        call = _given(root, required, values, site)
+        call.named |= _defaults(root, root.node.parameters, "argument") if ignores_defaults else {}
         bare = Closure(root.parent, root.node, {})
-        return machine.call_closure(root, bare, _given(root, required, values, site))
+        return machine.call_closure(root, bare, call)
     call = Call(site=site)
     constructor = root.member("__init__")
     for function, parameter in constructor_parameters(root):
         if parameter.default is None:
             call.named[parameter.name] = _opened(function, parameter, "argument")
+        elif ignores_defaults:
+            call.named |= _defaults(function, [parameter], "argument")
     if isinstance(constructor, Function):
         kinds = [parameter.kind for parameter in constructor.node.parameters[1:]]
         call.exact = "*" not in kinds or (kinds == ["*", "**"] and bool(call.named))
@@ -90,7 +107,7 @@ def _build(machine: Sizing, root: Class | Function, site: Site) -> Value:
     return machine.instantiate(root, call)
 
 
-def _call(machine: Sizing, model: Object, site: Site, inputs: Sequence[Value]) -> None:
+def _call(machine: Sizing, model: Object, site: Site, inputs: Sequence[Value], ignores_defaults: bool) -> None:
     if isinstance(model.cls, Class) and not model.cls.may_be_module:
         return
     _loosen(machine, model)
@@ -104,6 +121,7 @@ def _call(machine: Sizing, model: Object, site: Site, inputs: Sequence[Value]) -
         call = _given(forward, required, values, site)
         call.positional[:0] = inputs
         call.exact |= bool(inputs)
+        call.named |= _defaults(forward, forward.node.parameters, "unknown") if ignores_defaults else {}
     if model.is_module:
         machine.call(model, call)
     else:

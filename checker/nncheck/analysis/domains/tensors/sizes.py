@@ -223,6 +223,8 @@ def _floor(size: Size, divisor: Size) -> Size:
     terms = terms_of(size)
     if (common := lcm(*(factor.denominator for factor in terms.values()))) > 1:
         return _floor(size * common, divisor * common)
+    if all(factor < 0 for product, factor in terms.items() if product) and any(terms):
+        return -_floor(divisor - 1 - size, divisor)
     outside: Terms = {p: f // divisor for p, f in terms.items() if not p or f % divisor == 0}
     inside = {p: int(f if p else f % divisor) for p, f in terms.items() if f % divisor}
     if not any(inside):

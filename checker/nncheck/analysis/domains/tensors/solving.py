@@ -51,12 +51,6 @@ def never_equal(one: Size, other: Size) -> bool:
     return least + sign * offset + min(sign * smooth.low, sign * smooth.high) > 0
 
 
-def differ_by_rounding(one: Size, other: Size) -> bool:
-    """Whether only the rests of divisions set them apart, as with `2 * (n // 2)` and `n`."""
-    smooth = _smooth(one - other)
-    return smooth is not None and not any(smooth.terms)
-
-
 def _grows(product: frozenset[tuple[Symbol | Applied, int]]) -> bool:
     return bool(product) and all(
         isinstance(atom, Symbol) and atom.source == "input" and power > 0 for atom, power in product
@@ -128,6 +122,12 @@ def _divides(value: Size) -> bool:
     """Whether no input is left below the line, where it would make a size hard to read."""
     below = (atom for product in terms_of(value) for atom, power in product if power < 0)
     return all(isinstance(atom, Symbol) and atom.source == "argument" for atom in below)
+
+
+def are_unrelated(one: Size, other: Size) -> bool:
+    """Whether it takes more than a division without a rest to make them equal."""
+    smooth = _smooth(one - other)
+    return any(smooth.terms) if smooth else symbols_of(one) != symbols_of(other)
 
 
 def is_free(size: Size) -> bool:

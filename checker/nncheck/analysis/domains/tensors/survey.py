@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from typing import TypeGuard
 
-from nncheck.analysis.domains.tensors.roots import Root
+from nncheck.analysis.domains.tensors.roots import Root, is_concrete
 from nncheck.analysis.domains.tensors.search import Search
 from nncheck.analysis.domains.tensors.trail import Clash
 from nncheck.analysis.index.contents import index
@@ -11,6 +11,7 @@ from nncheck.analysis.models import dispatch
 from nncheck.analysis.names.scopes import Class, External, Function, Module, Scope
 from nncheck.analysis.python.constants import Globals
 from nncheck.facts import library
+from nncheck.source import tree
 
 _STEPS_FOR_FUNCTIONS = 10_000
 
@@ -34,17 +35,20 @@ class Survey:
         return self._found[module]
 
     def _search(self, module: Module, definitions: Sequence[Class | Function]) -> Iterator[Clash]:
-        roots: list[Root] = [d for d in definitions if isinstance(d, Class) and d.may_be_module]
-        roots += [module] * bool(self._built_by(module))
-        for root in roots:
-            yield from Search(self._world, root).clashes()
-        steps, seen = 0, set[frozenset[Class | External]]()
-        for function in module.functions:
-            models = self._built_by(function)
-            if models and (steps < _STEPS_FOR_FUNCTIONS or models not in seen):
-                yield from (search := Search(self._world, function)).clashes()
-                steps += search.steps
-                seen.add(models)
+        """What the code itself builds comes first, as it shows how the classes are meant."""
+        roots: list[Root] = [module] * bool(self._built_by(module))
+        roots += [function for function in module.functions if self._built_by(function)]
+        roots += [d for d in definitions if isinstance(d, Class) and d.may_be_module]
+        steps, seen, passed = 0, set[frozenset[Class | External]](), set[tree.Node]()
+        for root in sorted(roots, key=lambda root: not is_concrete(root)):
+            models = self._built_by(root) if isinstance(root, Function) else None
+            if steps > _STEPS_FOR_FUNCTIONS and models in seen:
+                continue
+            yield from (found := (search := Search(self._world, root)).clashes(passed))
+            steps += search.steps
+            seen.update(filter(None, [models]))
+            if is_concrete(root) and not found:
+                passed |= search.passed
 
     def _built_by(self, scope: Scope) -> frozenset[Class | External]:
         """The module classes that some code names, itself or through functions of its file."""

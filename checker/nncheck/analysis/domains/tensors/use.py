@@ -279,7 +279,7 @@ class Use:
             parts = Argument(parameter, wanted), Received(tensor, size)
             sources = {each.source for each in symbols_of(wanted, size)}
             is_open = sources == {"argument"} and not solving.never_equal(wanted, size)
-            if is_open and not solving.differ_by_rounding(wanted, size):
+            if is_open and solving.are_unrelated(wanted, size):
                 self.host.warn(self, RefusedError("mismatch", template, parts))
             self.equal(wanted, size, template, *parts)
 
