@@ -1,7 +1,7 @@
 """The globals of a program whose runs are followed exactly."""
 
 from nncheck.analysis.names.annotations import is_enum
-from nncheck.analysis.names.scopes import Class, External, Function, Module, Variable
+from nncheck.analysis.names.scopes import Class, External, Function, Module, Variable, nested_statements
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.calls import Library
 from nncheck.analysis.python.running import Running, StoppedError, is_mixed
@@ -39,28 +39,30 @@ class Globals:
         machine, values = Running(self, self._library), []
         for statement in variable.statements:
             assert isinstance(statement, tree.Stmt)
+            later = [each for each in _changes(variable) if each.start > statement.start]
             try:
-                machine.run_body(scope, [statement], variables := dict[str, Value]())
+                machine.run_body(scope, [statement, *later], variables := dict[str, Value]())
             except StoppedError:
                 return ANY
             values.append(variables.get(name, ANY))
         value = operations.soft_join(values)
         if name in scope.module.rebound and not isinstance(value, bool):
             return ANY  # a switch is taken to be as the file sets it
-        if isinstance(value, Items | Table) and (
-            not operations.truth(value) or _is_changed(variable)
-        ):
-            return ANY  # such as a registry
-        return value
+        is_registry = isinstance(value, Items | Table) and not operations.truth(value)
+        return ANY if is_registry and getattr(value, "kind", "") != "tuple" else value
 
 
-def _is_changed(variable: Variable) -> bool:
-    """Whether the body of its file stores into it, or calls a method of it for the effect."""
-    for statement in variable.scope.statements if isinstance(variable.scope, Module) else ():
-        match statement:
-            case (
-                tree.Assign(targets=[tree.Subscript(value=tree.Name(id=name))])
-                | tree.ExprStmt(value=tree.Call(func=tree.Attribute(value=tree.Name(id=name))))
-            ) if name == variable.name:
-                return True
-    return False
+def _changes(variable: Variable) -> list[tree.Stmt]:
+    """The statements of its file that store into it, or call a method of it for the effect."""
+    scope = variable.scope
+    if _changes not in scope.syntax:
+        found = scope.syntax[_changes] = dict[str, dict[tree.Stmt, None]]()
+        for outer in scope.body if isinstance(scope, Module) else ():
+            for statement in nested_statements([outer]):
+                match statement:
+                    case (
+                        tree.Assign(targets=[tree.Subscript(value=owner) | tree.Attribute(value=owner)])
+                        | tree.ExprStmt(value=tree.Call(func=tree.Attribute(value=owner)))
+                    ) if isinstance(owner, tree.Name):
+                        found.setdefault(owner.id, {})[outer] = None
+    return [*scope.syntax[_changes].get(variable.name, ())]

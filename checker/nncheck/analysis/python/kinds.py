@@ -199,7 +199,7 @@ def _is_of_type(type_: Type, cls: Value) -> bool | None:
         return instance in NUMBERS
     is_final = instance.name.startswith("builtins.") or is_tensor(instance)
     is_plain = name.startswith(("builtins.", "torch.")) and not name.endswith(("Parameter", "Size"))
-    is_plain |= _holds_no_builtin(cls)
+    is_plain |= _holds_no_builtin(cls) or name in ("functools.partial", "types.FunctionType")
     if name.startswith("collections.abc.") and instance in (*NUMBERS, NONE):
         return False
     if is_module(instance) and name.startswith("builtins."):
