@@ -4,6 +4,7 @@ from nncheck.analysis.names.annotations import is_enum
 from nncheck.analysis.names.scopes import Class, External, Function, Module, Variable, nested_statements
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.calls import Library
+from nncheck.analysis.python.kinds import as_items
 from nncheck.analysis.python.running import Running, StoppedError, is_mixed
 from nncheck.analysis.python.values import Items, Object, Table, Value
 from nncheck.source import tree
@@ -48,7 +49,7 @@ class Globals:
         value = operations.soft_join(values)
         if name in scope.module.rebound and not isinstance(value, bool):
             return ANY  # a switch is taken to be as the file sets it
-        is_registry = isinstance(value, Items | Table) and not operations.truth(value)
+        is_registry = isinstance(value, Items | Table) and not as_items(value).values
         return ANY if is_registry and getattr(value, "kind", "") != "tuple" else value
 
 

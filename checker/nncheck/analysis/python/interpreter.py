@@ -1,6 +1,6 @@
 """Follow statements, and whole calls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 
 from nncheck.analysis.index.contents import index
@@ -211,12 +211,17 @@ class Interpreter(Control):
             return self.block(handler.body)
 
         arms: list[Callable[[], Value]] = [lambda h=h: handled(h) for h in node.handlers]  # type: ignore[misc]
-        outcome = self.fork([tried, *arms]) if arms and self.guess is None else tried()
+        outcome = self.fork(self._ways_through_try(tried, arms)) if arms and self.guess is None else tried()
         if outer is not None:
             outer += caught
         if node.finalbody and self.domain.is_sound:
             self.restore(self.snapshot(), *caught, *(vague(p) for _, p in frame.results[returns:]))
         return self.block(node.finalbody) or outcome
+
+    def _ways_through_try(
+        self, tried: Callable[[], Value], others: list[Callable[[], Value]]
+    ) -> Iterator[Callable[[], Value]]:
+        return iter([tried, *others])
 
 
 _NOWHERE = tree.Node(0, 0)

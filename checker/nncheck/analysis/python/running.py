@@ -15,7 +15,7 @@ from nncheck.analysis.python.calls import Callee, Library
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.heap import Cells, Heap, Join, Snapshot
 from nncheck.analysis.python.interpreter import Interpreter
-from nncheck.analysis.python.kinds import DEFINITIONS, is_constant, is_module
+from nncheck.analysis.python.kinds import DEFINITIONS, is_constant, is_container, is_module
 from nncheck.analysis.python.values import (
     NOTHING,
     Arguments,
@@ -40,6 +40,7 @@ SLICE, ELLIPSIS = External("builtins.slice"), External("builtins.Ellipsis")
 _HARMLESS = ("builtins.", "torch.", "abc.", "typing.", "functools.")
 _LONGEST_TEXT = 1000
 _CELLS_FOR_A_STEP = 40
+_NOWHERE = tree.Node(0, 0)
 
 
 class StoppedError(Exception):
@@ -76,7 +77,7 @@ class Running(Interpreter):
     def __init__(self, world: World, library: Library) -> None:
         super().__init__(world, library, None)
         self.heap, self.doubts = _Heap(), 0
-        self._last_sure = 0
+        self._last_sure = self.modules_built = 0
         self._left: set[int] = set()
         """The frames that some path has left early, so that the rest of them may not run."""
         self._decorated: dict[Function, Value] = {}
@@ -195,6 +196,8 @@ class Running(Interpreter):
         return self.assume(self.evaluate(test), holds) and self.narrow(test, holds)
 
     def compare(self, left: Value, op: str, right: Value) -> Value:
+        if op in operations.IDENTITY and type(left) is type(right) and is_constant(left):
+            return (left == right) == (op == "is")  # as for the members of an enum
         if op in operations.MEMBERSHIP and isinstance(right, Table) and is_constant(left):
             if right.entries.get(left) is ANY:
                 return BOOL
@@ -203,7 +206,19 @@ class Running(Interpreter):
     def decided(self, value: Value) -> bool | None:
         if type(value) is Table and {*map(id, value.entries.values())} == {id(ANY)}:
             return None
+        if type(value) is Object:
+            if is_container(value):
+                return bool(items.values) if (items := self.items(value, _NOWHERE)).exact else None
+            hooks = (value.cls.member(name) for name in ("__len__", "__bool__"))
+            is_own = isinstance(value.cls, Class) and all(isinstance(b, Class) for b in value.cls.mro)
+            return True if value.is_module or (is_own and not any(hooks)) else None
         return operations.truth(value)
+
+    def _ways_through_try(self, tried: Callable[[], Value], others: list[Callable[[], Value]]) -> Iterator[Callable[[], Value]]:
+        """A body that has built a module is taken to pass: its handlers build the like."""
+        modules = self.modules_built
+        yield tried
+        yield from others if self.modules_built == modules else ()
 
     def assume(self, value: Value, holds: bool) -> bool:
         return operations.truth(value) is not (not holds)

@@ -50,6 +50,8 @@ _LENGTHS = (2, 4, 3, 5, 1)
 
 
 class Machine(Protocol):
+    modules_built: int
+
     @property
     def is_sure(self) -> bool: ...
     def site(self, node: tree.Node) -> Site: ...
@@ -127,6 +129,7 @@ class Tensors(Domain):
 
     def initialised(self, module: Object, call: Call) -> None:
         name = module.torch_classes[0]
+        self.machine.modules_built += 1
         if rule := CONSTRUCTORS.get(name):
             use = Use(self, name.rpartition(".")[2], call, call.site, module)
             if (found := self.attempt(rule, use)) is not None:

@@ -81,6 +81,12 @@ def layers_of(root: Class | Function, inputs: Sequence[Tensor]) -> tuple[list[La
         starts[top := Level(site_of(root), model)] = 0
         calls.append((top, shapes, [Shape.unknown()], True))
     paths, counter, found = wording.paths_in(model), _Counter(machine), []
+    open_names = {
+        f"{path}.{key}".lstrip(".")
+        for owner, path in paths.items()
+        for key, value in owner.members.entries.items()
+        if isinstance(value, OneOf) and not all(o is None or type(o) is Object for o in value.values)
+    }
     for level, given, made, is_sure in calls:
         if level.module in paths and level.module is not None:
             module, name = level.module, paths[level.module]
@@ -88,6 +94,8 @@ def layers_of(root: Class | Function, inputs: Sequence[Tensor]) -> tuple[list[La
             tensors = tuple(map(_shown, given)), tuple(map(_shown, made))
             kind = module.cls.name.rpartition(".")[2]
             layer = Layer(name, kind, depth, *tensors, counter.count(module), is_sure)
+            if name in open_names:
+                layer = _either(layer, replace(layer, kind="?", outputs=(), parameters=None))
             found.append((starts[level], module, layer))
     rows: dict[tuple[str, int], Layer] = {}
     turns = Counter[Object]()

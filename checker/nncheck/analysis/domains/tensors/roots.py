@@ -72,9 +72,9 @@ def _opened(function: Function, parameter: tree.Parameter, source: Source) -> Va
 
 
 def _defaults(function: Function, parameters: Sequence[tree.Parameter], source: Source) -> dict[str, Value]:
-    """Open values in place of the defaults that are numbers, flags, texts or None."""
-    listed = (p for p in parameters if isinstance(p.default, tree.Constant | tree.UnaryOp | tree.Tuple | tree.List))
-    return {p.name: _opened(function, p, source) for p in listed if p.kind != "positional"}
+    """Open values in their place."""
+    listed = (each for each in parameters if each.default and each.kind != "positional")
+    return {each.name: _opened(function, each, source) for each in listed}
 
 
 def is_concrete(root: Root) -> bool:
