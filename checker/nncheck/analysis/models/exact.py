@@ -94,7 +94,9 @@ def _spaced(machine: Calls, _: str, call: Call) -> Value:
 
 @_exact("builtins.list", "tolist")
 def _listed(machine: Calls, _: str, call: Call) -> Value:
-    return machine.make(call.node, replace(machine.items(call.positional[0], call.node), kind="list"))
+    return machine.make(
+        call.node, replace(machine.items(call.positional[0], call.node), kind="list")
+    )
 
 
 @_exact("builtins.str", "format")

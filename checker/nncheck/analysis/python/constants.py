@@ -1,7 +1,14 @@
 """The globals of a program whose runs are followed exactly."""
 
 from nncheck.analysis.names.annotations import is_enum
-from nncheck.analysis.names.scopes import Class, External, Function, Module, Variable, nested_statements
+from nncheck.analysis.names.scopes import (
+    Class,
+    External,
+    Function,
+    Module,
+    Variable,
+    nested_statements,
+)
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.calls import Library
 from nncheck.analysis.python.kinds import as_items
@@ -62,7 +69,9 @@ def _changes(variable: Variable) -> list[tree.Stmt]:
             for statement in nested_statements([outer]):
                 match statement:
                     case (
-                        tree.Assign(targets=[tree.Subscript(value=owner) | tree.Attribute(value=owner)])
+                        tree.Assign(
+                            targets=[tree.Subscript(value=owner) | tree.Attribute(value=owner)]
+                        )
                         | tree.ExprStmt(value=tree.Call(func=tree.Attribute(value=owner)))
                     ) if isinstance(owner, tree.Name):
                         found.setdefault(owner.id, {})[outer] = None

@@ -211,7 +211,11 @@ class Interpreter(Control):
             return self.block(handler.body)
 
         arms: list[Callable[[], Value]] = [lambda h=h: handled(h) for h in node.handlers]  # type: ignore[misc]
-        outcome = self.fork(self._ways_through_try(tried, arms)) if arms and self.guess is None else tried()
+        outcome = (
+            self.fork(self._ways_through_try(tried, arms))
+            if arms and self.guess is None
+            else tried()
+        )
         if outer is not None:
             outer += caught
         if node.finalbody and self.domain.is_sound:

@@ -193,7 +193,9 @@ class Running(Interpreter):
             case tree.BoolOp():
                 truth = self.truth(test.left)
                 return truth is not (not holds) or self.expect(test.right, holds)
-        return self.assume(self.evaluate(test), holds) and self.narrow(test, holds)
+        if (value := self.evaluate(test)) is holds:
+            return True
+        return self.assume(value, holds) and self.narrow(test, holds)
 
     def compare(self, left: Value, op: str, right: Value) -> Value:
         if op in operations.IDENTITY and type(left) is type(right) and is_constant(left):
@@ -210,11 +212,15 @@ class Running(Interpreter):
             if is_container(value):
                 return bool(items.values) if (items := self.items(value, _NOWHERE)).exact else None
             hooks = (value.cls.member(name) for name in ("__len__", "__bool__"))
-            is_own = isinstance(value.cls, Class) and all(isinstance(b, Class) for b in value.cls.mro)
+            is_own = isinstance(value.cls, Class) and all(
+                isinstance(b, Class) for b in value.cls.mro
+            )
             return True if value.is_module or (is_own and not any(hooks)) else None
         return operations.truth(value)
 
-    def _ways_through_try(self, tried: Callable[[], Value], others: list[Callable[[], Value]]) -> Iterator[Callable[[], Value]]:
+    def _ways_through_try(
+        self, tried: Callable[[], Value], others: list[Callable[[], Value]]
+    ) -> Iterator[Callable[[], Value]]:
         """A body that has built a module is taken to pass: its handlers build the like."""
         modules = self.modules_built
         yield tried

@@ -7,6 +7,7 @@ place, and only through the `Heap`, which can take a change back.
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from types import EllipsisType
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
@@ -225,12 +226,21 @@ class Object:
     def torch_classes(self) -> list[str]:
         """The classes of torch that it is an instance of, the nearest first."""
         if isinstance(self.cls, External):
-            return [self.cls.name, *library.ancestors(self.cls.name)]
-        return [b.name for b in self.cls.mro if isinstance(b, External) and library.layer(b.name)]
+            return _lineage(self.cls.name)
+        if _lineage not in self.cls.derived:
+            external = (base.name for base in self.cls.mro if isinstance(base, External))
+            self.cls.derived[_lineage] = [name for name in external if library.layer(name)]
+        found: list[str] = self.cls.derived[_lineage]
+        return found
 
     @property
     def is_module(self) -> bool:
         return isinstance(self.cls, External) or self.cls.is_module
+
+
+@cache
+def _lineage(name: str) -> list[str]:
+    return [name, *library.ancestors(name)]
 
 
 @dataclass(slots=True, eq=False)

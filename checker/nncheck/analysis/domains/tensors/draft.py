@@ -1,6 +1,6 @@
-"""A quicker run, in which equal blocks are one object that is followed once.
+"""A quicker run, in which equal blocks are one object, and an unknown condition is false.
 
-That may be wrong where code changes one of them afterwards. So a draft only tells whether a full
+That may be wrong, so a draft only tells whether a full
 run is worth making.
 """
 
@@ -10,10 +10,18 @@ from nncheck.analysis.domains.tensors.machine import Sizing
 from nncheck.analysis.domains.tensors.opens import Open, as_value
 from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.trail import Trail
-from nncheck.analysis.names.scopes import Class, External, Site
+from nncheck.analysis.names.scopes import Class, External, Function, Site
+from nncheck.analysis.index.contents import index, reached
+from nncheck.source import tree
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.domain import Call
-from nncheck.analysis.python.values import Items, Object, Partial, Table, Tracked, Value
+from nncheck.analysis.python.values import Items, Object, OneOf, Partial, Table, Tracked, Value
+
+
+_CHANGES = frozenset({
+    "add_module", "append", "extend", "insert", "pop", "register_buffer", "register_module",
+    "register_parameter", "setattr", "setdefault", "update",
+})  # fmt: skip
 
 
 class Draft(Sizing):
@@ -29,6 +37,18 @@ class Draft(Sizing):
             self._objects[key] = super().instantiate(cls, call)
         return self._objects[key]
 
+    def decided(self, value: Value) -> bool | None:
+        truth = super().decided(value)
+        return False if truth is None and type(value) is not OneOf else truth
+
+    def _may_matter(self, callee: Function, call: Call) -> bool:
+        """Most of what a constructor calls only for the effect sets the values of weights."""
+        if callee.name == "__init__" or not self.building:
+            return super()._may_matter(callee, call)
+        cls = getattr(call.get(0, ""), "cls", None)
+        group = reached(cls, callee.name) if isinstance(cls, Class) and callee.owner else [callee]
+        return any(map(_changes_structure, group)) and super()._may_matter(callee, call)
+
     def _call_module(self, module: Object, call: Call) -> Value:
         if isinstance(module.cls, External):
             return super()._call_module(module, call)
@@ -38,6 +58,16 @@ class Draft(Sizing):
         if self.is_sure and isinstance(tensor := getattr(result, "facts", None), Shape):
             self._outputs[key] = tensor
         return result
+
+
+def _changes_structure(function: Function) -> bool:
+    if function.assigned_attributes - {"data", "requires_grad"}:
+        return True
+    contents = index(function)
+    stores = (
+        t for t in contents.targets if isinstance(t, tree.Subscript) and type(t.value) is tree.Name
+    )
+    return any(stores) or any(tree.last_name(call.func) in _CHANGES for call in contents[tree.Call])
 
 
 def _outline(call: Call) -> Hashable:

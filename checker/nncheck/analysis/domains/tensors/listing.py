@@ -85,7 +85,8 @@ def layers_of(root: Class | Function, inputs: Sequence[Tensor]) -> tuple[list[La
         f"{path}.{key}".lstrip(".")
         for owner, path in paths.items()
         for key, value in owner.members.entries.items()
-        if isinstance(value, OneOf) and not all(o is None or type(o) is Object for o in value.values)
+        if isinstance(value, OneOf)
+        and not all(o is None or type(o) is Object for o in value.values)
     }
     for level, given, made, is_sure in calls:
         if level.module in paths and level.module is not None:

@@ -10,7 +10,7 @@ from nncheck.analysis.domains.tensors.table import CONSTRUCTORS, FUNCTIONS, LAYE
 from nncheck.analysis.domains.tensors.trail import Trail
 from nncheck.analysis.domains.tensors.use import Use
 from nncheck.analysis.models import dispatch
-from nncheck.analysis.names.scopes import Class, External, Function, Scope, Site, Variable
+from nncheck.analysis.names.scopes import Class, External, Function, Scope, Site, Symbol, Variable
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.domain import Call
@@ -22,9 +22,12 @@ from nncheck.analysis.python.values import (
     Items,
     Member,
     Object,
+    Partial,
     State,
     Tracked,
     Value,
+    Wrapped,
+    NOTHING,
     fingerprint,
     known_of,
 )
@@ -54,13 +57,17 @@ class Sizing(Running):
         self.on_call: Callable[[Level, Call, Value], None] | None = None
         self.passed: set[tree.Node] = set()
         """The calls of modules that it has surely made."""
+        self.classes: set[Class | External] = set()
         self._home = start.scope.module
         self._test: tree.Node = start.node
+        self._symbols: dict[tuple[Scope, str], Symbol | None] = {}
         self._results: dict[Hashable, Value] = {}
 
     def evaluate(self, node: tree.Expr) -> Value:
         if type(node) is tree.Name and node.id in self.frame.variables:
             value = self.frame.variables[node.id]
+        elif type(node) is tree.Constant:
+            return node.value
         else:
             value = self.methods[type(node)](self, node) if type(node) in self.methods else ANY
         if type(value) is Tracked:
@@ -69,9 +76,11 @@ class Sizing(Running):
 
     def _Name(self, node: tree.Name) -> Value:
         scope = self.frame.scope
-        if name := annotated.imported_from(scope, node.id, _KNOWN_LIBRARIES):
-            return External(name)
-        symbol = scope.lookup(node.id)
+        if (key := (scope, node.id)) not in self._symbols:
+            name = annotated.imported_from(scope, node.id, _KNOWN_LIBRARIES)
+            self._symbols[key] = External(name) if name else scope.lookup(node.id)
+        if type(symbol := self._symbols[key]) in (External, Class, Function):
+            return symbol  # type: ignore[return-value]
         is_global = isinstance(symbol, Variable) and symbol.scope is self._home
         if is_global and node.id in self.script and node.id not in self._home.rebound:
             return self.script[node.id]
@@ -80,10 +89,15 @@ class Sizing(Running):
     # Conditions
 
     def condition(self, test: tree.Expr) -> Value:
-        value, self._test = super().condition(test), test
+        value = (
+            self.boolean(test, self.condition) if type(test) is tree.BoolOp else self.evaluate(test)
+        )
+        self._test = test
         return value
 
     def decided(self, value: Value) -> bool | None:
+        if value is True or value is False:
+            return value
         if type(value) is not Tracked:
             return super().decided(value)
         return numbers.decide(self.trail, value, self._test)
@@ -177,11 +191,17 @@ class Sizing(Running):
     # Calls
 
     def attribute(self, owner: Value, name: str, node: tree.Node) -> Value:
-        if type(owner) is Object and name == "training" and name not in owner.members.entries:
-            return self.is_training
-        if type(owner) is Object and owner.torch_classes[1:] and name not in owner.members.entries:
+        if type(owner) is External and name != "__name__":
+            return owner.member(name)
+        if type(owner) is Object:
+            if (held := owner.members.entries.get(name, NOTHING)) is not NOTHING and type(
+                held
+            ) is not Wrapped:
+                return held
+            if name == "training":
+                return self.is_training
             is_own = isinstance(owner.cls, Class) and isinstance(owner.cls.member(name), Function)
-            if not is_own and f"{owner.torch_classes[0]}.{name}" in LAYERS:
+            if not is_own and any(f"{cls}.{name}" in LAYERS for cls in owner.torch_classes[:1]):
                 return Member(owner, name)
         return super().attribute(owner, name, node)
 
@@ -247,6 +267,7 @@ class Sizing(Running):
         level = domain.level = Level(call.site, module, domain.level)
         if self.is_sure:
             self.passed.add(call.node if type(call.node) is not tree.Node else module.site.node)
+            self.classes.add(module.cls)
         is_hooked = any(not isinstance(hook, External) for _, hook, _ in module.state.hooks)
         if isinstance(module.cls, Class) and isinstance(module.cls.member("__call__"), Function):
             is_hooked |= module.cls.member("forward") is None
@@ -304,6 +325,9 @@ def _is_fixed(value: Value) -> bool:
     """Whether it is a number, a text or the like, which nothing can change."""
     if type(value) is Items:
         return value.kind == "tuple" and all(map(_is_fixed, value.values))
+    if type(value) is Partial:
+        given = value.arguments
+        return all(map(_is_fixed, (value.callee, *given.positional, *given.named.values())))
     if type(value) is Tracked:
         return type(value.facts) is Number or numbers.is_number(value)
     return is_constant(value) or isinstance(value, Class | Function | External)

@@ -25,7 +25,9 @@ def site_of(root: Root) -> Site:
     return Site(root, tree.Node(0, 0)) if isinstance(root, Module) else Site(root.parent, root.node)
 
 
-def follow(machine: Sizing, root: Root, inputs: Sequence[Value] = (), ignores_defaults: bool = False) -> Object | None:
+def follow(
+    machine: Sizing, root: Root, inputs: Sequence[Value] = (), ignores_defaults: bool = False
+) -> Object | None:
     """Give the model that it has built, if any. That is called with `inputs`, or any that fit."""
     site, model = site_of(root), None
     machine.frame = Frame(site.scope, {})
@@ -71,7 +73,9 @@ def _opened(function: Function, parameter: tree.Parameter, source: Source) -> Va
     return opened("input" if promised == TENSOR else source, parameter.name, promised)
 
 
-def _defaults(function: Function, parameters: Sequence[tree.Parameter], source: Source) -> dict[str, Value]:
+def _defaults(
+    function: Function, parameters: Sequence[tree.Parameter], source: Source
+) -> dict[str, Value]:
     """Open values in their place."""
     listed = (each for each in parameters if each.default and each.kind != "positional")
     return {each.name: _opened(function, each, source) for each in listed}
@@ -107,7 +111,9 @@ def _build(machine: Sizing, root: Class | Function, site: Site, ignores_defaults
     return machine.instantiate(root, call)
 
 
-def _call(machine: Sizing, model: Object, site: Site, inputs: Sequence[Value], ignores_defaults: bool) -> None:
+def _call(
+    machine: Sizing, model: Object, site: Site, inputs: Sequence[Value], ignores_defaults: bool
+) -> None:
     if isinstance(model.cls, Class) and not model.cls.may_be_module:
         return
     _loosen(machine, model)
@@ -121,7 +127,9 @@ def _call(machine: Sizing, model: Object, site: Site, inputs: Sequence[Value], i
         call = _given(forward, required, values, site)
         call.positional[:0] = inputs
         call.exact |= bool(inputs)
-        call.named |= _defaults(forward, forward.node.parameters, "unknown") if ignores_defaults else {}
+        call.named |= (
+            _defaults(forward, forward.node.parameters, "unknown") if ignores_defaults else {}
+        )
     if model.is_module:
         machine.call(model, call)
     else:

@@ -11,7 +11,7 @@ from nncheck.analysis.domains.tensors.machine import Sizing
 from nncheck.analysis.domains.tensors.roots import Root, follow, is_concrete, site_of
 from nncheck.analysis.domains.tensors.trail import Clash, Trail
 from nncheck.analysis.python.attributes import World
-from nncheck.analysis.names.scopes import Function, Module
+from nncheck.analysis.names.scopes import Class, External, Function, Module
 from nncheck.source import tree
 
 _MOST_RUNS = 40
@@ -24,9 +24,13 @@ class Search:
         self._world, self._root = world, root
         self.steps = self._runs = 0
         self.passed: set[tree.Node] = set()
+        self.classes: set[Class | External] = set()
 
     def _run(
-        self, script: Mapping[Hashable, int], kind: type[Sizing] = Sizing, ignores_defaults: bool = False
+        self,
+        script: Mapping[Hashable, int],
+        kind: type[Sizing] = Sizing,
+        ignores_defaults: bool = False,
     ) -> Trail:
         trail = Trail(script)
         machine = kind(self._world, trail, site_of(self._root))
@@ -35,6 +39,7 @@ class Search:
         trail.progress = len(machine.domain.visited)
         self.steps, self._runs = self.steps + machine.steps, self._runs + 1
         self.passed |= machine.passed | machine.domain.visited
+        self.classes |= machine.classes
         return trail
 
     def clashes(self, passed: Collection[tree.Node]) -> list[Clash]:
@@ -51,7 +56,9 @@ class Search:
         always = {c.key for c in self._run(script, ignores_defaults=True).clashes if c.is_certain}
         is_built = is_concrete(self._root)
         for clash in found:
-            is_stated = is_built and (isinstance(self._root, Function) or clash.site.node not in passed)
+            is_stated = is_built and (
+                isinstance(self._root, Function) or clash.site.node not in passed
+            )
             clash.is_certain &= clash.key in always or is_stated
         return [clash for clash in found if clash.is_certain or clash.site.node not in passed]
 

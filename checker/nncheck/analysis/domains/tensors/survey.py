@@ -13,7 +13,10 @@ from nncheck.analysis.python.constants import Globals
 from nncheck.facts import library
 from nncheck.source import tree
 
-_STEPS_FOR_FUNCTIONS = 10_000
+_STEPS_FOR_ALL = 2000
+"""Up to so many statements, every way into a file is followed."""
+_STEPS_FOR_MORE_CLASSES = 8000
+"""Up to so many, more functions that build the same model are, while some class has not run."""
 
 
 class Survey:
@@ -36,31 +39,45 @@ class Survey:
 
     def _search(self, module: Module, definitions: Sequence[Class | Function]) -> Iterator[Clash]:
         """What the code itself builds comes first, as it shows how the classes are meant."""
+        classes = {d: None for d in definitions if isinstance(d, Class) and d.may_be_module}
         roots: list[Root] = [module] * bool(self._built_by(module))
-        roots += [function for function in module.functions if self._built_by(function)]
-        roots += [d for d in definitions if isinstance(d, Class) and d.may_be_module]
+        roots += [
+            *classes,
+            *(function for function in module.functions if self._built_by(function)),
+        ]
         steps, seen, passed = 0, set[frozenset[Class | External]](), set[tree.Node]()
-        for root in sorted(roots, key=lambda root: not is_concrete(root)):
+        for root in sorted(roots, key=lambda root: (not is_concrete(root), -_place(root))):
             models = self._built_by(root) if isinstance(root, Function) else None
-            if steps > _STEPS_FOR_FUNCTIONS and models in seen:
+            is_done = models in seen and (not classes or steps > _STEPS_FOR_MORE_CLASSES)
+            if steps > _STEPS_FOR_ALL and (
+                is_done or (isinstance(root, Class) and root not in classes)
+            ):
                 continue
             yield from (found := (search := Search(self._world, root)).clashes(passed))
             steps += search.steps
             seen.update(filter(None, [models]))
             if is_concrete(root) and not found:
                 passed |= search.passed
+                classes = {cls: None for cls in classes if cls not in search.classes}
 
     def _built_by(self, scope: Scope) -> frozenset[Class | External]:
         """The module classes that some code names, itself or through functions of its file."""
         if scope not in self._models:
             found = self._models[scope] = frozenset[Class | External]()
-            for symbol in map(scope.resolve, index(scope).outer_names):
+            calls = (call.func for call in index(scope).outer_calls)
+            named = calls if isinstance(scope, Module) else index(scope).outer_names
+            for symbol in map(scope.resolve, named):
                 if isinstance(symbol, Function) and symbol.module is scope.module:
                     found |= self._built_by(symbol)
                 elif _is_model(symbol):
                     found |= {symbol}
             self._models[scope] = found
         return self._models[scope]
+
+
+def _place(root: Root) -> int:
+    """A class mostly uses those before it, and the first functions build the plainest models."""
+    return root.node.start if isinstance(root, Class) else 0
 
 
 def _is_model(symbol: object) -> TypeGuard[Class | External]:
