@@ -5,8 +5,8 @@ import itertools
 import math
 import re
 import warnings
-from contextlib import suppress
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any

@@ -31,6 +31,7 @@ from nncheck.analysis.python.values import (
     known_of,
     options,
 )
+from nncheck.facts import library
 from nncheck.source import tree
 from nncheck.types import ANY, BOOL, STR
 
@@ -200,10 +201,10 @@ class Running(Interpreter):
     def compare(self, left: Value, op: str, right: Value) -> Value:
         if op in operations.IDENTITY and type(left) is type(right) and is_constant(left):
             return (left == right) == (op == "is")  # as for the members of an enum
-        if op in operations.MEMBERSHIP and isinstance(right, Table) and is_constant(left):
-            if right.entries.get(left) is ANY:
-                return BOOL
-        return operations.compare(left, op, right)
+        is_open = isinstance(right, Table) and is_constant(left) and right.entries.get(left) is ANY
+        if isinstance(left, External) and isinstance(right, External) and left != right:
+            is_open = library.kind(left.name) == "dtype"  # which has several names
+        return BOOL if is_open else operations.compare(left, op, right)
 
     def decided(self, value: Value) -> bool | None:
         if type(value) is Table and {*map(id, value.entries.values())} == {id(ANY)}:

@@ -10,13 +10,12 @@ from nncheck.analysis.domains.tensors.machine import Sizing
 from nncheck.analysis.domains.tensors.opens import Open, as_value
 from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.trail import Trail
-from nncheck.analysis.names.scopes import Class, External, Function, Site
 from nncheck.analysis.index.contents import index, reached
-from nncheck.source import tree
+from nncheck.analysis.names.scopes import Class, External, Function, Site
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.values import Items, Object, OneOf, Partial, Table, Tracked, Value
-
+from nncheck.source import tree
 
 _CHANGES = frozenset({
     "add_module", "append", "extend", "insert", "pop", "register_buffer", "register_module",
@@ -27,15 +26,15 @@ _CHANGES = frozenset({
 class Draft(Sizing):
     def __init__(self, world: World, trail: Trail, start: Site) -> None:
         super().__init__(world, trail, start)
-        self._objects: dict[Hashable, Value] = {}
+        self._built: dict[Hashable, Value] = {}
         self._outputs: dict[Hashable, Shape] = {}
 
     def instantiate(self, cls: Class | External, call: Call) -> Value:
         if not (isinstance(cls, Class) and cls.is_module and call.values and self.is_sure):
             return super().instantiate(cls, call)
-        if (key := (cls, _outline(call))) not in self._objects:
-            self._objects[key] = super().instantiate(cls, call)
-        return self._objects[key]
+        if (key := (cls, _outline(call))) not in self._built:
+            self._built[key] = super().instantiate(cls, call)
+        return self._built[key]
 
     def decided(self, value: Value) -> bool | None:
         truth = super().decided(value)

@@ -14,9 +14,10 @@ from nncheck.analysis.names.scopes import Class, External, Function, Scope, Site
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.domain import Call
-from nncheck.analysis.python.kinds import is_constant
+from nncheck.analysis.python.kinds import is_constant, is_tensor
 from nncheck.analysis.python.running import Running, StoppedError
 from nncheck.analysis.python.values import (
+    NOTHING,
     Arguments,
     Closure,
     Items,
@@ -27,7 +28,6 @@ from nncheck.analysis.python.values import (
     Tracked,
     Value,
     Wrapped,
-    NOTHING,
     fingerprint,
     known_of,
 )
@@ -231,6 +231,8 @@ class Sizing(Running):
             return self.domain.function(name, call, ANY)
         if name in CONSTRUCTORS:
             return self.instantiate(callee, call)
+        if name in ("builtins.abs", "builtins.pow") and is_tensor(first):
+            return self.domain.function(name.replace("builtins", "torch"), call, ANY)
         if name in _ARITHMETIC and not call.named:
             if (found := numbers.function(name.rpartition(".")[2], call.positional)) is not None:
                 return found

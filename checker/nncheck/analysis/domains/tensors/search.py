@@ -1,24 +1,25 @@
 """Find the clashes that no choice of ranks, lengths and depths avoids.
 
-A first run takes the likeliest option at each choice. Only if it meets a clash are others tried.
+A first draft takes the likeliest option at each choice. Only if it meets a clash are others tried,
+and what is left then has to occur in a full run too.
 """
 
 from collections.abc import Collection, Hashable, Iterator, Mapping
-from dataclasses import replace
 
 from nncheck.analysis.domains.tensors.draft import Draft
 from nncheck.analysis.domains.tensors.machine import Sizing
 from nncheck.analysis.domains.tensors.roots import Root, follow, is_concrete, site_of
 from nncheck.analysis.domains.tensors.trail import Clash, Trail
-from nncheck.analysis.python.attributes import World
 from nncheck.analysis.names.scopes import Class, External, Function, Module
+from nncheck.analysis.python.attributes import World
 from nncheck.source import tree
 
-_MOST_RUNS = 40
+_MOST_RUNS, _MOST_STEPS = 60, 60_000
+Script = Mapping[Hashable, int]
 
 
 class Search:
-    """For one way in. `steps` counts the statements that it has followed."""
+    """For one way in. It counts its `steps`, and notes the places and classes that it has run."""
 
     def __init__(self, world: World, root: Root) -> None:
         self._world, self._root = world, root
@@ -26,12 +27,7 @@ class Search:
         self.passed: set[tree.Node] = set()
         self.classes: set[Class | External] = set()
 
-    def _run(
-        self,
-        script: Mapping[Hashable, int],
-        kind: type[Sizing] = Sizing,
-        ignores_defaults: bool = False,
-    ) -> Trail:
+    def _run(self, script: Script, kind: type[Sizing], ignores_defaults: bool = False) -> Trail:
         trail = Trail(script)
         machine = kind(self._world, trail, site_of(self._root))
         follow(machine, self._root, ignores_defaults=ignores_defaults)
@@ -42,48 +38,55 @@ class Search:
         self.classes |= machine.classes
         return trail
 
-    def clashes(self, passed: Collection[tree.Node]) -> list[Clash]:
-        """`passed` are the places that instances of the code's own have got through.
+    def clashes(self, passed: Collection[tree.Node], known: Collection[Hashable]) -> list[Clash]:
+        """`passed` are the places that the code's own instances have got through.
 
-        What is not wrong for all arguments is no finding there.
+        What is not wrong for all arguments is no finding there. The `known` keys are not wanted.
         """
-        drafted = self._run({}, Draft).clashes
-        if not any(clash.is_certain or clash.site.node not in passed for clash in drafted):
-            return []
-        found, script = self._confirmed()
-        if isinstance(self._root, Module) or not any(clash.is_certain for clash in found):
-            return [clash for clash in found if clash.is_certain or clash.site.node not in passed]
-        always = {c.key for c in self._run(script, ignores_defaults=True).clashes if c.is_certain}
-        is_built = is_concrete(self._root)
-        for clash in found:
-            is_stated = is_built and (
-                isinstance(self._root, Function) or clash.site.node not in passed
-            )
-            clash.is_certain &= clash.key in always or is_stated
-        return [clash for clash in found if clash.is_certain or clash.site.node not in passed]
 
-    def _confirmed(self) -> tuple[list[Clash], Mapping[Hashable, int]]:
-        """With the choices that got furthest."""
-        trail, found = self._run({}), dict[Hashable, Clash]()
+        def is_wanted(clash: Clash) -> bool:
+            return clash.key not in known and (clash.is_certain or clash.site.node not in passed)
+
+        if not any(map(is_wanted, (trail := self._run({}, Draft)).clashes)):
+            return []
+        certainty, script = self._unavoidable(trail)
+        full = self._run(script, Sizing).clashes if certainty else []
+        found = list({c.key: c for c in reversed(full) if c.key in certainty}.values())
+        for clash in found:
+            clash.is_certain &= certainty[clash.key]
+        is_stated = is_concrete(self._root) and isinstance(self._root, Function | Module)
+        if not is_stated and any(clash.is_certain for clash in found):
+            always = {c.key for c in self._run(script, Sizing, True).clashes if c.is_certain}
+            for clash in found:
+                is_default = is_concrete(self._root) and clash.site.node not in passed
+                clash.is_certain &= clash.key in always or is_default
+        return [*filter(is_wanted, found)]
+
+    def _unavoidable(self, trail: Trail) -> tuple[dict[Hashable, bool], Script]:
+        """For each key, whether no rare option avoids it. And the choices that got furthest."""
+        found: dict[Hashable, bool] = {}
         while clash := next((c for c in trail.clashes if c.key not in found), None):
-            is_avoidable = False
+            is_certain = True
             for script, is_usual in _variations(trail, clash):
-                if self._runs >= _MOST_RUNS:
-                    return [*found.values()], trail.script
-                other = self._run(script)
+                if self._runs >= _MOST_RUNS or self.steps > _MOST_STEPS:
+                    return found, trail.script
+                other = self._run(script, Draft)
                 new = next((c for c in other.clashes if c.key not in found), None)
-                is_past = (new or other).progress > clash.progress or not new
+                is_past = not new or new.progress > clash.progress
                 if is_past and all(c.key != clash.key for c in other.clashes):
                     if is_usual and (new or other).progress >= clash.progress:
                         trail = other
                         break
-                    is_avoidable = True
+                    is_certain = False
+                if not (is_usual or is_certain):
+                    found[clash.key] = False
+                    break
             else:
-                found[clash.key] = replace(clash, is_certain=clash.is_certain and not is_avoidable)
-        return [*found.values()], trail.script
+                found[clash.key] = is_certain
+        return found, trail.script
 
 
-def _variations(trail: Trail, clash: Clash) -> Iterator[tuple[dict[Hashable, int], bool]]:
+def _variations(trail: Trail, clash: Clash) -> Iterator[tuple[Script, bool]]:
     """Each differs in one choice before the clash. Those with a usual option come first."""
     made = [*trail.choices.items()][: clash.chosen][::-1]
     for is_usual in (True, False) if clash.is_certain else (True,):

@@ -46,6 +46,7 @@ class Survey:
             *(function for function in module.functions if self._built_by(function)),
         ]
         steps, seen, passed = 0, set[frozenset[Class | External]](), set[tree.Node]()
+        known: set[Hashable] = set()
         for root in sorted(roots, key=lambda root: (not is_concrete(root), -_place(root))):
             models = self._built_by(root) if isinstance(root, Function) else None
             is_done = models in seen and (not classes or steps > _STEPS_FOR_MORE_CLASSES)
@@ -53,11 +54,12 @@ class Survey:
                 is_done or (isinstance(root, Class) and root not in classes)
             ):
                 continue
-            yield from (found := (search := Search(self._world, root)).clashes(passed))
+            yield from (found := (search := Search(self._world, root)).clashes(passed, known))
+            known.update(clash.key for clash in found if clash.is_certain)
             steps += search.steps
             seen.update(filter(None, [models]))
-            if is_concrete(root) and not found:
-                passed |= search.passed
+            if is_concrete(root):
+                passed |= search.passed - {clash.site.node for clash in found}
                 classes = {cls: None for cls in classes if cls not in search.classes}
 
     def _built_by(self, scope: Scope) -> frozenset[Class | External]:
