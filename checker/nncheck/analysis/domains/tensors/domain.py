@@ -121,7 +121,8 @@ class Tensors(Domain):
             "unsqueeze",
             "t",
             "transpose",
-            "swapaxes", "swapdims",
+            "swapaxes",
+            "swapdims",
         ):
             new = shape_of(result) if self.is_sure and name not in _RESHAPING else None
             tensor.become(new or Shape.unknown(tensor.dtype))
