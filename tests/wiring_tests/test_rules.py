@@ -1,11 +1,12 @@
 """The `module-*` rules, on programs whose harm, or lack of it, torch confirms."""
 
 import re
+from textwrap import dedent
 
 import pytest
 
 from nncheck.findings import known_codes, page
-from tests.wiring_tests.cases import CASES, MARK
+from tests.wiring_tests.cases import CASES, HEAD, MARK
 from tests.wiring_tests.harms import harms
 
 CODES = [code for code in known_codes() if code.startswith("module-")]
@@ -81,3 +82,39 @@ def test_fixes_are_unsafe_and_remove_the_harm(project):
     fixed = {name: text for name, text in fixed.items() if text != faulty[name]}
     assert {MARK.search(text)[2] for text in fixed.values()} == set(HARMS) - WITHOUT_FIX
     assert [name for name, text in fixed.items() if f"{name}.py" in left or harms(text)] == []
+
+
+def test_what_other_code_takes_care_of(project):
+    """These are right only as their files use them, which `harms` does not."""
+    sources = {
+        "optimised.py": """
+            class Net(nn.Module):
+                def __init__(self):
+                    super().__init__()
+                    self.scale = torch.ones(4, requires_grad=True)
+                    self.optimizer = torch.optim.Adam([self.scale])
+        """,
+        "placed.py": """
+            class Wrapper(nn.Module):
+                def __init__(self, model):
+                    super().__init__()
+                    self.scale = torch.ones(4, device=next(model.parameters()).device)
+                def forward(self, x):
+                    return x * self.scale
+        """,
+        "default_device.py": """
+            torch.set_default_device("cuda")
+            class Net(nn.Module):
+                def forward(self, x):
+                    return x + torch.ones(4)
+        """,
+        "monte_carlo.py": """
+            class Net(nn.Module):
+                def forward(self, x):
+                    return F.dropout(x, 0.5, training=True)
+        """,
+    }
+    for name, source in sources.items():
+        project.write(name, HEAD + dedent(source))
+    report = project.report("check", "--select", "module")
+    assert (report["findings"], report["errors"]) == ([], [])

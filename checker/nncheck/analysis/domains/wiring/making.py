@@ -34,6 +34,7 @@ def made(name: str, call: Call) -> Wire:
         is_float = isinstance(dtype, External) and dtype.name in wiring.FLOATS
     else:
         is_float = name in wiring.FLOAT_FACTORIES or any(map(_has_float, call.positional))
+    is_same = may_be_tensor and name != "torch.tensor" and is_tensor(data)
     is_single = is_float and name not in ("torch.from_numpy", "torch.DoubleTensor")
     own_dtype = wiring.DEFAULT_DTYPE if is_single else ""
     return Wire(
@@ -42,9 +43,15 @@ def made(name: str, call: Call) -> Wire:
         least_rank=_rank(name, call),
         is_float=is_float and not is_hidden,
         dtype=_dtype_name(dtype) if dtype is not None or is_hidden else own_dtype,
-        role="unknown" if may_be_tensor and name != "torch.tensor" and is_tensor(data) else "plain",
+        role="unknown" if is_same or _follows_a_model(device, call) else "plain",
         wants_grad=call.named.get("requires_grad", False) is not False,
     )
+
+
+def _follows_a_model(device: Value, call: Call) -> bool:
+    """Whether it is made where some weights are, which shows that those are in place already."""
+    written = (k.value for k in getattr(call.node, "keywords", ()) if k.name == "device")
+    return wire_of(device).is_given or "parameters" in map(tree.last_name, tree.walk(*written))
 
 
 def _rank(name: str, call: Call) -> int:
