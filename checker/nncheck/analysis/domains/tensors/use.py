@@ -239,8 +239,9 @@ class Use:
 
     def size(self, tensor: Shape, axis: int) -> Size:
         """That of one axis. This leaves the rank open."""
-        if (lead := tensor.lead) is None:
-            return self.sizes(tensor, least=1)[self.axis(tensor, axis)]
+        if (lead := tensor.lead) is None or (axis > 0 and tensor.sizes):  # it may be one of those
+            position = self.axis(tensor, axis)
+            return self.sizes(tensor, least=1)[position]
         return self.last(tensor, -axis)[0] if axis < 0 else lead.axis(axis)
 
     def shape(self, tensor: Shape) -> Result:
