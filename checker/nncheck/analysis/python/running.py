@@ -355,6 +355,17 @@ class Running(Interpreter):
             SLICE, Arguments([self.evaluate(bound) if bound else None for bound in bounds])
         )
 
+    def evaluate_call(self, node: tree.Call, is_used: bool = True) -> Value:
+        """A generator that extends a list sees the items that it has added so far."""
+        match node:
+            case tree.Call(
+                func=tree.Attribute(value=tree.Name(id=name), attr="extend"),
+                args=[tree.Comprehension(kind="generator") as source],
+            ) if type(owner := self.frame.variables.get(name)) is Items:
+                self._comprehend(source, source.clauses, owner)
+                return None
+        return super().evaluate_call(node, is_used)
+
     def _Comprehension(self, node: tree.Comprehension) -> Value:
         if node.kind != "set":
             return super()._Comprehension(node)

@@ -7,12 +7,15 @@ from nncheck.analysis.domains.tensors import layers, numbers, ops, wording  # no
 from nncheck.analysis.domains.tensors.opens import (
     Axes,
     Open,
+    Result,
+    is_given_by_torch,
     as_value,
     meant,
     opened,
     shape_of,
 )
 from nncheck.analysis.domains.tensors.shapes import Level, Shape
+from nncheck.analysis.domains.tensors.sizes import Size, symbols_of
 from nncheck.analysis.domains.tensors.table import CONSTRUCTORS, FUNCTIONS, LAYERS, PROPERTIES
 from nncheck.analysis.domains.tensors.trail import Trail
 from nncheck.analysis.domains.tensors.use import Given, RefusedError, UnknownError, Use
@@ -81,6 +84,22 @@ class Tensors(Domain):
             pass
         return None
 
+    def are_apart(self, one: Size, other: Size) -> bool:
+        """Whether some layer takes the one and gives the other, or the like of them."""
+
+        def covers(whole: Size, part: Size, rest: Size) -> bool:
+            own = symbols_of(part) - symbols_of(rest)
+            return own <= symbols_of(whole) if own else whole == part or bool(symbols_of(part) & symbols_of(whole))
+
+        weights = (getattr(layer.members.entries.get("weight"), "facts", 0) for layer in self.made)
+        pairs = (each.sizes[:2] for each in weights if isinstance(each, Shape) and each.sizes[1:])
+        return any(
+            covers(left, one, other) and covers(right, other, one)
+            for pair in pairs
+            for left, right in (pair, pair[::-1])
+            if left != right
+        )
+
     def warn(self, use: Use, refusal: RefusedError) -> None:
         self.report(use, refusal, is_certain=False)
 
@@ -142,6 +161,8 @@ class Tensors(Domain):
     def layer(self, module: Object, call: Call, known: Value, method: str = "") -> Value:
         name = module.torch_classes[0]
         rule = LAYERS.get(f"{name}.{method}" if method else name)
+        if is_given_by_torch(call.get(0, "input")) and "weight" in module.members.entries:
+            rule = _refuse_tuple
         found = rule and self.attempt(
             rule, Use(self, name.rpartition(".")[2], call, call.site, module)
         )
@@ -208,13 +229,16 @@ class Tensors(Domain):
         return as_value(sizes[key]) if sizes else blank(INT)
 
     def unpacks(self, site: Site, value: Items, count: int) -> None:
-        """Some values go to another number of names. That is ours to report if they are sizes."""
+        """Some values go to another number of names."""
 
         def refuse(use: Use) -> None:
-            sizes = tuple(item.size for item in Given(use, value).items)
-            use.refuse("{it} takes {} sizes, but the tensor has {}: {}", count, len(sizes), sizes)
+            items = Given(use, value).items
+            if all(item.is_number for item in items):
+                sizes = tuple(item.size for item in items)
+                use.refuse("{it} takes {} sizes, but the tensor has {}: {}", count, len(sizes), sizes)
+            use.refuse("{it} takes {} values, but gets {}", count, len(items))
 
-        if value.is_shared:
+        if is_given_by_torch(value):
             self.attempt(refuse, Use(self, "unpacking", Arguments(), site))
 
     def _axis(self, node: tree.Node, tensor: Shape, key: Key) -> Value:
@@ -317,6 +341,11 @@ def blank(known: Value) -> Value:
     if known is ANY or known == INT or (isinstance(known, Instance) and is_tensor(known)):
         return opened("unknown", "?", known_type(known))
     return known
+
+
+def _refuse_tuple(use: Use) -> Result:
+    hint = "take the part that you want, as in `output, _ = self.lstm(x)`"
+    use.refuse("{it} takes a tensor, but gets a tuple of {}", len(use(0, "input").items), hint=hint)
 
 
 def known_type(known: Value) -> Type:

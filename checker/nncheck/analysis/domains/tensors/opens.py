@@ -104,9 +104,16 @@ def as_value(result: Result) -> Value:
             return result
         case Shape():
             return Tracked(TENSOR, result)
-        case tuple() | list():
-            return Items("tuple" if type(result) is tuple else "list", [*map(as_value, result)])
+        case tuple():
+            return Items("tuple", [*map(as_value, result)], is_shared=True)
+        case list():
+            return Items("list", [*map(as_value, result)])
     return Tracked(INT, Number(result)) if isinstance(result, Expression) else result
+
+
+def is_given_by_torch(value: Value) -> bool:
+    """Whether it is a tuple that a rule has made. Those are marked as shared, which they may be."""
+    return type(value) is Items and value.is_shared and value.exact and value.kind == "tuple"
 
 
 def meant(value: Value) -> Value:
@@ -117,7 +124,7 @@ def meant(value: Value) -> Value:
     if type(facts) is Open and facts.meaning is not NOTHING:
         return facts.meaning
     if type(facts) is Axes and facts.tensor.lead is None:
-        return Items("tuple", [*map(as_value, facts.tensor.sizes)], is_shared=True)  # see `unpacks`
+        return as_value(facts.tensor.sizes)
     if type(facts) in (Open, Number) and facts.size is not None and value.known != FLOAT:
         return size if isinstance(size := resolved(facts.size), int) else value
     return value

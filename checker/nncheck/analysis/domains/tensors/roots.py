@@ -7,16 +7,16 @@ from nncheck.analysis.domains.tensors.machine import Sizing
 from nncheck.analysis.domains.tensors.opens import opened
 from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.sizes import Source
-from nncheck.analysis.index.contents import assigned_later
+from nncheck.analysis.index.contents import assigned_later, index
 from nncheck.analysis.names.annotations import declared
-from nncheck.analysis.names.scopes import Class, Function, Module, Site
+from nncheck.analysis.names.scopes import Class, Function, Module, Site, defaults_to_none
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.instances import constructor_parameters
 from nncheck.analysis.python.paths import Frame
 from nncheck.analysis.python.running import StoppedError
 from nncheck.analysis.python.values import Closure, Object, Table, Value
 from nncheck.source import tree
-from nncheck.types import ANY, NONE, TENSOR, Type, alternatives, spell
+from nncheck.types import ANY, INT, NONE, TENSOR, Type, alternatives, spell
 
 Root = Class | Function | Module
 
@@ -81,6 +81,21 @@ def _defaults(
     return {each.name: _opened(function, each, source) for each in listed}
 
 
+def _is_optional_size(function: Function, parameter: tree.Parameter) -> bool:
+    """Whether a size stands in for it where it is None, as in `width = width or dim`."""
+    if not defaults_to_none(parameter) or _promised(function, parameter) not in (INT, ANY):
+        return False
+    sizes = {each.name for each in _required(function, 1)}
+    for statement in index(function)[tree.Assign]:
+        match statement.value:
+            case tree.BoolOp(left=one, right=other) | tree.IfExp(body=one, orelse=other) | tree.Call(args=[one, other]):
+                names = [{n.id for n in tree.walk(side) if isinstance(n, tree.Name)} for side in (one, other)]
+                is_choice = not isinstance(statement.value, tree.Call) or isinstance(function.resolve(statement.value.func), Function)
+                if is_choice and {parameter.name} in names and sizes & (names[0] | names[1]):
+                    return True
+    return False
+
+
 def is_concrete(root: Root) -> bool:
     """Whether it needs no arguments."""
     if isinstance(root, Class):
@@ -101,7 +116,7 @@ def _build(machine: Sizing, root: Class | Function, site: Site, ignores_defaults
     for function, parameter in constructor_parameters(root):
         if parameter.default is None:
             call.named[parameter.name] = _opened(function, parameter, "argument")
-        elif ignores_defaults:
+        elif ignores_defaults or (not is_concrete(root) and _is_optional_size(function, parameter)):
             call.named |= _defaults(function, [parameter], "argument")
     if isinstance(constructor, Function):
         kinds = [parameter.kind for parameter in constructor.node.parameters[1:]]

@@ -31,6 +31,7 @@ class _Smooth(NamedTuple):
 
 def never_equal(one: Size, other: Size) -> bool:
     """For resolved sizes. To be equal only where an axis has shrunk to nothing does not count."""
+    one, other = simplified(one), simplified(other)
     difference = one - other
     if isinstance(difference, int):
         return difference != 0
@@ -103,7 +104,7 @@ def _smooth(size: Size) -> _Smooth | None:
 def solution(one: Size, other: Size) -> tuple[Symbol, Size] | None:
     """A symbol, and the value for which the two are equal. Arguments are the last to get one."""
     difference = one - other
-    if isinstance(difference, int):
+    if isinstance(difference, int) or ((smooth := _smooth(difference)) and not any(smooth.terms)):
         return None
     order = sorted(difference.symbols, key=lambda s: (_FIRST_TO_GO[s.source], -s.serial))
     for candidate in (each for each in order if each.source == order[0].source):
@@ -122,6 +123,13 @@ def _divides(value: Size) -> bool:
     """Whether no input is left below the line, where it would make a size hard to read."""
     below = (atom for product in terms_of(value) for atom, power in product if power < 0)
     return all(isinstance(atom, Symbol) and atom.source == "argument" for atom in below)
+
+
+def simplified(size: Size) -> Size:
+    """The number that it is if its divisions leave no rest, where it divides by a symbol."""
+    divides = any(power < 0 for product in terms_of(size) for _, power in product)
+    smooth = _smooth(size) if divides else None
+    return plain if smooth and isinstance(plain := from_terms(smooth.terms), int) else size
 
 
 def are_unrelated(one: Size, other: Size) -> bool:

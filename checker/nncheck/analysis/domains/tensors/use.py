@@ -59,6 +59,9 @@ class Host(Protocol):
     def is_sure(self) -> bool:
         """Whether the path gets here whatever the unknown conditions are."""
 
+    def are_apart(self, one: Size, other: Size) -> bool:
+        """Whether the code plainly means two sizes to differ."""
+
     def warn(self, use: "Use", refusal: RefusedError) -> None: ...
 
 
@@ -212,14 +215,17 @@ class Use:
         """
         if (lead := tensor.lead) is not None:
             known, trail = len(tensor.sizes), self.host.trail
-            fitting = [r for r in ranks or _LIKELY_RANKS if r >= max(known, least)]
             has_reason = ranks and (trail.guesses or len(ranks[:usual]) == 1)
             is_guess = lead.source == "input" and trail.guesses
+            if is_guess and not ranks:  # inputs are often alike, so one choice moves them all
+                first = trail.choose("rank", _LIKELY_RANKS[:4])
+                likely = dict.fromkeys((first, *_LIKELY_RANKS))
+            fitting = [r for r in ranks or (likely if is_guess else ()) if r >= max(known, least)]
             if not (fitting and (has_reason or is_guess)):
                 raise UnknownError
             if not self.host.is_sure and not is_guess:
                 raise UnknownError
-            key = self.site.node, lead.name
+            key = self.site.scope, self.site.node.start, self.site.node.end, lead.name
             lead.settle(trail.choose(key, fitting, usual) - known)
         sizes = tensor.sizes
         if len(sizes) < least or (ranks and len(sizes) not in ranks):
@@ -280,7 +286,7 @@ class Use:
             parts = Argument(parameter, wanted), Received(tensor, size)
             sources = {each.source for each in symbols_of(wanted, size)}
             is_open = sources == {"argument"} and not solving.never_equal(wanted, size)
-            if is_open and solving.are_unrelated(wanted, size):
+            if is_open and solving.are_unrelated(wanted, size) and self.host.are_apart(wanted, size):
                 self.host.warn(self, RefusedError("mismatch", template, parts))
             self.equal(wanted, size, template, *parts)
 
@@ -295,7 +301,7 @@ class Use:
             self.refuse(template, *parts)
 
     def broadcast(self, *tensors: Shape) -> Shape:
-        """With the dtype of the first. Nothing is learnt, since a size that is free may be 1."""
+        """With the dtype of the first. Nothing is learnt of a size that is free, since it may be 1."""
         result = tensors[0]
         for other in tensors[1:]:
             result = self._broadcast(result, other)
@@ -323,6 +329,8 @@ class Use:
         return Shape((*kept, *sizes), None, Shape.unknown().lead, right.maker or left.maker)
 
     def _either(self, one: Size, other: Size, left: Shape, right: Shape) -> Size:
+        if one != other:
+            one, other = solving.simplified(one), solving.simplified(other)
         if one in (1, other) or other == 1:
             return other if one == 1 else one
         is_free = solving.is_free(one), solving.is_free(other)
@@ -332,6 +340,8 @@ class Use:
             self.refuse(template, left, right, Received(left, one), Received(right, other))
         if all(is_free):
             return unknown()
+        if not any(is_free) and self.host.is_sure and symbols_of(one) and symbols_of(other):
+            self.host.trail.learn(one, other)
         return other if is_free[0] or (isinstance(other, int) and not is_free[1]) else one
 
     def made(self, tensor: Shape, parameter: str, size: Size) -> Shape:

@@ -87,7 +87,8 @@ class _Speaker:
 
     def name(self, layer: Object, is_built: bool = False) -> str:
         name = self.paths.get(layer) if not is_built else None
-        text = f"`{name or layer.cls.name.rpartition('.')[2]}`"
+        kind = layer.cls.name.rpartition(".")[2]
+        text = f"the `{kind}` at index {name}" if name and name.isdigit() else f"`{name or kind}`"
         self.notes.setdefault(layer.site, f"{text} is built here")
         return text
 
@@ -105,7 +106,7 @@ class _Speaker:
             case Shape():
                 return sizes_text(part)
             case tuple() | list():
-                return f"({', '.join(spelled(resolved(size)) for size in part)})"
+                return _listed([spelled(resolved(size)) for size in part])
             case Expression():
                 text = spelled(resolved(part))
                 return text if text.lstrip("-").isdigit() or text == "?" else f"`{text}`"
@@ -124,13 +125,17 @@ class _Speaker:
                 layer.arguments.get([*known.parameters, parameter].index(parameter), parameter)
                 == size
             )
-            if given and is_same and not isinstance(given, tree.Constant | tree.Starred):
+            if given and is_same and not isinstance(given, tree.Constant | tree.Starred | tree.UnaryOp):
                 return f"{_quoted(Site(scope, given))} ({size})"
         return self.part(size)
 
 
 def sizes_text(tensor: Shape) -> str:
-    return f"({', '.join(['...'] * (tensor.lead is not None) + [*map(spelled, tensor.sizes)])})"
+    return _listed(["..."] * (tensor.lead is not None) + [*map(spelled, tensor.sizes)])
+
+
+def _listed(texts: list[str]) -> str:
+    return f"({', '.join(texts)}{',' * (len(texts) == 1 and texts != ['...'])})"
 
 
 def paths_in(owner: Object) -> dict[Object, str]:

@@ -2,6 +2,7 @@
 
 from nncheck.analysis.domains.tensors.ops import (  # noqa: F401
     casts,
+    data,
     einops,
     einsum,
     elementwise,
