@@ -6,6 +6,7 @@ Where a condition is not known it follows both ways, and is not sure of what hap
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import TypeVar, cast
 
 from nncheck.analysis.names.annotations import is_enum
 from nncheck.analysis.names.scopes import Class, External, Function, Scope
@@ -19,6 +20,7 @@ from nncheck.analysis.python.kinds import DEFINITIONS, is_constant, is_container
 from nncheck.analysis.python.values import (
     NOTHING,
     Arguments,
+    Cell,
     Closure,
     Items,
     Object,
@@ -41,6 +43,8 @@ SLICE, ELLIPSIS = External("builtins.slice"), External("builtins.Ellipsis")
 _HARMLESS = ("builtins.", "torch.", "abc.", "typing.", "functools.")
 _LONGEST_TEXT = 1000
 _CELLS_FOR_A_STEP = 40
+_MOST_HELD = 5000
+_Cell = TypeVar("_Cell", bound=Cell)
 _NOWHERE = tree.Node(0, 0)
 
 
@@ -69,7 +73,7 @@ class _Heap(Heap):
 class Running(Interpreter):
     heap: _Heap
     is_exact = True
-    most_steps = 150_000
+    most_steps = 50_000
     most_unsure_steps = 1500
     """In a row. Nothing is reported there, and little is known afterwards."""
     longest = 256
@@ -136,6 +140,12 @@ class Running(Interpreter):
         if isinstance(scope, Function) and scope.node is callee.node and scope.is_generator:
             return self.unfollowed(scope, call)
         return self.run(scope, callee.node, call, callee.variables)
+
+    def make(self, key: Hashable, cell: _Cell) -> _Cell:
+        return super().make(key, _bounded(cell))
+
+    def fill(self, cell: Cell, like: Cell, is_change: bool = False) -> None:
+        super().fill(cell, like if cell in self.heap.members else _bounded(like), is_change)
 
     def _may_matter(self, callee: Function, call: Call) -> bool:
         """For a call whose result is dropped."""
@@ -386,6 +396,8 @@ class Running(Interpreter):
         return "dataclasses.dataclass" in cls.decorators
 
     def _instantiate(self, cls: Class, call: Call) -> Value:
+        if cls.module.is_foreign and not (self.is_record(cls) or is_enum(cls)):
+            return self.unfollowed(cls, call)
         if is_enum(cls):
             return value if is_constant(value := call.get(0, "value")) and is_mixed(cls) else ANY
         return super()._instantiate(cls, call)
@@ -433,6 +445,20 @@ class Running(Interpreter):
             if isinstance(value, Items | Table):
                 self.disturb(value)
         return super().unfollowed(callee, call, known)
+
+
+def _bounded(cell: _Cell) -> _Cell:
+    """Containers that hold each other many times over would take long to go through."""
+    pending: list[Value] = [cell]
+    for value in pending:
+        if len(pending) > _MOST_HELD:
+            empty = Items(cell.kind, [], False) if isinstance(cell, Items) else Table({}, False)
+            return cast(_Cell, empty)
+        if type(value) is Items:
+            pending += value.values
+        elif type(value) is Table:
+            pending += value.entries.values()
+    return cell
 
 
 def as_set(items: Items) -> Items:

@@ -8,8 +8,8 @@ from nncheck.analysis.domains.tensors.opens import (
     Axes,
     Open,
     Result,
-    is_given_by_torch,
     as_value,
+    is_given_by_torch,
     meant,
     opened,
     shape_of,
@@ -89,7 +89,11 @@ class Tensors(Domain):
 
         def covers(whole: Size, part: Size, rest: Size) -> bool:
             own = symbols_of(part) - symbols_of(rest)
-            return own <= symbols_of(whole) if own else whole == part or bool(symbols_of(part) & symbols_of(whole))
+            return (
+                own <= symbols_of(whole)
+                if own
+                else whole == part or bool(symbols_of(part) & symbols_of(whole))
+            )
 
         weights = (getattr(layer.members.entries.get("weight"), "facts", 0) for layer in self.made)
         pairs = (each.sizes[:2] for each in weights if isinstance(each, Shape) and each.sizes[1:])
@@ -107,7 +111,9 @@ class Tensors(Domain):
         is_new = is_certain or not self.trail.clashes  # a first doubt may be the cause of others
         if is_new and self.is_sure and self.trail.is_possible:
             clash = wording.clash(use, refusal, self.level, self.built_at, is_certain)
-            clash.chosen, clash.progress = len(self.trail.choices), len(self.visited)
+            clash.chosen, clash.is_of_rank = len(self.trail.choices), refusal.kind == "rank"
+            clash.progress = 2 * len(self.visited) + (not clash.is_of_rank)
+            clash.guessed = self.trail.guessed
             self.trail.clashes.append(clash)
 
     def _result(self, name: str, given: Arguments, site: Site, known: Value) -> Value:
@@ -235,7 +241,9 @@ class Tensors(Domain):
             items = Given(use, value).items
             if all(item.is_number for item in items):
                 sizes = tuple(item.size for item in items)
-                use.refuse("{it} takes {} sizes, but the tensor has {}: {}", count, len(sizes), sizes)
+                use.refuse(
+                    "{it} takes {} sizes, but the tensor has {}: {}", count, len(sizes), sizes
+                )
             use.refuse("{it} takes {} values, but gets {}", count, len(items))
 
         if is_given_by_torch(value):

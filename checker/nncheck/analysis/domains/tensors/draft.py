@@ -6,8 +6,10 @@ run is worth making.
 
 from collections.abc import Hashable
 
+from nncheck.analysis.domains.tensors.domain import blank
 from nncheck.analysis.domains.tensors.machine import Sizing
 from nncheck.analysis.domains.tensors.opens import Open, as_value
+from nncheck.analysis.domains.tensors.roots import is_model
 from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.trail import Trail
 from nncheck.analysis.index.contents import index, reached
@@ -23,11 +25,15 @@ _CHANGES = frozenset({
 })  # fmt: skip
 
 
+_GIVES = "what a draft takes it to give"
+
+
 class Draft(Sizing):
     def __init__(self, world: World, trail: Trail, start: Site) -> None:
         super().__init__(world, trail, start)
         self._built: dict[Hashable, Value] = {}
         self._outputs: dict[Hashable, Shape] = {}
+        self.guesses_made = 0
 
     def instantiate(self, cls: Class | External, call: Call) -> Value:
         if not (isinstance(cls, Class) and cls.is_module and call.values and self.is_sure):
@@ -38,7 +44,13 @@ class Draft(Sizing):
 
     def decided(self, value: Value) -> bool | None:
         truth = super().decided(value)
-        return False if truth is None and type(value) is not OneOf else truth
+        if truth is None and type(value) is not OneOf:
+            self.guesses_made += 1
+            return False
+        return truth
+
+    def stopped(self) -> None:
+        self.trail.is_cut_short = self.guesses_made > 0 and not self.is_exhausted
 
     def _may_matter(self, callee: Function, call: Call) -> bool:
         """Most of what a constructor calls only for the effect sets the values of weights."""
@@ -46,7 +58,23 @@ class Draft(Sizing):
             return super()._may_matter(callee, call)
         cls = getattr(call.get(0, ""), "cls", None)
         group = reached(cls, callee.name) if isinstance(cls, Class) and callee.owner else [callee]
-        return any(map(_changes_structure, group)) and super()._may_matter(callee, call)
+        changes = _changes_structure if callee.module is self.home else _adds_layers
+        return any(map(changes, group)) and super()._may_matter(callee, call)
+
+    def _wrapper(self, function: Function) -> Value | None:
+        return None
+
+    def call_function(self, callee: Function, call: Call) -> Value:
+        """A function that gave nothing of use, and built nothing, is not followed again."""
+        if _GIVES in callee.derived and call.is_used:
+            return blank(callee.derived[_GIVES])
+        before = self.modules_built, len(self.domain.visited), self.guesses_made
+        result = super().call_function(callee, call)
+        is_idle = before[:2] == (self.modules_built, len(self.domain.visited))
+        is_guess = self.guesses_made > before[2] and (result is None or type(result) in (bool, str))
+        if is_idle and is_guess and call.is_used and callee.module is not self.home:
+            callee.derived[_GIVES] = result
+        return result
 
     def _call_module(self, module: Object, call: Call) -> Value:
         if isinstance(module.cls, External):
@@ -57,6 +85,16 @@ class Draft(Sizing):
         if self.is_sure and isinstance(tensor := getattr(result, "facts", None), Shape):
             self._outputs[key] = tensor
         return result
+
+
+def _adds_layers(function: Function) -> bool:
+    """For code in other files, much of which is a framework's bookkeeping."""
+    if _adds_layers not in function.derived:
+        names = (tree.last_name(call.func) for call in index(function)[tree.Call])
+        function.derived[_adds_layers] = any(
+            n.startswith(("add_module", "register_")) for n in names
+        ) or any(is_model(function.resolve(call.func)) for call in index(function).outer_calls)
+    return bool(function.derived[_adds_layers])
 
 
 def _changes_structure(function: Function) -> bool:

@@ -58,7 +58,7 @@ class Sizing(Running):
         self.passed: set[tree.Node] = set()
         """The calls of modules that it has surely made."""
         self.classes: set[Class | External] = set()
-        self._home = start.scope.module
+        self.home = start.scope.module
         self._test: tree.Node = start.node
         self._symbols: dict[tuple[Scope, str], Symbol | None] = {}
         self._results: dict[Hashable, Value] = {}
@@ -81,10 +81,13 @@ class Sizing(Running):
             self._symbols[key] = External(name) if name else scope.lookup(node.id)
         if type(symbol := self._symbols[key]) in (External, Class, Function):
             return symbol  # type: ignore[return-value]
-        is_global = isinstance(symbol, Variable) and symbol.scope is self._home
-        if is_global and node.id in self.script and node.id not in self._home.rebound:
+        is_global = isinstance(symbol, Variable) and symbol.scope is self.home
+        if is_global and node.id in self.script and node.id not in self.home.rebound:
             return self.script[node.id]
         return self.value_of(symbol)
+
+    def stopped(self) -> None:
+        """The run has ended before its time."""
 
     # Conditions
 

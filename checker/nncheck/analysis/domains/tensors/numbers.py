@@ -144,7 +144,8 @@ def comparison(left: Value, op: str, right: Value) -> Value | None:
         return None
     if not symbols_of(one := _exact(left), other := _exact(right)):
         return None
-    if op in ("==", "!=") and solving.never_equal(one, other) and _is_of_inputs(one - other):
+    is_sized = _is_of_inputs(one - other) or (symbols_of(one) == symbols_of(other))
+    if op in ("==", "!=") and is_sized and solving.never_equal(one, other):
         return op == "!="
     claim = Claim(op.replace("<", ">"), other - one if op[0] == "<" else one - other)
     return Tracked(BOOL, claim) if (truth := _known(claim)) is None else truth

@@ -1,7 +1,7 @@
 """The ways into a file: a class that is built and called, a function, and the file's body."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from typing import Literal, TypeGuard
 
 from nncheck.analysis.domains.tensors.machine import Sizing
 from nncheck.analysis.domains.tensors.opens import opened
@@ -9,16 +9,25 @@ from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.sizes import Source
 from nncheck.analysis.index.contents import assigned_later, index
 from nncheck.analysis.names.annotations import declared
-from nncheck.analysis.names.scopes import Class, Function, Module, Site, defaults_to_none
+from nncheck.analysis.names.scopes import Class, External, Function, Module, Site, defaults_to_none
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.instances import constructor_parameters
 from nncheck.analysis.python.paths import Frame
 from nncheck.analysis.python.running import StoppedError
 from nncheck.analysis.python.values import Closure, Object, Table, Value
+from nncheck.facts import library
 from nncheck.source import tree
 from nncheck.types import ANY, INT, NONE, TENSOR, Type, alternatives, spell
 
 Root = Class | Function | Module
+Opens = Literal["nothing", "call", "all"]
+"""Which defaults give way to open values: also those of `forward`, or those of the constructor."""
+
+
+def is_model(symbol: object) -> TypeGuard[Class | External]:
+    if isinstance(symbol, External):
+        return symbol.name != "torch.nn.Module" and library.layer(symbol.name) is not None
+    return isinstance(symbol, Class) and symbol.may_be_module
 
 
 def site_of(root: Root) -> Site:
@@ -26,18 +35,20 @@ def site_of(root: Root) -> Site:
 
 
 def follow(
-    machine: Sizing, root: Root, inputs: Sequence[Value] = (), ignores_defaults: bool = False
+    machine: Sizing, root: Root, inputs: Sequence[Value] = (), opens: Opens = "nothing"
 ) -> Object | None:
     """Give the model that it has built, if any. That is called with `inputs`, or any that fit."""
     site, model = site_of(root), None
     machine.frame = Frame(site.scope, {})
-    with suppress(StoppedError):
+    try:
         if isinstance(root, Module):
             machine.script["__name__"] = "__main__"
             machine.run_body(root, root.body, machine.script)
-        elif isinstance(made := _build(machine, root, site, ignores_defaults), Object):
+        elif isinstance(made := _build(machine, root, site, opens), Object):
             model = made
-            _call(machine, made, site, inputs, ignores_defaults)
+            _call(machine, made, site, inputs, opens)
+    except StoppedError:
+        machine.stopped()
     return model
 
 
@@ -70,6 +81,8 @@ def _given(
 
 def _opened(function: Function, parameter: tree.Parameter, source: Source) -> Value:
     promised = _promised(function, parameter)
+    if function.has_receiver and parameter is function.node.parameters[0]:
+        return opened("unknown")
     return opened("input" if promised == TENSOR else source, parameter.name, promised)
 
 
@@ -88,9 +101,18 @@ def _is_optional_size(function: Function, parameter: tree.Parameter) -> bool:
     sizes = {each.name for each in _required(function, 1)}
     for statement in index(function)[tree.Assign]:
         match statement.value:
-            case tree.BoolOp(left=one, right=other) | tree.IfExp(body=one, orelse=other) | tree.Call(args=[one, other]):
-                names = [{n.id for n in tree.walk(side) if isinstance(n, tree.Name)} for side in (one, other)]
-                is_choice = not isinstance(statement.value, tree.Call) or isinstance(function.resolve(statement.value.func), Function)
+            case (
+                tree.BoolOp(left=one, right=other)
+                | tree.IfExp(body=one, orelse=other)
+                | tree.Call(args=[one, other])
+            ):
+                names = [
+                    {n.id for n in tree.walk(side) if isinstance(n, tree.Name)}
+                    for side in (one, other)
+                ]
+                is_choice = not isinstance(statement.value, tree.Call) or isinstance(
+                    function.resolve(statement.value.func), Function
+                )
                 if is_choice and {parameter.name} in names and sizes & (names[0] | names[1]):
                     return True
     return False
@@ -100,15 +122,15 @@ def is_concrete(root: Root) -> bool:
     """Whether it needs no arguments."""
     if isinstance(root, Class):
         return all(parameter.default for _, parameter in constructor_parameters(root))
-    return isinstance(root, Module) or not _required(root, 0)
+    return isinstance(root, Module) or not _required(root, root.has_receiver)
 
 
-def _build(machine: Sizing, root: Class | Function, site: Site, ignores_defaults: bool) -> Value:
+def _build(machine: Sizing, root: Class | Function, site: Site, opens: Opens) -> Value:
     if isinstance(root, Function):
         required = _required(root, 0)
         values = [_opened(root, each, "argument") for each in required]
         call = _given(root, required, values, site)
-        call.named |= _defaults(root, root.node.parameters, "argument") if ignores_defaults else {}
+        call.named |= _defaults(root, root.node.parameters, "argument") if opens == "all" else {}
         bare = Closure(root.parent, root.node, {})
         return machine.call_closure(root, bare, call)
     call = Call(site=site)
@@ -116,7 +138,7 @@ def _build(machine: Sizing, root: Class | Function, site: Site, ignores_defaults
     for function, parameter in constructor_parameters(root):
         if parameter.default is None:
             call.named[parameter.name] = _opened(function, parameter, "argument")
-        elif ignores_defaults or (not is_concrete(root) and _is_optional_size(function, parameter)):
+        elif opens == "all" or (not is_concrete(root) and _is_optional_size(function, parameter)):
             call.named |= _defaults(function, [parameter], "argument")
     if isinstance(constructor, Function):
         kinds = [parameter.kind for parameter in constructor.node.parameters[1:]]
@@ -127,7 +149,7 @@ def _build(machine: Sizing, root: Class | Function, site: Site, ignores_defaults
 
 
 def _call(
-    machine: Sizing, model: Object, site: Site, inputs: Sequence[Value], ignores_defaults: bool
+    machine: Sizing, model: Object, site: Site, inputs: Sequence[Value], opens: Opens
 ) -> None:
     if isinstance(model.cls, Class) and not model.cls.may_be_module:
         return
@@ -143,7 +165,7 @@ def _call(
         call.positional[:0] = inputs
         call.exact |= bool(inputs)
         call.named |= (
-            _defaults(forward, forward.node.parameters, "unknown") if ignores_defaults else {}
+            _defaults(forward, forward.node.parameters, "input") if opens != "nothing" else {}
         )
     if model.is_module:
         machine.call(model, call)

@@ -1,20 +1,20 @@
 """Find the clashes that no choice of ranks, lengths and depths avoids.
 
-A first draft takes the likeliest option at each choice. Only if it meets a clash are others tried,
-and what is left then has to occur in a full run too.
+A draft takes the likeliest option at each choice. Only if it meets a clash, and a full run does
+too, are other options tried.
 """
 
 from collections.abc import Collection, Hashable, Iterator, Mapping
 
 from nncheck.analysis.domains.tensors.draft import Draft
 from nncheck.analysis.domains.tensors.machine import Sizing
-from nncheck.analysis.domains.tensors.roots import Root, follow, is_concrete, site_of
+from nncheck.analysis.domains.tensors.roots import Opens, Root, follow, is_concrete, site_of
 from nncheck.analysis.domains.tensors.trail import Clash, Trail
 from nncheck.analysis.names.scopes import Class, External, Function, Module
 from nncheck.analysis.python.attributes import World
 from nncheck.source import tree
 
-_MOST_RUNS, _MOST_STEPS = 60, 60_000
+_MOST_RUNS, _MOST_STEPS, _FEW_STEPS = 60, 60_000, 1000
 Script = Mapping[Hashable, int]
 
 
@@ -27,12 +27,12 @@ class Search:
         self.passed: set[tree.Node] = set()
         self.classes: set[Class | External] = set()
 
-    def _run(self, script: Script, kind: type[Sizing], ignores_defaults: bool = False) -> Trail:
+    def _run(self, script: Script, kind: type[Sizing], opens: Opens = "nothing") -> Trail:
         trail = Trail(script)
         machine = kind(self._world, trail, site_of(self._root))
-        follow(machine, self._root, ignores_defaults=ignores_defaults)
+        follow(machine, self._root, opens=opens)
         machine.heap.undo()
-        trail.progress = len(machine.domain.visited)
+        trail.progress = 2 * len(machine.domain.visited) + 1
         self.steps, self._runs = self.steps + machine.steps, self._runs + 1
         self.passed |= machine.passed | machine.domain.visited
         self.classes |= machine.classes
@@ -47,39 +47,63 @@ class Search:
         def is_wanted(clash: Clash) -> bool:
             return clash.key not in known and (clash.is_certain or clash.site.node not in passed)
 
-        if not any(map(is_wanted, (trail := self._run({}, Draft)).clashes)):
+        drafted = self._run({}, Draft)
+        if not (drafted.is_cut_short or any(map(is_wanted, drafted.clashes))):
             return []
-        certainty, script = self._unavoidable(trail)
-        full = self._run(script, Sizing).clashes if certainty else []
-        found = list({c.key: c for c in reversed(full) if c.key in certainty}.values())
+        steps, trail = self.steps, self._run({}, Sizing)
+        if not any(map(is_wanted, trail.clashes)):
+            return []
+        is_small = self.steps - steps < _FEW_STEPS
+        certainty, script = self._unavoidable(*((trail, Sizing) if is_small else (drafted, Draft)))
+        full = (self._run(script, Sizing) if script else trail).clashes
+        found = list(
+            {c.key: c for c in reversed(full) if certainty.get(c.key) is not None}.values()
+        )
         for clash in found:
-            clash.is_certain &= certainty[clash.key]
-        is_stated = is_concrete(self._root) and isinstance(self._root, Function | Module)
-        if not is_stated and any(clash.is_certain for clash in found):
-            always = {c.key for c in self._run(script, Sizing, True).clashes if c.is_certain}
-            for clash in found:
-                is_default = is_concrete(self._root) and clash.site.node not in passed
-                clash.is_certain &= clash.key in always or is_default
+            clash.is_certain &= bool(certainty[clash.key])
+        found = [*filter(is_wanted, found)]
+        if found and not (is_concrete(self._root) and isinstance(self._root, Function | Module)):
+            found = [*self._beyond_defaults(found, script, passed)]
         return [*filter(is_wanted, found)]
 
-    def _unavoidable(self, trail: Trail) -> tuple[dict[Hashable, bool], Script]:
-        """For each key, whether no rare option avoids it. And the choices that got furthest."""
-        found: dict[Hashable, bool] = {}
+    def _beyond_defaults(
+        self, found: list[Clash], script: Script, passed: Collection[tree.Node]
+    ) -> Iterator[Clash]:
+        """An error has to hold for every call, and for every instance or else the default one."""
+        in_any_call = {clash.key for clash in self._run(script, Sizing, "call").clashes}
+        always = None
+        for clash in (each for each in found if each.is_certain or each.key in in_any_call):
+            clash.is_certain &= clash.key in in_any_call
+            if clash.is_certain and (clash.site.node in passed or not is_concrete(self._root)):
+                always = always or self._run(script, Sizing, "all")
+                clash.is_certain = any(c.key == clash.key and c.is_certain for c in always.clashes)
+            yield clash
+
+    def _unavoidable(
+        self, trail: Trail, kind: type[Sizing]
+    ) -> tuple[dict[Hashable, bool | None], Script]:
+        """For each key, whether no rare option avoids it, or None if the search cannot tell.
+
+        With that come the choices that got furthest.
+        """
+        found: dict[Hashable, bool | None] = {}
         while clash := next((c for c in trail.clashes if c.key not in found), None):
-            is_certain = True
+            is_certain: bool | None = True
             for script, is_usual in _variations(trail, clash):
                 if self._runs >= _MOST_RUNS or self.steps > _MOST_STEPS:
                     return found, trail.script
-                other = self._run(script, Draft)
+                other = self._run(script, kind)
                 new = next((c for c in other.clashes if c.key not in found), None)
                 is_past = not new or new.progress > clash.progress
+                if clash.guessed > 1 and is_usual and not is_past and new and new.key != clash.key:
+                    is_certain = None  # other ranks for several inputs at once may avoid both
                 if is_past and all(c.key != clash.key for c in other.clashes):
                     if is_usual and (new or other).progress >= clash.progress:
                         trail = other
                         break
-                    is_certain = False
+                    is_certain = None if clash.is_of_rank else is_certain and False
                 if not (is_usual or is_certain):
-                    found[clash.key] = False
+                    found[clash.key] = is_certain
                     break
             else:
                 found[clash.key] = is_certain

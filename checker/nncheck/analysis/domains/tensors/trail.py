@@ -24,7 +24,7 @@ class Clash:
     """One that is not `is_certain` goes away if some arguments of a constructor are equal.
 
     `site` is where to mend it, and `origin` where torch would raise. It came after `chosen`
-    choices, when `progress` places had been visited.
+    choices, when `progress` places had been visited and the ranks of `guessed` inputs chosen.
     """
 
     code: str
@@ -36,10 +36,12 @@ class Clash:
     notes: list[tuple[Site, str]] = field(default_factory=list)
     chosen: int = 0
     progress: int = 0
+    guessed: int = 0
+    is_of_rank: bool = False
 
     @property
     def key(self) -> Hashable:
-        return self.site.scope, self.site.node.start, self.site.node.end, self.code
+        return self.site.scope, self.site.node.start, self.site.node.end, self.code, self.is_of_rank
 
 
 class Trail:
@@ -54,7 +56,9 @@ class Trail:
         self.assumed: list[tuple[Size, str]] = []
         """How each of these compares with zero."""
         self.clashes: list[Clash] = []
-        self.progress = 0
+        self.progress = self.guessed = 0
+        self.is_cut_short = False
+        """Whether a guess may have ended the run."""
 
     def choose(self, key: Hashable, options: Sequence[_Option], usual: int = 99) -> _Option:
         if len(options) > 1:

@@ -219,6 +219,7 @@ class Use:
             is_guess = lead.source == "input" and trail.guesses
             if is_guess and not ranks:  # inputs are often alike, so one choice moves them all
                 first = trail.choose("rank", _LIKELY_RANKS[:4])
+                trail.guessed += 1
                 likely = dict.fromkeys((first, *_LIKELY_RANKS))
             fitting = [r for r in ranks or (likely if is_guess else ()) if r >= max(known, least)]
             if not (fitting and (has_reason or is_guess)):
@@ -230,7 +231,9 @@ class Use:
         sizes = tensor.sizes
         if len(sizes) < least or (ranks and len(sizes) not in ranks):
             wanted = " or ".join(map(str, sorted(ranks))) or f"at least {least}"
-            self.refuse("{it} takes a tensor with {} axes, but gets {}", wanted, tensor)
+            self.refuse(
+                "{it} takes a tensor with {} axes, but gets {}", wanted, tensor, kind="rank"
+            )
         return sizes
 
     def last(self, tensor: Shape, count: int = 1) -> tuple[Size, ...]:
@@ -286,7 +289,11 @@ class Use:
             parts = Argument(parameter, wanted), Received(tensor, size)
             sources = {each.source for each in symbols_of(wanted, size)}
             is_open = sources == {"argument"} and not solving.never_equal(wanted, size)
-            if is_open and solving.are_unrelated(wanted, size) and self.host.are_apart(wanted, size):
+            if (
+                is_open
+                and solving.are_unrelated(wanted, size)
+                and self.host.are_apart(wanted, size)
+            ):
                 self.host.warn(self, RefusedError("mismatch", template, parts))
             self.equal(wanted, size, template, *parts)
 
@@ -301,7 +308,7 @@ class Use:
             self.refuse(template, *parts)
 
     def broadcast(self, *tensors: Shape) -> Shape:
-        """With the dtype of the first. Nothing is learnt of a size that is free, since it may be 1."""
+        """With the dtype of the first. Nothing is learnt of a free size, which may be 1."""
         result = tensors[0]
         for other in tensors[1:]:
             result = self._broadcast(result, other)
@@ -352,7 +359,7 @@ class Use:
     def refuse(
         self, template: str, *parts: object, kind: str = "mismatch", hint: str = ""
     ) -> NoReturn:
-        """`kind` is the end of the code: mismatch, argument, dtype or broadcast.
+        """`kind` is the end of the code (mismatch, argument, dtype, broadcast), or else "rank".
 
         A mismatch while a layer is built counts as an argument.
         """

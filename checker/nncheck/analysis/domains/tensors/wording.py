@@ -15,6 +15,7 @@ _LONGEST_QUOTE = 40
 _MOST_MODULES = 5000
 _HINTS = {
     "mismatch": "make the two sizes agree",
+    "rank": "add or drop an axis, for example with `unsqueeze` or `flatten`",
     "argument": "give the layer arguments that it accepts",
     "dtype": "convert the tensor, for example with `.float()` or `.long()`",
     "broadcast": "give both the same sizes, for example with `squeeze` or `unsqueeze`",
@@ -30,7 +31,8 @@ def clash(
     is_certain: bool,
 ) -> Clash:
     is_built = use.layer is not None and built_at.get(use.layer) in level
-    kind = "argument" if is_built and refusal.kind == "mismatch" else refusal.kind
+    kind = "mismatch" if refusal.kind == "rank" else refusal.kind
+    kind = "argument" if is_built and kind == "mismatch" else kind
     tensors = [getattr(part, "tensor", part) for part in refusal.parts]
     makers = [each.maker for each in tensors if isinstance(each, Shape) and each.maker]
     chain = [Level(use.site, None, level), *level] if level.site != use.site else [*level]
@@ -42,7 +44,9 @@ def clash(
     notes = [(at, text) for at, text in speaker.notes.items() if at != site]
     if use.layer is None and use.site != site:
         notes.append((use.site, "torch raises here"))
-    hint = refusal.hint or (_HINTS[kind] if is_certain else _UNSURE)
+    hint = refusal.hint or (
+        _HINTS.get(refusal.kind if not is_built else kind, "") if is_certain else _UNSURE
+    )
     origin = use.layer.site if use.layer else use.site
     code = kind if "-" in kind else f"shape-{kind}"
     return Clash(code, message, hint, site, origin, is_certain, notes)
@@ -125,7 +129,11 @@ class _Speaker:
                 layer.arguments.get([*known.parameters, parameter].index(parameter), parameter)
                 == size
             )
-            if given and is_same and not isinstance(given, tree.Constant | tree.Starred | tree.UnaryOp):
+            if (
+                given
+                and is_same
+                and not isinstance(given, tree.Constant | tree.Starred | tree.UnaryOp)
+            ):
                 return f"{_quoted(Site(scope, given))} ({size})"
         return self.part(size)
 

@@ -28,7 +28,7 @@ def _padded(use: Use, tensor: Shape, count: int) -> tuple[Size, ...]:
         return (*(unknown() for _ in range(count)), *tensor.sizes)[len(tensor.sizes) :]
     if count < len(sizes := tensor.sizes):
         template = "{it} takes a number for each axis of {}, but gets {}"
-        use.refuse(template, tensor, count, hint="give a number for each axis")
+        use.refuse(template, tensor, count, kind="rank", hint="give a number for each axis")
     return (1,) * (count - len(sizes)) + sizes
 
 
