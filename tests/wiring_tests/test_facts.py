@@ -52,6 +52,11 @@ def test_the_names_are_torchs():
 
 
 def test_which_dropouts_are_on_by_default():
-    dropouts = {f"torch.nn.functional.{name}" for name in dir(nn.functional) if "dropout" in name}
+    names = [name for name in dir(nn.functional) if "dropout" in name or "multi_head" in name]
+    dropouts = {f"torch.nn.functional.{name}" for name in names}
     defaults = {n: inspect.signature(named(n)).parameters["training"].default for n in dropouts}
-    assert {name for name, is_on in defaults.items() if is_on} == wiring.DROPOUTS
+    assert {name for name, is_on in defaults.items() if is_on} == set(wiring.DROPOUTS)
+    for name, where in wiring.DROPOUTS.items():
+        order = list(inspect.signature(named(name)).parameters)
+        assert order[where.rate_position] == where.rate_name
+        assert order[where.mode_position] == "training"

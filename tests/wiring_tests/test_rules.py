@@ -29,6 +29,18 @@ HARMS = {
 WITHOUT_FIX = {"layer-in-forward", "double-softmax", "device"}
 
 
+def _marks(text):
+    return [
+        (number, mark[1], f"module-{mark[2]}")
+        for number, line in enumerate(text.splitlines(), 1)
+        if (mark := MARK.search(line))
+    ]
+
+
+def _places(findings):
+    return [(each["line"], each["severity"], each["code"]) for each in findings]
+
+
 @pytest.fixture(scope="module")
 def found(shared_project):
     for name, text in (CASES | EXAMPLES).items():
@@ -43,12 +55,7 @@ def found(shared_project):
 
 @pytest.mark.parametrize("name", CASES)
 def test_findings_are_the_marks(found, name):
-    marks = [
-        (number, mark[1], f"module-{mark[2]}")
-        for number, line in enumerate(CASES[name].splitlines(), 1)
-        if (mark := MARK.search(line))
-    ]
-    assert [(each["line"], each["severity"], each["code"]) for each in found[name]] == marks
+    assert _places(found[name]) == _marks(CASES[name])
 
 
 @pytest.mark.parametrize("code", CODES)
@@ -84,6 +91,23 @@ def test_fixes_are_unsafe_and_remove_the_harm(project):
     assert [name for name, text in fixed.items() if f"{name}.py" in left or harms(text)] == []
 
 
+def test_faults_that_only_other_code_shows(project):
+    source = """
+        from einops import repeat
+        class Net(nn.Module):
+            def __init__(self):
+                nn.Module.__init__()  # error: super-init
+                self.score = nn.Linear(4, 4)
+            def training_step(self, batch):
+                noise = torch.randn(4)  # warning: device
+                return self.score(repeat(noise, "n -> 2 n"))
+        model = nn.DataParallel(nn.Softmax(1))  # error: double-softmax
+        F.cross_entropy(model(torch.ones(2, 4)), torch.ones(2, 4))
+    """
+    project.write("net.py", text := HEAD + dedent(source))
+    assert _places(project.report("check", "--select", "module")["findings"]) == _marks(text)
+
+
 def test_what_other_code_takes_care_of(project):
     """These are right only as their files use them, which `harms` does not."""
     sources = {
@@ -107,6 +131,27 @@ def test_what_other_code_takes_care_of(project):
             class Net(nn.Module):
                 def forward(self, x):
                     return x + torch.ones(4)
+        """,
+        "one_device.py": """
+            device = torch.device("cuda")
+            class Net(nn.Module):
+                def __init__(self, gpu):
+                    super().__init__()
+                    self.gpu, self.scale = gpu, torch.ones(4).to(device)
+                def start(self):
+                    return torch.zeros(4).cuda() if self.gpu else torch.zeros(4)
+                def forward(self, x):
+                    return x * self.scale + self.start()
+        """,
+        "own_optimizers.py": """
+            class Net(nn.Module):
+                def __init__(self):
+                    super().__init__()
+                    self.experts = [nn.Linear(4, 4), nn.Linear(4, 4)]
+                    self.optimizers = [torch.optim.Adam(e.parameters()) for e in self.experts]
+                    self.choices = torch.ones(4, requires_grad=True)
+                def searched(self):
+                    return [self.choices]
         """,
         "monte_carlo.py": """
             class Net(nn.Module):

@@ -3,6 +3,8 @@
 Operations go by their last name, which a function and its method share.
 """
 
+from typing import NamedTuple
+
 from nncheck.facts import library
 
 
@@ -13,6 +15,10 @@ def _names(text: str, prefix: str = "") -> frozenset[str]:
 PARAMETER = "torch.nn.Parameter"
 BUFFER = "torch.nn.Buffer"
 VARIABLE = "torch.autograd.Variable"
+WRAPPERS = _names("compile nn.DataParallel nn.parallel.DistributedDataParallel", "torch.")
+"""What these give has the weights and the results of the module that they get."""
+STEPS = ("training_step", "validation_step", "test_step", "predict_step")
+"""The methods that trainers call with a batch which is on the module's device."""
 
 SIZED = _names("zeros ones empty rand randn", "torch.")
 """The factories that take sizes one by one, or as a sequence."""
@@ -95,7 +101,21 @@ RANDOM_FILLS = _names(
     "kaiming_normal_"
 )
 
-DROPOUTS = _names("dropout dropout1d dropout2d dropout3d", "torch.nn.functional.")
+
+class Dropping(NamedTuple):
+    """Where a function takes its rate, and at which position it takes `training`."""
+
+    rate_position: int
+    rate_name: str
+    mode_position: int
+
+
+DROPOUTS = {
+    **dict.fromkeys(
+        _names("dropout dropout1d dropout2d dropout3d", "torch.nn.functional."), Dropping(1, "p", 2)
+    ),
+    "torch.nn.functional.multi_head_attention_forward": Dropping(10, "dropout_p", 13),
+}
 """Those that drop unless they are told not to. The alpha dropouts drop only if told to."""
 ATTENTION = "torch.nn.functional.scaled_dot_product_attention"
 DROPOUT_LAYER = "torch.nn.modules.dropout._DropoutNd"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from nncheck.analysis.domains.wiring.model import Fault
 from nncheck.analysis.index.contents import index, methods, reached
-from nncheck.analysis.names.scopes import Class, Function, Scope
+from nncheck.analysis.names.scopes import Class, Function, Scope, Variable
 from nncheck.facts import library, wiring
 from nncheck.rules.base import Unit
 from nncheck.source import tree
@@ -12,15 +12,18 @@ from nncheck.source import tree
 _LISTERS = {"parameters", "named_parameters", "state_dict", "_apply", "children", "modules"}
 _REGISTERS = {"add_module", "register_module", "register_parameter", "setattr"}
 _HARMLESS = ("to", "cuda", "train", "parameters")
-_DIFFERENTIATORS = ("torch.optim.", "torch.autograd.grad")
+_OPTIMIZERS = "torch.optim."
+_DIFFERENTIATORS = (_OPTIMIZERS, "torch.autograd.grad")
 
 
 def is_excused(unit: Unit, fault: Fault) -> bool:
     match fault.kind:
         case "unregistered" | "unregistered dropout":
-            return _is_registered_later(unit, fault) or _lists_its_own(fault)
+            is_managed = fault.kind == "unregistered" and _is_managed(unit, fault.name)
+            return is_managed or _is_registered_later(unit, fault) or _lists_its_own(fault)
         case "untrained" | "copy":
-            return _is_optimised(unit, fault.name) or _lists_its_own(fault)
+            is_listed = _lists_its_own(fault) or _is_handed_out(fault)
+            return is_listed or _is_optimised(unit, fault.name)
         case "late init" | "no init":
             return _is_base(unit, fault)
         case "late layer":
@@ -28,7 +31,8 @@ def is_excused(unit: Unit, fault: Fault) -> bool:
         case "device" | "returned":
             return _sets_default_device(unit)
         case "plain device" | "plain dtype":
-            return _is_set_from_outside(unit, fault)
+            is_placed = fault.kind == "plain device" and _is_on_global_device(fault)
+            return is_placed or _is_set_from_outside(unit, fault)
     return False
 
 
@@ -56,6 +60,68 @@ def _lists_its_own(fault: Fault) -> bool:
     return any(_mentions(method, fault.name) for method in listers)
 
 
+def _is_receiver(scope: Scope, node: tree.Expr) -> bool:
+    is_method = isinstance(scope, Function) and scope.has_receiver
+    first = scope.node.parameters[:1] if isinstance(scope, Function) and is_method else []
+    return any(tree.dotted(node) == parameter.name for parameter in first)
+
+
+def _is_handed_out(fault: Fault) -> bool:
+    """Whether a method gives it in a list, as for an optimizer of its own."""
+    cls = _owner(fault)
+    if cls is None:
+        return False
+
+    def lists_it(node: tree.Expr | None) -> bool:
+        return isinstance(node, tree.List) and fault.name in map(tree.last_name, node.items)
+
+    assignments = (item for method in methods(cls) for item in index(method)[tree.Assign])
+    lists = {tree.last_name(item.targets[0]) for item in assignments if lists_it(item.value)}
+    return any(
+        lists_it(result.value) or tree.last_name(result.value) in lists
+        for method in set(methods(cls)).difference(reached(cls, "forward"))
+        for result in index(method)[tree.Return]
+    )
+
+
+def _is_managed(unit: Unit, name: str) -> bool:
+    """Whether a loop over the attribute freezes its layers, or gathers them for an optimizer."""
+    for scope in (each for each in _scopes(unit) if _mentions(each, name)):
+        contents = index(scope)
+        loops: list[tuple[tree.Node, tree.Expr]] = [(n, n.iter) for n in contents[tree.For]]
+        loops += [(n, clause.iter) for n in contents[tree.Comprehension] for clause in n.clauses]
+        over_it = (loop for loop, source in loops if name in map(tree.last_name, tree.walk(source)))
+        inside = list(tree.walk(*over_it))
+        optimises = any(outer.startswith(_OPTIMIZERS) for outer in _outer_names(scope))
+        if any(map(_freezes, inside)) or (
+            optimises and "parameters" in map(tree.last_name, inside)
+        ):
+            return True
+    return False
+
+
+def _freezes(node: tree.Node) -> bool:
+    match node:
+        case (
+            tree.Assign(targets=[tree.Attribute(attr="requires_grad")], value=flag)
+            | tree.Call(func=tree.Attribute(attr="requires_grad_"), args=[flag])
+        ):
+            return isinstance(flag, tree.Constant) and flag.value is False
+    return False
+
+
+def _is_on_global_device(fault: Fault) -> bool:
+    """Whether it is put on the one device that a script has for everything."""
+    scope, target = fault.site
+    assignments = (*index(scope)[tree.Assign], *index(scope)[tree.AnnAssign])
+    values = (item for item in assignments if item.start <= target.start < item.end)
+    devices: list[tree.Expr] = []
+    for call in (node for node in tree.walk(*values) if isinstance(node, tree.Call)):
+        devices += call.args[:1] if tree.last_name(call.func) == "to" else ()
+        devices += [keyword.value for keyword in call.keywords if keyword.name == "device"]
+    return any(isinstance(scope.resolve(device), Variable) for device in devices)
+
+
 def _is_registered_later(unit: Unit, fault: Fault) -> bool:
     """By a method that the constructor does not call, by a subclass, or by whoever holds it."""
     cls = _owner(fault)
@@ -73,7 +139,7 @@ def _is_registered_later(unit: Unit, fault: Fault) -> bool:
             if scope.external_name(call.func) in containers and any(
                 isinstance(node, tree.Attribute)
                 and node.attr == fault.name
-                and (is_kin or fault.name not in index(scope).own_attributes)
+                and (is_kin or not _is_receiver(scope, node.value))
                 for node in tree.walk(*call.args)
             ):
                 return True
@@ -107,7 +173,7 @@ def _optimises_at_once(scope: Scope, cls: Class | None) -> bool:
     for call in contents.outer_calls:
         match call.args:
             case [tree.Call(func=tree.Attribute(value=tree.Name(id=name), attr="parameters")), *_]:
-                if not (scope.external_name(call.func) or "").startswith("torch.optim."):
+                if not (scope.external_name(call.func) or "").startswith(_OPTIMIZERS):
                     continue
                 values = [getattr(each, "value", None) for each in scope.bindings.get(name, ())]
                 calls = (n for n in tree.walk(*filter(None, values)) if isinstance(n, tree.Call))

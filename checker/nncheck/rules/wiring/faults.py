@@ -78,6 +78,16 @@ _WORDINGS: dict[Kind, Wording] = {
         _INIT,
         fix=fixes.initialise,
     ),
+    "second init": Wording(
+        "super-init",
+        "this runs `nn.Module.__init__` again, so the module loses `{name}`",
+        "run it only once, before any layer is set",
+    ),
+    "unbound init": Wording(
+        "super-init",
+        "this calls `__init__` on the class without the module, which raises",
+        "pass `self` as the first argument",
+    ),
     "layer": Wording(
         "layer-in-forward",
         "each call builds a new `{name}`, whose weights are never trained",

@@ -8,15 +8,14 @@ from nncheck.analysis.domains.wiring.stores import (
     is_dataclass,
     kept_arguments,
 )
+from nncheck.analysis.index.contents import index, reached
 from nncheck.analysis.models import dispatch
 from nncheck.analysis.names.scopes import Class, External, Function, Site
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.heap import Heap
 from nncheck.analysis.python.interpreter import Interpreter
-from nncheck.analysis.python.kinds import (
-    is_module,
-)
+from nncheck.analysis.python.kinds import is_module
 from nncheck.analysis.python.parts import reachable
 from nncheck.analysis.python.values import (
     Arguments,
@@ -28,6 +27,7 @@ from nncheck.analysis.python.values import (
     Value,
     options,
 )
+from nncheck.facts import library, wiring
 from nncheck.source import tree
 from nncheck.types import ANY, BOOL
 
@@ -48,10 +48,15 @@ class Building(Interpreter):
         self.built: list[Object] = []
         self.initialised: set[Object] = set()
         self.frozen: set[Object] = set()
+        self.fixed: set[Object] = set()
+        """Those of the `frozen` that are plainly not meant to be trained."""
+        self.copies: set[Object] = set()
         self.guessed: set[Object] = set()
         """Copies of modules that were passed in, which are taken to have weights."""
         self._spreads: dict[tree.Node, list[Value]] = {}
         """The samples of what a star hides in a call."""
+        self._wiped: dict[Object, dict[str, Site]] = {}
+        """The parts that a module has lost to a second run of `nn.Module.__init__`."""
 
     def new(
         self, cls: Class | External, given: Arguments, site: Site, blurs: bool = False
@@ -81,6 +86,10 @@ class Building(Interpreter):
         self.building -= 1
         self.heap = heap
         self.built.append(made)
+        for name, site in self._wiped.pop(made, {}).items():
+            is_read = any(name in index(f).own_attributes for f in reached(cls, "forward"))
+            if is_read and name not in made.state.attributes and made.state.exact:
+                self.domain.report(Fault("second init", site, name, made.site))
         settle(made, self.domain)
 
     def instantiate(self, cls: Class | External, call: Call) -> Value:
@@ -115,26 +124,52 @@ class Building(Interpreter):
                 if name.endswith((".bfloat16", ".type")):
                     return module
             case External(name=name) if name.startswith("torch.") and name.endswith(".__init__"):
-                self.initialised.update([first] if isinstance(first, Object) else [])
+                if isinstance(first, Object):
+                    self._initialise(first, call)
+                elif call.exact and not call.values and library.layer(name.rpartition(".")[0]):
+                    self._note_unbound(call)
+            case External(name=name) if name in wiring.WRAPPERS and is_module(first):
+                return first
             case External(name="builtins.map") if len(call.positional) == 2 and self.building:
                 items = self.items(call.positional[1], call.node)
                 mapped = [self.call(first, Call([item], site=call.site)) for item in items.values]
                 return self.make(call.node, Items("iterator", mapped, items.exact))
             case External(name="copy.deepcopy") if isinstance(first, Object) and first.is_module:
-                return self.new(first.cls, first.arguments, call.site)
+                self.copies.add(made := self.new(first.cls, first.arguments, call.site))
+                return made
             case External(name="copy.deepcopy") if is_module(first):
                 self.guessed.add(made := self.new(_SOME_LAYER, Arguments(exact=False), call.site))
+                self.copies.add(made)
                 return made
         return super().call(callee, call)
+
+    def _initialise(self, module: Object, call: Call) -> None:
+        """A second run forgets the parts that the module has by then."""
+        if module in self.initialised and self.building and not self.forks:
+            attributes = module.state.attributes
+            lost = [
+                n for n, v in attributes.items() if is_module(v) or wire_of(v).role == "parameter"
+            ]
+            self._wiped.setdefault(module, {}).update(dict.fromkeys(lost, call.site))
+            left = {name: value for name, value in attributes.items() if name not in lost}
+            self.alter(module.members, Table.of(left, module.state.exact))
+        self.initialised.add(module)
+
+    def _note_unbound(self, call: Call) -> None:
+        if isinstance(module := self._receiver(), Object):
+            self.initialised.add(module)  # what follows has the same cause
+            self.domain.report(Fault("unbound init", call.site, is_sure=not self.forks))
 
     def _note_method(self, module: Object, name: str, call: Call) -> None:
         is_set = name == "train" and call.get(0, "mode", True) is not True
         if name == "__init__" and len(_super_arguments(call.node)) != 1:  # one leaves it unbound
-            self.initialised.add(module)
+            self._initialise(module, call)
         elif name == "__setattr__":
             self.domain.escape(*call.values)
         elif is_set or name in ("eval", "requires_grad_", "parameters", "load_state_dict"):
             self.frozen.add(module)
+            if name == "eval" or (name == "requires_grad_" and call.get(0, name[:-1]) is False):
+                self.fixed.add(module)
 
     def unfollowed(self, callee: Value, call: Call, known: Value = ANY) -> Value:
         """A constructor that is not known may run `nn.Module`'s, unless `super` looks past that."""

@@ -123,6 +123,8 @@ class Wiring(Domain):
                 receiver.facts = replace(wire, wants_grad=call.get(0, name[:-1], True) is True)
             elif name == "unsqueeze_":
                 receiver.facts = replace(wire, least_rank=wire.least_rank + 1)
+            elif name[:-1] not in wiring.RESHAPES:
+                receiver.facts = replace(wire, squash=None)
             return receiver
         if name == "contiguous" and wire.role == "parameter":
             return receiver
@@ -138,7 +140,8 @@ class Wiring(Domain):
             return maybe_given([owner], known)
         known = tensors.attribute(name)
         if name in ("device", "dtype"):
-            facts = Wire(is_given=wire.is_given, has_given_dtype=wire.has_given_dtype)
+            is_given = wire.is_given and not wire.off_device
+            facts = Wire(is_given=is_given, has_given_dtype=wire.has_given_dtype)
             return Tracked(DEVICE if name == "device" else DTYPE, facts)
         if name == "requires_grad" and wire.off_device and not (wire.wants_grad or wire.is_given):
             return False

@@ -6,7 +6,7 @@ from dataclasses import replace
 from nncheck.analysis.domains.wiring.domain import Wiring
 from nncheck.analysis.domains.wiring.model import BLANK, GIVEN, Fault, Stray, Weight, wire_of
 from nncheck.analysis.domains.wiring.stores import constructors
-from nncheck.analysis.domains.wiring.weights import drops, has_weights
+from nncheck.analysis.domains.wiring.weights import drops, has_weights, registered
 from nncheck.analysis.index.contents import assigned_later, reached
 from nncheck.analysis.names.scopes import Class, Function, Site
 from nncheck.analysis.python.kinds import is_inert, is_tensor, leaf_of
@@ -31,7 +31,7 @@ def settle(module: Object, domain: Wiring) -> None:
     """Report the tensors that were meant to be trained, and leave all as a call finds them."""
     cls, state = module.cls, module.state
     assert isinstance(cls, Class)
-    later = assigned_later(cls)
+    later, untrained = assigned_later(cls), set[Tracked]()
     direct = (option for value in state.attributes.values() for option in options(value))
     domain.escape(*(value for value in direct if isinstance(value, Object | Tracked)))
 
@@ -55,7 +55,9 @@ def settle(module: Object, domain: Wiring) -> None:
             is_sure = wire.copy.is_sure and weight.is_trained
             domain.report(Fault("copy", wire.copy.site, name, weight.site, is_sure))
         elif wire.wants_grad and value not in domain.wrapped:
-            domain.report(Fault("untrained", site, name, is_sure=False))
+            if value not in untrained:
+                domain.report(Fault("untrained", site, name, is_sure=False))
+            untrained.add(value)
         elif wire.role == "plain" and not (wire.weights or may_be_moved(name)):
             stray = frozenset([Stray(site, name)])
             facts = replace(BLANK, least_rank=wire.least_rank, is_float=wire.is_float)
@@ -80,9 +82,12 @@ def _is_lasting(value: Value) -> bool:
 
 
 def unregistered(
-    module: Object, kept: Collection[Object | Weight], frozen: Collection[Object]
+    module: Object, kept: Collection[Object | Weight], aside: Collection[Object]
 ) -> Iterator[tuple[Fault, list[Object]]]:
-    """Each plain container with parts that are not `kept`, and the modules among those."""
+    """Each plain container with parts that are not `kept`, and the modules among those.
+
+    A module that is set `aside` is meant to be hidden, if its container holds nothing else.
+    """
     for name, value in module.state.attributes.items():
         holders = [option for option in options(value) if isinstance(option, Items | Table)]
         found = list(reachable(*holders))
@@ -94,19 +99,21 @@ def unregistered(
             for weight in wire_of(part).weights
         ]
         parts: list[Object | Weight] = [*modules, *weights]
-        lost = [part for part in parts if part not in kept]
+        own = registered(module) if modules else set()
+        lost = [part for part in parts if part not in kept and part not in own]
         cells = [part for part in found if isinstance(part, Items | Table)]
         is_whole = all(cell.exact for cell in cells) and len(parts) <= _MOST_FOLLOWED
         if not lost or (len(lost) < len(parts) and not is_whole):
             continue  # a loop that registers them is followed only for some
         is_single = is_whole and len(parts) == 1
-        if is_single and (parts[0] in frozen or _was_given(module, parts[0])):
+        if is_single and (parts[0] in aside or _was_given(module, parts[0])):
             continue
         site = module.state.sites.get(name, module.site)
         layers = [part for part in lost if isinstance(part, Object)]
-        weighty = next((layer for layer in layers if has_weights(layer)), None)
+        owned = own | registered(*module.arguments.positional, *module.arguments.named.values())
+        weighty = next((layer for layer in layers if has_weights(layer, owned)), None)
         weight = next((part for part in lost if isinstance(part, Weight)), None)
-        dropping = None if weighty or weight else next(filter(drops, layers), None)
+        dropping = None if weighty or weight else next((x for x in layers if drops(x, owned)), None)
         if culprit := weighty or weight or dropping:
             made: Site = culprit.site
             kind = "dict" if isinstance(holders[0], Table) else holders[0].kind

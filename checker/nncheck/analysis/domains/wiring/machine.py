@@ -1,13 +1,15 @@
 """The interpreter as the wiring rules need it: on all paths, and only into code that may matter.
 
-It is built up in layers that each have a file: `Building`, `Modes`, `FreshParts` and `Machine`.
+Its layers each have a file: `Building`, `Gathering`, `Modes`, `FreshParts` and `Machine`.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 
+from nncheck.analysis.domains.tensors.annotated import imported_from
 from nncheck.analysis.domains.wiring.fresh import FreshParts
 from nncheck.analysis.domains.wiring.model import GIVEN, wire_of
+from nncheck.analysis.domains.wiring.results import rearranged
 from nncheck.analysis.domains.wiring.signs import signs
 from nncheck.analysis.domains.wiring.stores import (
     may_build,
@@ -75,7 +77,7 @@ class Machine(FreshParts):
 
     def call(self, callee: Value, call: Call) -> Value:
         if not (isinstance(callee, Object) and callee.is_module):
-            return super().call(callee, call)
+            return _of_einops(call) or super().call(callee, call)
         self.note_use(callee, call.site)
         cls = callee.cls
         is_plain = isinstance(cls, External) or is_container(callee)
@@ -121,6 +123,17 @@ class Machine(FreshParts):
                 self._globals[symbol] = self.evaluate_in(symbol.scope, symbol.value)
                 self.is_in_forward = outer
         return self._globals[symbol]
+
+
+def _of_einops(call: Call) -> Tracked | None:
+    match call.positional:
+        case [Tracked() as first, str(pattern), *_] if isinstance(call.node, tree.Call):
+            root, *rest = (tree.dotted(call.node.func) or "").split(".")
+            source = imported_from(call.site.scope, root, ("einops",))
+            name = ".".join([source, *rest]).rpartition(".")[2] if source else ""
+            if name in ("rearrange", "repeat", "reduce"):
+                return rearranged(first, pattern, call.site, is_reduced=name == "reduce")
+    return None
 
 
 def _is_part(value: Value) -> bool:

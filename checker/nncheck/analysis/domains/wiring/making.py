@@ -99,6 +99,8 @@ def _asks_for_device(scope: Scope) -> bool:
     if not isinstance(scope, Function):
         return False
     contents = index(scope)
+    if any(map(_names_gpu, tree.walk(*contents[tree.If], *contents[tree.IfExp]))):
+        return True
     asked = [*contents.tests, *(item.context for item in contents[tree.WithItem])]
     return any(
         tree.last_name(node) in _ABOUT_DEVICES and not _is_fallback(node, test)
@@ -106,6 +108,15 @@ def _asks_for_device(scope: Scope) -> bool:
         if isinstance(test, tree.Compare | tree.Attribute | tree.Call | tree.Name)
         for node in tree.walk(*_subjects(test))
     )
+
+
+def _names_gpu(node: tree.Node) -> bool:
+    """Whether it is a call such as `x.cuda()` or `torch.cuda.FloatTensor(...)`."""
+    match node:
+        case tree.Call(func=tree.Attribute(value=owner, attr=name)):
+            is_legacy = tree.last_name(owner) == "cuda" and f"torch.{name}" in wiring.LEGACY
+            return name == "cuda" or is_legacy
+    return False
 
 
 def _subjects(test: tree.Expr) -> list[tree.Expr]:

@@ -11,8 +11,8 @@ from nncheck.analysis.python.values import Tracked, Value, options
 Role: TypeAlias = Literal["parameter", "buffer", "plain", "unknown"]
 Kind: TypeAlias = Literal[
     "unregistered", "unregistered dropout", "copy", "untrained", "plain device", "plain dtype",
-    "late init", "no init", "layer", "late layer", "dropout", "attention", "dropout layer",
-    "squash", "device", "returned",
+    "late init", "no init", "second init", "unbound init", "layer", "late layer", "dropout",
+    "attention", "dropout layer", "squash", "device", "returned",
 ]  # fmt: skip
 
 

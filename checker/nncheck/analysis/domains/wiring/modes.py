@@ -1,6 +1,7 @@
 """Follow a call in eval mode, and find the dropout that it reaches."""
 
-from nncheck.analysis.domains.wiring.building import MODE_AT_START, Building
+from nncheck.analysis.domains.wiring.building import MODE_AT_START
+from nncheck.analysis.domains.wiring.gathering import Gathering
 from nncheck.analysis.domains.wiring.model import Fault, Kind
 from nncheck.analysis.names.scopes import (
     External,
@@ -27,7 +28,7 @@ from nncheck.facts import wiring
 from nncheck.source import tree
 
 
-class Modes(Building):
+class Modes(Gathering):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self.switched = 0
@@ -53,8 +54,10 @@ class Modes(Building):
 
     def call(self, callee: Value, call: Call) -> Value:
         name = callee.name if isinstance(callee, External) else ""
-        if name in wiring.DROPOUTS and call.get(2, "training", MODE_AT_START) is MODE_AT_START:
-            self._note_dropout("dropout", name, call.get(1, "p", 0.5), call)
+        if where := wiring.DROPOUTS.get(name):
+            if call.get(where.mode_position, "training", MODE_AT_START) is MODE_AT_START:
+                rate = call.get(where.rate_position, where.rate_name, 0.5)
+                self._note_dropout("dropout", name, rate, call)
         elif name == wiring.ATTENTION and (call.exact or "dropout_p" in call.named):
             self._note_dropout("attention", name, call.get(4, "dropout_p", 0.0), call)
         elif name == "torch.is_grad_enabled":

@@ -1,5 +1,6 @@
 """The facts about the result of an operation, from those about its operands."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -103,6 +104,13 @@ def reshaped_rank(name: str, rank: int, sizes: list[Value]) -> int:
     if name == "squeeze":
         return max(rank - 1, 0) if sizes else 0
     return rank + (name == "unsqueeze")
+
+
+def rearranged(value: Tracked, pattern: str, site: Site, is_reduced: bool) -> Tracked:
+    """What one of einops' functions gives."""
+    axes = re.sub(r"\([^)]*\)", " group ", pattern.partition("->")[2]).split()
+    wire, rank = wire_of(value), len(axes) - axes.count("...")
+    return Tracked(TENSOR, derived(wire, rank) if is_reduced else viewed(wire, rank, site))
 
 
 def squashed(value: Value, site: Site, name: str | None) -> Value:

@@ -82,7 +82,8 @@ def _is_harmless(scope: Scope, name: str, sign: int) -> bool:
         return all(_argument(call, None, "device") for call in calls)
     if name == wiring.ATTENTION:
         return bool(calls) and all(_is_off_in_eval(call) for call in calls)
-    modes = [_argument(call, 2, "training") for call in calls]
+    position = wiring.DROPOUTS[name].mode_position if name in wiring.DROPOUTS else None
+    modes = [_argument(call, position, "training") for call in calls]
     return bool(calls) and all(tree.last_name(mode) == "training" for mode in modes)
 
 

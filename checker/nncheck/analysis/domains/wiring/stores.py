@@ -290,10 +290,17 @@ def _call_gives(scope: Scope, call: tree.Call, depth: int) -> int:
         case Class():
             return Stuff.LAYER * callee.is_module
         case Function():
-            return 0 if callee.module.is_foreign else _returns(callee)
+            if callee.module.is_foreign:
+                return 0
+            return Stuff.LAYER if _is_left_to_subclasses(callee) else _returns(callee)
         case Variable(scope=Module() as module, value=tree.Expr() as value):
             return Stuff.LAYER * bool(_gives(module, value, depth) & Stuff.MAKER)
     return Stuff.LAYER
+
+
+def _is_left_to_subclasses(function: Function) -> bool:
+    """For a method whose result is used."""
+    return bool(function.owner) and not any(isinstance(s, tree.Return) for s in function.statements)
 
 
 @cache
@@ -316,13 +323,15 @@ def _returns(function: Function) -> int:
 
 
 def may_skip_base(cls: Class) -> bool:
-    """Whether some constructor of its classes does not plainly start with its base's."""
+    """Whether some constructor of its classes does not plainly start with its base's, once."""
     functions = (base.own("__init__") for base in cls.mro if isinstance(base, Class))
     found = (f for f in functions if isinstance(f, Function))
     return is_dataclass(cls) or not all(map(_starts_with_base, found))
 
 
 def _starts_with_base(constructor: Function) -> bool:
+    if len(index(constructor).calls_of("__init__")) > 1:
+        return False
     receiver = [parameter.name for parameter in constructor.node.parameters[:1]]
     for statement in constructor.body:
         match statement:

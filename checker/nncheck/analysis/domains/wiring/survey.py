@@ -26,6 +26,7 @@ from nncheck.analysis.python.instances import constructor_parameters, default_la
 from nncheck.analysis.python.kinds import is_module, is_tensor
 from nncheck.analysis.python.parts import reachable
 from nncheck.analysis.python.values import Arguments, Items, Object, Tracked, Value, type_of
+from nncheck.facts import wiring
 from nncheck.facts.script_types import DTYPE
 from nncheck.source import tree
 from nncheck.types import ANY, BOOL, NONE, TENSOR, alternatives
@@ -61,6 +62,7 @@ def _of_class(world: World, cls: Class) -> Iterator[Fault]:
     is_built = is_new and (is_loose_at_home(cls) or any(map(hands_on_layers, near)))
     may_skip = may_skip_base(cls) and _has_plain_constructors(cls)
     yield from _of_growers(world, cls)
+    yield from _of_steps(world, cls)
     if not (runs or drops or is_built or may_skip):
         return
     machine = Machine(world, cls.module, _is_source)
@@ -98,6 +100,17 @@ def _of_growers(world: World, cls: Class) -> Iterator[Fault]:
     for method in methods:
         machine.run(method, method.node, Arguments([made], exact=False), {})
     yield from (replace(fault, is_sure=False) for fault in _loose_parts(machine))
+
+
+def _of_steps(world: World, cls: Class) -> Iterator[Fault]:
+    for name in wiring.STEPS:
+        step = cls.own(name)
+        if isinstance(step, Function) and signs_of(reached(cls, name)) & Sign.FACTORY:
+            machine = Machine(world, cls.module, lambda other: other is cls or _is_source(other))
+            made = _instance(machine, cls)
+            made.state  # noqa: B018 - builds it
+            _run(machine, step, made)
+            yield from (fault for fault in machine.domain.faults.values() if fault.kind == "device")
 
 
 def _reads(cls: Class, kind: Stuff) -> bool:
@@ -152,8 +165,9 @@ def _instance(machine: Machine, cls: Class) -> Object:
 
 
 def _loose_parts(machine: Machine) -> Iterator[Fault]:
+    kept = machine.kept() | machine.fixed
     for made in list(machine.built):
-        for fault, layers in unregistered(made, machine.domain.kept, machine.frozen):
+        for fault, layers in unregistered(made, kept, machine.frozen | machine.copies):
             yield replace(fault, is_sure=(machine.guessed | machine.frozen).isdisjoint(layers))
 
 

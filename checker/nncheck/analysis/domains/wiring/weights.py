@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from nncheck.analysis.domains.wiring.model import wire_of
 from nncheck.analysis.python import operations
+from nncheck.analysis.python.parts import reachable
 from nncheck.analysis.python.values import Object, Value, options
 from nncheck.facts import wiring
 
@@ -19,6 +20,18 @@ def descendants(module: Object, ignored: Collection[Value] = ()) -> Iterator[Obj
         if len(found) < _MOST_MODULES:
             modules = (value for value in held if isinstance(value, Object) and value.is_module)
             found += [child for child in modules if child not in found and child not in ignored]
+
+
+def registered(*modules: Value) -> set[Object]:
+    """These modules and all that they register. For one not yet built, all its arguments."""
+    pending, found = list(modules), set[Object]()
+    for each in pending:
+        if isinstance(each, Object) and each.is_module and each not in found:
+            found.add(each)
+            given = reachable(*each.arguments.positional, *each.arguments.named.values())
+            held = each.state.attributes.values() if each.built else given
+            pending += [option for value in held for option in options(value)]
+    return found
 
 
 def has_weights(module: Object, ignored: Collection[Value] = ()) -> bool:
