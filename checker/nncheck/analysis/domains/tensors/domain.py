@@ -67,8 +67,8 @@ class Tensors(Domain):
         self.level = Level(start)
         self.visited: set[tree.Node] = set()
         self.built_at: dict[Object, Level] = {}
-        self.made: set[Object] = set()
-        """Those of torch's layers whose attributes are known."""
+        self.made: dict[Arguments, Object] = {}
+        """Those of torch's layers whose attributes are known, by what their copies share."""
 
     @property
     def is_sure(self) -> bool:
@@ -95,7 +95,9 @@ class Tensors(Domain):
                 else whole == part or bool(symbols_of(part) & symbols_of(whole))
             )
 
-        weights = (getattr(layer.members.entries.get("weight"), "facts", 0) for layer in self.made)
+        weights = (
+            getattr(layer.members.entries.get("weight"), "facts", 0) for layer in self.made.values()
+        )
         pairs = (each.sizes[:2] for each in weights if isinstance(each, Shape) and each.sizes[1:])
         return any(
             covers(left, one, other) and covers(right, other, one)
@@ -113,6 +115,7 @@ class Tensors(Domain):
             clash = wording.clash(use, refusal, self.level, self.built_at, is_certain)
             clash.chosen, clash.is_of_rank = len(self.trail.choices), refusal.kind == "rank"
             clash.progress = 2 * len(self.visited) + (not clash.is_of_rank)
+            clash.is_of_weights = use.layer is not None and not clash.is_of_rank
             clash.guessed = self.trail.guessed
             self.trail.clashes.append(clash)
 
@@ -159,7 +162,7 @@ class Tensors(Domain):
         if rule := CONSTRUCTORS.get(name):
             use = Use(self, name.rpartition(".")[2], call, call.site, module)
             if (found := self.attempt(rule, use)) is not None:
-                self.made.add(module)
+                self.made[module.arguments] = module
                 own = {key: as_value(value) for key, value in found.items()}
                 members = module.members
                 self.machine.fill(members, Table.of(module.state.attributes | own, members.exact))

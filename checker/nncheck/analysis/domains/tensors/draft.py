@@ -6,7 +6,6 @@ run is worth making.
 
 from collections.abc import Hashable
 
-from nncheck.analysis.domains.tensors.domain import blank
 from nncheck.analysis.domains.tensors.machine import Sizing
 from nncheck.analysis.domains.tensors.opens import Open, as_value
 from nncheck.analysis.domains.tensors.roots import is_model
@@ -65,14 +64,11 @@ class Draft(Sizing):
         return None
 
     def call_function(self, callee: Function, call: Call) -> Value:
-        """A function that gave nothing of use, and built nothing, is not followed again."""
-        if _GIVES in callee.derived and call.is_used:
-            return blank(callee.derived[_GIVES])
-        before = self.modules_built, len(self.domain.visited), self.guesses_made
-        result = super().call_function(callee, call)
-        is_idle = before[:2] == (self.modules_built, len(self.domain.visited))
-        is_guess = self.guesses_made > before[2] and (result is None or type(result) in (bool, str))
-        if is_idle and is_guess and call.is_used and callee.module is not self.home:
+        """A question about the environment or a setting, in another file, is guessed only once."""
+        if _GIVES in callee.derived:
+            return bool(callee.derived[_GIVES])
+        guesses, result = self.guesses_made, super().call_function(callee, call)
+        if type(result) is bool and self.guesses_made > guesses and callee.module is not self.home:
             callee.derived[_GIVES] = result
         return result
 

@@ -169,7 +169,7 @@ class _Counter:
 
     def _collect(self, module: Object) -> dict[Shape, None] | None:
         is_layer = module.torch_classes[1:] and not is_container(module)
-        if (is_layer and module not in self._machine.domain.made) or (
+        if (is_layer and module.arguments not in self._machine.domain.made) or (
             is_container(module) and not module.state.exact
         ):
             return None

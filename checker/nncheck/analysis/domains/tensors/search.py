@@ -57,10 +57,10 @@ class Search:
         certainty, script = self._unavoidable(*((trail, Sizing) if is_small else (drafted, Draft)))
         full = (self._run(script, Sizing) if script else trail).clashes
         found = list(
-            {c.key: c for c in reversed(full) if certainty.get(c.key) is not None}.values()
+            {c.fault: c for c in reversed(full) if certainty.get(c.fault) is not None}.values()
         )
         for clash in found:
-            clash.is_certain &= bool(certainty[clash.key])
+            clash.is_certain &= bool(certainty[clash.fault])
         found = [*filter(is_wanted, found)]
         if found and not (is_concrete(self._root) and isinstance(self._root, Function | Module)):
             found = [*self._beyond_defaults(found, script, passed)]
@@ -70,51 +70,63 @@ class Search:
         self, found: list[Clash], script: Script, passed: Collection[tree.Node]
     ) -> Iterator[Clash]:
         """An error has to hold for every call, and for every instance or else the default one."""
-        in_any_call = {clash.key for clash in self._run(script, Sizing, "call").clashes}
+        in_any_call = {clash.fault for clash in self._run(script, Sizing, "call").clashes}
         always = None
-        for clash in (each for each in found if each.is_certain or each.key in in_any_call):
-            clash.is_certain &= clash.key in in_any_call
+        for clash in (each for each in found if each.is_certain or each.fault in in_any_call):
+            clash.is_certain &= clash.fault in in_any_call
             if clash.is_certain and (clash.site.node in passed or not is_concrete(self._root)):
                 always = always or self._run(script, Sizing, "all")
-                clash.is_certain = any(c.key == clash.key and c.is_certain for c in always.clashes)
+                clash.is_certain = any(
+                    c.fault == clash.fault and c.is_certain for c in always.clashes
+                )
             yield clash
 
     def _unavoidable(
         self, trail: Trail, kind: type[Sizing]
     ) -> tuple[dict[Hashable, bool | None], Script]:
-        """For each key, whether no rare option avoids it, or None if the search cannot tell.
+        """For each fault, whether no rare option avoids it, or None if the search cannot tell.
 
         With that come the choices that got furthest.
         """
         found: dict[Hashable, bool | None] = {}
-        while clash := next((c for c in trail.clashes if c.key not in found), None):
+        while clash := next((c for c in trail.clashes if c.fault not in found), None):
             is_certain: bool | None = True
             for script, is_usual in _variations(trail, clash):
                 if self._runs >= _MOST_RUNS or self.steps > _MOST_STEPS:
                     return found, trail.script
                 other = self._run(script, kind)
-                new = next((c for c in other.clashes if c.key not in found), None)
+                new = next((c for c in other.clashes if c.fault not in found), None)
                 is_past = not new or new.progress > clash.progress
-                if clash.guessed > 1 and is_usual and not is_past and new and new.key != clash.key:
+                if (
+                    clash.guessed > 1
+                    and is_usual
+                    and not is_past
+                    and new
+                    and new.fault != clash.fault
+                ):
                     is_certain = None  # other ranks for several inputs at once may avoid both
-                if is_past and all(c.key != clash.key for c in other.clashes):
+                if is_past and all(c.fault != clash.fault for c in other.clashes):
                     if is_usual and (new or other).progress >= clash.progress:
                         trail = other
                         break
                     is_certain = None if clash.is_of_rank else is_certain and False
                 if not (is_usual or is_certain):
-                    found[clash.key] = is_certain
+                    found[clash.fault] = is_certain
                     break
             else:
-                found[clash.key] = is_certain
+                found[clash.fault] = is_certain
         return found, trail.script
 
 
 def _variations(trail: Trail, clash: Clash) -> Iterator[tuple[Script, bool]]:
-    """Each differs in one choice before the clash. Those with a usual option come first."""
+    """Each differs in one choice before the clash. Those with a usual option come first.
+
+    Without a batch, another axis meets the weights and may fit them by chance. That is no excuse.
+    """
     made = [*trail.choices.items()][: clash.chosen][::-1]
     for is_usual in (True, False) if clash.is_certain else (True,):
         for key, choice in made:
             for option in range(trail.script.get(key, 0) + 1, choice.options):
-                if (option < choice.usual) == is_usual:
+                is_excuse = is_usual or not (choice.is_rank and clash.is_of_weights)
+                if (option < choice.usual) == is_usual and is_excuse:
                     yield {**trail.script, key: option}, is_usual

@@ -8,6 +8,7 @@ from nncheck.analysis.domains.tensors.sizes import (
     ONE,
     Applied,
     Expression,
+    Factor,
     Size,
     Symbol,
     Terms,
@@ -18,6 +19,7 @@ from nncheck.analysis.domains.tensors.sizes import (
     terms_of,
 )
 
+_LIKELY_SIZES = (6720, *range(512, 63, -16), *range(224, 256))
 _FIRST_TO_GO = {"unknown": 0, "input": 1, "argument": 2}
 
 
@@ -37,7 +39,9 @@ def never_equal(one: Size, other: Size) -> bool:
         return difference != 0
     if not _has_whole_root(difference):
         return True
-    if (smooth := _smooth(difference)) is None or not _is_positive(difference):
+    if (smooth := _smooth(difference)) is None:
+        return _keeps_its_sign(one, other)
+    if not _is_positive(difference):
         return False
     offset = smooth.terms.get(ONE, 0)
     slopes = [factor for product, factor in smooth.terms.items() if product and factor]
@@ -50,6 +54,35 @@ def never_equal(one: Size, other: Size) -> bool:
         return sign * offset + min(sign * smooth.low, sign * smooth.high) > -2
     least = sum(sign * factor for product, factor in smooth.terms.items() if _grows(product))
     return least + sign * offset + min(sign * smooth.low, sign * smooth.high) > 0
+
+
+def _keeps_its_sign(one: Size, other: Size) -> bool:
+    """For products of rounded axes: whether one is the larger at every likely size."""
+    symbols = sorted(symbols_of(one), key=lambda each: each.serial)
+    if symbols_of(other) != set(symbols) or any(each.source != "input" for each in symbols):
+        return False
+    difference, signs = one - other, set[int]()
+    for size, step in ((size, step) for step in (0, 32) for size in _LIKELY_SIZES):
+        gap = _evaluated(difference, {each: size + n * step for n, each in enumerate(symbols)})
+        signs.add(0 if not gap else 1 if gap > 0 else -1)
+        if 0 in signs or len(signs) > 1:
+            return False
+    return True
+
+
+def _evaluated(size: Size, values: dict[Symbol, int]) -> Factor:
+    """Zero if that cannot be done."""
+    total: Factor = 0
+    for product, factor in terms_of(size).items():
+        for atom, power in product:
+            if isinstance(atom, Symbol):
+                factor *= Fraction(values[atom]) ** power
+            elif atom.op == "//" and isinstance(divisor := atom.operands[1], int) and power > 0:
+                factor *= (_evaluated(atom.operands[0], values) // divisor) ** power
+            else:
+                return 0
+        total += factor
+    return total
 
 
 def _grows(product: frozenset[tuple[Symbol | Applied, int]]) -> bool:

@@ -17,6 +17,7 @@ class Choice(NamedTuple):
 
     options: int
     usual: int
+    is_rank: bool
 
 
 @dataclass(slots=True)
@@ -38,6 +39,12 @@ class Clash:
     progress: int = 0
     guessed: int = 0
     is_of_rank: bool = False
+    is_of_weights: bool = False
+
+    @property
+    def fault(self) -> Hashable:
+        """The same in each run, whichever layer it blames."""
+        return self.origin.node.start, self.origin.node.end, self.code, self.is_of_rank
 
     @property
     def key(self) -> Hashable:
@@ -60,9 +67,11 @@ class Trail:
         self.is_cut_short = False
         """Whether a guess may have ended the run."""
 
-    def choose(self, key: Hashable, options: Sequence[_Option], usual: int = 99) -> _Option:
+    def choose(
+        self, key: Hashable, options: Sequence[_Option], usual: int = 99, is_rank: bool = False
+    ) -> _Option:
         if len(options) > 1:
-            self.choices.setdefault(key, Choice(len(options), usual))
+            self.choices.setdefault(key, Choice(len(options), usual, is_rank))
         return options[min(self.script.get(key, 0), len(options) - 1)]
 
     def learn(self, one: Size, other: Size) -> None:

@@ -227,7 +227,7 @@ class Use:
             if not self.host.is_sure and not is_guess:
                 raise UnknownError
             key = self.site.scope, self.site.node.start, self.site.node.end, lead.name
-            lead.settle(trail.choose(key, fitting, usual) - known)
+            lead.settle(trail.choose(key, fitting, usual, is_rank=True) - known)
         sizes = tensor.sizes
         if len(sizes) < least or (ranks and len(sizes) not in ranks):
             wanted = " or ".join(map(str, sorted(ranks))) or f"at least {least}"

@@ -6,7 +6,7 @@ from nncheck.analysis.domains.tensors.shapes import Level, Maker, Shape
 from nncheck.analysis.domains.tensors.sizes import Expression, Size, resolved, spelled
 from nncheck.analysis.domains.tensors.trail import Clash
 from nncheck.analysis.domains.tensors.use import Argument, Received, RefusedError, Use
-from nncheck.analysis.names.scopes import External, Site
+from nncheck.analysis.names.scopes import Class, External, Scope, Site
 from nncheck.analysis.python.values import Items, Object, options
 from nncheck.facts import library
 from nncheck.source import tree
@@ -71,11 +71,12 @@ class _Speaker:
     def __init__(self, use: Use, blamed: Level, built_at: Mapping[Object, Level]) -> None:
         self.use, self.built_at = use, built_at
         self.notes: dict[Site, str] = {}
-        self.home = blamed.site.scope.module
+        self.scope = blamed.site.scope
         modules = [level.module for level in blamed.above or () if level.module]
         owners = [module for module in modules if not isinstance(module.cls, External)]
         owner = next(iter(owners or modules[-1:]), blamed.module)
         self.paths = paths_in(owner) if owner else {}
+        self.classes = owner.cls.mro if owner and isinstance(owner.cls, Class) else []
 
     def place(self, level: Level) -> Site:
         """For a member of a `Sequential`, which no line calls, the line that builds it."""
@@ -116,11 +117,15 @@ class _Speaker:
                 return text if text.lstrip("-").isdigit() or text == "?" else f"`{text}`"
         return str(part)
 
+    def _is_near(self, scope: Scope) -> bool:
+        """Whether its names are those of the place that is blamed."""
+        return scope is self.scope or scope.parent in self.classes
+
     def _chosen(self, layer: Object, parameter: str, size: Size) -> str:
         """A number, with the expression that gave it where that says more."""
         (scope, node), size = layer.site, resolved(size)
         known = library.layer(layer.torch_classes[0])
-        is_direct = isinstance(layer.cls, External) and scope.module is self.home
+        is_direct = isinstance(layer.cls, External) and self._is_near(scope)
         if isinstance(size, int) and known and is_direct and isinstance(node, tree.Call):
             written = dict(zip(known.parameters, node.args, strict=False))
             written |= {keyword.name or "": keyword.value for keyword in node.keywords}

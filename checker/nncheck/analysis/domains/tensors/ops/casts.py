@@ -142,3 +142,9 @@ def _initialise_by_fan(use: Use) -> Result:
     if tensor.lead is None and 0 not in tensor.sizes:
         use.sizes(tensor, least=2)
     return tensor
+
+
+@functions("torch.nn.quantized torch.ao.nn.quantized", "FloatFunctional")
+def _functional(use: Use) -> Result:
+    """Its methods are torch's functions, until the model is quantised."""
+    return External("torch")

@@ -1,0 +1,118 @@
+"""`nncheck shapes`, against a real run of each model."""
+
+import json
+
+import pytest
+import torch
+
+import nncheck
+
+MODELS = """
+    import copy
+    import torch
+    from torch import nn
+    from elsewhere import mystery
+
+    class Block(nn.Module):
+        def __init__(self, inner, outer, stride=1):
+            super().__init__()
+            self.conv = nn.Conv2d(inner, outer, 3, stride, 1, bias=False)
+            self.norm = nn.BatchNorm2d(outer)
+            self.act = nn.ReLU()
+        def forward(self, x):
+            return self.act(self.norm(self.conv(x)))
+
+    class Net(nn.Module):
+        def __init__(self, widths=(8, 16), classes=10):
+            super().__init__()
+            pairs = zip((3, *widths), widths)
+            self.stages = nn.Sequential(*[Block(a, b, 2) for a, b in pairs])
+            self.twins = nn.ModuleList(copy.deepcopy(Block(widths[-1], widths[-1])) for _ in "ab")
+            self.lstm = nn.LSTM(widths[-1], 4, batch_first=True)
+            self.head = nn.Linear(4, classes)
+            self.tied = nn.Linear(4, classes)
+            self.tied.weight = self.head.weight
+        def forward(self, x):
+            x = self.stages(x)
+            for twin in self.twins:
+                x = twin(twin(x))
+            return self.head(self.lstm(x.flatten(2).mT)[0][:, -1])
+
+    def wide(**options):
+        return Net((4, 12, 20), **options)
+
+    def partly_known():
+        return nn.Sequential(nn.Conv2d(3, 5, 1), mystery(), nn.Conv2d(5, 7, 1))
+"""
+
+
+@pytest.fixture
+def path(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+    return project.write("net.py", MODELS)
+
+
+def tensors(value):
+    return (
+        [tuple(value.shape)] if torch.is_tensor(value) else [s for v in value for s in tensors(v)]
+    )
+
+
+@pytest.mark.parametrize("name", ["Net", "wide"])
+def test_each_row_is_that_of_a_real_run(path, name):
+    names = {}
+    exec(path.read_text().replace("from elsewhere import mystery", ""), names)
+    model, real = names[name]().eval(), []
+    for key, module in model.named_modules():
+        count = sum(each.numel() for each in module.parameters())
+        module.register_forward_hook(
+            lambda _, given, made, row=(key, count): real.append(
+                (*row, tensors(given), tensors(made))
+            )
+        )
+    model(torch.ones(2, 3, 21, 17))
+    rows = [
+        (row.name, row.parameters, [t.sizes for t in row.inputs], [t.sizes for t in row.outputs])
+        for row in nncheck.shapes(path, name, [(2, 3, 21, 17)]).layers
+    ]
+    assert sorted(rows) == sorted(real)
+    assert [row[0] for row in rows[:4]] == ["", "stages", "stages.0", "stages.0.conv"]
+
+
+def test_names_stand_for_sizes_that_are_not_given(path):
+    whole = nncheck.shapes(path, "Block", ["n,c,h,32"]).layers[0]
+    assert whole.outputs[0].sizes == ("n", "outer", "h", 32)
+    assert whole.parameters == "2 * outer + 9 * inner * outer"
+
+
+def test_the_table_marks_what_is_not_known(project, path):
+    done = project.nncheck("shapes", "net.py", "--model", "partly_known", "--input", "2,3,4,4")
+    assert [line.split() for line in done.stdout.splitlines()] == [
+        ["Layer", "Class", "Input", "Output", "Parameters"],
+        ["partly_known", "Sequential", "(2,", "3,", "4,", "4)", "(?,", "7,", "?,", "?)", "?"],
+        ["0", "Conv2d", "(2,", "3,", "4,", "4)", "(2,", "5,", "4,", "4)", "20"],
+        ["2", "Conv2d", "(?,", "5,", "?,", "?)", "(?,", "7,", "?,", "?)", "42"],
+    ]
+    assert done.returncode == 0
+
+
+def test_an_input_that_does_not_fit_is_a_problem(project, path):
+    done = project.nncheck("shapes", "net.py", "--input", "2,1,8,8", "--format", "json")
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["model"]) == (1, "Net")
+    assert "`conv` takes `inner` (3) channels, but gets 1" in report["problems"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        (["missing.py"], "no such file"),
+        (["."], "it is a folder"),
+        (["net.py", "Other"], "no module class or function `Other`.*Block, Net"),
+        (["net.py", "Net", ["2,-3"]], "sizes with commas"),
+        (["net.py", "Net", ["2,3:real"]], "no dtype 'real'"),
+    ],
+)
+def test_bad_arguments_are_named(path, arguments, reason):
+    with pytest.raises(ValueError, match=reason):
+        nncheck.shapes(*arguments)
