@@ -15,10 +15,20 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional as F
 """
-_, *_PARTS = re.split(
+_, *_PIECES = re.split(
     r"^=== (\w+)\n", Path(__file__).with_name("programs.txt").read_text(), flags=re.M
 )
-PROGRAMS = {name: HEADER + text for name, text in zip(_PARTS[::2], _PARTS[1::2], strict=True)}
+PROGRAMS = {name: HEADER + text for name, text in zip(_PIECES[::2], _PIECES[1::2], strict=True)}
+PARTS = """def block(a, b):
+    return nn.Sequential(nn.Linear(a, b), nn.ReLU())
+"""
+WHOLE = """from parts import block
+net = nn.Sequential(
+    block(2, 3),
+    block(4, 5),
+)
+net(torch.ones(2))
+"""
 HOSTILE = """
     from torch import nn
     class Deep(nn.Module):
@@ -50,15 +60,8 @@ def findings(shared_project):
     for name, source in PROGRAMS.items():
         shared_project.write(f"{name}.py", source)
     shared_project.write("hostile.py", HOSTILE)
-    shared_project.write(
-        "parts.py",
-        HEADER + "def block(a, b):\n    return nn.Sequential(nn.Linear(a, b), nn.ReLU())\n",
-    )
-    shared_project.write(
-        "whole.py",
-        HEADER
-        + "from parts import block\nnet = nn.Sequential(\n    block(2, 3),\n    block(4, 5),\n)\nnet(torch.ones(2))\n",
-    )
+    shared_project.write("parts.py", HEADER + PARTS)
+    shared_project.write("whole.py", HEADER + WHOLE)
     report = shared_project.report("check", "--select", "shape,annotation")
     assert report["errors"] == []
     grouped = {}

@@ -1,6 +1,7 @@
 """`nncheck shapes`, against a real run of each model."""
 
 import json
+from pathlib import Path
 
 import pytest
 import torch
@@ -116,3 +117,9 @@ def test_an_input_that_does_not_fit_is_a_problem(project, path):
 def test_bad_arguments_are_named(path, arguments, reason):
     with pytest.raises(ValueError, match=reason):
         nncheck.shapes(*arguments)
+
+
+def test_the_table_in_the_manual_is_what_is_printed(project):
+    root = Path(__file__).parents[2]
+    done = project.nncheck("shapes", str(root / "examples/sizes.py"), "--input", "2,3,32,32")
+    assert f"--input 2,3,32,32\n{done.stdout}```" in (root / "docs/shapes.md").read_text()

@@ -19,6 +19,7 @@ NAMES = sorted(
     if rule.__module__.rpartition(".")[0] == ops.__name__ and name.startswith("torch.")
 )
 NEEDS_A_GPU = {"cuda", "pin_memory"}
+IN_WHOLE_PROGRAMS = {"DataLoader", "FloatFunctional", "TensorDataset"}
 NOT_LOOKED_FOR = re.compile(
     r"not implemented for|bool tensor|Boolean inputs|support bool|number of data points"
     r"|tensor has no dimensions|no larger than self \[\]|output type Bool"
@@ -67,7 +68,7 @@ def test_every_rule_has_a_case():
     called = set(re.findall(r"torch(?:\.\w+)+", text))
     called |= {f"torch.Tensor.{name}" for name in re.findall(r"[})\]]\.(\w+)", text)}
     untested = {name.rpartition(".")[2] for name in NAMES if name not in called}
-    assert {name for name in untested if not name.startswith("__")} == NEEDS_A_GPU
+    assert {name for name in untested if not name.startswith("__")} == NEEDS_A_GPU | IN_WHOLE_PROGRAMS
 
 
 def test_an_unknown_value_that_is_converted_may_be_a_module(tmp_path):

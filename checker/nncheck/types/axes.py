@@ -3,12 +3,13 @@
 import ast
 import operator
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 Sizes: TypeAlias = dict[str, tuple[int, ...]]
 """The size that each axis name has taken so far in one call."""
 
-_ARITHMETIC: dict[type[ast.operator], Callable[[int, int], int]] = {
+_Size = TypeVar("_Size")
+_ARITHMETIC: dict[type[ast.operator], Callable[[Any, Any], Any]] = {  # Any: a size
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -19,7 +20,7 @@ _ARITHMETIC: dict[type[ast.operator], Callable[[int, int], int]] = {
 def shape_matches(shape: Sequence[int], axes: Sequence[int | str], sizes: Sizes) -> bool:
     """Whether `shape` fits `axes`. Names that are new to `sizes` are bound there."""
     patterns = [str(axis).rpartition("=")[2] for axis in axes]
-    spread = [index for index, pattern in enumerate(patterns) if _is_variadic(pattern)]
+    spread = [index for index, pattern in enumerate(patterns) if is_variadic(pattern)]
     spare = len(shape) - len(patterns)
     if spare < -len(spread) or (spare and not spread):
         return False
@@ -30,7 +31,7 @@ def shape_matches(shape: Sequence[int], axes: Sequence[int | str], sizes: Sizes)
     return all(_fits(*pair, sizes) for pair in zip(groups, patterns, strict=True))
 
 
-def _is_variadic(pattern: str) -> bool:
+def is_variadic(pattern: str) -> bool:
     return pattern == "..." or pattern.lstrip("#_?").startswith("*")
 
 
@@ -44,18 +45,26 @@ def _fits(group: tuple[int, ...], pattern: str, sizes: Sizes) -> bool:
     if name.isidentifier():
         return sizes.setdefault("*" * ("*" in modifiers) + name, group) == group
     try:
-        return group == (_evaluate(ast.parse(name, mode="eval").body, sizes),)
-    except (SyntaxError, KeyError, ZeroDivisionError):
+        return group == (size_of(name, lambda other: sizes[other][0]),)
+    except KeyError:
         return True
 
 
-def _evaluate(node: ast.expr, sizes: Sizes) -> int:
+def size_of(axis: str, named: Callable[[str], _Size]) -> _Size | int:
     """The size that an axis such as `2*width` stands for. KeyError where that is not known."""
-    match node:
-        case ast.Constant(int(size)):
-            return size
-        case ast.Name(name):
-            return sizes[name][0]
-        case ast.BinOp(left, operation, right):
-            return _ARITHMETIC[type(operation)](_evaluate(left, sizes), _evaluate(right, sizes))
-    raise KeyError(node)
+
+    def evaluate(node: ast.expr) -> _Size | int:
+        match node:
+            case ast.Constant(int(size)):
+                return size
+            case ast.Name(name):
+                return named(name)
+            case ast.BinOp(left, operation, right):
+                found: _Size = _ARITHMETIC[type(operation)](evaluate(left), evaluate(right))
+                return found
+        raise KeyError(axis)
+
+    try:
+        return evaluate(ast.parse(axis, mode="eval").body)
+    except (SyntaxError, ValueError, ZeroDivisionError) as error:
+        raise KeyError(axis) from error

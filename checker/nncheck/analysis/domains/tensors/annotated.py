@@ -1,6 +1,5 @@
 """jaxtyping's annotations: they give inputs their sizes, and the code is held to them."""
 
-import ast
 from collections.abc import Callable, Iterator, Sequence
 
 from nncheck.analysis.domains.tensors import solving
@@ -14,6 +13,7 @@ from nncheck.analysis.names.scopes import Function, Scope, Site
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.values import Items, Value
 from nncheck.source import tree
+from nncheck.types.axes import is_variadic, size_of
 
 _FLOATING = {
     "Float": True,
@@ -119,7 +119,7 @@ class _Axes:
             raise RefusedError(kind, "{} is annotated as `{}`, but has the dtype {}", parts, _HINT)
 
     def _paired(self, patterns: Sequence[str]) -> Iterator[tuple[str, Size]]:
-        spread = [n for n, p in enumerate(patterns) if p == "..." or p.lstrip("#_?")[:1] == "*"]
+        spread = [n for n, p in enumerate(patterns) if is_variadic(p)]
         if not spread:
             yield from zip(patterns, self.use.sizes(self.tensor, len(patterns)), strict=True)
             return
@@ -139,8 +139,8 @@ class _Axes:
                 atom.name = pattern
             return True
         try:
-            wanted = resolved(self._size(ast.parse(pattern, mode="eval").body))
-        except (SyntaxError, KeyError, ValueError, ZeroDivisionError):
+            wanted = resolved(size_of(pattern, self.names.__getitem__))
+        except KeyError:
             return True
         atoms = [atom_of(each) for each in (wanted, resolved(size))]
         are_named = all(isinstance(a, Symbol) and a.name in self.names for a in atoms)
@@ -148,15 +148,3 @@ class _Axes:
         self.use.equal(wanted, size, "")
         return not is_apart
 
-    def _size(self, node: ast.expr) -> Size:
-        match node:
-            case ast.Constant(int(size)):
-                return size
-            case ast.Name(name):
-                return self.names[name]
-            case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.FloorDiv() as op, right):
-                one, other = self._size(left), self._size(right)
-                if isinstance(op, ast.Add | ast.Sub):
-                    return one + other if isinstance(op, ast.Add) else one - other
-                return one * other if isinstance(op, ast.Mult) else one // other
-        raise KeyError(node)
