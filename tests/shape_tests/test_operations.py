@@ -68,7 +68,9 @@ def test_every_rule_has_a_case():
     called = set(re.findall(r"torch(?:\.\w+)+", text))
     called |= {f"torch.Tensor.{name}" for name in re.findall(r"[})\]]\.(\w+)", text)}
     untested = {name.rpartition(".")[2] for name in NAMES if name not in called}
-    assert {name for name in untested if not name.startswith("__")} == NEEDS_A_GPU | IN_WHOLE_PROGRAMS
+    assert {
+        name for name in untested if not name.startswith("__")
+    } == NEEDS_A_GPU | IN_WHOLE_PROGRAMS
 
 
 def test_an_unknown_value_that_is_converted_may_be_a_module(tmp_path):

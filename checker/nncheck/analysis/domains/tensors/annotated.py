@@ -147,4 +147,3 @@ class _Axes:
         is_apart = are_named and atoms[0] is not atoms[1] and not solving.never_equal(wanted, size)
         self.use.equal(wanted, size, "")
         return not is_apart
-
