@@ -92,7 +92,7 @@ def test_the_table_marks_what_is_not_known(project, path):
         ["Layer", "Class", "Input", "Output", "Parameters"],
         ["partly_known", "Sequential", "(2,", "3,", "4,", "4)", "(?,", "7,", "?,", "?)", "?"],
         ["0", "Conv2d", "(2,", "3,", "4,", "4)", "(2,", "5,", "4,", "4)", "20"],
-        ["2", "Conv2d", "(?,", "5,", "?,", "?)", "(?,", "7,", "?,", "?)", "42"],
+        ["2", "Conv2d", "(?,", "?,", "?,", "?)", "(?,", "7,", "?,", "?)", "42"],
     ]
     assert done.returncode == 0
 
@@ -109,7 +109,7 @@ def test_an_input_that_does_not_fit_is_a_problem(project, path):
     [
         (["missing.py"], "no such file"),
         (["."], "it is a folder"),
-        (["net.py", "Other"], "no module class or function `Other`.*Block, Net"),
+        (["net.py", "Other"], "no module class, function or variable `Other`.*Block, Net"),
         (["net.py", "Net", ["2,-3"]], "sizes with commas"),
         (["net.py", "Net", ["2,3:real"]], "no dtype 'real'"),
     ],

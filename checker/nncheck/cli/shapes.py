@@ -21,7 +21,7 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument(
         "--model",
         metavar="NAME",
-        help="a class, or a function that builds the model (default: the file's outermost class)",
+        help="a class, a function or a variable (default: the file's outermost class)",
     )
     parser.add_argument(
         "--input",

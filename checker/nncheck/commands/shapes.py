@@ -11,19 +11,19 @@ from nncheck.analysis.domains.tensors.listing import Layer, Tensor, layers_of
 from nncheck.analysis.domains.tensors.shapes import dtype_named
 from nncheck.analysis.domains.tensors.trail import Clash
 from nncheck.analysis.names.project import Project
-from nncheck.analysis.names.scopes import Class, Function, Module
+from nncheck.analysis.names.scopes import Class, Function, Module, Variable
 from nncheck.commands import discovery
 from nncheck.commands.settings import Settings, UsageError, load_settings
 from nncheck.facts import library
 from nncheck.findings import shown_path
-from nncheck.findings.text import located, printable
+from nncheck.findings.text import counted, located, printable
 from nncheck.source import tree
 from nncheck.source.cache import Cache
 from nncheck.source.file import SourceError
 from nncheck.source.store import Sources
 from nncheck.source.workers import with_room
 
-_MOST_NAMED = 12
+_MOST_NAMED, _WIDEST_SIZE = 12, 40
 _SIZE = re.compile(r"\d{1,15}|[^\W\d]\w*|\?")
 
 
@@ -55,7 +55,7 @@ class Shapes:
                 layer.kind,
                 _sizes(layer.inputs),
                 _sizes(layer.outputs),
-                f"{count:,}" if isinstance(count, int) else count or "?",
+                f"{count:,}" if isinstance(count, int) else _cell(count),
             ))  # fmt: skip
         rows = [tuple(map(printable, row)) for row in rows]  # type: ignore[misc]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -72,9 +72,13 @@ class Shapes:
         return "".join(f"{line}\n" for line in lines)
 
 
+def _cell(size: int | str | None) -> str:
+    return "?" if size is None or len(str(size)) > _WIDEST_SIZE else str(size)
+
+
 def _sizes(tensors: Sequence[Tensor]) -> str:
     def one(sizes: Sequence[int | str | None] | None) -> str:
-        listed = ("?" if size is None else str(size) for size in sizes or ())
+        listed = (_cell(size) for size in sizes or ())
         return "?" if sizes is None else f"({', '.join(listed)})"
 
     return ", ".join(one(each.sizes) for each in tensors) or "-"
@@ -87,8 +91,10 @@ def shapes(
 ) -> Shapes:
     """Each layer of a model with its sizes, from source. It runs nothing.
 
-    `model` names a class or a function in the file. Each of `inputs` is such as `(2, 3, 32, 32)`
-    or "batch,128:int64". Raises ValueError if the file or the model cannot be analysed.
+    `model` names a class, a function or a variable in the file. Each of `inputs` is such as
+    `(2, 3, 32, 32)` or "batch,128:int64".
+
+    Raises ValueError if the file or the model cannot be analysed.
     """
     texts = [each if isinstance(each, str) else ",".join(map(str, each)) for each in inputs]
     try:
@@ -108,8 +114,12 @@ def shapes_in(
 
     def analyse() -> Shapes:
         project = Project(Sources(cache), *discovery.import_folders(settings.root, [file]))
-        root = _model(project.module(file), name)
-        layers, clashes = layers_of(root, tensors)
+        root = _model(module := project.module(file), name)
+        _check_count(root, len(tensors))
+        is_held = isinstance(root, Variable)
+        layers, clashes = layers_of(
+            module if isinstance(root, Variable) else root, tensors, root.name * is_held
+        )
         if not (layers or clashes):
             raise UsageError(f"cannot tell from source which module `{root.name}` builds")
         return Shapes(name or root.name, layers, [*dict.fromkeys(map(_problem, clashes))])
@@ -118,6 +128,16 @@ def shapes_in(
         return with_room(analyse)
     except SourceError as error:
         raise UsageError(f"cannot analyse {shown_path(file)}: {error}") from error
+
+
+def _check_count(root: Class | Function | Variable, count: int) -> None:
+    if isinstance(root, Class) and isinstance(forward := root.member("forward"), Function):
+        kinds = [parameter.kind for parameter in forward.node.parameters[1:]]
+        if (
+            count > (most := kinds.count("ordinary") + kinds.count("positional"))
+            and "*" not in kinds
+        ):
+            raise UsageError(f"`{root.name}.forward` takes {counted(most, 'input')}, not {count}")
 
 
 def _problem(clash: Clash) -> Problem:
@@ -137,12 +157,14 @@ def _input(text: str) -> Tensor:
     return Tensor(tuple(known), dtype_named(dtype) if dtype else None)
 
 
-def _model(module: Module, name: str | None) -> Class | Function:
+def _model(module: Module, name: str | None) -> Class | Function | Variable:
     """Without a name, the one module class that no other in the file mentions."""
     classes = [d for d in module.definitions() if isinstance(d, Class) and d.may_be_module]
     if name is not None:
         found = next((cls for cls in classes if cls.qualname == name), None) or module.own(name)
-        if isinstance(found, Function) or (isinstance(found, Class) and found.may_be_module):
+        if isinstance(found, Function | Variable) or (
+            isinstance(found, Class) and found.may_be_module
+        ):
             return found
     else:
         names = ((cls, node) for cls in classes for node in tree.walk(cls.node))
@@ -154,12 +176,12 @@ def _model(module: Module, name: str | None) -> Class | Function:
         [cls.qualname for cls in classes[:_MOST_NAMED]] + ["..."] * bool(classes[_MOST_NAMED:])
     )
     lack = (
-        f"has no module class or function `{name}`"
+        f"has no module class, function or variable `{name}`"
         if name
         else "has several models"
         if classes
         else "has no module class"
     )
-    remedy = "pass --model with a function that builds one"
+    remedy = "pass --model with a function that builds one or a variable that holds one"
     remedy += f", or with one of: {listed}" * bool(listed)
     raise UsageError(f"{shown_path(module.path)} {lack}; {remedy}")

@@ -110,7 +110,7 @@ def test_unpacking():
 def test_loss_outside_the_model():
     model = Net()
     scores = model(lambda m, x: m.wide(x).relu(), ones(2, 4))
-    # expect: `cross_entropy` takes a target of (2,) for (2, 5) from `wide`, but gets (3,)
+    # expect: `cross_entropy` gets an input of (2, 5) from `wide` and a target of (3,), but needs (2,)
     F.cross_entropy(scores, ones(3).long())
 
 

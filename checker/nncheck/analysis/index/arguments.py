@@ -6,6 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 from nncheck.source import tree
 
 _Given = TypeVar("_Given")
+_NAMED = ("ordinary", "keyword")
 
 
 class Mapped(NamedTuple, Generic[_Given]):
@@ -22,7 +23,6 @@ def map_arguments(
     places = [item for item in parameters if item.kind in ("positional", "ordinary")]
     given, others = dict(zip(places, positional, strict=False)), dict(named)
     for parameter in parameters if others else ():
-        is_free = parameter.kind in ("ordinary", "keyword") and parameter not in given
-        if is_free and parameter.name in others:
+        if parameter.name in others and parameter.kind in _NAMED and parameter not in given:
             given[parameter] = others.pop(parameter.name)
     return Mapped(given, list(positional[len(places) :]), others)

@@ -16,8 +16,9 @@ from nncheck.analysis.names.scopes import Class, External
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.calls import Calls
 from nncheck.analysis.python.domain import Call
+from nncheck.analysis.python.exact import as_set
 from nncheck.analysis.python.kinds import children, is_constant, is_module
-from nncheck.analysis.python.running import Running, as_set
+from nncheck.analysis.python.running import Running
 from nncheck.analysis.python.values import Arguments, Items, Object, Partial, State, Table, Value
 from nncheck.facts import library
 from nncheck.types import ANY, FLOAT
@@ -201,6 +202,11 @@ def _enumerate(machine: Calls, _: str, call: Call) -> Value:
 def _set(machine: Calls, _: str, call: Call) -> Value:
     """An empty one is made to be filled."""
     return as_set(machine.items(call.positional[0], call.node)) if call.positional else UNMODELLED
+
+
+@_exact("builtins", "vars")
+def _attributes(machine: Calls, _: str, call: Call) -> Value:
+    return owner.members if isinstance(owner := call.get(0, ""), Object) else UNMODELLED
 
 
 @_exact("builtins", "dir")

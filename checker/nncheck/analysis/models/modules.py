@@ -268,7 +268,7 @@ def _normed(machine: Calls, name: str, call: Call) -> Value:
         callee = (
             call.site.scope.resolve(call.node.func) if isinstance(call.node, tree.Call) else None
         )
-        if isinstance(callee, External) and callee.name in HOOKING_WRAPPERS:
+        if isinstance(callee, External) and (machine.is_exact or callee.name in HOOKING_WRAPPERS):
             wrapped.state.hooks.append((True, callee, call.site))
     return wrapped
 

@@ -121,11 +121,12 @@ class Calls(Attributes):
         mapped = map_arguments(node.parameters, given.positional, given.named)
         hidden = given.rest if isinstance(given, Call) and self.summarises else NOTHING
         bound: dict[str, Value] = {}
+        site, passed = getattr(given, "site", None), mapped.given
         for parameter in node.parameters:
             value: Value = ANY
-            key = getattr(given, "site", None), parameter
-            if parameter in mapped.given:
-                value = mapped.given[parameter]
+            key = site, parameter
+            if parameter in passed:
+                value = passed[parameter]
             elif parameter.kind == "*":
                 listed = [*mapped.other_positional, *[hidden] * (hidden is not NOTHING)]
                 value = self.make(key, Items("tuple", listed, given.exact))

@@ -60,6 +60,11 @@ class Globals:
         return ANY if is_registry and getattr(value, "kind", "") != "tuple" else value
 
 
+def is_patched(cls: Class | External) -> bool:
+    """Whether the body of its file gives a class another attribute or method."""
+    return isinstance(cls, Class) and bool(_changes(Variable(cls.module, cls.name, ())))
+
+
 def _changes(variable: Variable) -> list[tree.Stmt]:
     """The statements of its file that store into it, or call a method of it for the effect."""
     scope = variable.scope

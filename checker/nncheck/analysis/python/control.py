@@ -108,7 +108,9 @@ class Control(Assignments):
                 self.restore(*ends, *([self.snapshot()] if goes_on else []))
             return goes_on or bool(ends)
 
-        is_whole = items.exact and isinstance(node, tree.For) and _configures(node)
+        is_whole = items.exact and (
+            self.is_exact or (isinstance(node, tree.For) and _configures(node))
+        )
         is_sampled = not (is_whole or (items.exact and self.sampled(items) is items))
         self._widen_counters(node.body if is_sampled else ())
         goes_on = self.repeat(items, body, is_whole)

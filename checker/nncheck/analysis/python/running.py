@@ -3,10 +3,8 @@
 Where a condition is not known it follows both ways, and is not sure of what happens on either.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import TypeVar, cast
 
 from nncheck.analysis.names.annotations import is_enum
 from nncheck.analysis.names.scopes import Class, External, Function, Scope
@@ -14,74 +12,41 @@ from nncheck.analysis.python import operations
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.calls import Callee, Library
 from nncheck.analysis.python.domain import Call
-from nncheck.analysis.python.heap import Cells, Heap, Join, Snapshot
-from nncheck.analysis.python.interpreter import Interpreter
-from nncheck.analysis.python.kinds import DEFINITIONS, is_constant, is_container, is_module
+from nncheck.analysis.python.exact import Exact, ExactHeap
+from nncheck.analysis.python.heap import Snapshot
+from nncheck.analysis.python.kinds import is_constant
 from nncheck.analysis.python.values import (
     NOTHING,
     Arguments,
-    Cell,
     Closure,
     Items,
     Object,
-    Partial,
     State,
-    Super,
     Table,
     Value,
     fingerprint,
     known_of,
-    options,
 )
-from nncheck.facts import library
 from nncheck.source import tree
-from nncheck.types import ANY, BOOL, STR
-
-SLICE, ELLIPSIS = External("builtins.slice"), External("builtins.Ellipsis")
-"""A slice among several indices is a `Partial` of the first, with its three bounds."""
+from nncheck.types import ANY
 
 _HARMLESS = ("builtins.", "torch.", "abc.", "typing.", "functools.")
-_LONGEST_TEXT = 1000
 _CELLS_FOR_A_STEP = 40
-_MOST_HELD = 5000
-_Cell = TypeVar("_Cell", bound=Cell)
-_NOWHERE = tree.Node(0, 0)
 
 
 class StoppedError(Exception):
     """The run surely raises here, or has used up its steps."""
 
 
-class _Heap(Heap):
-    """A key that a dict has on one path only stays in it, with an unknown value."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.members: set[Table] = set()
-
-    def joined(self, ours: Cells, theirs: Cells, join: Join) -> Cells:
-        cells = super().joined(ours, theirs, join)
-        for cell, (one, two) in self.versions(ours, theirs).items():
-            both = cells[cell]
-            if isinstance(one, Table) and isinstance(two, Table) and cell not in self.members:
-                assert isinstance(both, Table)
-                both.entries |= dict.fromkeys(one.entries.keys() ^ two.entries.keys(), ANY)
-                both.exact = one.exact and two.exact
-        return cells
-
-
-class Running(Interpreter):
-    heap: _Heap
-    is_exact = True
+class Running(Exact):
     most_steps = 50_000
     most_unsure_steps = 1500
     """In a row. Nothing is reported there, and little is known afterwards."""
-    longest = 256
     deepest, most_recursions = 60, 6
 
     def __init__(self, world: World, library: Library) -> None:
         super().__init__(world, library, None)
-        self.heap, self.doubts = _Heap(), 0
+        self.heap, self.doubts = ExactHeap(), 0
         self._last_sure = self.modules_built = 0
         self._left: set[int] = set()
         """The frames that some path has left early, so that the rest of them may not run."""
@@ -141,12 +106,6 @@ class Running(Interpreter):
             return self.unfollowed(scope, call)
         return self.run(scope, callee.node, call, callee.variables)
 
-    def make(self, key: Hashable, cell: _Cell) -> _Cell:
-        return super().make(key, _bounded(cell))
-
-    def fill(self, cell: Cell, like: Cell, is_change: bool = False) -> None:
-        super().fill(cell, like if cell in self.heap.members else _bounded(like), is_change)
-
     def _may_matter(self, callee: Function, call: Call) -> bool:
         """For a call whose result is dropped."""
         if callee.name == "__init__":
@@ -177,6 +136,13 @@ class Running(Interpreter):
 
     def _statement(self, node: tree.Stmt) -> Value:
         frame = self.frame
+        if type(node) is tree.Assign:  # most are
+            value = self.evaluate(node.value)
+            for target in node.targets:
+                self.assign(target, value)
+            return None
+        if type(node) is tree.If:
+            return self._if(node)
         if type(node) is tree.Assert:
             return None if self.expect(node.test, True) else NOTHING
         if type(node) is tree.FunctionDef and node.decorators and frame.scope.parent:
@@ -187,12 +153,14 @@ class Running(Interpreter):
 
     def _if(self, node: tree.If) -> Value:
         for failing, passing in ((node.body, node.orelse), (node.orelse, node.body)):
-            if len(failing) in (1, 2) and isinstance(failing[-1], tree.Raise):
+            if failing and type(failing[-1]) is tree.Raise and len(failing) < 3:
                 return self.block(
                     passing if self.expect(node.test, failing is node.orelse) else failing
                 )
+        if type(value := self.condition(node.test)) is bool:
+            return self.block(node.body if value else node.orelse)
         ways = (lambda: self.block(node.body)), lambda: self.block(node.orelse)
-        return self.branch(node.test, self.condition(node.test), *ways)
+        return self.branch(node.test, value, *ways)
 
     def expect(self, test: tree.Expr, holds: bool) -> bool:
         """Take a check to pass. False if it surely does not."""
@@ -207,27 +175,6 @@ class Running(Interpreter):
         if (value := self.evaluate(test)) is holds:
             return True
         return self.assume(value, holds) and self.narrow(test, holds)
-
-    def compare(self, left: Value, op: str, right: Value) -> Value:
-        if op in operations.IDENTITY and type(left) is type(right) and is_constant(left):
-            return (left == right) == (op == "is")  # as for the members of an enum
-        is_open = isinstance(right, Table) and is_constant(left) and right.entries.get(left) is ANY
-        if isinstance(left, External) and isinstance(right, External) and left != right:
-            is_open = library.kind(left.name) == "dtype"  # which has several names
-        return BOOL if is_open else operations.compare(left, op, right)
-
-    def decided(self, value: Value) -> bool | None:
-        if type(value) is Table and {*map(id, value.entries.values())} == {id(ANY)}:
-            return None
-        if type(value) is Object:
-            if is_container(value):
-                return bool(items.values) if (items := self.items(value, _NOWHERE)).exact else None
-            hooks = (value.cls.member(name) for name in ("__len__", "__bool__"))
-            is_own = isinstance(value.cls, Class) and all(
-                isinstance(b, Class) for b in value.cls.mro
-            )
-            return True if value.is_module or (is_own and not any(hooks)) else None
-        return operations.truth(value)
 
     def _ways_through_try(
         self, tried: Callable[[], Value], others: list[Callable[[], Value]]
@@ -284,117 +231,6 @@ class Running(Interpreter):
     def _widen_counters(self, body: Sequence[tree.Stmt]) -> None:
         """`repeat` sees to that."""
 
-    def items(self, value: Value, node: tree.Node) -> Items:
-        if isinstance(value, str):
-            return Items("list", [*value])
-        found = super().items(value, node)
-        if isinstance(value, Object) and isinstance(value.cls, Class):
-            is_own = value.cls.member("__iter__"), value.cls.member("__getitem__")
-            if any(isinstance(m, Function) for m in is_own) or not self.knows_children(value):
-                return Items("list", [], exact=False)
-        return found
-
-    def item(self, owner: Value, key: Value, node: tree.Node) -> Value:
-        if isinstance(owner, str) and isinstance(key, int) and -len(owner) <= key < len(owner):
-            return owner[key]
-        if isinstance(owner, Object) and isinstance(
-            own := owner.cls.member("__getitem__"), Function
-        ):
-            return self.call(own, Call([owner, key], site=self.site(node)))
-        if isinstance(key, Partial) and key.callee == SLICE and isinstance(owner, Items):
-            return self.sliced(owner, key.arguments.positional, node)
-        return super().item(owner, key, node)
-
-    def sliced(self, owner: Value, bounds: Sequence[Value], node: tree.Node) -> Value:
-        known = [bound for bound in bounds if bound is None or isinstance(bound, int)]
-        if isinstance(owner, str) and len(known) == len(bounds) and known[-1] != 0:
-            return owner[slice(*known)]
-        return super().sliced(owner, bounds, node)
-
-    def attribute(self, owner: Value, name: str, node: tree.Node) -> Value:
-        match owner, name:
-            case Partial(is_method=False), "func":
-                return owner.callee
-            case Partial(is_method=False), "keywords":
-                return self.make(node, Table.of(owner.arguments.named, owner.arguments.exact))
-            case Class() | Function(), "__name__":
-                return owner.name
-            case Super(receiver=Object(cls=Class(mro=mro)) as made), "__init__" if (
-                owner.after in mro and (record := self._record(mro[mro.index(owner.after) + 1 :]))
-            ):
-                return Partial(External("dataclasses.__init__"), Arguments([made, record]))
-            case Object(), "__class__":
-                return owner.cls
-        return super().attribute(owner, name, node)
-
-    def knows_children(self, owner: Object) -> bool:
-        """Whether it is known which of its attributes are modules."""
-        held = (each for value in owner.state.attributes.values() for each in options(value))
-        return not any(self.may_be_module(each) and not is_module(each) for each in held)
-
-    def may_be_module(self, value: Value) -> bool:
-        return known_of(value) is ANY
-
-    def binary(self, node: tree.Node, left: Value, op: str, right: Value) -> Value:
-        if op in ("**", "<<") and isinstance(left, int | float) and isinstance(right, int | float):
-            if 0 < left < 1e6 and abs(right) <= 32 and op == "**":
-                return power if abs(power := left**right) < 1e15 else ANY
-            if isinstance(left, int) and isinstance(right, int) and 0 <= right <= 32:
-                return left << right if op == "<<" else left**right
-        if op == "%" and isinstance(left, str):
-            given = right.values if isinstance(right, Items) and right.exact else [right]
-            texts = left.replace("%d", "%s").replace("%i", "%s").split("%s")
-            is_plain = len(texts) == len(given) + 1 and "%" not in "".join(texts)
-            return _filled(texts, given) if is_plain else STR
-        if any(isinstance(each, Items) and each.kind == "iterator" for each in (left, right)):
-            return ANY  # such as a set, or an array
-        if op == "|" and isinstance(left, Table):
-            self.update(made := self.make(node, Table({})), left, node)
-            self.update(made, right, node)
-            return made
-        return super().binary(node, left, op, right)
-
-    def _FString(self, node: tree.FString) -> Value:
-        if node.formatted or not set("".join(node.texts)).isdisjoint("\\{}"):
-            return STR
-        return _filled(node.texts, self.evaluate_all(node.values))
-
-    def _Slice(self, node: tree.Slice) -> Value:
-        bounds = (node.lower, node.upper, node.step)
-        return Partial(
-            SLICE, Arguments([self.evaluate(bound) if bound else None for bound in bounds])
-        )
-
-    def evaluate_call(self, node: tree.Call, is_used: bool = True) -> Value:
-        """A generator that extends a list sees the items that it has added so far."""
-        match node:
-            case tree.Call(
-                func=tree.Attribute(value=tree.Name(id=name), attr="extend"),
-                args=[tree.Comprehension(kind="generator") as source],
-            ) if type(owner := self.frame.variables.get(name)) is Items:
-                self._comprehend(source, source.clauses, owner)
-                return None
-        return super().evaluate_call(node, is_used)
-
-    def _Comprehension(self, node: tree.Comprehension) -> Value:
-        if node.kind != "set":
-            return super()._Comprehension(node)
-        made = super()._Comprehension(replace(node, kind="generator"))
-        return as_set(made) if isinstance(made, Items) else ANY
-
-    def _Set(self, node: tree.Tuple | tree.List | tree.Set) -> Value:
-        made = super()._Tuple(tree.Tuple(node.start, node.end, node.items))
-        return as_set(made) if isinstance(made, Items) else ANY
-
-    def _Special(self, node: tree.Special) -> Value:
-        return ELLIPSIS if node.kind == "ellipsis" else ANY
-
-    def default(self, scope: Scope, node: tree.Expr, key: Hashable) -> Value:
-        return node.value if type(node) is tree.Constant else self.evaluate_in(scope, node)
-
-    def is_record(self, cls: Class) -> bool:
-        return "dataclasses.dataclass" in cls.decorators
-
     def _instantiate(self, cls: Class, call: Call) -> Value:
         if cls.module.is_foreign and not (self.is_record(cls) or is_enum(cls)):
             return self.unfollowed(cls, call)
@@ -423,15 +259,6 @@ class Running(Interpreter):
         self.building -= 1
         return made if made.is_module or not _intercepts(cls) else ANY
 
-    def _record(self, bases: Sequence[Class | External | None]) -> Class | None:
-        """The dataclass among them whose constructor is the first, if that is a generated one."""
-        for base in bases:
-            if not isinstance(base, Class) or "__init__" in base.bindings:
-                break
-            if self.is_record(base):
-                return base
-        return None
-
     def fill_record(self, made: Object, record: Class, call: Call) -> None:
         self.fill(made.members, Table.of(made.state.attributes | self.fields(record, call)))
         if isinstance(after := made.cls.member("__post_init__"), Function):
@@ -447,27 +274,6 @@ class Running(Interpreter):
         return super().unfollowed(callee, call, known)
 
 
-def _bounded(cell: _Cell) -> _Cell:
-    """Containers that hold each other many times over would take long to go through."""
-    pending: list[Value] = [cell]
-    for value in pending:
-        if len(pending) > _MOST_HELD:
-            empty = Items(cell.kind, [], False) if isinstance(cell, Items) else Table({}, False)
-            return cast(_Cell, empty)
-        if type(value) is Items:
-            pending += value.values
-        elif type(value) is Table:
-            pending += value.entries.values()
-    return cell
-
-
-def as_set(items: Items) -> Items:
-    """It is exact if it can be told which of them are equal."""
-    is_told = all(is_constant(value) or isinstance(value, DEFINITIONS) for value in items.values)
-    values = [*dict.fromkeys(items.values)] if is_told else items.values
-    return Items("iterator", values, items.exact and is_told)
-
-
 def is_mixed(enum: Class) -> bool:
     """Whether its members equal their values."""
     bases = {"builtins.str", "builtins.int", "enum.StrEnum", "enum.IntEnum"}
@@ -477,10 +283,3 @@ def is_mixed(enum: Class) -> bool:
 def _intercepts(cls: Class | External) -> bool:
     """Whether its attributes need not be what was assigned to them."""
     return any(isinstance(cls.member(n), Function) for n in ("__setattr__", "__getattribute__"))
-
-
-def _filled(texts: Sequence[str], values: Sequence[Value]) -> Value:
-    if not all(type(value) in (int, str) for value in values):
-        return STR
-    text = "".join(f"{before}{value}" for before, value in zip(texts, [*values, ""], strict=True))
-    return text if len(text) <= _LONGEST_TEXT else STR

@@ -152,7 +152,10 @@ def same_target(arguments: Arguments, *, broadcasts: bool = False) -> Misfit | N
 
 
 def _wrong_target(x: Tensor, wanted: Sequence[int], target: Tensor) -> Misfit:
-    text = f"takes a target of {spelt(wanted)} for {spelt(x)}{{}}, but gets {spelt(target)}{{}}"
+    text = (
+        f"gets an input of {spelt(x)}{{}} and a target of {spelt(target)}{{}}, "
+        f"but needs {spelt(wanted)}"
+    )
     return Misfit(text, (x, target))
 
 

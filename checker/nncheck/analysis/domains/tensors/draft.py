@@ -73,6 +73,7 @@ class Draft(Sizing):
         return result
 
     def _call_module(self, module: Object, call: Call) -> Value:
+        self.called.add(module)
         if isinstance(module.cls, External):
             return super()._call_module(module, call)
         if known := self._outputs.get(key := (module, _outline(call))):

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from nncheck.analysis.domains.tensors import wording
 from nncheck.analysis.domains.tensors.machine import Sizing
 from nncheck.analysis.domains.tensors.opens import Open, as_value
-from nncheck.analysis.domains.tensors.roots import follow, site_of
+from nncheck.analysis.domains.tensors.roots import Root, build, call_model, site_of
 from nncheck.analysis.domains.tensors.shapes import Level, Shape
 from nncheck.analysis.domains.tensors.sizes import (
     Size,
@@ -18,10 +19,10 @@ from nncheck.analysis.domains.tensors.sizes import (
 )
 from nncheck.analysis.domains.tensors.trail import Clash, Trail
 from nncheck.analysis.models import dispatch
-from nncheck.analysis.names.scopes import Class, Function
 from nncheck.analysis.python.constants import Globals
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.kinds import is_container, is_module
+from nncheck.analysis.python.running import StoppedError
 from nncheck.analysis.python.values import Items, Object, OneOf, Table, Value, known_of, options
 from nncheck.types import ANY
 
@@ -53,8 +54,10 @@ class Layer:
     is_sure: bool
 
 
-def layers_of(root: Class | Function, inputs: Sequence[Tensor]) -> tuple[list[Layer], list[Clash]]:
-    """In the order in which their calls begin, in eval mode."""
+def layers_of(
+    root: Root, inputs: Sequence[Tensor], variable: str = ""
+) -> tuple[list[Layer], list[Clash]]:
+    """In the order of their calls, in eval mode. For a file, the model is in a `variable`."""
     trail, names = Trail(guesses=False), dict[str, Size]()
     machine = Sizing(Globals(dispatch), trail, site_of(root))
     machine.is_training, machine.most_steps = False, _MOST_STEPS
@@ -73,9 +76,19 @@ def layers_of(root: Class | Function, inputs: Sequence[Tensor]) -> tuple[list[La
             return names.setdefault(given, symbol("input", given))
         return symbol("unknown") if given is None else given
 
-    machine.on_call = note
     shapes = [Shape(map(size, each.sizes or ()), each.dtype) for each in inputs]
-    if (model := follow(machine, root, [*map(as_value, shapes)])) is None:
+    model: Value = None
+    with suppress(StoppedError):
+        model = build(machine, root)
+    if isinstance(model := machine.script.get(variable) if variable else model, Object):
+        trail.clashes, machine.on_call, machine.is_training = (
+            [c for c in trail.clashes if not variable],
+            note,
+            False,
+        )
+        with suppress(StoppedError):
+            call_model(machine, model, site_of(root), [*map(as_value, shapes)])
+    else:
         return [], trail.clashes
     if not any(level.module is model for level, *_ in calls):
         starts[top := Level(site_of(root), model)] = 0
@@ -170,7 +183,9 @@ class _Counter:
     def _collect(self, module: Object) -> dict[Shape, None] | None:
         is_layer = module.torch_classes[1:] and not is_container(module)
         if (is_layer and module.arguments not in self._machine.domain.made) or (
-            is_container(module) and not module.state.exact
+            module.torch_classes[1:]
+            and (module.state.hooks or is_container(module))
+            and not module.state.exact
         ):
             return None
         found: dict[Shape, None] = {}

@@ -1,24 +1,23 @@
 """The interpreter that follows one run with sizes, and makes the choices that the code leaves."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 
-from nncheck.analysis.domains.tensors import annotated, numbers
-from nncheck.analysis.domains.tensors.domain import Tensors, blank
-from nncheck.analysis.domains.tensors.opens import Axes, Number, Open, as_value, meant
+from nncheck.analysis.domains.tensors import annotated, frameworks, numbers
+from nncheck.analysis.domains.tensors.choosing import Choosing
+from nncheck.analysis.domains.tensors.domain import Tensors
+from nncheck.analysis.domains.tensors.opens import Number, blank, meant
 from nncheck.analysis.domains.tensors.shapes import Level, Shape
 from nncheck.analysis.domains.tensors.table import CONSTRUCTORS, FUNCTIONS, LAYERS
 from nncheck.analysis.domains.tensors.trail import Trail
-from nncheck.analysis.domains.tensors.use import Use
 from nncheck.analysis.models import dispatch
 from nncheck.analysis.names.scopes import Class, External, Function, Scope, Site, Symbol, Variable
-from nncheck.analysis.python import operations
 from nncheck.analysis.python.attributes import World
+from nncheck.analysis.python.constants import is_patched
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.kinds import is_constant, is_tensor
 from nncheck.analysis.python.running import Running, StoppedError
 from nncheck.analysis.python.values import (
     NOTHING,
-    Arguments,
     Closure,
     Items,
     Member,
@@ -29,25 +28,17 @@ from nncheck.analysis.python.values import (
     Value,
     Wrapped,
     fingerprint,
-    known_of,
 )
 from nncheck.source import tree
-from nncheck.types import ANY, BOOL, INT, Instance
+from nncheck.types import ANY, Instance
 
 _ARITHMETIC = frozenset(
     [f"builtins.{name}" for name in ("int", "float", "round", "min", "max", "abs")]
     + [f"math.{name}" for name in ("ceil", "floor", "sqrt", "log", "log2", "gcd")]
 )
-_SCALARS = {External(f"{owner}.{name}") for owner, name in (
-    ("builtins", "int"), ("numbers", "Number"), ("numbers", "Integral"), ("numbers", "Real"),
-)}  # fmt: skip
-_KNOWN_LIBRARIES = ("einops",)
-"""What their functions do is in the tables, so their source is not read."""
 
 
-class Sizing(Running):
-    domain: Tensors
-
+class Sizing(Choosing):
     def __init__(self, world: World, trail: Trail, start: Site) -> None:
         super().__init__(world, dispatch)
         self.trail, self.domain = trail, Tensors(self, trail, start)
@@ -58,8 +49,12 @@ class Sizing(Running):
         self.passed: set[tree.Node] = set()
         """The calls of modules that it has surely made."""
         self.classes: set[Class | External] = set()
+        self.called: set[Object] = set()
+        self.surely_built: set[Object] = set()
+        self.adapted: set[Class | External] = set()
+        """The classes of the objects that were changed after their constructor."""
         self.home = start.scope.module
-        self._test: tree.Node = start.node
+        self._test = start.node
         self._symbols: dict[tuple[Scope, str], Symbol | None] = {}
         self._results: dict[Hashable, Value] = {}
 
@@ -77,7 +72,7 @@ class Sizing(Running):
     def _Name(self, node: tree.Name) -> Value:
         scope = self.frame.scope
         if (key := (scope, node.id)) not in self._symbols:
-            name = annotated.imported_from(scope, node.id, _KNOWN_LIBRARIES)
+            name = annotated.imported_from(scope, node.id, frameworks.NOT_READ)
             self._symbols[key] = External(name) if name else scope.lookup(node.id)
         if type(symbol := self._symbols[key]) in (External, Class, Function):
             return symbol  # type: ignore[return-value]
@@ -89,117 +84,12 @@ class Sizing(Running):
     def stopped(self) -> None:
         """The run has ended before its time."""
 
-    # Conditions
-
-    def condition(self, test: tree.Expr) -> Value:
-        value = (
-            self.boolean(test, self.condition) if type(test) is tree.BoolOp else self.evaluate(test)
-        )
-        self._test = test
-        return value
-
-    def decided(self, value: Value) -> bool | None:
-        if value is True or value is False:
-            return value
-        if type(value) is not Tracked:
-            return super().decided(value)
-        return numbers.decide(self.trail, value, self._test)
-
-    def assume(self, value: Value, holds: bool) -> bool:
-        if type(value) is not Tracked or not self.is_sure:
-            return super().assume(value, holds)
-        return numbers.decide(self.trail, value, self._test, holds) is not (not holds)
-
-    def _Compare(self, node: tree.Compare) -> Value:
-        values, outcome = self.evaluate_all(node.operands), list[Value]()
-        self._test = node
-        for left, op, right in zip(values, node.ops, values[1:], strict=False):
-            if (step := self._compared(node, left, op, right)) is False:
-                return False
-            outcome += [step] * (step is not True)
-        return BOOL if outcome[1:] else outcome[0] if outcome else True
-
-    def _compared(self, node: tree.Node, left: Value, op: str, right: Value) -> Value:
-        if isinstance(left, Items) and isinstance(right, Items) and op in ("==", "!="):
-            if not (left.exact and right.exact and left.kind == right.kind):
-                return BOOL
-            if len(left.values) != len(right.values):
-                return op == "!="
-            pairs = zip(map(meant, left.values), map(meant, right.values), strict=True)
-            steps = [self._compared(node, one, "==", other) for one, other in pairs]
-            if False in steps or all(step is True for step in steps):
-                return (False in steps) == (op == "!=")
-            return BOOL
-        if Tracked in (type(left), type(right)):
-            if left is right and op in ("is", "is not"):
-                return op == "is"
-            if (found := numbers.comparison(left, op, right)) is not None:
-                return found
-        step = self.compare(left, op, right)
-        if is_constant(step) or op in operations.IDENTITY + operations.MEMBERSHIP:
-            return step
-        return self.domain.operator(node, op, (left, right), step)
-
-    # Sequences
-
-    def _listed(self, value: Value, node: tree.Node) -> Value:
-        """A `shape`, or an argument of a constructor, as a sequence."""
-        facts = getattr(value, "facts", None)
-        if isinstance(facts, Axes):
-            use = Use(self.domain, "shape", Arguments(), self.site(node))
-            self.domain.attempt(lambda use: use.sizes(facts.tensor), use)
-        return self.domain.sequence(value, node)
-
-    def items(self, value: Value, node: tree.Node) -> Items:
-        if type(value) is Tracked:
-            value = self._listed(value, node)
-            tensor = getattr(value, "facts", None)
-            rows = (
-                tensor.sizes[0]
-                if isinstance(tensor, Shape) and not tensor.lead and tensor.sizes
-                else 0
-            )
-            if isinstance(tensor, Shape) and isinstance(rows, int) and 0 < rows <= self.longest:
-                return Items("list", [as_value(tensor.like(tensor.sizes[1:]))] * rows)
-        return super().items(value, node)
-
-    def _unpacked(self, node: tree.Node, targets: list[tree.Expr], value: Value) -> list[Value]:
-        is_shape = isinstance(value, Items) and value.exact and value.place is None
-        if is_shape and isinstance(value, Items) and tree.Starred not in map(type, targets):
-            if len(value.values) == len(targets):
-                return [*value.values]
-            self.domain.unpacks(self.site(node), value, len(targets))
-            return [blank(ANY) for _ in targets]
-        return super()._unpacked(node, targets, value)
-
-    def subscript(self, node: tree.Subscript, owner: Value, indices: Sequence[Value]) -> Value:
-        if isinstance(node.index, tree.Slice) and isinstance(getattr(owner, "facts", 0), Open):
-            owner = self._listed(owner, node)
-        return super().subscript(node, owner, indices)
-
-    def binary(self, node: tree.Node, left: Value, op: str, right: Value) -> Value:
-        left, right = meant(left), meant(right)
-        if Items in (type(left), type(right)) and op == "*":
-            left, right = (numbers.count(self.trail, each, node) for each in (left, right))
-        elif op == "+" and any(
-            type(v) is Items or isinstance(getattr(v, "facts", 0), Axes) for v in (left, right)
-        ):
-            left, right = self._listed(left, node), self._listed(right, node)
-        return super().binary(node, left, op, right)
-
-    def may_be_module(self, value: Value) -> bool:
-        facts = getattr(value, "facts", None)
-        return super().may_be_module(value) and not (isinstance(facts, Open) and facts.size)
-
-    # Calls
-
     def attribute(self, owner: Value, name: str, node: tree.Node) -> Value:
         if type(owner) is External and name != "__name__":
             return owner.member(name)
         if type(owner) is Object:
-            if (held := owner.members.entries.get(name, NOTHING)) is not NOTHING and type(
-                held
-            ) is not Wrapped:
+            held = owner.members.entries.get(name, NOTHING)
+            if held is not NOTHING and type(held) is not Wrapped:
                 return held
             if name == "training":
                 return self.is_training
@@ -213,6 +103,8 @@ class Sizing(Running):
             if isinstance(receiver.facts, Shape) and f"torch.Tensor.{func.attr}" in FUNCTIONS:
                 return self.domain.method(func.attr, receiver, call, ANY)
             return dispatch.call_member(self, receiver, func.attr, call)
+        if type(receiver) is Object and (model := frameworks.METHODS.get(func.attr)):
+            return model(self, receiver, call)
         if type(receiver) is Object and func.attr in ("eval", "train") and not self.building:
             self.is_training = func.attr == "train" and call.get(0, "mode", True) is not False
         return super()._call_method(receiver, func, call)
@@ -230,6 +122,8 @@ class Sizing(Running):
 
     def _call_external(self, callee: External, call: Call) -> Value:
         name, first = callee.name, call.get(0, "")
+        if model := frameworks.FUNCTIONS.get(name):
+            return model(self, call)
         if name in FUNCTIONS and not name.startswith("torch.Tensor."):
             return self.domain.function(name, call, ANY)
         if name in CONSTRUCTORS:
@@ -253,31 +147,18 @@ class Sizing(Running):
             return self._of_open(name, first, call)
         return super().call(callee, call)
 
-    def _of_open(self, name: str, value: Tracked, call: Call) -> Value:
-        facts = value.facts
-        if name == "builtins.len" and isinstance(facts, Shape):
-            return self.domain.method("size", value, call.with_positional(0), INT)
-        if name == "builtins.len":
-            call = call.with_positional(self._listed(value, call.node))
-        elif name == "builtins.bool":
-            return operations.flag(self.decided(value))
-        elif name == "builtins.isinstance" and known_of(value) is ANY and isinstance(facts, Open):
-            classes = [call.get(1, ""), *self.items(call.get(1, ""), call.node).values]
-            if facts.source == "argument" and not facts.parts:  # it is taken for a number
-                return not _SCALARS.isdisjoint(classes) and facts.as_size() is not None
-        return super().call(External(name), call)
-
     def _call_module(self, module: Object, call: Call) -> Value:
         domain = self.domain
         level = domain.level = Level(call.site, module, domain.level)
         if self.is_sure:
             self.passed.add(call.node if type(call.node) is not tree.Node else module.site.node)
             self.classes.add(module.cls)
+        self.called.add(module)
         is_hooked = any(not isinstance(hook, External) for _, hook, _ in module.state.hooks)
-        if isinstance(module.cls, Class) and isinstance(module.cls.member("__call__"), Function):
-            is_hooked |= module.cls.member("forward") is None
-        if is_hooked or "forward" in module.members.entries:
+        if is_hooked or "forward" in module.members.entries or is_patched(module.cls):
             result = blank(ANY)
+        elif isinstance(own := module.cls.member("__call__"), Function):
+            result = self.call(own, call.with_positional(module, *call.positional))
         elif isinstance(module.cls, External) and module.cls.name in LAYERS:
             result = domain.layer(module, call, ANY)
         else:
@@ -317,6 +198,13 @@ class Sizing(Running):
 
     def constructing(self, made: Object) -> None:
         self.domain.built_at[made] = self.domain.level
+        if self.is_sure:
+            self.surely_built.add(made)
+
+    def set_attribute(self, owner: Value, name: str, value: Value, node: tree.Node) -> None:
+        if type(owner) is Object and self.domain.built_at.get(owner) not in self.domain.level:
+            self.adapted.add(owner.cls)
+        super().set_attribute(owner, name, value, node)
 
     def _layer(self, cls: External, call: Call) -> Object:
         made = Object(cls, call, call.site)

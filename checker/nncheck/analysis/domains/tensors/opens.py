@@ -16,7 +16,7 @@ from nncheck.analysis.domains.tensors.sizes import (
 from nncheck.analysis.python.kinds import is_tensor
 from nncheck.analysis.python.values import NOTHING, TYPES, Items, OneOf, Tracked, Value
 from nncheck.facts.script_types import optional
-from nncheck.types import ANY, FLOAT, INT, TENSOR, Type, alternatives
+from nncheck.types import ANY, FLOAT, INT, TENSOR, Instance, Type, alternatives
 
 _NUMBERS = alternatives(optional(INT)) | {FLOAT}
 
@@ -159,3 +159,24 @@ def shape_of(value: Value) -> Shape | None:
         return shape_of(given[0]) if len(given) == 1 else Shape.unknown()
     is_one = isinstance(value, TYPES) and (value is ANY or any(map(is_tensor, alternatives(value))))
     return Shape.unknown() if is_one else None
+
+
+def blank(known: Value) -> Value:
+    """A value of which no more than its type is known, with an identity to learn things of."""
+    if known is ANY or known == INT or (isinstance(known, Instance) and is_tensor(known)):
+        return opened("unknown", "?", known_type(known))
+    return known
+
+
+def known_type(known: Value) -> Type:
+    return known if isinstance(known, Instance) else ANY
+
+
+def source_of(value: Value) -> str:
+    facts = getattr(value, "facts", None)
+    return facts.source if isinstance(facts, Open) else ""
+
+
+def is_argument(value: Value) -> bool:
+    """Of a constructor, and not known to be a tensor."""
+    return source_of(value) == "argument" and not is_tensor(value)

@@ -1,17 +1,19 @@
 """The ways into a file: a class that is built and called, a function, and the file's body."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, TypeGuard
 
 from nncheck.analysis.domains.tensors.machine import Sizing
 from nncheck.analysis.domains.tensors.opens import opened
-from nncheck.analysis.domains.tensors.shapes import Shape
+from nncheck.analysis.domains.tensors.shapes import Level, Shape
 from nncheck.analysis.domains.tensors.sizes import Source
 from nncheck.analysis.index.contents import assigned_later, index
 from nncheck.analysis.names.annotations import declared
 from nncheck.analysis.names.scopes import Class, External, Function, Module, Site, defaults_to_none
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.instances import constructor_parameters
+from nncheck.analysis.python.kinds import is_module
+from nncheck.analysis.python.parts import reachable
 from nncheck.analysis.python.paths import Frame
 from nncheck.analysis.python.running import StoppedError
 from nncheck.analysis.python.values import Closure, Object, Table, Value
@@ -19,9 +21,12 @@ from nncheck.facts import library
 from nncheck.source import tree
 from nncheck.types import ANY, INT, NONE, TENSOR, Type, alternatives, spell
 
+WAYS_IN = ("setup", "forward", "training_step", "validation_step")
+"""The methods of a model that its users call, or that a trainer does."""
 Root = Class | Function | Module
 Opens = Literal["nothing", "call", "all"]
-"""Which defaults give way to open values: also those of `forward`, or those of the constructor."""
+"""What gives way to open values. For a call: the defaults of `forward`, and the layers that
+a method replaces. For all: also the defaults of the constructor, and all that methods assign."""
 
 
 def is_model(symbol: object) -> TypeGuard[Class | External]:
@@ -34,22 +39,36 @@ def site_of(root: Root) -> Site:
     return Site(root, tree.Node(0, 0)) if isinstance(root, Module) else Site(root.parent, root.node)
 
 
-def follow(
-    machine: Sizing, root: Root, inputs: Sequence[Value] = (), opens: Opens = "nothing"
-) -> Object | None:
-    """Give the model that it has built, if any. That is called with `inputs`, or any that fit."""
-    site, model = site_of(root), None
-    machine.frame = Frame(site.scope, {})
+def follow(machine: Sizing, root: Root, opens: Opens = "nothing") -> None:
+    """Each model that it builds and does not call is then called with inputs that fit."""
+    site = site_of(root)
     try:
-        if isinstance(root, Module):
-            machine.script["__name__"] = "__main__"
-            machine.run_body(root, root.body, machine.script)
-        elif isinstance(made := _build(machine, root, site, opens), Object):
-            model = made
-            _call(machine, made, site, inputs, opens)
+        result, domain = build(machine, root, opens), machine.domain
+        held = (child for made in domain.built_at for child in children_of(made))
+        inner = {id(child) for child in held} - {id(result)}
+        models = [m for m in domain.built_at if m not in machine.called and id(m) not in inner]
+        for model in models:
+            is_whole = model is result or (
+                isinstance(model.cls, Class) and model.cls.module is root.module
+            )
+            if is_whole and model in machine.surely_built:
+                call_model(machine, model, site, (), opens)
     except StoppedError:
         machine.stopped()
-    return model
+
+
+def build(machine: Sizing, root: Root, opens: Opens = "nothing") -> Value:
+    """Raises StoppedError."""
+    site = site_of(root)
+    machine.frame = Frame(site.scope, {})
+    if not isinstance(root, Module):
+        return _build(machine, root, site, opens)
+    machine.script["__name__"] = "__main__"
+    return machine.run_body(root, root.body, machine.script)
+
+
+def children_of(owner: Object) -> Iterator[Value]:
+    return reachable(*owner.members.entries.values())
 
 
 def _promised(function: Function, parameter: tree.Parameter) -> Type:
@@ -148,37 +167,63 @@ def _build(machine: Sizing, root: Class | Function, site: Site, opens: Opens) ->
     return machine.instantiate(root, call)
 
 
-def _call(
-    machine: Sizing, model: Object, site: Site, inputs: Sequence[Value], opens: Opens
+def call_model(
+    machine: Sizing, model: Object, site: Site, inputs: Sequence[Value], opens: Opens = "nothing"
 ) -> None:
+    """With some inputs, and any that fit for the rest. Raises StoppedError."""
     if isinstance(model.cls, Class) and not model.cls.may_be_module:
         return
-    _loosen(machine, model)
-    forward = model.cls.member("forward")
-    call = Call([*inputs] or [opened("input", "input", TENSOR)], site=site)
-    if isinstance(forward, Function):
-        required = _required(forward, 1 + len(inputs))
-        values = [_opened(forward, each, "input") for each in required]
-        if required and not inputs and _promised(forward, required[0]) is ANY:
-            values[0] = opened("input", required[0].name, TENSOR)
-        call = _given(forward, required, values, site)
-        call.positional[:0] = inputs
-        call.exact |= bool(inputs)
-        call.named |= (
-            _defaults(forward, forward.node.parameters, "input") if opens != "nothing" else {}
-        )
-    if model.is_module:
-        machine.call(model, call)
-    else:
-        machine.call(machine.attribute(model, "forward", site.node), call)
+    _loosen(machine, opens)
+    for name in WAYS_IN if machine.trail.guesses else ["forward"]:
+        call = Call([*inputs] or [opened("input", "input", TENSOR)], site=site)
+        if name == "setup" and model.cls.member("training_step") is None:
+            continue
+        if isinstance(method := model.cls.member(name), Function):
+            call = _inputs(method, inputs, site, opens)
+        if name == "forward" and model.is_module:
+            machine.call(model, call)
+        elif isinstance(method, Function) and not method.module.project.is_installed(method.module):
+            outer, machine.domain.level = (
+                machine.domain.level,
+                Level(site, model, machine.domain.level),
+            )
+            machine.call(machine.attribute(model, name, site.node), call)
+            machine.domain.level = outer
 
 
-def _loosen(machine: Sizing, model: Object) -> None:
-    """A tensor that a method replaces may be a placeholder, and a caller may have to call that."""
+def _inputs(method: Function, inputs: Sequence[Value], site: Site, opens: Opens) -> Call:
+    required = _required(method, 1 + len(inputs))
+    values = [_opened(method, each, "input") for each in required]
+    if required and not inputs and _promised(method, required[0]) is ANY:
+        values[0] = opened("input", required[0].name, TENSOR)
+    call = _given(method, required, values, site)
+    call.positional[:0] = inputs
+    call.exact |= bool(inputs)
+    if opens != "nothing":
+        call.named |= _defaults(method, method.node.parameters, "input")
+        call.exact &= all(parameter.kind != "**" for parameter in method.node.parameters)
+    return call
+
+
+def _loosen(machine: Sizing, opens: Opens) -> None:
+    """State that other code replaces may be a placeholder, until a caller runs that code."""
+    outside = _set_from_outside(machine.home)
     for module in machine.domain.built_at:
-        if isinstance(module.cls, Class) and (later := assigned_later(module.cls)):
+        if isinstance(module.cls, Class) and (later := {*assigned_later(module.cls), *outside}):
             held = module.state.attributes
-            tensors = [n for n in later if isinstance(getattr(held.get(n), "facts", 0), Shape)]
-            loose: dict[str, Value] = {n: ANY for n in tensors if held[n].facts.role != "parameter"}  # type: ignore[union-attr]
+            loose = [name for name in later if name in held and _is_loose(held[name], opens)]
             if loose:
-                machine.fill(module.members, Table.of(held | loose, module.members.exact))
+                blanks = dict.fromkeys(loose, ANY)
+                machine.fill(module.members, Table.of({**held, **blanks}, module.members.exact))
+
+
+def _is_loose(value: Value, opens: Opens) -> bool:
+    if opens == "all" or (opens == "call" and is_module(value)):
+        return True
+    facts = (getattr(each, "facts", None) for each in reachable(value))
+    return any(isinstance(each, Shape) and each.role != "parameter" for each in facts)
+
+
+def _set_from_outside(module: Module) -> set[str]:
+    """The attributes that the functions of a file assign, other than its methods."""
+    return {name for function in module.functions for name in function.assigned_attributes}

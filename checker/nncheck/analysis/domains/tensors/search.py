@@ -4,13 +4,14 @@ A draft takes the likeliest option at each choice. Only if it meets a clash, and
 too, are other options tried.
 """
 
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 from nncheck.analysis.domains.tensors.draft import Draft
 from nncheck.analysis.domains.tensors.machine import Sizing
 from nncheck.analysis.domains.tensors.roots import Opens, Root, follow, is_concrete, site_of
 from nncheck.analysis.domains.tensors.trail import Clash, Trail
-from nncheck.analysis.names.scopes import Class, External, Function, Module
+from nncheck.analysis.names.scopes import Class, External
 from nncheck.analysis.python.attributes import World
 from nncheck.source import tree
 
@@ -18,71 +19,98 @@ _MOST_RUNS, _MOST_STEPS, _FEW_STEPS = 60, 60_000, 1000
 Script = Mapping[Hashable, int]
 
 
+@dataclass
+class Evidence:
+    """What the runs in a file have shown so far.
+
+    The code's own instances have `passed` some places. They were changed after their constructor,
+    or were of a subclass, for the `adapted` classes. The `known` keys have an error.
+    """
+
+    passed: set[tree.Node] = field(default_factory=set)
+    adapted: set[Class | External | None] = field(default_factory=set)
+    known: set[Hashable] = field(default_factory=set)
+
+
 class Search:
-    """For one way in. It counts its `steps`, and notes the places and classes that it has run."""
+    """For one way in. It counts its `steps`, and notes the `classes` that it has run."""
 
-    def __init__(self, world: World, root: Root) -> None:
-        self._world, self._root = world, root
+    def __init__(self, world: World, root: Root, evidence: Evidence) -> None:
+        self._world, self._root, self._evidence = world, root, evidence
         self.steps = self._runs = 0
-        self.passed: set[tree.Node] = set()
         self.classes: set[Class | External] = set()
+        self._shown = Evidence()
 
-    def _run(self, script: Script, kind: type[Sizing], opens: Opens = "nothing") -> Trail:
+    def _run(self, script: Script, kind: type[Sizing], opens: Opens) -> Trail:
         trail = Trail(script)
         machine = kind(self._world, trail, site_of(self._root))
         follow(machine, self._root, opens=opens)
         machine.heap.undo()
-        trail.progress = 2 * len(machine.domain.visited) + 1
+        trail.progress, trail.places = 2 * len(machine.domain.visited) + 1, machine.domain.visited
+        trail.places |= machine.passed
         self.steps, self._runs = self.steps + machine.steps, self._runs + 1
-        self.passed |= machine.passed | machine.domain.visited
+        self._shown.passed |= trail.places
+        self._shown.adapted |= machine.adapted
         self.classes |= machine.classes
+        vars(machine).clear()  # or all that it has made would wait for the collector
         return trail
 
-    def clashes(self, passed: Collection[tree.Node], known: Collection[Hashable]) -> list[Clash]:
-        """`passed` are the places that the code's own instances have got through.
+    def clashes(self) -> list[Clash]:
+        drafted, found = self._run({}, Draft, "nothing"), list[Clash]()
+        is_unsure = drafted.is_cut_short and self.steps < _FEW_STEPS
+        if is_unsure or any(map(self._is_wanted, drafted.clashes)):
+            found = [*filter(self._is_wanted, self._confirmed("nothing").clashes)]
+        if found:
+            found = [*filter(self._is_wanted, self._beyond_defaults(found))]
+        self._evidence.known.update(clash.key for clash in found if clash.is_certain)
+        if is_concrete(self._root):
+            self._evidence.passed |= self._shown.passed - {clash.site.node for clash in found}
+            self._evidence.adapted |= self._shown.adapted
+            bases = (cls.mro[1:] for cls in self.classes if isinstance(cls, Class))
+            self._evidence.adapted.update(*bases)
+        return found
 
-        What is not wrong for all arguments is no finding there. The `known` keys are not wanted.
-        """
+    def _is_wanted(self, clash: Clash) -> bool:
+        """Where an instance of the code's own has got through, only what no other could avoid."""
+        is_open = not clash.is_certain or self._root in self._evidence.adapted
+        is_excused = is_open and clash.site.node in self._evidence.passed
+        return not is_excused and clash.key not in self._evidence.known
 
-        def is_wanted(clash: Clash) -> bool:
-            return clash.key not in known and (clash.is_certain or clash.site.node not in passed)
-
-        drafted = self._run({}, Draft)
-        if not (drafted.is_cut_short or any(map(is_wanted, drafted.clashes))):
-            return []
-        steps, trail = self.steps, self._run({}, Sizing)
-        if not any(map(is_wanted, trail.clashes)):
-            return []
-        is_small = self.steps - steps < _FEW_STEPS
-        certainty, script = self._unavoidable(*((trail, Sizing) if is_small else (drafted, Draft)))
-        full = (self._run(script, Sizing) if script else trail).clashes
-        found = list(
-            {c.fault: c for c in reversed(full) if certainty.get(c.fault) is not None}.values()
-        )
-        for clash in found:
+    def _confirmed(self, opens: Opens) -> Trail:
+        """A full run with the choices that get furthest, and the clashes that no others avoid."""
+        steps, self._runs = self.steps, 0
+        trail = self._run({}, Sizing, opens)
+        if not any(map(self._is_wanted, trail.clashes)):
+            trail.clashes = []
+            return trail
+        kind = Sizing if self.steps - steps < _FEW_STEPS else Draft
+        first = trail if kind is Sizing else self._run({}, kind, opens)
+        certainty, script = self._unavoidable(first, kind, opens)
+        trail = self._run(script, Sizing, opens) if script else trail
+        kept = [clash for clash in trail.clashes if certainty.get(clash.fault) is not None]
+        trail.clashes = list({clash.key: clash for clash in reversed(kept)}.values())
+        for clash in trail.clashes:
             clash.is_certain &= bool(certainty[clash.fault])
-        found = [*filter(is_wanted, found)]
-        if found and not (is_concrete(self._root) and isinstance(self._root, Function | Module)):
-            found = [*self._beyond_defaults(found, script, passed)]
-        return [*filter(is_wanted, found)]
+        return trail
 
-    def _beyond_defaults(
-        self, found: list[Clash], script: Script, passed: Collection[tree.Node]
-    ) -> Iterator[Clash]:
-        """An error has to hold for every call, and for every instance or else the default one."""
-        in_any_call = {clash.fault for clash in self._run(script, Sizing, "call").clashes}
-        always = None
-        for clash in (each for each in found if each.is_certain or each.fault in in_any_call):
-            clash.is_certain &= clash.fault in in_any_call
-            if clash.is_certain and (clash.site.node in passed or not is_concrete(self._root)):
-                always = always or self._run(script, Sizing, "all")
-                clash.is_certain = any(
-                    c.fault == clash.fault and c.is_certain for c in always.clashes
-                )
+    def _beyond_defaults(self, found: list[Clash]) -> Iterator[Clash]:
+        """An error has to hold for every call, and for every instance or else a stated one."""
+        called, always = self._confirmed("call"), None
+        in_any_call = {clash.fault for clash in called.clashes}
+        for clash in found:
+            if clash.fault not in in_any_call:
+                if not clash.is_certain or clash.site.node in called.places:
+                    continue
+                clash.is_certain = False
+            is_passed = isinstance(self._root, Class) and clash.site.node in self._evidence.passed
+            if clash.is_certain and (is_passed or not is_concrete(self._root)):
+                always = always or self._confirmed("all")
+                same = (each for each in always.clashes if each.fault == clash.fault)
+                clash.is_certain = any(each.is_certain for each in same)
             yield clash
 
     def _unavoidable(
-        self, trail: Trail, kind: type[Sizing]
+        self, trail: Trail, kind: type[Sizing], opens: Opens
     ) -> tuple[dict[Hashable, bool | None], Script]:
         """For each fault, whether no rare option avoids it, or None if the search cannot tell.
 
@@ -94,7 +122,7 @@ class Search:
             for script, is_usual in _variations(trail, clash):
                 if self._runs >= _MOST_RUNS or self.steps > _MOST_STEPS:
                     return found, trail.script
-                other = self._run(script, kind)
+                other = self._run(script, kind, opens)
                 new = next((c for c in other.clashes if c.fault not in found), None)
                 is_past = not new or new.progress > clash.progress
                 if (
@@ -109,7 +137,9 @@ class Search:
                     if is_usual and (new or other).progress >= clash.progress:
                         trail = other
                         break
-                    is_certain = None if clash.is_of_rank else is_certain and False
+                    is_certain = (
+                        None if clash.is_of_rank and not clash.is_of_layer else is_certain and False
+                    )
                 if not (is_usual or is_certain):
                     found[clash.fault] = is_certain
                     break
@@ -127,6 +157,8 @@ def _variations(trail: Trail, clash: Clash) -> Iterator[tuple[Script, bool]]:
     for is_usual in (True, False) if clash.is_certain else (True,):
         for key, choice in made:
             for option in range(trail.script.get(key, 0) + 1, choice.options):
-                is_excuse = is_usual or not (choice.is_rank and clash.is_of_weights)
+                is_excuse = is_usual or not (
+                    choice.is_rank and clash.is_of_layer and not clash.is_of_rank
+                )
                 if (option < choice.usual) == is_usual and is_excuse:
                     yield {**trail.script, key: option}, is_usual

@@ -29,6 +29,8 @@ class Symbol:
     source: Source
     name: str = "?"
     value: "Size | None" = None
+    is_lazy: bool = False
+    """Whether it is a size that a layer takes from its first input."""
     serial: int = field(default_factory=_serials.__next__)
 
 
@@ -126,6 +128,10 @@ def unknown() -> Expression:
     return symbol("unknown")
 
 
+def lazy() -> Expression:
+    return _of(Symbol("unknown", is_lazy=True))
+
+
 def applied(op: str, *operands: Size) -> Size:
     made = _of(Applied(op, operands))
     return made if made.parts <= MOST_PARTS else unknown()
@@ -213,8 +219,8 @@ def _times(ours: Terms, theirs: Terms) -> Terms:
 
 def _floor(size: Size, divisor: Size) -> Size:
     """In one form for each value, as far as that is cheap, so that equal sizes look equal."""
-    if divisor == 1:
-        return size
+    if divisor == 1 or size in (0, divisor):
+        return 1 if size == divisor else size
     if isinstance(divisor, Expression):
         is_product = len(terms_of(size)) == len(divisor.terms) == 1
         return quotient(size, divisor) if is_product else applied("//", size, divisor)
@@ -280,6 +286,12 @@ def spelled(size: Size) -> str:
     """As Python, or `?`."""
     if isinstance(size, int) or not is_known(size):
         return str(size) if isinstance(size, int) else "?"
+    common = lcm(*(factor.denominator for factor in size.terms.values()))
+    below = {atom: -power for product in size.terms for atom, power in product if power < 0}
+    if len(size.terms) > 1 and (common > 1 or below):  # only the whole sum leaves no rest
+        divisor = from_terms({frozenset(below.items()): common})
+        text = spelled(divisor)
+        return f"({spelled(size * divisor)}) // " + (f"({text})" if " " in text else text)
     terms = [(not p, f < 0, " ".join(_words(p, max(f, -f)))) for p, f in size.terms.items()]
     terms.sort(key=lambda term: (term[1], term[0], term[2]))
     if terms[0][1] and (" // " in terms[0][2] or " % " in terms[0][2]):

@@ -63,7 +63,10 @@ def _keeps_its_sign(one: Size, other: Size) -> bool:
         return False
     difference, signs = one - other, set[int]()
     for size, step in ((size, step) for step in (0, 32) for size in _LIKELY_SIZES):
-        gap = _evaluated(difference, {each: size + n * step for n, each in enumerate(symbols)})
+        try:
+            gap = _evaluated(difference, {s: size + n * step for n, s in enumerate(symbols)})
+        except ArithmeticError:
+            return False
         signs.add(0 if not gap else 1 if gap > 0 else -1)
         if 0 in signs or len(signs) > 1:
             return False
@@ -71,7 +74,7 @@ def _keeps_its_sign(one: Size, other: Size) -> bool:
 
 
 def _evaluated(size: Size, values: dict[Symbol, int]) -> Factor:
-    """Zero if that cannot be done."""
+    """Raises ArithmeticError for a part that is not looked into."""
     total: Factor = 0
     for product, factor in terms_of(size).items():
         for atom, power in product:
@@ -80,7 +83,7 @@ def _evaluated(size: Size, values: dict[Symbol, int]) -> Factor:
             elif atom.op == "//" and isinstance(divisor := atom.operands[1], int) and power > 0:
                 factor *= (_evaluated(atom.operands[0], values) // divisor) ** power
             else:
-                return 0
+                raise ArithmeticError
         total += factor
     return total
 

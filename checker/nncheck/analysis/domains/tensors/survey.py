@@ -1,9 +1,10 @@
 """The clashes of sizes that a file leads to."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
 
-from nncheck.analysis.domains.tensors.roots import Root, is_concrete, is_model
-from nncheck.analysis.domains.tensors.search import Search
+from nncheck.analysis.domains.tensors.roots import WAYS_IN, Root, is_concrete, is_model
+from nncheck.analysis.domains.tensors.search import Evidence, Search
 from nncheck.analysis.domains.tensors.trail import Clash
 from nncheck.analysis.index.contents import index
 from nncheck.analysis.models import dispatch
@@ -12,10 +13,36 @@ from nncheck.analysis.python.constants import Globals
 from nncheck.source import tree
 
 _FEW_FUNCTIONS = 4
-_STEPS_FOR_ALL = 2000
-"""Up to so many statements, every way into a file is followed."""
-_STEPS_FOR_MORE_CLASSES = 6000
-"""Up to so many, more functions that build the same model are, while some class has not run."""
+"""Of more, most build one model in many sizes, and to follow them all would take minutes."""
+_STEPS_FOR_ALL, _STEPS_FOR_MORE = 2000, 4000
+_EXPECTED_TO_FAIL = ("expectedFailure", "xfail")
+
+
+@dataclass
+class _Coverage:
+    """What has been followed in a file, and so what else is worth it."""
+
+    functions: int
+    unrun: set[Class]
+    built: set[Class | External] = field(default_factory=set)
+    steps: int = 0
+    was_in_vain: bool = False
+
+    def wants(self, root: Root, models: frozenset[Class | External]) -> bool:
+        is_zoo = self.functions > _FEW_FUNCTIONS**2
+        if self.steps <= _STEPS_FOR_ALL // (4 if is_zoo else 1):
+            return True
+        if isinstance(root, Class):
+            return root in self.unrun
+        may_run_more = self.unrun and not self.was_in_vain and self.steps <= _STEPS_FOR_MORE
+        return self.functions <= _FEW_FUNCTIONS or not models <= self.built or bool(may_run_more)
+
+    def add(self, root: Root, models: frozenset[Class | External], search: Search) -> None:
+        self.steps += search.steps
+        self.was_in_vain |= isinstance(root, Function) and self.unrun.isdisjoint(search.classes)
+        self.built |= models | (search.classes if is_concrete(root) else set())
+        if is_concrete(root) or self.steps > _STEPS_FOR_ALL:
+            self.unrun -= search.classes
 
 
 class Survey:
@@ -41,29 +68,17 @@ class Survey:
         classes = [d for d in definitions if isinstance(d, Class) and _has_layers(d)]
         functions = [d for d in definitions if isinstance(d, Function) and _is_way_in(d)]
         functions = [function for function in functions if self._built_by(function)]
-        roots: list[Root] = [*[module] * bool(self._built_by(module)), *classes[::-1], *functions]
-        steps, unrun, built = 0, set(classes), set[Class | External]()
-        passed, known = set[tree.Node](), set[Hashable]()
-
-        def is_worth_it(root: Root) -> bool:
-            if steps <= _STEPS_FOR_ALL or isinstance(root, Module):
-                return True
-            if isinstance(root, Class):
-                return root in unrun
-            is_new = not self._built_by(root) <= built
-            is_few = len(functions) <= _FEW_FUNCTIONS
-            return is_new or is_few or (bool(unrun) and steps <= _STEPS_FOR_MORE_CLASSES)
-
-        for root in filter(is_worth_it, sorted(roots, key=lambda root: not is_concrete(root))):
-            yield from (found := (search := Search(self._world, root)).clashes(passed, known))
-            known.update(clash.key for clash in found if clash.is_certain)
-            steps += search.steps
-            if is_concrete(root):
-                passed |= search.passed - {clash.site.node for clash in found}
-                built |= search.classes
-            if is_concrete(root) or steps > _STEPS_FOR_ALL:
-                unrun -= search.classes
-            built |= self._built_by(root) if isinstance(root, Function) else set()
+        roots: list[Root] = [
+            *[module] * bool(self._built_by(module)),
+            *classes[::-1],
+            *_spread(functions),
+        ]
+        coverage, evidence = _Coverage(len(functions), set(classes)), Evidence()
+        for root in sorted(roots, key=lambda root: _rank(root, len(functions))):
+            models = frozenset() if isinstance(root, Class) else self._built_by(root)
+            if coverage.wants(root, models):
+                yield from (search := Search(self._world, root, evidence)).clashes()
+                coverage.add(root, models, search)
 
     def _built_by(self, scope: Scope) -> frozenset[Class | External]:
         """The module classes that some code names, itself or through functions of its file."""
@@ -76,18 +91,37 @@ class Survey:
                     found |= self._built_by(symbol)
                 elif is_model(symbol):
                     found |= {symbol}
+                elif isinstance(symbol, Class) and symbol.module is scope.module:
+                    found = found.union(*map(self._built_by, symbol.functions))
             self._models[scope] = found
         return self._models[scope]
 
 
+def _rank(root: Root, functions: int) -> int:
+    """Among many functions, a class's own defaults are the quickest way to run it."""
+    if not is_concrete(root):
+        return 2
+    return int(isinstance(root, Class) and functions <= _FEW_FUNCTIONS)
+
+
 def _has_layers(cls: Class) -> bool:
     """Whether it is a module that does more than serve as a base."""
-    is_called = isinstance(cls.member("forward"), Function) and bool(cls.functions)
+    is_called = any(isinstance(cls.member(name), Function) for name in WAYS_IN) and bool(
+        cls.functions
+    )
     return cls.may_be_module and (is_called or "__init__" in cls.bindings)
+
+
+def _spread(functions: list[Function]) -> list[Function]:
+    """Neighbours mostly build one model in several widths, so these come far apart."""
+    return [f for _, f in sorted(enumerate(functions), key=lambda pair: pair[0] * 0.618 % 1)]
 
 
 def _is_way_in(function: Function) -> bool:
     """A function of the file, or a method of a class that is no module, such as a test."""
+    marks = (getattr(each, "func", each) for each in function.node.decorators)
+    if any(tree.last_name(mark) in _EXPECTED_TO_FAIL for mark in marks):
+        return False
     if (owner := function.owner) is None:
         return function.parent is function.module
     return owner.parent is function.module and not owner.may_be_module and not function.is_property

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 from nncheck.analysis.domains.tensors import solving
 from nncheck.analysis.domains.tensors.sizes import Size, resolved
 from nncheck.analysis.names.scopes import Site
+from nncheck.source import tree
 
 _Option = TypeVar("_Option")
 _HOLDS = {"==": (0,), "!=": (-1, 1), ">": (1,), ">=": (0, 1)}
@@ -39,7 +40,7 @@ class Clash:
     progress: int = 0
     guessed: int = 0
     is_of_rank: bool = False
-    is_of_weights: bool = False
+    is_of_layer: bool = False
 
     @property
     def fault(self) -> Hashable:
@@ -54,7 +55,8 @@ class Clash:
 class Trail:
     """A choice gets its first option, unless the `script` has another for its key.
 
-    One that does not `guess` makes no choice that the code gives no reason for.
+    One that does not `guess` makes no choice that the code gives no reason for, and does not
+    take an unknown size to fit.
     """
 
     def __init__(self, script: Mapping[Hashable, int] | None = None, guesses: bool = True) -> None:
@@ -64,6 +66,7 @@ class Trail:
         """How each of these compares with zero."""
         self.clashes: list[Clash] = []
         self.progress = self.guessed = 0
+        self.places: set[tree.Node] = set()
         self.is_cut_short = False
         """Whether a guess may have ended the run."""
 
@@ -76,7 +79,8 @@ class Trail:
 
     def learn(self, one: Size, other: Size) -> None:
         """Go on as if two sizes are equal."""
-        if found := solving.solution(resolved(one), resolved(other)):
+        found = solving.solution(resolved(one), resolved(other))
+        if found and (self.guesses or found[0].is_lazy or found[0].source != "unknown"):
             found[0].value = found[1]
 
     def has_assumed(self, difference: Size, op: str) -> bool:

@@ -6,7 +6,7 @@ from typing import NoReturn, Protocol
 from nncheck.analysis.domains.tensors import numbers, solving
 from nncheck.analysis.domains.tensors.opens import Axes, Open, Result, meant, shape_of, size_of
 from nncheck.analysis.domains.tensors.shapes import DType, Level, Maker, Shape, dtype_named
-from nncheck.analysis.domains.tensors.sizes import Size, resolved, symbols_of, unknown
+from nncheck.analysis.domains.tensors.sizes import Size, resolved, spelled, symbols_of, unknown
 from nncheck.analysis.domains.tensors.trail import Trail
 from nncheck.analysis.names.annotations import container
 from nncheck.analysis.names.scopes import External, Site
@@ -285,6 +285,7 @@ class Use:
     ) -> None:
         """A size of an input has to be that of the weights. `noun` is such as "channels"."""
         if wanted != size and (wanted := resolved(wanted)) != (size := resolved(size)):
+            noun = noun.removesuffix("s") if wanted == 1 else noun
             template = f"{{it}} takes {{}} {noun}, but gets {{}}"
             parts = Argument(parameter, wanted), Received(tensor, size)
             sources = {each.source for each in symbols_of(wanted, size)}
@@ -295,7 +296,11 @@ class Use:
                 and self.host.are_apart(wanted, size)
             ):
                 self.host.warn(self, RefusedError("mismatch", template, parts))
-            self.equal(wanted, size, template, *parts)
+            try:
+                self.equal(wanted, size, template, *parts)
+            except RefusedError as refusal:
+                refusal.hint = _remedy(parameter, tensor, size) if self.layer else ""
+                raise
 
     def divides(self, divisor: Size, size: Size, template: str, *parts: object) -> None:
         """Refuse unless it may. Like `at_least`, it is for a layer's arguments too."""
@@ -364,6 +369,14 @@ class Use:
         A mismatch while a layer is built counts as an argument.
         """
         raise RefusedError(kind, template, parts, hint)
+
+
+def _remedy(parameter: str, tensor: Shape, size: Size) -> str:
+    if len(tensor.sizes) == 4 and parameter == "in_features":
+        return "a `Linear` reads only the last axis: flatten first, or move the channels last"
+    is_plain = all(each.source == "argument" for each in symbols_of(size))
+    wanted = f"`{parameter}={spelled(size)}`" if is_plain else f"another `{parameter}`"
+    return f"build it with {wanted}, or change what comes before it" if parameter else ""
 
 
 _EMPTY = Items("tuple", [])

@@ -1,9 +1,10 @@
 """Say what does not fit, in the user's own names, at the place where it can be mended."""
 
 from collections.abc import Mapping
+from math import gcd
 
 from nncheck.analysis.domains.tensors.shapes import Level, Maker, Shape
-from nncheck.analysis.domains.tensors.sizes import Expression, Size, resolved, spelled
+from nncheck.analysis.domains.tensors.sizes import Expression, Size, resolved, spelled, terms_of
 from nncheck.analysis.domains.tensors.trail import Clash
 from nncheck.analysis.domains.tensors.use import Argument, Received, RefusedError, Use
 from nncheck.analysis.names.scopes import Class, External, Scope, Site
@@ -38,6 +39,7 @@ def clash(
     chain = [Level(use.site, None, level), *level] if level.site != use.site else [*level]
     blamed = _blamed(chain, makers)
     speaker = _Speaker(use, blamed, built_at)
+    speaker.is_of_weights = isinstance(next(iter(refusal.parts), None), Argument)
     it = speaker.name(use.layer, is_built) if use.layer else _quoted(_callee(use.site))
     message = refusal.template.format(*map(speaker.part, refusal.parts), it=it)
     site = speaker.place(blamed)
@@ -68,6 +70,8 @@ def _blamed(chain: list[Level], makers: list[Maker]) -> Level:
 
 
 class _Speaker:
+    is_of_weights = False
+
     def __init__(self, use: Use, blamed: Level, built_at: Mapping[Object, Level]) -> None:
         self.use, self.built_at = use, built_at
         self.notes: dict[Site, str] = {}
@@ -106,6 +110,13 @@ class _Speaker:
             ):
                 size = self._chosen(maker.layer, maker.parameter, part.size)
                 return f"{size} from {self.name(maker.layer)}"
+            case Received() if self.is_of_weights and (text := self._multiple(part.size)):
+                return text
+            case Received() if (
+                self.is_of_weights and len(text := sizes_text(part.tensor)) <= _LONGEST_QUOTE
+            ):
+                is_told = part.tensor.lead is None and len(part.tensor.sizes) > 1
+                return self.part(part.size) + f" in a tensor of sizes {text}" * is_told
             case Argument() | Received():
                 return self.part(part.size)
             case Shape():
@@ -116,6 +127,11 @@ class _Speaker:
                 text = spelled(resolved(part))
                 return text if text.lstrip("-").isdigit() or text == "?" else f"`{text}`"
         return str(part)
+
+    def _multiple(self, size: Size) -> str:
+        """Of a long expression, such as that of a flattened image, what tells why it cannot fit."""
+        step = gcd(*(int(factor) for factor in terms_of(size).values()))
+        return f"a multiple of {step}" if step > 1 and len(spelled(size)) > _LONGEST_QUOTE else ""
 
     def _is_near(self, scope: Scope) -> bool:
         """Whether its names are those of the place that is blamed."""
@@ -155,7 +171,8 @@ def paths_in(owner: Object) -> dict[Object, str]:
     """The shortest attribute path of each module in another, as `named_modules` writes it."""
     paths, pending = {owner: ""}, [owner]
     for module in pending:
-        for name, value in module.members.entries.items():
+        entries = sorted(module.members.entries.items(), key=lambda pair: type(pair[1]) is Items)
+        for name, value in entries:
             listed = enumerate(value.values) if isinstance(value, Items) else ()
             named = [(name, each) for each in options(value)] + [
                 (f"{name}.{n}", v) for n, v in listed

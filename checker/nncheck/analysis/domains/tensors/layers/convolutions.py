@@ -37,7 +37,7 @@ from nncheck.analysis.domains.tensors.layers.windows import (
 )
 from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.shapes import Shape, weight
-from nncheck.analysis.domains.tensors.sizes import Size, unknown
+from nncheck.analysis.domains.tensors.sizes import Size, lazy, unknown
 from nncheck.analysis.domains.tensors.table import constructors, functions, layers
 from nncheck.analysis.domains.tensors.use import Given, Use
 from nncheck.analysis.python.values import Value
@@ -61,7 +61,7 @@ def _build(use: Use) -> Attributes:
     is_lazy, is_transposed = use.name.startswith("Lazy"), "Transpose" in use.name
     read, count = _SIGNATURES[is_transposed].reader(use, 1 - is_lazy), spatial_axes(use.name)
     groups = counted(use, read("groups"), "groups", 1)
-    taken = unknown() * groups if is_lazy else counted(use, use(0, "in_channels"), "in_channels")
+    taken = lazy() * groups if is_lazy else counted(use, use(0, "in_channels"), "in_channels")
     made = counted(use, read("out_channels"), "out_channels")
     each_takes = share(use, taken, "in_channels", groups, "groups")
     if is_lazy and is_transposed:  # torch rounds down here

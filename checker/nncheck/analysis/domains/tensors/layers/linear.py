@@ -11,7 +11,7 @@ from nncheck.analysis.domains.tensors.layers.inputs import present, require_floa
 from nncheck.analysis.domains.tensors.layers.settings import counted, optional
 from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.shapes import Shape, weight
-from nncheck.analysis.domains.tensors.sizes import unknown
+from nncheck.analysis.domains.tensors.sizes import lazy
 from nncheck.analysis.domains.tensors.table import constructors, functions, layers
 from nncheck.analysis.domains.tensors.use import Use
 
@@ -26,7 +26,7 @@ _WEIGHTS = Signature("weight", bias=None)
 def _build(use: Use) -> Attributes:
     is_lazy = use.name == "LazyLinear"
     read = (_LAZY if is_lazy else _LINEAR).reader(use)
-    taken = unknown() if is_lazy else counted(use, read("in_features"), "in_features")
+    taken = lazy() if is_lazy else counted(use, read("in_features"), "in_features")
     made = counted(use, read("out_features"), "out_features")
     return {
         "in_features": taken,

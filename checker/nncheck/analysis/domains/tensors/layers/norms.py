@@ -23,7 +23,7 @@ from nncheck.analysis.domains.tensors.layers.inputs import (
 from nncheck.analysis.domains.tensors.layers.settings import amount, counted, optional, share
 from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.shapes import Shape, buffer, weight
-from nncheck.analysis.domains.tensors.sizes import Size, unknown
+from nncheck.analysis.domains.tensors.sizes import Size, lazy, unknown
 from nncheck.analysis.domains.tensors.table import constructors, functional, layers
 from nncheck.analysis.domains.tensors.use import Received, UnknownError, Use
 from nncheck.types import ANY
@@ -45,7 +45,7 @@ def _build(use: Use) -> Attributes:
     is_lazy = use.name.startswith("Lazy")
     read = _SIGNATURES[is_lazy or "Batch" in use.name].reader(use, 1 - is_lazy)
     channels, is_tracked = (
-        unknown() if is_lazy else amount(use(0, "num_features")),
+        lazy() if is_lazy else amount(use(0, "num_features")),
         read("track_running_stats"),
     )
     return {

@@ -4,12 +4,13 @@ Each stands as an iterator of unknown length, with one item for all that it give
 """
 
 from nncheck.analysis.domains.tensors.opens import Result, as_value
-from nncheck.analysis.domains.tensors.sizes import symbol
+from nncheck.analysis.domains.tensors.shapes import Shape
+from nncheck.analysis.domains.tensors.sizes import Size, symbol
 from nncheck.analysis.domains.tensors.table import functions
 from nncheck.analysis.domains.tensors.use import Given, UnknownError, Use
 from nncheck.analysis.python.values import Items
 
-_OWNERS = "torch.utils.data torch.utils.data.dataset torch.utils.data.dataloader"
+_OWNERS = "torch.utils.data torch.utils.data.dataset"
 
 
 @functions(_OWNERS, "TensorDataset")
@@ -19,7 +20,7 @@ def _dataset(use: Use) -> Result:
     return Items("iterator", [as_value(rows)], exact=False) if rows else None
 
 
-@functions(_OWNERS, "DataLoader")
+@functions("torch.utils.data", "DataLoader")
 def _loader(use: Use) -> Result:
     match use(0, "dataset").value:
         case Items(kind="iterator", exact=False, values=[Items() as row]) if (
@@ -28,7 +29,12 @@ def _loader(use: Use) -> Result:
             size = use(1, "batch_size", 1).size
             is_one = size == 1 and use(4, "batch_sampler", None).is_none
             batch = 1 if is_one else symbol("input", "batch")  # the last may be smaller
-            tensors = [item.tensor for item in Given(use, row).items]
-            made = [tensor.like((batch, *use.sizes(tensor))) for tensor in tensors]
+            made = [_batched(item, batch) for item in Given(use, row).items]
             return Items("iterator", [as_value([*made])], exact=False)
     raise UnknownError
+
+
+def _batched(item: Given, batch: Size) -> Shape:
+    if item.is_tensor and item.tensor.lead is None:
+        return item.tensor.like((batch, *item.tensor.sizes))
+    return Shape([batch]) if item.is_number else Shape.unknown()

@@ -18,7 +18,7 @@ from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.sizes import Atom, Size, Symbol, is_known, unknown
 from nncheck.analysis.domains.tensors.table import methods
 from nncheck.analysis.domains.tensors.use import Given, Received, UnknownError, Use
-from nncheck.analysis.python.running import ELLIPSIS, SLICE
+from nncheck.analysis.python.exact import ELLIPSIS, SLICE
 from nncheck.analysis.python.values import Partial, Value
 from nncheck.source import tree
 
