@@ -148,6 +148,8 @@ def is_instance(value: Value, classes: Value) -> bool | None:
         return True
     if isinstance(classes, Class) and _is_foreign(value) and _is_nominal(classes):
         return False
+    if isinstance(classes, External) and (found := _has_protocol(value, classes)) is not None:
+        return found
     if is_callable(value) and isinstance(classes, External) and not isinstance(value, Instance):
         kinds = {"builtins.type": Class, "functools.partial": Partial}
         return isinstance(
@@ -161,6 +163,20 @@ def is_instance(value: Value, classes: Value) -> bool | None:
         return any(External(name) == classes for name in value.torch_classes)
     answers = {_is_of_type(option, classes) for option in alternatives(type_of(value))}
     return answers.pop() if len(answers) == 1 else None
+
+
+def _has_protocol(value: Value, cls: External) -> bool | None:
+    """For functions, and for objects whose bases all have source."""
+    name = cls.name.replace("typing.", "collections.abc.")
+    if name == CALLABLE and isinstance(value, Class | Function | Closure | Partial):
+        return True
+    if not (isinstance(value, Object) and isinstance(value.cls, Class)):
+        return None
+    is_plain = all(isinstance(base, Class) for base in value.cls.mro) and not value.is_summary
+    if is_plain and name == CALLABLE:
+        return value.cls.member("__call__") is not None
+    is_nominal = name in (SEQUENCE, "collections.abc.Mapping", LIST, TUPLE, DICT, "builtins.str")
+    return False if is_plain and is_nominal else None
 
 
 def _holds_no_builtin(cls: External) -> bool:

@@ -1,5 +1,6 @@
 """Whether two sizes can be equal, and what that takes. Symbols stand for positive numbers."""
 
+import itertools
 from fractions import Fraction
 from math import gcd, lcm
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from nncheck.analysis.domains.tensors.sizes import (
     terms_of,
 )
 
-_LIKELY_SIZES = (6720, *range(512, 63, -16), *range(224, 256))
+_LIKELY_SIZES = (6720, *range(512, 63, -16), *range(224, 256), *range(2, 64))
 _FIRST_TO_GO = {"unknown": 0, "input": 1, "argument": 2}
 
 
@@ -61,16 +62,22 @@ def _keeps_its_sign(one: Size, other: Size) -> bool:
     symbols = sorted(symbols_of(one), key=lambda each: each.serial)
     if symbols_of(other) != set(symbols) or any(each.source != "input" for each in symbols):
         return False
-    difference, signs = one - other, set[int]()
-    for size, step in ((size, step) for step in (0, 32) for size in _LIKELY_SIZES):
-        try:
-            gap = _evaluated(difference, {s: size + n * step for n, s in enumerate(symbols)})
-        except ArithmeticError:
-            return False
-        signs.add(0 if not gap else 1 if gap > 0 else -1)
-        if 0 in signs or len(signs) > 1:
-            return False
-    return True
+    signs = set[int]()
+    try:
+        least = (
+            _evaluated(other, dict.fromkeys(symbols, 1)),
+            _evaluated(one, dict.fromkeys(symbols, 1)),
+        )
+        for step, size in itertools.product((0, 32), _LIKELY_SIZES):
+            values = {each: size + n * step for n, each in enumerate(symbols)}
+            sides = _evaluated(other, values), _evaluated(one, values)
+            if min(sides) > 0 and sides != least:  # or an axis has shrunk to nothing
+                signs.add((sides[0] > sides[1]) - (sides[0] < sides[1]))
+            if 0 in signs or len(signs) > 1:
+                return False
+    except ArithmeticError:
+        return False
+    return bool(signs)
 
 
 def _evaluated(size: Size, values: dict[Symbol, int]) -> Factor:

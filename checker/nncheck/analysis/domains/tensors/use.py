@@ -18,6 +18,7 @@ from nncheck.source import tree
 from nncheck.types import ANY, INT
 
 _SIZE = container(TUPLE, INT)
+_MOST_AXES = 64
 _LIKELY_RANKS = (4, 3, 2, 5, 1, 6)
 
 
@@ -189,7 +190,11 @@ class Use:
 
     def __call__(self, position: int | None, name: str, default: Value = ANY) -> Given:
         """An argument. One without a position is keyword-only."""
-        return Given(self, self.given.get(99 if position is None else position, name, default))
+        is_placed = position is not None and position >= -len(self.given.positional)
+        return Given(
+            self,
+            self.given.get(position if is_placed and position is not None else 999, name, default),
+        )
 
     def rest(self, position: int, name: str) -> Given:
         """Arguments that may be given one by one or as one sequence, such as those of `view`."""
@@ -239,7 +244,7 @@ class Use:
     def last(self, tensor: Shape, count: int = 1) -> tuple[Size, ...]:
         """The last few axes. This leaves the rank open."""
         if (lead := tensor.lead) is not None and count > len(tensor.sizes):
-            if not self.host.is_sure:
+            if not self.host.is_sure or count > _MOST_AXES:
                 raise UnknownError
             lead.give_up(count - len(tensor.sizes))
         if count > len(sizes := tensor.sizes):
@@ -251,6 +256,8 @@ class Use:
         if (lead := tensor.lead) is None or (axis > 0 and tensor.sizes):  # it may be one of those
             position = self.axis(tensor, axis)
             return self.sizes(tensor, least=1)[position]
+        if axis > _MOST_AXES:
+            raise UnknownError
         return self.last(tensor, -axis)[0] if axis < 0 else lead.axis(axis)
 
     def shape(self, tensor: Shape) -> Result:

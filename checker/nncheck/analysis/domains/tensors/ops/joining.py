@@ -38,6 +38,8 @@ def _sample(use: Use) -> Shape | None:
 
 def _aligned(use: Use, tensors: list[Shape], axis: int | None) -> Shape:
     """Their sizes, which agree in all axes but one. In that one they add up."""
+    if not tensors:
+        raise UnknownError
     model = next((each for each in tensors if each.lead is None), tensors[0])
     back = 0
     if axis is not None:
