@@ -40,7 +40,7 @@ class StoppedError(Exception):
 
 class Running(Exact):
     most_steps = 50_000
-    most_unsure_steps = 1500
+    most_unsure_steps = 10_000
     """In a row. Nothing is reported there, and little is known afterwards."""
     deepest, most_recursions = 60, 6
 

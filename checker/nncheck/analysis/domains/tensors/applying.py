@@ -40,6 +40,9 @@ class Applying(Domain):
         self.machine, self.trail = machine, trail
         self.level = Level(start)
         self.visited: set[tree.Node] = set()
+        self.surely_visited: set[tree.Node] = set()
+        self.replaceable: set[Object] = set()
+        """The layers that a method replaces, and that may only hold the place until then."""
         self.built_at: dict[Object, Level] = {}
         self.made: dict[Arguments, Object] = {}
         """Those of torch's layers whose attributes are known, by what their copies share."""
@@ -50,6 +53,8 @@ class Applying(Domain):
 
     def attempt(self, rule: Callable[[Use], _Result], use: Use) -> _Result | None:
         self.visited.add(use.site.node)
+        if self.machine.is_sure:
+            self.surely_visited.add(use.site.node)
         try:
             return rule(use)
         except RefusedError as refusal:
@@ -90,6 +95,7 @@ class Applying(Domain):
             clash.chosen, clash.is_of_rank = len(self.trail.choices), refusal.kind == "rank"
             clash.progress = 2 * len(self.visited) + (not clash.is_of_rank)
             clash.is_of_layer = use.layer is not None
+            clash.is_certain &= use.layer not in self.replaceable
             clash.guessed = self.trail.guessed
             self.trail.clashes.append(clash)
 

@@ -28,6 +28,8 @@ _GIVES = "what a draft takes it to give"
 
 
 class Draft(Sizing):
+    most_unsure_steps = 1500
+
     def __init__(self, world: World, trail: Trail, start: Site) -> None:
         super().__init__(world, trail, start)
         self._built: dict[Hashable, Value] = {}

@@ -12,7 +12,6 @@ from nncheck.analysis.names.annotations import declared
 from nncheck.analysis.names.scopes import Class, External, Function, Module, Site, defaults_to_none
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.instances import constructor_parameters
-from nncheck.analysis.python.kinds import is_module
 from nncheck.analysis.python.parts import reachable
 from nncheck.analysis.python.paths import Frame
 from nncheck.analysis.python.running import StoppedError
@@ -25,8 +24,8 @@ WAYS_IN = ("setup", "forward", "training_step", "validation_step")
 """The methods of a model that its users call, or that a trainer does."""
 Root = Class | Function | Module
 Opens = Literal["nothing", "call", "all"]
-"""What gives way to open values. For a call: the defaults of `forward`, and the layers that
-a method replaces. For all: also the defaults of the constructor, and all that methods assign."""
+"""What gives way to open values. For a call: the defaults of `forward`. For all: also those of the
+constructor, and whatever a method assigns."""
 
 
 def is_model(symbol: object) -> TypeGuard[Class | External]:
@@ -201,8 +200,15 @@ def _inputs(method: Function, inputs: Sequence[Value], site: Site, opens: Opens)
     call.exact |= bool(inputs)
     if opens != "nothing":
         call.named |= _defaults(method, method.node.parameters, "input")
-        call.exact &= all(parameter.kind != "**" for parameter in method.node.parameters)
+        call.exact &= not _reads_keywords(method)
     return call
+
+
+def _reads_keywords(method: Function) -> bool:
+    """Whether it does more with its `**kwargs` than pass them on."""
+    contents, names = index(method), [p.name for p in method.node.parameters if p.kind == "**"]
+    uses = sum(node.id in names for node in contents[tree.Name])
+    return uses > sum(tree.dotted(keyword.value) in names for keyword in contents[tree.Keyword])
 
 
 def _loosen(machine: Sizing, opens: Opens) -> None:
@@ -212,13 +218,15 @@ def _loosen(machine: Sizing, opens: Opens) -> None:
         if isinstance(module.cls, Class) and (later := {*assigned_later(module.cls), *outside}):
             held = module.state.attributes
             loose = [name for name in later if name in held and _is_loose(held[name], opens)]
+            layers = (held[name] for name in later if name in held)
+            machine.domain.replaceable.update(each for each in layers if type(each) is Object)
             if loose:
                 blanks = dict.fromkeys(loose, ANY)
                 machine.fill(module.members, Table.of({**held, **blanks}, module.members.exact))
 
 
 def _is_loose(value: Value, opens: Opens) -> bool:
-    if opens == "all" or (opens == "call" and is_module(value)):
+    if opens == "all":
         return True
     facts = (getattr(each, "facts", None) for each in reachable(value))
     return any(isinstance(each, Shape) and each.role != "parameter" for each in facts)

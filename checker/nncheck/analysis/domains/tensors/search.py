@@ -46,8 +46,8 @@ class Search:
         machine = kind(self._world, trail, site_of(self._root))
         follow(machine, self._root, opens=opens)
         machine.heap.undo()
-        trail.progress, trail.places = 2 * len(machine.domain.visited) + 1, machine.domain.visited
-        trail.places |= machine.passed
+        trail.progress = 2 * len(machine.domain.visited) + 1
+        trail.places = machine.domain.surely_visited | machine.passed
         self.steps, self._runs = self.steps + machine.steps, self._runs + 1
         self._shown.passed |= trail.places
         self._shown.adapted |= machine.adapted
