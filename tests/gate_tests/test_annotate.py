@@ -41,6 +41,7 @@ def annotated(project, source, *, name="model.py"):
     return path.read_text(), done.stderr
 
 
+@pytest.mark.slow
 def test_restores_torch_s_own_pooling(project):
     project.write("use.py", ALL_LAYERS)
     path = project.write("pooling.py", pooling.stripped())

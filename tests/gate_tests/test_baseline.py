@@ -53,6 +53,7 @@ def pytest_run(project, *arguments):
     return project.python("-m", "pytest", "--nncheck-baseline", "baseline.json", *arguments)
 
 
+@pytest.mark.slow
 def test_torch_s_own_pooling_under_a_scripted_parent(project):
     project.write(
         "use.py",

@@ -31,6 +31,7 @@ SLICE, ELLIPSIS = External("builtins.slice"), External("builtins.Ellipsis")
 
 _LONGEST_TEXT = 1000
 _MOST_HELD = 5000
+_CELLS = frozenset({Items, Table})
 _NOWHERE = tree.Node(0, 0)
 _Cell = TypeVar("_Cell", bound=Cell)
 
@@ -239,6 +240,8 @@ class Exact(Interpreter):
 
 def _bounded(cell: _Cell) -> _Cell:
     """Containers that hold each other many times over would take long to go through."""
+    if _CELLS.isdisjoint(map(type, cell.values if type(cell) is Items else cell.entries.values())):  # type: ignore[union-attr]
+        return cell
     pending: list[Value] = [cell]
     for value in pending:
         if len(pending) > _MOST_HELD:

@@ -50,6 +50,15 @@ class Draft(Sizing):
             return False
         return truth
 
+    def _try(self, node: tree.Try) -> Value:
+        return self.block([*node.body, *node.orelse, *node.finalbody])
+
+    def set_attribute(self, owner: Value, name: str, value: Value, node: tree.Node) -> None:
+        if type(owner) is Object and self.building and owner in self.surely_built and self.is_sure:
+            owner.members.entries[name] = value  # no path goes back to before this
+        else:
+            super().set_attribute(owner, name, value, node)
+
     def stopped(self) -> None:
         self.trail.is_cut_short = self.guesses_made > 0 and not self.is_exhausted
 

@@ -1,6 +1,6 @@
 """The interpreter that follows one run with sizes, and makes the choices that the code leaves."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 
 from nncheck.analysis.domains.tensors import annotated, frameworks, numbers
 from nncheck.analysis.domains.tensors.choosing import Choosing
@@ -69,6 +69,16 @@ class Sizing(Choosing):
             return value if type(value.facts) is Shape else meant(value)
         return blank(value) if type(value) is Instance else value
 
+    def evaluate_all(self, nodes: Iterable[tree.Expr], *before: Value) -> list[Value]:
+        """No value here changes while it waits for the others."""
+        return [*before, *[self.evaluate(node) for node in nodes]]
+
+    def _Attribute(self, node: tree.Attribute) -> Value:
+        owner = self.evaluate(node.value)
+        if type(owner) is External and node.attr != "__name__":
+            return owner.member(node.attr)
+        return self.attribute(owner, node.attr, node)
+
     def _Name(self, node: tree.Name) -> Value:
         scope = self.frame.scope
         if (key := (scope, node.id)) not in self._symbols:
@@ -85,8 +95,6 @@ class Sizing(Choosing):
         """The run has ended before its time."""
 
     def attribute(self, owner: Value, name: str, node: tree.Node) -> Value:
-        if type(owner) is External and name != "__name__":
-            return owner.member(name)
         if type(owner) is Object:
             held = owner.members.entries.get(name, NOTHING)
             if held is not NOTHING and type(held) is not Wrapped:
@@ -99,6 +107,8 @@ class Sizing(Choosing):
         return super().attribute(owner, name, node)
 
     def _call_method(self, receiver: Value, func: tree.Attribute, call: Call) -> Value:
+        if type(receiver) is External:
+            return self._call_external(receiver.member(func.attr), call)
         if type(receiver) is Tracked:
             if isinstance(receiver.facts, Shape) and f"torch.Tensor.{func.attr}" in FUNCTIONS:
                 return self.domain.method(func.attr, receiver, call, ANY)

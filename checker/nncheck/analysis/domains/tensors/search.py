@@ -40,10 +40,12 @@ class Search:
         self.steps = self._runs = 0
         self.classes: set[Class | External] = set()
         self._shown = Evidence()
+        self._most_steps = _MOST_STEPS
 
     def _run(self, script: Script, kind: type[Sizing], opens: Opens) -> Trail:
         trail = Trail(script)
         machine = kind(self._world, trail, site_of(self._root))
+        machine.most_steps = min(machine.most_steps, self._most_steps)
         follow(machine, self._root, opens=opens)
         machine.heap.undo()
         trail.progress = 2 * len(machine.domain.visited) + 1
@@ -57,8 +59,9 @@ class Search:
 
     def clashes(self) -> list[Clash]:
         drafted, found = self._run({}, Draft, "nothing"), list[Clash]()
-        is_unsure = drafted.is_cut_short and self.steps < _FEW_STEPS
-        if is_unsure or any(map(self._is_wanted, drafted.clashes)):
+        if not (is_suspect := any(map(self._is_wanted, drafted.clashes))):
+            self._most_steps = _FEW_STEPS
+        if is_suspect or (drafted.is_cut_short and self.steps < _FEW_STEPS):
             found = [*filter(self._is_wanted, self._confirmed("nothing").clashes)]
         if found:
             found = [*filter(self._is_wanted, self._beyond_defaults(found))]
