@@ -14,7 +14,7 @@ from nncheck.source import tree
 
 _FEW_FUNCTIONS = 4
 """Of more, most build one model in many sizes, and to follow them all would take minutes."""
-_STEPS_FOR_ALL, _STEPS_FOR_MORE = 2000, 4000
+_FEW_STEPS = 1500
 _EXPECTED_TO_FAIL = ("expectedFailure", "xfail")
 
 
@@ -29,19 +29,18 @@ class _Coverage:
     was_in_vain: bool = False
 
     def wants(self, root: Root, models: frozenset[Class | External]) -> bool:
-        is_zoo = self.functions > _FEW_FUNCTIONS**2
-        if self.steps <= _STEPS_FOR_ALL // (4 if is_zoo else 1):
-            return True
+        is_few = self.functions <= _FEW_FUNCTIONS
         if isinstance(root, Class):
-            return root in self.unrun
-        may_run_more = self.unrun and not self.was_in_vain and self.steps <= _STEPS_FOR_MORE
-        return self.functions <= _FEW_FUNCTIONS or not models <= self.built or bool(may_run_more)
+            return root in self.unrun or (is_few and self.steps <= _FEW_STEPS)
+        may_run_more = self.unrun and not self.was_in_vain and self.steps <= _FEW_STEPS
+        is_cheap = self.steps <= _FEW_STEPS // 4
+        return is_few or is_cheap or not models <= self.built or bool(may_run_more)
 
     def add(self, root: Root, models: frozenset[Class | External], search: Search) -> None:
         self.steps += search.steps
         self.was_in_vain |= isinstance(root, Function) and self.unrun.isdisjoint(search.classes)
         self.built |= models | (search.classes if is_concrete(root) else set())
-        if is_concrete(root) or self.steps > _STEPS_FOR_ALL:
+        if is_concrete(root) or self.steps > _FEW_STEPS:
             self.unrun -= search.classes
 
 
