@@ -26,19 +26,16 @@ class _Coverage:
     unrun: set[Class]
     built: set[Class | External] = field(default_factory=set)
     steps: int = 0
-    was_in_vain: bool = False
 
     def wants(self, root: Root, models: frozenset[Class | External]) -> bool:
         is_few = self.functions <= _FEW_FUNCTIONS
         if isinstance(root, Class):
             return root in self.unrun or (is_few and self.steps <= _FEW_STEPS)
-        may_run_more = self.unrun and not self.was_in_vain and self.steps <= _FEW_STEPS
         is_cheap = self.steps <= _FEW_STEPS // 4
-        return is_few or is_cheap or not models <= self.built or bool(may_run_more)
+        return is_few or is_cheap or not models <= self.built
 
     def add(self, root: Root, models: frozenset[Class | External], search: Search) -> None:
         self.steps += search.steps
-        self.was_in_vain |= isinstance(root, Function) and self.unrun.isdisjoint(search.classes)
         self.built |= models | (search.classes if is_concrete(root) else set())
         if is_concrete(root) or self.steps > _FEW_STEPS:
             self.unrun -= search.classes
