@@ -220,7 +220,7 @@ def _is_likely(claim: Claim) -> bool:
     terms = terms_of(claim.difference)
     if claim.op[0] == ">":
         return sum(factor for product, factor in terms.items() if product) >= 0
-    has_rest = any(isinstance(atom, Applied) for product in terms for atom, _ in product)
+    has_rest = solving.is_rest(claim.difference)
     is_setting = len(terms) == 2 and ONE in terms
     return (has_rest or is_setting) == (claim.op == "==")
 

@@ -181,6 +181,14 @@ def are_unrelated(one: Size, other: Size) -> bool:
     return any(smooth.terms) if smooth else symbols_of(one) != symbols_of(other)
 
 
+def is_rest(size: Size) -> bool:
+    """Whether it is what some division leaves."""
+    if smooth := _smooth(size):
+        return not any(smooth.terms)
+    atoms = (atom for product in terms_of(size) for atom, _ in product)
+    return any(isinstance(atom, Applied) and atom.op == "%" for atom in atoms)
+
+
 def is_free(size: Size) -> bool:
     """Whether nothing says that it is not 1."""
     atom = atom_of(size)

@@ -30,13 +30,15 @@ class _Coverage:
     def wants(self, root: Root, models: frozenset[Class | External]) -> bool:
         is_few = self.functions <= _FEW_FUNCTIONS
         if isinstance(root, Class):
-            return root in self.unrun or (is_few and self.steps <= _FEW_STEPS)
+            is_leaf = not any(isinstance(each, Class) for each in models)  # which costs little
+            return root in self.unrun or is_leaf or (is_few and self.steps <= _FEW_STEPS)
         is_cheap = self.steps <= _FEW_STEPS // 4
         return is_few or is_cheap or not models <= self.built
 
     def add(self, root: Root, models: frozenset[Class | External], search: Search) -> None:
         self.steps += search.steps
-        self.built |= models | (search.classes if is_concrete(root) else set())
+        self.built |= search.classes if is_concrete(root) else set()
+        self.built |= set() if isinstance(root, Class) else models
         if is_concrete(root) or self.steps > _FEW_STEPS:
             self.unrun -= search.classes
 
@@ -71,7 +73,8 @@ class Survey:
         ]
         coverage, evidence = _Coverage(len(functions), set(classes)), Evidence()
         for root in sorted(roots, key=lambda root: _rank(root, len(functions))):
-            models = frozenset() if isinstance(root, Class) else self._built_by(root)
+            scope = root.member("__init__") if isinstance(root, Class) else root
+            models = self._built_by(scope) if isinstance(scope, Function | Module) else frozenset()
             if coverage.wants(root, models):
                 yield from (search := Search(self._world, root, evidence)).clashes()
                 coverage.add(root, models, search)
