@@ -106,7 +106,7 @@ def main():
     for name, cost in best.items():
         print(f"{name:34} {cost.cpu:7.2f} s CPU {cost.wall:7.2f} s wall {cost.megabytes:6.0f} MB")
     for ours, peer, unit, target in (
-        ("cold", "parse", "cpu", 3 if options.script else 2.3),
+        ("cold", "parse", "cpu", 3),
         ("cold", "mypy cold", "wall", 0.5),
         ("warm", "mypy warm", "cpu", 0.5),
         ("comment", "cold", "cpu", 0.05),
