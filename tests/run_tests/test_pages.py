@@ -54,6 +54,7 @@ def test_examples_that_hang(project):
     assert "nncheck: replay" in report["stderr"], "a long replay shows its progress"
 
 
+@pytest.mark.slow
 def test_examples_against_a_baseline(project):
     codes = pages_found_by("run --baseline")
     project.write("main.py", "".join(f"__import__({code!r})\n" for code in codes))

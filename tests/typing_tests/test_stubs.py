@@ -65,6 +65,7 @@ def test_other_checkers(project, command):
     assert {(name, int(line)) for name, line in found} == expected_lines(project), output
 
 
+@pytest.mark.slow
 def test_stubs_match_the_installed_torch(tmp_path):
     allowlist = Path(__file__).with_name("stubtest_allowlist.txt")
     options = ["--concise", "--allowlist", allowlist, "--mypy-config-file", "mypy.ini"]
