@@ -45,9 +45,7 @@ class Hazard:
 
 
 def quoted(site: Site) -> str:
-    """The code at a site, on one line and in backticks."""
-    text = " ".join(site.scope.module.file.text[site.node.start : site.node.end].split())
-    return f"`{text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + '...'}`"
+    return site.quoted(_LONGEST_QUOTE)
 
 
 def chain(*refs: Ref) -> Notes:

@@ -67,7 +67,7 @@ def call_member(machine: Calls, receiver: Value, name: str, call: Call) -> Value
         return machine.unfollowed(ANY, call)
     name = name.rpartition(".")[2]
     owner = modules.MODULE if name == "__call__" else _OWNERS.get(type(receiver))
-    if owner and machine.is_exact:
+    if machine.is_exact and f"{owner}.{name}" in EXACT_MODELS:
         found = _exactly(
             machine, f"{owner}.{name}", call.with_positional(receiver, *call.positional)
         )

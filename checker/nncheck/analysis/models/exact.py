@@ -16,7 +16,7 @@ from nncheck.analysis.names.scopes import Class, External
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.calls import Calls
 from nncheck.analysis.python.domain import Call
-from nncheck.analysis.python.exact import as_set
+from nncheck.analysis.python.exact import LONGEST_TEXT, SLICE, as_set
 from nncheck.analysis.python.kinds import children, is_constant, is_module
 from nncheck.analysis.python.running import Running
 from nncheck.analysis.python.values import Arguments, Items, Object, Partial, State, Table, Value
@@ -24,7 +24,6 @@ from nncheck.facts import library
 from nncheck.types import ANY, FLOAT
 
 _exact = partial(models, table=EXACT_MODELS)
-_LONGEST_TEXT = 1000
 _MOST_COPIED = 5000
 
 
@@ -45,7 +44,7 @@ def _held(machine: Calls, plain: Any, call: Call) -> Value:
     if isinstance(plain, list | tuple):
         listed = [_held(machine, item, call) for item in plain]
         return machine.make(call.node, Items("list" if type(plain) is list else "tuple", listed))
-    is_large = isinstance(plain, str) and len(plain) > _LONGEST_TEXT
+    is_large = isinstance(plain, str) and len(plain) > LONGEST_TEXT
     is_large |= isinstance(plain, int | float) and not abs(plain) < 1e15
     return plain if is_constant(plain) and not is_large else ANY
 
@@ -119,7 +118,7 @@ def _length(machine: Calls, _: str, call: Call) -> Value:
 @_exact("builtins", "slice")
 def _slice(machine: Calls, _: str, call: Call) -> Value:
     bounds = [None, *call.positional] if len(call.positional) == 1 else call.positional
-    return Partial(External("builtins.slice"), Arguments([*bounds, None, None, None][:3]))
+    return Partial(SLICE, Arguments([*bounds, None, None, None][:3]))
 
 
 @_exact("builtins", "type")
@@ -241,8 +240,9 @@ def _children(machine: Calls, name: str, call: Call) -> Value:
     assert isinstance(owner, Object) and isinstance(machine, Running)
     if not (owner.state.exact and machine.knows_children(owner)):
         return ANY
-    found = {id(v): (key, v) for key, v in reversed(children(owner).items()) if is_module(v)}
-    pairs = [pair for pair in children(owner).items() if found.get(id(pair[1])) == pair]
+    held = children(owner).items()
+    found = {id(v): (key, v) for key, v in reversed(held) if is_module(v)}
+    pairs = [pair for pair in held if found.get(id(pair[1])) == pair]
     return Items("iterator", [Items("tuple", [*p]) if "named" in name else p[1] for p in pairs])
 
 

@@ -235,6 +235,11 @@ class Site(NamedTuple):
     scope: Scope
     node: tree.Node
 
+    def quoted(self, longest: int) -> str:
+        """Its code, on one line and in backticks."""
+        text = " ".join(self.scope.module.file.text[self.node.start : self.node.end].split())
+        return f"`{text if len(text) <= longest else text[: longest - 3] + '...'}`"
+
 
 class Module(Scope):
     """`folder` holds the submodules of a package."""

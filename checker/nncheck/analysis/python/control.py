@@ -7,6 +7,7 @@ from nncheck.analysis.names.scopes import Function, bound_names, nested_statemen
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.assignments import Assignments
 from nncheck.analysis.python.heap import Snapshot
+from nncheck.analysis.python.paths import sampled
 from nncheck.analysis.python.values import NOTHING, Items, Object, Value, options, type_of, widened
 from nncheck.source import tree
 from nncheck.types import ANY
@@ -111,7 +112,7 @@ class Control(Assignments):
         is_whole = items.exact and (
             self.is_exact or (isinstance(node, tree.For) and _configures(node))
         )
-        is_sampled = not (is_whole or (items.exact and self.sampled(items) is items))
+        is_sampled = not (is_whole or (items.exact and sampled(items) is items))
         self._widen_counters(node.body if is_sampled else ())
         goes_on = self.repeat(items, body, is_whole)
         frame.jumps = outer

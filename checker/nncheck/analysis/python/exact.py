@@ -29,7 +29,7 @@ from nncheck.types import ANY, BOOL, STR
 SLICE, ELLIPSIS = External("builtins.slice"), External("builtins.Ellipsis")
 """A slice among several indices is a `Partial` of the first, with its three bounds."""
 
-_LONGEST_TEXT = 1000
+LONGEST_TEXT = 1000
 _MOST_HELD = 5000
 _CELLS = frozenset({Items, Table})
 _NOWHERE = tree.Node(0, 0)
@@ -271,4 +271,4 @@ def _filled(texts: Sequence[str], values: Sequence[Value]) -> Value:
     if not all(type(value) in (int, str) for value in values):
         return STR
     text = "".join(f"{before}{value}" for before, value in zip(texts, [*values, ""], strict=True))
-    return text if len(text) <= _LONGEST_TEXT else STR
+    return text if len(text) <= LONGEST_TEXT else STR

@@ -200,7 +200,7 @@ class Paths:
         sound domain, an item that stands for many gets two, and further rounds are then joined
         until they add nothing.
         """
-        rounds = items.values if is_whole else self.sampled(items).values
+        rounds = items.values if is_whole else sampled(items).values
         is_sound, is_complete = self.domain.is_sound, items.exact and rounds is items.values
         if is_sound and not is_whole and (self.is_vague or self.is_thrifty):
             rounds, is_complete = rounds[: not self.is_vague], False
@@ -219,13 +219,6 @@ class Paths:
             self._settle(either(items.values), body, start)
         self.repeats -= is_sampled
         return goes_on or not is_complete
-
-    def sampled(self, items: Items) -> Items:
-        """The items that a loop is followed for: all of a short sequence, else its ends."""
-        is_few = self.is_exact or len(items.values) <= _MOST_ROUNDS
-        if is_few or all(isinstance(v, str) for v in items.values):
-            return items  # strings are likely to be the names of attributes
-        return Items(items.kind, [*items.values[:2], items.values[-1]], exact=False)
 
     def _settle(self, item: Value, body: Callable[[Value], bool], before: Snapshot) -> None:
         """Once `patience` is over, what a round still changes is let go, and may be anything."""
@@ -264,6 +257,13 @@ class Paths:
     def unknown(self, key: Hashable, known: Value = ANY) -> Value:
         """A value that comes from code which is not followed."""
         return known
+
+
+def sampled(items: Items) -> Items:
+    """The items that a loop is followed for: all of a short sequence, else its ends."""
+    if len(items.values) <= _MOST_ROUNDS or all(isinstance(v, str) for v in items.values):
+        return items  # strings are likely to be the names of attributes
+    return Items(items.kind, [*items.values[:2], items.values[-1]], exact=False)
 
 
 def vague(path: Snapshot) -> Snapshot:

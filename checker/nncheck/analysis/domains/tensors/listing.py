@@ -68,8 +68,8 @@ def layers_of(
     def note(level: Level, call: Call, result: Value) -> None:
         for each in level:
             starts.setdefault(each, len(calls))
-        given = [shape for value in call.values for shape in _tensors(value, is_result=False)]
-        calls.append((level, given, [*_tensors(result, is_result=True)], machine.is_sure))
+        given = [shape for value in call.values for shape in _tensors(value)]
+        calls.append((level, given, [*_tensors(result)], machine.is_sure))
 
     def size(given: int | str | None) -> Size:
         if isinstance(given, str):
@@ -141,7 +141,7 @@ def _either(one: Layer, other: Layer) -> Layer:
     )
 
 
-def _tensors(value: Value, is_result: bool, depth: int = 0) -> Iterator[Shape]:
+def _tensors(value: Value, depth: int = 0) -> Iterator[Shape]:
     facts = getattr(value, "facts", None)
     if isinstance(facts, Shape):
         yield facts.cast(facts.dtype)
@@ -149,7 +149,7 @@ def _tensors(value: Value, is_result: bool, depth: int = 0) -> Iterator[Shape]:
         yield facts.tensor
     elif isinstance(value, Items | Table) and value.exact and depth < 3:
         for item in value.values if isinstance(value, Items) else value.entries.values():
-            yield from _tensors(item, is_result, depth + 1)
+            yield from _tensors(item, depth + 1)
     elif isinstance(value, Items | Table | OneOf) or known_of(value) is ANY:
         yield Shape.unknown()
 

@@ -40,7 +40,9 @@ def clash(
     blamed = _blamed(chain, makers)
     speaker = _Speaker(use, blamed, built_at)
     speaker.is_of_weights = isinstance(next(iter(refusal.parts), None), Argument)
-    it = speaker.name(use.layer, is_built) if use.layer else _quoted(_callee(use.site))
+    it = (
+        speaker.name(use.layer, is_built) if use.layer else _callee(use.site).quoted(_LONGEST_QUOTE)
+    )
     message = refusal.template.format(*map(speaker.part, refusal.parts), it=it)
     site = speaker.place(blamed)
     notes = [(at, text) for at, text in speaker.notes.items() if at != site]
@@ -155,7 +157,7 @@ class _Speaker:
                 and is_same
                 and not isinstance(given, tree.Constant | tree.Starred | tree.UnaryOp)
             ):
-                return f"{_quoted(Site(scope, given))} ({size})"
+                return f"{Site(scope, given).quoted(_LONGEST_QUOTE)} ({size})"
         return self.part(size)
 
 
@@ -190,8 +192,3 @@ def _callee(site: Site) -> Site:
     if isinstance(node, tree.Call) and isinstance(node.func, tree.Attribute):
         node = tree.Node(node.func.end - len(node.func.attr), node.func.end)
     return Site(site.scope, node.func if isinstance(node, tree.Call) else node)
-
-
-def _quoted(site: Site) -> str:
-    text = " ".join(site.scope.module.file.text[site.node.start : site.node.end].split())
-    return f"`{text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + '...'}`"
