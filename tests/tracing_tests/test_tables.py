@@ -1,0 +1,71 @@
+"""Each row of the tables about calls is what the installed torch does."""
+
+import ast
+import gc
+import inspect
+import pkgutil
+
+import pytest
+import torch
+
+from nncheck.facts.library import public_name
+from nncheck.facts.tracing import calls, operators
+from nncheck.facts.tracing.topics import TOPICS
+from tests.tracing_tests.call_snippets import ARGUMENTS, examples, passing
+from tests.tracing_tests.oracle import outcome, run
+
+EXAMPLES = list(examples())
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _short_collections():
+    """Tracing sets off many collections, each of which would walk all of torch's objects."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda each: f"{each.table}-{each.key}")
+def test_a_row_is_what_torch_does(example):
+    found = outcome(example.snippet, "export"), outcome(example.snippet, "compile")
+    assert found == (example.row.export, example.row.compile)
+
+
+def test_each_topic_is_worded_and_used():
+    assert {each.row.topic for each in EXAMPLES} - {""} == set(TOPICS)
+
+
+def test_calls_go_by_their_public_names():
+    names = [*calls.CALLS, *calls.CALLS_WHEN, *calls.ON_PARAMETERS, *calls.BUILT_IN_FORWARD]
+    names += [*calls.LAYERS, *calls.LAYERS_WHEN]
+    assert [name for name in names if public_name(name) != name] == []
+
+
+def test_parameters_of_operations_have_these_names_and_positions():
+    tables = operators.NEEDS_NUMBER, operators.NEEDS_ONE_NUMBER
+    tables += operators.REFUSES_TENSOR, operators.FIXES_SIZE
+    for name, parameter in {(n, p) for table in tables for n in table for p in table[n]}:
+        run(passing(name, parameter, "2", by_keyword=True))
+        template = ARGUMENTS[f"{name} {parameter.name}"]
+        call = next(
+            node
+            for node in ast.walk(ast.parse(template.replace("$", "n")))
+            if isinstance(node, ast.Call) and node.func.attr == name
+        )
+        is_method = ast.unparse(call.func.value) not in ("torch", "torch.fft", "F")
+        assert parameter.position in (None, len(call.args) - 1 + is_method), template
+
+
+def test_parameters_of_layers_and_distributions_have_these_names_and_positions():
+    cases = [
+        (pkgutil.resolve_name(name).forward, case)
+        for name, listed in calls.LAYERS_WHEN.items()
+        for case in listed
+    ]
+    for name, case in (calls.BUILT_IN_FORWARD | calls.CALLS_WHEN).items():
+        owner = pkgutil.resolve_name(name)
+        if isinstance(owner, type) and not issubclass(owner, torch.Tensor):
+            cases.append((owner.__init__, case))
+    for method, case in cases:
+        names = list(inspect.signature(method).parameters)[1:]
+        assert [names[each.position] for each in case.when] == [each.name for each in case.when]
