@@ -42,7 +42,7 @@ def _spelled(name):
 _LINEAR = "self.layer = nn.Linear(6, 6)"
 _GENERATOR = "self.generator = torch.Generator()"
 _LEVELS = "debug info warning error exception critical"
-_NUMBER = "return x * ($ % 1009)"
+_NUMBER = "return x * ($ % 1e6)"
 _ARRAY = "return torch.from_numpy($)"
 _WITH = "with $:\n    x = x * 2"
 _SHUFFLE = "order = {}\n$(order)\nreturn torch.tensor(order)"
@@ -78,7 +78,7 @@ _CALLS = {
     **_each("os", "makedirs", "$('.', exist_ok=True)"),
     **_each("torch", "save", "$([1], os.devnull)"),
     **_each("torch", "load", "return $(self.file)", _SAVED),
-    **_each("time", "time perf_counter monotonic process_time", _number("() * 1e6")),
+    **_each("time", "time perf_counter monotonic", _number("() * 1e6")),
     **_each("time", "time_ns", _number("() / 1e3")),
     **_each("datetime", "datetime.now", "return x * $().microsecond"),
     **_each("time", "sleep", "$(0)"),
@@ -163,7 +163,7 @@ _CALLS_WHEN = {
     **_each("torch", "zeros_like ones_like randn_like", _TRACKED.format("x")),
     **_each("torch.distributions", "Exponential Dirichlet Poisson", "$(x)"),
     **_each("torch.distributions", "Bernoulli Categorical OneHotCategorical", "$(logits=x)"),
-    **_each("torch.distributions", "Normal LogNormal Laplace Beta Gamma Gumbel", "$(x, x)"),
+    **_each("torch.distributions", "Normal LogNormal Laplace Beta Gamma", "$(x, x)"),
     **_each("torch.distributions", "Uniform", "$(-x, x)"),
     **_each("torch.distributions", "MultivariateNormal", "$(x, scale_tril=x[0].diag())"),
 }
@@ -210,8 +210,8 @@ _BUILT_IN_FORWARD = {
     **_each("torch.nn", "PReLU BatchNorm1d BatchNorm2d BatchNorm3d LayerNorm RMSNorm", "$(1)"),
     **_each("torch.nn", "Linear Embedding GroupNorm MultiheadAttention", "$(1, 1)"),
     **_each("torch.nn", "LSTM GRU LSTMCell GRUCell", "$(1, 1)"),
-    **_each("torch.nn", "Bilinear Conv1d Conv2d Conv3d", "$(1, 1, 1)"),
-    **_each("torch.nn", "ConvTranspose1d ConvTranspose2d ConvTranspose3d", "$(1, 1, 1)"),
+    **_each("torch.nn", "Conv1d Conv2d Conv3d", "$(1, 1, 1)"),
+    **_each("torch.nn", "ConvTranspose1d ConvTranspose2d", "$(1, 1, 1)"),
 }
 
 _SIZED_BY_DATA = {
@@ -234,7 +234,6 @@ _READS = {
     "corrcoef": "x.corrcoef()",
     "ctc_loss": f"F.ctc_loss({_CTC})",
     "lstsq": "torch.linalg.lstsq(x, x).solution",
-    "lobpcg": "torch.lobpcg(x[0].diag(), k=1, niter=1)",
 }
 
 _LINE = "torch.ones(1, 1, 12)"
@@ -261,12 +260,10 @@ ARGUMENTS = {
     "full_like fill_value": "torch.full_like(x, $)",
     "group_norm num_groups": "F.group_norm(torch.ones(2, 24), $)",
     "hann_window window_length": "torch.hann_window($)",
-    "histc bins": "x.histc($)",
     "interpolate scale_factor": f"F.interpolate({_LINE}, None, $)",
     "irfft n": "torch.fft.irfft(x, $)",
     "kthvalue k": "x.kthvalue($)[0]",
     "linspace steps": "torch.linspace(0, 1, $)",
-    "logspace steps": "torch.logspace(0, 1, $)",
     "max_pool1d kernel_size": f"F.max_pool1d({_LINE}, $)",
     "max_pool2d kernel_size": f"F.max_pool2d({_PLANE}, $)",
     "nan_to_num nan": "x.nan_to_num($)",
@@ -277,7 +274,6 @@ ARGUMENTS = {
     "pad value": "F.pad(x, (1, 1), 'constant', $)",
     "rfft n": "torch.fft.rfft(x, $)",
     "roll shifts": "x.roll($, dims=0)",
-    "rot90 k": "x.rot90($)",
     "scaled_dot_product_attention scale": f"F.scaled_dot_product_attention(*[{_LINE}] * 3, $)",
     "select index": "x.select(0, $)",
     "smooth_l1_loss beta": "F.smooth_l1_loss(x, x, None, None, 'sum', $)",
@@ -285,14 +281,11 @@ ARGUMENTS = {
     "split split_size_or_sections": "torch.split(x, $)",
     "tensor_split sections": "x.tensor_split($)",
     "tril diagonal": "x.tril($)",
-    "tril_indices col": "torch.tril_indices(2, $)",
     "tril_indices row": "torch.tril_indices($, col=2)",
     "triu diagonal": "x.triu($)",
-    "triu_indices col": "torch.triu_indices(2, $)",
     "triu_indices row": "torch.triu_indices($, col=2)",
     "unfold kernel_size": f"F.unfold({_PLANE}, $)",
     "unfold size": f"{_LINE}.unfold(2, $, step=1)",
-    "unfold step": f"{_LINE}.unfold(2, 1, $)",
 }
 """By operation and parameter, a call in which `$` is that argument, and the last by position."""
 
@@ -346,13 +339,13 @@ _NEAR_MISSES = (
             """
             os.getenv("NAME"), os.path.join("a", "b"), re.sub("a", "b", "a"), copy.deepcopy([1])
             torch.cuda.is_available(), torch.is_autocast_enabled(), np.random.seed(0)
-            self.layer.eval(), self.layer.zero_grad(), self.plain.to(x.device)
+            self.cell(x), self.layer.eval(), self.layer.zero_grad(), self.plain.to(x.device)
             self.register_buffer("kept", x * 2, persistent=False)
             with torch.no_grad(), warnings.catch_warnings():
                 x = x + torch.FloatTensor([1.0]) + torch.tensor([1.0], requires_grad=False)
             return x + torch.rand(1, generator=None)
             """,
-            f"{_LINEAR}\nself.plain = nn.BatchNorm1d(6, affine=False)",
+            f"{_LINEAR}\nself.cell = nn.GRUCell(6, 1)\nself.plain = nn.BatchNorm1d(6, affine=False)",
         ),
         FINE,
     ),
@@ -361,6 +354,7 @@ _NEAR_MISSES = (
         x = nn.ReLU()(nn.LayerNorm(6, elementwise_affine=False)(nn.Parameter(x)))
         nn.BatchNorm1d(6, affine=False), nn.GroupNorm(2, 6, affine=False), nn.MSELoss()
         torch.distributions.Normal(x, x.exp(), validate_args=False).log_prob(x)
+        torch.distributions.Uniform(0.0, 1.0), x.chunk(torch.tensor(2))
         F.gaussian_nll_loss(x, x, 1.0), nn.utils.rnn.pad_sequence([x, x])
         """,
         FINE,
@@ -374,7 +368,6 @@ _NEAR_MISSES = (
         FINE,
     ),
     (_layer(_ENCODER, "x, x[:, :4], is_causal=False"), FINE),
-    (_layer("LSTMCell(6, 2)", "x"), FINE),
     (
         f"""
         n = {_READ}
@@ -384,6 +377,7 @@ _NEAR_MISSES = (
         SPLITS,
     ),
     ("return torch.arange(index[0]), torch.zeros(index[1]), x[: index[2]]", SPLITS),
+    ("x = x[mask]\ntorch._check(x.shape[0] > 1)\nreturn x.roll(1, 0), x.logsumexp(1)", SPLITS),
     (f"{_SELECTED}x.unbind(1), x.chunk(2, 1), x.split([1, 2]), x.diff(), x.amax(0)", SPLITS),
     (
         Snippet(

@@ -13,6 +13,7 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 import torch
 import torch._dynamo
 
@@ -64,7 +65,7 @@ def outcome(snippet, target):
     """The `Outcome` of a snippet, or of a body for `forward`. Python must be able to run it."""
     snippet = _as_snippet(snippet)
     judge = _exported if target == "export" else _compiled
-    with _contained():
+    with _contained(), _without_diagnostics():
         build = _define(snippet)
         build()(*_arguments())
         return judge(build, snippet.is_dynamic)
@@ -91,7 +92,10 @@ def _exported(build, is_dynamic):
             program.module()(*larger)
         except (AssertionError, RuntimeError):
             return "fixed"
-    return "frozen" if _varies(build) and not _varies(program.module) else "fine"
+    if not _varies(build):
+        return "fine"
+    exported = program.module()
+    return "fine" if _varies(lambda: exported) else "frozen"
 
 
 def _varies(build):
@@ -163,13 +167,22 @@ def _validating_distributions():
 
 
 @contextlib.contextmanager
+def _without_diagnostics():
+    """Torch's records and timings of its own work take a third of the time, and decide nothing."""
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        torch._dynamo.config.patch(run_gc_after_compile=False, log_compilation_metrics=False),
+    ):
+        patch.setattr(logging.getLogger("torch.__trace"), "handlers", [])
+        patch.setattr("torch._dynamo.guards.profile_guard_manager", lambda *arguments: 0.0)
+        yield
+
+
+@contextlib.contextmanager
 def _contained():
     """Keeps a snippet's output, warnings and seeds from other tests."""
     states = random.getstate(), np.random.get_state()
     logging.disable()
-    # With a handler here, as pytest adds, torch prepares a detailed record of each step.
-    trace = logging.getLogger("torch.__trace")
-    handlers, trace.handlers = trace.handlers, []
     try:
         with (
             torch.random.fork_rng(devices=[]),
@@ -179,7 +192,6 @@ def _contained():
         ):
             yield
     finally:
-        trace.handlers = handlers
         logging.disable(logging.NOTSET)
         random.setstate(states[0])
         np.random.set_state(states[1])

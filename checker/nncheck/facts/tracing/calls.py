@@ -1,6 +1,7 @@
 """The calls and layers that export or compile cannot trace, by their dotted public names.
 
 A name that is not here is traced, or unknown. A matching case in `CALLS_WHEN` overrides `CALLS`.
+A method's receiver is a traced tensor: export leaves a plain attribute a real one.
 """
 
 from nncheck.facts.tracing.cases import Case, Parameter
@@ -17,7 +18,7 @@ def _breaks(owner: str, names: str, topic: str) -> dict[str, Row]:
 
 
 _LOG = "debug info warning error exception critical log"
-_CLOCKS = "time time_ns perf_counter monotonic process_time"
+_CLOCKS = "time time_ns perf_counter monotonic"
 _PYTHON_DRAWS = "random choice choices sample shuffle gauss normalvariate betavariate"
 _NUMPY_DRAWS = "choice permutation beta binomial exponential poisson standard_normal default_rng"
 _NUMPY_SIZES = {
@@ -94,7 +95,7 @@ CALLS: dict[str, Row] = {
 _FACTORIES = "tensor zeros ones empty full rand randn eye arange zeros_like ones_like randn_like"
 _VALIDATE_AT = {
     **dict.fromkeys(("Exponential", "Dirichlet", "Poisson"), 1),
-    **dict.fromkeys(("Normal", "LogNormal", "Laplace", "Uniform", "Beta", "Gamma", "Gumbel"), 2),
+    **dict.fromkeys(("Normal", "LogNormal", "Laplace", "Uniform", "Beta", "Gamma"), 2),
     **dict.fromkeys(("Bernoulli", "Categorical", "OneHotCategorical"), 2),
     "MultivariateNormal": 4,
 }
@@ -123,7 +124,10 @@ CALLS_WHEN: dict[str, Case] = {
         for name, at in _VALIDATE_AT.items()
     },
 }
-"""`Distribution.set_default_validate_args(False)` lifts the cases of distributions."""
+"""A distribution's case needs a tensor among its arguments, other than a constant of one number.
+
+`Distribution.set_default_validate_args(False)` lifts it. The first `torch.compile` calls that.
+"""
 
 KEYWORDS: dict[str, Row] = {"generator": Row("fine", "refused", "seed")}
 """Any of torch's functions or tensor methods, when this keyword is given and is not None."""
@@ -157,7 +161,7 @@ LAYERS_WHEN: dict[str, tuple[Case, ...]] = {
 }
 
 _WITH_WEIGHTS = (
-    "Linear Bilinear Conv1d Conv2d Conv3d ConvTranspose1d ConvTranspose2d ConvTranspose3d "
+    "Linear Conv1d Conv2d Conv3d ConvTranspose1d ConvTranspose2d "
     "Embedding PReLU MultiheadAttention LSTM GRU LSTMCell GRUCell"
 )
 

@@ -9,7 +9,7 @@ from nncheck.facts.tracing.rows import Row
 State: TypeAlias = Literal["absent", "true", "not false", "int", "tensor", "matrix", "computed"]
 """What an argument has to be.
 
-absent: left out, or None.
+absent: left out, or None; for `num_classes`, also -1.
 true: given as True.
 not false: left out, None or True.
 int: one int, as opposed to a list of them.

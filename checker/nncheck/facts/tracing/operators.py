@@ -26,7 +26,7 @@ SIZED_BY_DATA: dict[str, Case] = {
 READS: dict[str, Row] = {
     **dict.fromkeys(("equal", "allclose"), Row("refused", "refused", "compare")),
     **dict.fromkeys(
-        ("is_nonzero", "assert_close", "cov", "corrcoef", "ctc_loss", "lstsq", "lobpcg"),
+        ("is_nonzero", "assert_close", "cov", "corrcoef", "ctc_loss", "lstsq"),
         Row("refused", "refused", "reads"),
     ),
 }
@@ -51,11 +51,10 @@ def _parse(parameters: list[str]) -> Iterable[Parameter]:
 # Most of these have the type `int` or `float` in torch's schemas, where sizes have `SymInt`.
 _PLAIN_NUMBERS = (
     ("chunk", "chunks:1"),
-    ("unfold", "kernel_size:1 size:2 step:3"),
+    ("unfold", "kernel_size:1 size:2"),
     ("diagonal", "offset:1"),
-    ("histc", "bins:1"),
-    ("linspace logspace", "steps:2"),
-    ("triu_indices tril_indices", "row:0 col:1"),
+    ("linspace", "steps:2"),
+    ("triu_indices tril_indices", "row:0"),
     ("hann_window", "window_length:0"),
     ("fftfreq", "n:0"),
     ("one_hot", "num_classes:1"),
@@ -69,7 +68,6 @@ NEEDS_NUMBER = _parameters(
     Row("refused", "refused", "number"),
     *_PLAIN_NUMBERS,
     ("arange", "step:2"),
-    ("rot90", "k:1"),
     ("adaptive_avg_pool2d", "output_size:1"),
     ("conv1d conv2d", "stride:3 padding:4"),
     ("fft rfft irfft", "n:1"),
@@ -79,7 +77,10 @@ NEEDS_NUMBER = _parameters(
     ("smooth_l1_loss", "beta:5"),
     ("cross_entropy", "label_smoothing:7"),
 )
-"""Parameters that refuse a number read from a tensor, or a 0-d tensor, alone or in a list."""
+"""Parameters that refuse a number read from a tensor, or a 0-d tensor, alone or in a list.
+
+A tensor made from a constant is no trouble, and `torch._check` on the number can lift a row.
+"""
 
 NEEDS_ONE_NUMBER = _parameters(
     Row("refused", "refused", "number"),
@@ -112,7 +113,10 @@ NEEDS_SIZE: dict[str, Row] = dict.fromkeys(
     ),
     _NEEDS_SIZE,
 )
-"""These refuse an input whose first size depends on data, whichever axis they work along."""
+"""These refuse an input whose first size depends on data, whichever axis they work along.
+
+`torch._check` on that size can lift this.
+"""
 
 NEEDS_AXIS: dict[str, Along] = {
     "unbind": Along(Case(_NEEDS_SIZE), Parameter("dim", 1), 0),

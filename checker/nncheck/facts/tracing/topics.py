@@ -72,7 +72,8 @@ TOPICS: dict[str, tuple[str, str]] = {
     "scalar": ("is given a tensor where it takes a number", "Pass the tensor's `.item()`."),
     "size": (
         "needs to know a size that depends on a tensor's values",
-        "Call it on the whole tensor, and select or mask afterwards.",
+        "Call it on the whole tensor, and select or mask afterwards. Where it only has to know "
+        "that the tensor is not empty, say so with `torch._check`.",
     ),
     "fixed": (
         "needs the exact value of a size",
