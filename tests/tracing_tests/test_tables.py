@@ -25,10 +25,27 @@ def _short_collections():
     gc.unfreeze()
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda each: f"{each.table}-{each.key}")
+def _is_exported_with_others(example):
+    forward, init, _ = example.snippet
+    is_plain = not init and "return" not in forward and example.table != "near miss"
+    return is_plain and example.row.export == "fine"
+
+
+def _parameter(example):
+    marks = [pytest.mark.slow] if example.table == "FIXES_SIZE" else []  # three graphs each
+    return pytest.param(example, id=f"{example.table}-{example.key}", marks=marks)
+
+
+@pytest.mark.parametrize("example", [_parameter(each) for each in EXAMPLES])
 def test_a_row_is_what_torch_does(example):
-    found = outcome(example.snippet, "export"), outcome(example.snippet, "compile")
-    assert found == (example.row.export, example.row.compile)
+    assert outcome(example.snippet, "compile") == example.row.compile
+    if not _is_exported_with_others(example):
+        assert outcome(example.snippet, "export") == example.row.export
+
+
+def test_export_accepts_the_statements_that_only_compile_refuses():
+    bodies = [each.snippet.forward for each in EXAMPLES if _is_exported_with_others(each)]
+    assert outcome("\n".join(bodies), "export") == "fine"
 
 
 def test_each_topic_is_worded_and_used():
