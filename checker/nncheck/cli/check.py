@@ -13,9 +13,9 @@ from nncheck.findings.text import TextWriter
 def add_parser(commands: Commands) -> None:
     parser = commands.add_parser(
         "check",
-        help="find wrong annotations and TorchScript failures from source",
-        description="Find wrong annotations and TorchScript failures from source, "
-        "without running it and without torch.",
+        help="find wrong sizes, annotations and conversions from source",
+        description="Find wrong sizes, wiring and annotations, and what TorchScript, export or "
+        "compile would refuse, from source: without running it and without torch.",
         allow_abbrev=False,
     )
     parser.add_argument(

@@ -3,6 +3,7 @@
 import argparse
 from typing import TypeAlias
 
+from nncheck.commands.settings import CONVERTERS
 from nncheck.findings import FORMATS
 
 # argparse has no public name for what `add_subparsers` returns.
@@ -15,11 +16,9 @@ def comma_separated(text: str) -> list[str]:
 
 def add_report_options(parser: argparse.ArgumentParser) -> None:
     """The flags of each command that reports findings. Left out, they take the settings' values."""
-    parser.add_argument(
-        "--script",
-        action=argparse.BooleanOptionalAction,
-        help="hold every module to TorchScript, not only those that the project scripts",
-    )
+    for name, title in CONVERTERS.items():
+        text = f"hold every module to {title}, not only those that the project converts"
+        parser.add_argument(f"--{name}", action=argparse.BooleanOptionalAction, help=text)
     for flag, effect in (("--select", "report only"), ("--ignore", "do not report")):
         parser.add_argument(
             flag,

@@ -18,16 +18,6 @@ def add_parser(commands: Commands) -> None:
     )
     add_report_options(parser)
     parser.add_argument(
-        "--export",
-        action=argparse.BooleanOptionalAction,
-        help="hold every module to torch.export",
-    )
-    parser.add_argument(
-        "--compile",
-        action=argparse.BooleanOptionalAction,
-        help="hold every module to torch.compile",
-    )
-    parser.add_argument(
         "--compile-backend",
         metavar="NAME",
         help="the backend for --compile, such as inductor (default: aot_eager)",

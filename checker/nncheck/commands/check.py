@@ -11,7 +11,7 @@ from nncheck.analysis.workspace import Needs, Task, Workspace
 from nncheck.commands import discovery
 from nncheck.commands.folders import Search
 from nncheck.commands.output import with_progress
-from nncheck.commands.settings import Settings, UsageError
+from nncheck.commands.settings import CONVERTERS, Settings, UsageError
 from nncheck.findings import Finding, Report, Span, family_of, known_codes, shown_path
 from nncheck.findings.text import counted
 from nncheck.rules.grouping import by_cause
@@ -85,14 +85,21 @@ def check(paths: Sequence[Path], settings: Settings, workspace: Workspace | None
     report.findings = [group[0].finding for group in groups]
     places = sorted((item for group in groups for item in group), key=lambda item: item.finding)
     report.checked = [counted(len(judged), "file")]
-    if "script" in _families(settings) and not any(outcome.held for outcome in outcomes.values()):
-        report.remarks.append(
-            "nothing was held to TorchScript"
-            + "; pass --script to hold every module" * (not settings.script)
-        )
+    report.remarks += _not_held(settings, {each for o in outcomes.values() for each in o.held})
     fixes = {item.finding: item.fix for item in places if item.fix and item.fix.path in judged}
     whole = set(map(shown, judged)) - {item.path for item in report.unchecked}
     return Checked(report, sorted(whole), fixes, workspace, [item.finding for item in places])
+
+
+def _not_held(settings: Settings, held: set[str]) -> Iterator[str]:
+    """A clean report must not be taken to mean that the modules convert."""
+    wanted = [family for family in CONVERTERS if family in _families(settings)]
+    for family in wanted:
+        if family in settings.converters and family not in held:
+            yield f"nothing was held to {CONVERTERS[family]}"
+    if wanted and not (held or settings.converters):
+        flags = " or ".join(", ".join(f"--{family}" for family in wanted).rsplit(", ", 1))
+        yield f"nothing was held to a converter; pass {flags} to hold every module"
 
 
 @contextmanager
@@ -119,8 +126,8 @@ def outcomes_of(files: list[Path], workspace: Workspace, settings: Settings) -> 
     def work(missing: list[Path]) -> Iterable[tuple[Path, Outcome, Needs]]:
         from nncheck.commands.check_files import check_files  # loads the whole analysis
 
-        results = check_files(missing, workspace.sources, *folders, settings.script, families)
+        results = check_files(missing, workspace.sources, *folders, settings.converters, families)
         return with_progress(results, len(missing))
 
-    task = Task(f"outcomes {settings.script} {families}", repr(folders), Outcome)
+    task = Task(f"outcomes {settings.converters} {families}", repr(folders), Outcome)
     return workspace.results(task, files, work)

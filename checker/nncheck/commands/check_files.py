@@ -24,7 +24,7 @@ def check_files(
     sources: Sources,
     roots: Sequence[Path],
     libraries: Sequence[Path],
-    script_all: bool,
+    held_to: Collection[str],
     families: Collection[str],
 ) -> Iterator[tuple[Path, Outcome, Needs]]:
     """Each file with its outcome, and what this rests on.
@@ -50,7 +50,7 @@ def check_files(
     def analyse(file: Path) -> tuple[Outcome, Needs]:
         project = whole.afresh()
         try:
-            outcome = check_file(Analysis(project, script_all=script_all), file, families)
+            outcome = check_file(Analysis(project, held_to), file, families)
         except SourceError as error:
             outcome = Outcome(error=str(error))
         except Exception as error:  # a fault of nncheck's own must not cost the other files

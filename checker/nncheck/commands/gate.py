@@ -36,10 +36,8 @@ class Command:
 
     @classmethod
     def of(cls, name: str, settings: Settings, arguments: Sequence[str] = ()) -> "Command":
-        flags = {"--script"} if settings.script else set()
+        flags = {f"--{converter}" for converter in settings.converters}
         if name != "check":
-            flags |= {"--export"} if settings.export else set()
-            flags |= {"--compile"} if settings.compile else set()
             flags |= {f"--include={package}" for package in settings.include}
             arguments = [*Path.cwd().relative_to(settings.root).parts, *arguments]
         text = "\0".join(arguments).replace(str(settings.root), ".")

@@ -9,6 +9,9 @@ from typing import Any
 
 from nncheck.findings import FORMATS, Selection, known_codes, known_families
 
+CONVERTERS = {"script": "TorchScript", "export": "torch.export", "compile": "torch.compile"}
+"""By the name that each has as a setting and as a family of codes."""
+
 
 class UsageError(Exception):
     """The command cannot be carried out as given. The message says why, in one line."""
@@ -40,6 +43,11 @@ class Settings:
     @property
     def selection(self) -> Selection:
         return Selection(self.select, self.ignore)
+
+    @property
+    def converters(self) -> list[str]:
+        """Those that every module is held to."""
+        return [name for name in CONVERTERS if getattr(self, name)]
 
 
 _DEFAULTS = {item.name: item.default for item in fields(Settings) if item.name != "root"}

@@ -1,6 +1,6 @@
 """What a rule is given, and what it gives."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -24,9 +24,10 @@ _Shared = TypeVar("_Shared")
 class Analysis:
     """What the rules share while they check one file."""
 
-    def __init__(self, project: Project, *, script_all: bool) -> None:
+    def __init__(self, project: Project, held_to: Collection[str] = ()) -> None:
         self.project = project
-        self.script_all = script_all
+        self.held_to = held_to
+        """The converters that every module is held to, by the names of their families."""
         self.builder = Builder(dispatch)
         self.compiler = Compiler(self.builder)
         self._shared: dict[object, Any] = {}  # Any: each value is what its key returns
@@ -66,9 +67,9 @@ class Unit:
         """What this file holds to TorchScript."""
         if self.module.uses_only_nnref:  # which has no compiler
             return []
-        analysis = self.analysis
-        roots = find_roots(self.module, analysis.builder, analysis.compiler, analysis.script_all)
-        return [root for root in roots if not (root.cls and _opts_out(root.cls))]
+        analysis, holds_all = self.analysis, "script" in self.analysis.held_to
+        roots = find_roots(self.module, analysis.builder, analysis.compiler, holds_all)
+        return [root for root in roots if not (root.cls and opts_out(root.cls, "script"))]
 
 
 def is_module_code(function: Function) -> bool:
@@ -78,10 +79,10 @@ def is_module_code(function: Function) -> bool:
     return function.parent is function.module and function.module.uses_torch
 
 
-def _opts_out(cls: Class) -> bool:
+def opts_out(cls: Class, family: str) -> bool:
     file = cls.module.file
     silenced = silenced_lines(file).get(file.position(cls.node.start)[0], ())
-    return "script" in silenced or is_never_defined(cls)
+    return family in silenced or is_never_defined(cls)
 
 
 @lru_cache(maxsize=16)

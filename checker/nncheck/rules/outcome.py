@@ -89,8 +89,8 @@ class Outcome:
     untyped: dict[str, list[int]] = field(default_factory=dict)
     unchecked: list[Unchecked] = field(default_factory=list)
     error: str | None = None
-    held: int = 0
-    """How many classes and functions of the file were held to TorchScript."""
+    held: list[str] = field(default_factory=list)
+    """The converters to which something of the file was held, by the names of their families."""
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from nncheck.analysis.names.scopes import Function, Site
+from nncheck.facts.tracing.rows import TARGETS
 from nncheck.findings import Finding, Note, Span, Unchecked
 from nncheck.rules import (
     alias_faults,
@@ -13,6 +14,7 @@ from nncheck.rules import (
     script_differences,
     script_faults,
     shape_faults,
+    tracing,
     unfollowed,
     wiring,
 )
@@ -32,6 +34,8 @@ RULES: dict[str, tuple[Rule, ...]] = {
     "shape": (shape_faults.check,),
     "alias": (alias_faults.check,),
     "module": (wiring.check,),
+    "export": (tracing.check_export,),
+    "compile": (tracing.check_compile,),
 }
 """By family. A family of which no code is wanted is not run."""
 
@@ -47,11 +51,13 @@ def check_file(analysis: Analysis, path: Path, families: Collection[str]) -> Out
     outcome.unchecked = [result for result in results if isinstance(result, Unchecked)]
     if "script" in families:
         _note_passes(unit, outcome)
+    traced = (target for target in TARGETS if target in families)
+    outcome.held += [target for target in traced if tracing.surveyed(unit, target).held]
     return outcome
 
 
 def _note_passes(unit: Unit, outcome: Outcome) -> None:
-    outcome.held = len({root.site for root in unit.scripted})
+    outcome.held += ["script"] * bool(unit.scripted)
     for record in {record for root in unit.scripted for record in root.reached}:
         for (scope, node), is_typed in record.passed.items():
             table = outcome.typed if is_typed else outcome.untyped

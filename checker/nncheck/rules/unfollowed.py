@@ -14,7 +14,7 @@ def classes(unit: Unit) -> Iterator[Unchecked]:
     for cls in unit.definitions:
         if isinstance(cls, Class) and cls.may_be_module and not cls.is_module:
             reason = "a base class cannot be found, so only its methods' signatures are checked"
-            yield _unchecked(Site(cls.parent, cls.node), f"`{cls.qualname}`", reason)
+            yield unchecked(Site(cls.parent, cls.node), f"`{cls.qualname}`", reason)
 
 
 def scripted(unit: Unit) -> Iterator[Unchecked]:
@@ -23,14 +23,13 @@ def scripted(unit: Unit) -> Iterator[Unchecked]:
         if root.compiled is UNKNOWN_MODULE.whole:
             subject = f"scripting `{root.cls.qualname}`" if root.cls else "this scripting"
             reason = "`__prepare_scriptable__` decides what is compiled"
-            found.add(_unchecked(root.site, subject, reason))
+            found.add(unchecked(root.site, subject, reason))
         for function in filter(None, (record.hidden for record in root.reached)):
             if function.module is unit.module and function.decorators.keys().isdisjoint(UNCOMPILED):
                 site, subject = Site(function, function.node), f"scripting `{function.qualname}`"
-                found.add(_unchecked(site, subject, "a decorator hides what is compiled"))
+                found.add(unchecked(site, subject, "a decorator hides what is compiled"))
     return iter(sorted(found))
 
 
-def _unchecked(site: Site, subject: str, reason: str) -> Unchecked:
-    file = site.scope.module.file
-    return Unchecked(str(file.path), file.position(site.node.start)[0], subject, reason)
+def unchecked(site: Site, subject: str, reason: str) -> Unchecked:
+    return Unchecked(str(site.scope.module.path), site.line, subject, reason)

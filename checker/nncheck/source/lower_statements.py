@@ -198,11 +198,13 @@ class Lowerer(ExpressionLowerer):
         body, handlers = self.statements(node.body.body), []
         for handler in node.handlers:
             first, names = self.seek("except"), []
-            self.optional(handler.type)
+            caught = self.optional(handler.type)
+            catches = [*map(tree.last_name, getattr(caught, "items", [caught]))]
             if handler.name is not None:
                 self.seek("as")
                 names.append(tree.dotted(self.expression(handler.name.name)) or "")
-            handlers.append(tree.Branch(first, self.at, names, self.statements(handler.body.body)))
+            end_of_header, handled = self.at, self.statements(handler.body.body)
+            handlers.append(tree.Branch(first, end_of_header, names, handled, catches))
         orelse = self._clause("else", node.orelse)
         return tree.Try(start, end, body, handlers, orelse, self._clause("finally", node.finalbody))
 
@@ -217,7 +219,7 @@ class Lowerer(ExpressionLowerer):
                 self.seek("if")
                 self.expression(case.guard)
             self.seek(":")
-            cases.append(tree.Branch(first, self.at, names, self.statements(case.body.body)))
+            cases.append(tree.Branch(first, self.at, names, self.statements(case.body.body), []))
         return tree.Match(start, end, subject, cases)
 
     def _header(

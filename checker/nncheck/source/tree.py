@@ -356,10 +356,14 @@ class With(Stmt):
 
 @_node
 class Branch(Node):
-    """An `except` or a `case`, with the names that it binds."""
+    """An `except` or a `case`, with the names that it binds.
+
+    An `except` `catches` the classes of these last names. For a bare one, the name is empty.
+    """
 
     names: list[str]
     body: list[Stmt]
+    catches: list[str]
 
 
 @_node

@@ -11,6 +11,10 @@ from nncheck.source import tree
 
 _Node = TypeVar("_Node", bound=tree.Node)
 _LOGICAL = ("not", "and", "or")
+_CHANGES = frozenset({
+    "add_module", "append", "extend", "insert", "pop", "register_buffer", "register_module",
+    "register_parameter", "setattr", "setdefault", "update",
+})  # fmt: skip
 
 
 class Index:
@@ -144,3 +148,14 @@ def assigned_later(cls: Class) -> dict[str, list[Function]]:
                 cls.derived[assigned_later].setdefault(name, []).append(method)
     found: dict[str, list[Function]] = cls.derived[assigned_later]
     return found
+
+
+def changes_structure(function: Function) -> bool:
+    """Whether it may do more to an object than set the values of its weights."""
+    if function.assigned_attributes - {"data", "requires_grad"}:
+        return True
+    contents = index(function)
+    stores = (
+        t for t in contents.targets if isinstance(t, tree.Subscript) and type(t.value) is tree.Name
+    )
+    return any(stores) or any(tree.last_name(call.func) in _CHANGES for call in contents[tree.Call])

@@ -235,6 +235,13 @@ class Site(NamedTuple):
     scope: Scope
     node: tree.Node
 
+    @property
+    def line(self) -> int:
+        return self.scope.module.file.position(self.node.start)[0]
+
+    def shares_line(self, other: "Site") -> bool:
+        return self.scope.module is other.scope.module and self.line == other.line
+
     def quoted(self, longest: int) -> str:
         """Its code, on one line and in backticks."""
         text = " ".join(self.scope.module.file.text[self.node.start : self.node.end].split())

@@ -190,7 +190,7 @@ class Calls(Attributes):
     def _construct(self, made: Object) -> None:
         """Follow a constructor. It has a budget and a heap of its own, wherever that happens."""
         outer = self.heap, self.frame, self.steps, self.forks, self.repeats
-        self.heap, self.frame = Heap(), Frame(made.site.scope, {})
+        self.heap, self.frame = self.new_heap(), Frame(made.site.scope, {})
         self.steps = self.forks = self.repeats = 0
         self.building += 1
         guesses, given = self.guesses, made.arguments
@@ -213,6 +213,9 @@ class Calls(Attributes):
                 self.disturb(value)  # it may only be the guess that left it empty
         self.heap, self.frame, self.steps, self.forks, self.repeats = outer
         self.building -= 1
+
+    def new_heap(self) -> Heap:
+        return Heap()
 
     def blank_object(self, cls: Class, call: Call) -> Object:
         """In a summary: an instance whose constructor is yet to run, or a filled record."""

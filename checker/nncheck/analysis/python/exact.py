@@ -188,9 +188,12 @@ class Exact(Interpreter):
         return super().binary(node, left, op, right)
 
     def _FString(self, node: tree.FString) -> Value:
+        return self.formatted(node, self.evaluate_all(node.values))
+
+    def formatted(self, node: tree.FString, values: Sequence[Value]) -> Value:
         if node.formatted or not set("".join(node.texts)).isdisjoint("\\{}"):
             return STR
-        return _filled(node.texts, self.evaluate_all(node.values))
+        return _filled(node.texts, values)
 
     def _Slice(self, node: tree.Slice) -> Value:
         bounds = (node.lower, node.upper, node.step)

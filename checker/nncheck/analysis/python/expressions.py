@@ -221,15 +221,22 @@ class Expressions(Conditions):
         values = self.evaluate_all(node.operands)
         outcome: Value = True
         for left, op, right in zip(values, node.ops, values[1:], strict=False):
-            step = operations.compare(left, op, right)
-            if step in (BOOL, ANY) and self.guess is not None:
-                step = self._guessed(left, op, right)
-            elif op not in operations.IDENTITY + operations.MEMBERSHIP and not is_constant(step):
-                step = self.domain.operator(node, op, (left, right), step)
-            if step is False:
+            if (step := self.compared(node, left, op, right)) is False:
                 return False
             outcome = outcome if step is True else step
         return outcome
+
+    def compare(self, left: Value, op: str, right: Value) -> Value:
+        return operations.compare(left, op, right)
+
+    def compared(self, node: tree.Compare, left: Value, op: str, right: Value) -> Value:
+        """One link of a comparison."""
+        step = self.compare(left, op, right)
+        if step in (BOOL, ANY) and self.guess is not None:
+            return self._guessed(left, op, right)
+        if is_constant(step) or op in operations.IDENTITY + operations.MEMBERSHIP:
+            return step
+        return self.domain.operator(node, op, (left, right), step)
 
     def _guessed(self, left: Value, op: str, right: Value) -> bool:
         """The same for a comparison that is written the other way round."""

@@ -32,6 +32,8 @@ class Interpreter(Control):
     """If it `splits`, code that tests one thing several times is followed once for each outcome."""
 
     splits = False
+    follows_generators = False
+    """Whether a call of a generator gives all that it yields."""
 
     def __init__(
         self, world: World, library: Library, guess: bool | None, observer: Observer | None = None
@@ -71,7 +73,7 @@ class Interpreter(Control):
         if frame.results and frame.results[0][1] is not _AS_IT_IS:
             result = self.gather(frame.results)
         if (
-            self.summarises
+            self.follows_generators
             and isinstance(scope, Function)
             and body is scope.body
             and scope.is_generator

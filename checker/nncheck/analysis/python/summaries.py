@@ -210,7 +210,7 @@ class Summaries(Generic[_Domain]):
 class Summarising(Interpreter):
     """Follows one function, and applies the summaries of those that it calls."""
 
-    summarises = True
+    summarises = follows_generators = True
     most_steps = MOST_STEPS
     summaries: Summaries  # type: ignore[type-arg]  # of whatever domain
     summary: Summary  # type: ignore[type-arg]

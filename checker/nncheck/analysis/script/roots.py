@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from nncheck.analysis.index.mentions import is_program, scripting_scopes
 from nncheck.analysis.names.scopes import Class, Function, Module, Scope, Site
 from nncheck.analysis.python.domain import Observer
 from nncheck.analysis.python.instances import Builder
 from nncheck.analysis.python.values import Arguments, Closure, Object, Value
 from nncheck.analysis.script.compiler import Compiler, reachable
-from nncheck.analysis.script.mentions import is_program, scripting_scopes
 from nncheck.analysis.script.model import Compiled, Fault
 from nncheck.facts.script_limits import ENTRY_POINTS, SCRIPTING
 from nncheck.source import tree

@@ -64,7 +64,7 @@ class Scripted:
 
 
 def scripted_in_source(project: Project, files: Iterable[Path]) -> Scripted:
-    analysis = Analysis(project, script_all=False)
+    analysis = Analysis(project)
     classes: set[Class] = set()
     blind_spots: set[BlindSpot] = set()
     for path in files:

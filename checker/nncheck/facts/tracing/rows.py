@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple, TypeAlias
 
 Target: TypeAlias = Literal["export", "compile"]
+TARGETS: tuple[Target, ...] = "export", "compile"
 Outcome: TypeAlias = Literal["fine", "refused", "splits", "frozen", "fixed", "recompiles"]
 """What happens to a construct.
 

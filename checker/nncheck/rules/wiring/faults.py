@@ -172,7 +172,7 @@ def _worded(fault: Fault) -> Detection:
         "expects": "takes log-probabilities" if takes_logs else f"applies {fault.name} itself",
         "remedy": "use `log_softmax`" if takes_logs else "give the loss the logits",
     }
-    has_note = wording.note and fault.other and not _is_on_one_line(fault.site, fault.other)
+    has_note = wording.note and fault.other and not fault.site.shares_line(fault.other)
     return Detection(
         fault.site,
         f"module-{wording.code}",
@@ -183,9 +183,3 @@ def _worded(fault: Fault) -> Detection:
         wording.fix(fault),
         causes=[Cause(fault.site, wording.code)],
     )
-
-
-def _is_on_one_line(one: Site, other: Site) -> bool:
-    file = one.scope.module.file
-    is_same_file = one.scope.module is other.scope.module
-    return is_same_file and file.position(one.node.start)[0] == file.position(other.node.start)[0]

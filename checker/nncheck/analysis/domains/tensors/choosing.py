@@ -11,7 +11,6 @@ from nncheck.analysis.domains.tensors.use import Use
 from nncheck.analysis.names.scopes import External
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.domain import Call
-from nncheck.analysis.python.kinds import is_constant
 from nncheck.analysis.python.running import Running
 from nncheck.analysis.python.values import (
     Arguments,
@@ -62,7 +61,7 @@ class Choosing(Running):
             outcome += [step] * (step is not True)
         return BOOL if outcome[1:] else outcome[0] if outcome else True
 
-    def _compared(self, node: tree.Node, left: Value, op: str, right: Value) -> Value:
+    def _compared(self, node: tree.Compare, left: Value, op: str, right: Value) -> Value:
         if isinstance(left, Items) and isinstance(right, Items) and op in ("==", "!="):
             if not (left.exact and right.exact and left.kind == right.kind):
                 return BOOL
@@ -78,10 +77,7 @@ class Choosing(Running):
                 return op == "is"
             if (found := numbers.comparison(left, op, right)) is not None:
                 return found
-        step = self.compare(left, op, right)
-        if is_constant(step) or op in operations.IDENTITY + operations.MEMBERSHIP:
-            return step
-        return self.domain.operator(node, op, (left, right), step)
+        return self.compared(node, left, op, right)
 
     def _listed(self, value: Value, node: tree.Node) -> Value:
         """A `shape`, or an argument of a constructor, as a sequence."""

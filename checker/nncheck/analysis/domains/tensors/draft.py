@@ -11,18 +11,12 @@ from nncheck.analysis.domains.tensors.opens import Open, as_value
 from nncheck.analysis.domains.tensors.roots import is_model
 from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.trail import Trail
-from nncheck.analysis.index.contents import index, reached
+from nncheck.analysis.index.contents import changes_structure, index, reached
 from nncheck.analysis.names.scopes import Class, External, Function, Site
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.values import Items, Object, OneOf, Partial, Table, Tracked, Value
 from nncheck.source import tree
-
-_CHANGES = frozenset({
-    "add_module", "append", "extend", "insert", "pop", "register_buffer", "register_module",
-    "register_parameter", "setattr", "setdefault", "update",
-})  # fmt: skip
-
 
 _GIVES = "what a draft takes it to give"
 
@@ -68,7 +62,7 @@ class Draft(Sizing):
             return super()._may_matter(callee, call)
         cls = getattr(call.get(0, ""), "cls", None)
         group = reached(cls, callee.name) if isinstance(cls, Class) and callee.owner else [callee]
-        changes = _changes_structure if callee.module is self.home else _adds_layers
+        changes = changes_structure if callee.module is self.home else _adds_layers
         return any(map(changes, group)) and super()._may_matter(callee, call)
 
     def _wrapper(self, function: Function) -> Value | None:
@@ -103,16 +97,6 @@ def _adds_layers(function: Function) -> bool:
             n.startswith(("add_module", "register_")) for n in names
         ) or any(is_model(function.resolve(call.func)) for call in index(function).outer_calls)
     return bool(function.derived[_adds_layers])
-
-
-def _changes_structure(function: Function) -> bool:
-    if function.assigned_attributes - {"data", "requires_grad"}:
-        return True
-    contents = index(function)
-    stores = (
-        t for t in contents.targets if isinstance(t, tree.Subscript) and type(t.value) is tree.Name
-    )
-    return any(stores) or any(tree.last_name(call.func) in _CHANGES for call in contents[tree.Call])
 
 
 def _outline(call: Call) -> Hashable:

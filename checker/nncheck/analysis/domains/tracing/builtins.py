@@ -1,0 +1,183 @@
+"""Python's builtins, `math` and NumPy, on values that depend on tensors.
+
+Each model gives None where the interpreter's own will do.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from nncheck.analysis.domains.tracing.model import (
+    DType,
+    Flow,
+    derived,
+    flow_of,
+    held_by,
+    is_traced,
+    leaves,
+    worst,
+)
+from nncheck.analysis.domains.tracing.results import read_from, size_of
+from nncheck.analysis.domains.tracing.using import Using
+from nncheck.analysis.models.table import MODELS
+from nncheck.analysis.python.domain import Call
+from nncheck.analysis.python.values import Items, Tracked, Value, type_of
+from nncheck.facts.tracing import python
+from nncheck.source import tree
+from nncheck.types import ANY, BOOL, FLOAT, INT, STR, TENSOR, Type
+
+Model: TypeAlias = Callable[[Using, str, Call], Value | None]
+_TYPES: dict[str, tuple[Type, DType]] = {
+    "int": (INT, "int"), "float": (FLOAT, "float"), "bool": (BOOL, "bool"),
+}  # fmt: skip
+
+
+def _subject(call: Call, position: int = 0) -> tree.Node:
+    written = getattr(call.node, "args", [])
+    return written[position] if position < len(written) else call.node
+
+
+def _converted(machine: Using, name: str, call: Call) -> Value | None:
+    value, (known, dtype) = call.get(0, ""), _TYPES[name]
+    flow, held = flow_of(value), held_by(value)
+    if held is None or (name == "bool" and held == "size"):
+        return Tracked(known, derived([value])) if flow.carries else None
+    is_real = held == "tensor" and flow.role == "plain" and machine.target == "export"
+    outcome = "fine" if is_real else machine.use("conversion", value, call.node, _subject(call))
+    if outcome in ("refused", "fixed") or (held == "array" and not flow.is_given):
+        return known
+    if held in ("tensor", "array"):
+        return read_from(flow, call.site, dtype) if machine.is_unknown_to_torch(flow) else known
+    return Tracked(known, flow._replace(dtype=dtype if flow.dtype != "count" else flow.dtype))
+
+
+def _length(machine: Using, _: str, call: Call) -> Value | None:
+    if not is_traced(value := call.get(0, "")):
+        carries = derived([value]).carries if type(value) is Items else None
+        return Tracked(INT, Flow(carries=carries)) if carries else None
+    size = size_of(flow_of(value), 0, call.site)
+    return size if machine.use("length", size, call.node) == "fine" else INT
+
+
+def _range(machine: Using, _: str, call: Call) -> Value | None:
+    for position, bound in enumerate(call.positional):
+        machine.use("count", bound, call.node, _subject(call, position))
+    return Items("iterator", [INT], exact=False) if any(leaves(call.values)) else None
+
+
+def _of_math(machine: Using, name: str, call: Call) -> Value | None:
+    use, known = python.MATH.get(f"math.{name}", ""), INT if name in ("ceil", "floor") else ANY
+    for position, value in enumerate(call.positional):
+        if machine.use(use, value, call.node, _subject(call, position)) != "fine":
+            return known
+    flows = [leaf.facts for leaf in leaves(call.values)]
+    flow = worst(flows) if flows else None
+    is_number = flow and flow.kind in ("number", "size", "drawn")
+    return Tracked(known, flow._replace(dtype="")) if flow and is_number else None
+
+
+def _operands(machine: Using, call: Call) -> list[Value]:
+    """The one sequence that a call gets, or else its arguments."""
+    if len(call.positional) != 1:
+        return call.positional
+    return machine.items(call.positional[0], _subject(call)).values
+
+
+def _extreme(machine: Using, name: str, call: Call) -> Value | None:
+    values = _operands(machine, call) if name in ("min", "max") else call.positional[:1]
+    if "key" in call.named or not any(type(value) is Tracked for value in values):
+        return None
+    if name in ("min", "max"):
+        for value in values if FLOAT in map(type_of, values) else ():
+            if machine.use("extreme of floats", value, call.node) == "refused":
+                return FLOAT
+    types = {type_of(value) for value in values} if name != "round" else {INT}
+    return machine.domain.operator(call.node, "+", values, types.pop() if len(types) == 1 else ANY)
+
+
+def _total(machine: Using, _: str, call: Call) -> Value | None:
+    values = [*machine.items(call.get(0, ""), _subject(call)).values, *call.values[1:]]
+    if not any(type(value) is Tracked or value == TENSOR for value in values):
+        return None
+    return machine.domain.operator(call.node, "+", values, TENSOR if TENSOR in values else ANY)
+
+
+def _quantified(machine: Using, _: str, call: Call) -> Value | None:
+    for value in _operands(machine, call):
+        if held_by(value) != "size":
+            machine.tests(value, call.node)
+    return None
+
+
+def _sorted(machine: Using, _: str, call: Call) -> Value | None:
+    values = _operands(machine, call)
+    for value in values if "key" not in call.named else ():
+        machine.use("sorting", value, call.node)
+    return None
+
+
+def _text(machine: Using, _: str, call: Call) -> Value | None:
+    return STR if machine.use("text", call.get(0, ""), call.node) != "fine" else None
+
+
+def _mapped(machine: Using, _: str, call: Call) -> Value | None:
+    """Also over a sequence of unknown length."""
+    if len(call.positional) != 2 or (items := machine.items(call.positional[1], call.node)).exact:
+        return None
+    made = [machine.call(call.positional[0], Call([item], site=call.site)) for item in items.values]
+    return Items("iterator", made, exact=False)
+
+
+def _zipped(machine: Using, name: str, call: Call) -> Value | None:
+    if all(type(source) is Items and source.exact for source in call.positional):
+        return None
+    sources = [machine.items(each, _subject(call, n)) for n, each in enumerate(call.positional)]
+    if any(source.exact for source in sources):  # the others are taken to be as long
+        count = min(len(source.values) for source in sources if source.exact)
+        filled = (
+            s if s.exact else Items("list", (s.values or [ANY])[-1:] * count) for s in sources
+        )
+        sources = [*filled]
+    return MODELS[f"builtins.{name}"](machine, name, call.with_positional(*sources))
+
+
+def of_numpy(machine: Using, name: str, call: Call) -> Value | None:
+    """Its results are kept apart from tensors, since they have the same methods."""
+    outcomes = {
+        machine.use("numpy", leaf, call.node, _subject(call, position))
+        for position, value in enumerate(call.positional)
+        for leaf in leaves([value])
+        if held_by(leaf) != "size" or (leaf is value and name in python.ARRAYS)
+    }
+    is_array = any(leaf.facts.kind == "array" for leaf in leaves(call.values))
+    is_traced_too = machine.target == "compile" and machine.is_heard and name in python.ARRAYS
+    if not (is_array or is_traced_too or outcomes - {"fine"} or name in python.ARRAY_MAKERS):
+        return None
+    flow = derived(call.values, call.site)
+    return Tracked(
+        ANY, flow._replace(kind="array", is_sure=name in python.ARRAYS and machine.is_heard)
+    )
+
+
+def _registered(prefix: str, table: dict[str, Model]) -> dict[str, Model]:
+    return {prefix + name: model for names, model in table.items() for name in names.split()}
+
+
+BUILTINS = {
+    **dict.fromkeys(python.MATH, _of_math),
+    **_registered("math.", {"prod pow log2 fabs": _of_math}),
+    **_registered(
+        "builtins.",
+        {
+            "int float bool": _converted,
+            "len": _length,
+            "range": _range,
+            "min max abs round": _extreme,
+            "sum": _total,
+            "any all": _quantified,
+            "sorted": _sorted,
+            "str": _text,
+            "map": _mapped,
+            "zip": _zipped,
+        },
+    ),
+}

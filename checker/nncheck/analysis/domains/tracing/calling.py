@@ -1,0 +1,283 @@
+"""Which calls are followed, and what those of torch, of libraries and of decorators mean."""
+
+from collections.abc import Hashable
+
+from nncheck.analysis.domains.tensors import frameworks
+from nncheck.analysis.domains.tensors.annotated import imported_from
+from nncheck.analysis.domains.tracing import builtins
+from nncheck.analysis.domains.tracing.model import Flow, derived, flow_of, held_by, leaves
+from nncheck.analysis.domains.tracing.using import Using
+from nncheck.analysis.domains.tracing.walking import build_of
+from nncheck.analysis.index.contents import changes_structure, index, reached
+from nncheck.analysis.names.annotations import declared
+from nncheck.analysis.names.scopes import Class, External, Function, Module, Scope, Site
+from nncheck.analysis.python.attributes import World
+from nncheck.analysis.python.calls import Callee
+from nncheck.analysis.python.domain import Call
+from nncheck.analysis.python.kinds import LOGGER, is_tensor
+from nncheck.analysis.python.values import (
+    Arguments,
+    Closure,
+    Items,
+    Member,
+    Object,
+    OneOf,
+    Partial,
+    Tracked,
+    Value,
+    fingerprint,
+    known_of,
+    type_of,
+)
+from nncheck.facts import library, wiring
+from nncheck.facts.tracing import calls, python
+from nncheck.facts.tracing.rows import Target
+from nncheck.source import tree
+from nncheck.types import ANY, FLOAT, INT, TENSOR, Instance
+
+DISABLED, OPAQUE = External("<disabled>"), External("<opaque>")
+"""A `Partial` of one of these, with a function, is what a decorator has made of that."""
+_NOT_READ = (*frameworks.NOT_READ, *python.FOREIGN)
+_OF_PYTHON = {name for kind in (str, list, dict, set) for name in dir(kind)}
+_OF_TENSORS = frozenset(library.members(TENSOR.name)) - _OF_PYTHON - {"type", "log"}
+_OF_MODULES = frozenset({"to", "cpu", "cuda", "float", "double", "half", "bfloat16", "xpu"})
+_FEW_CALLS = 30
+
+
+class Calling(Using):
+    is_whole = False
+    """Whether to follow all that is built and called. Else other classes are left to their turn."""
+
+    def __init__(self, world: World, target: Target, home: Module) -> None:
+        super().__init__(world, target)
+        self.home = home
+        self.entered: set[Scope] = set()
+        self.classes: set[Class] = set()
+        """Those whose instances it has traced."""
+        self.guards = 0
+        self._results: dict[Hashable, Value] = {}
+
+    def _Name(self, node: tree.Name) -> Value:
+        name = imported_from(self.frame.scope, node.id, _NOT_READ)
+        return External(name) if name else super()._Name(node)
+
+    def _arguments(
+        self, node: tree.Call, first: Value, is_used: bool, source: tree.Expr | None = None
+    ) -> tuple[Value, Call]:
+        """A value of unknown type that is asked for a method of tensors is taken for one."""
+        if source and known_of(first) is ANY and (name := tree.last_name(node.func)) in _OF_TENSORS:
+            if flow_of(first).is_given:
+                first = self.as_tensor(first, source)
+            elif not flow_of(first).kind and name not in _OF_MODULES:
+                first = Tracked(TENSOR, flow_of(first)._replace(is_sure=False))
+        return super()._arguments(node, first, is_used, source)
+
+    def bind(self, scope: Scope, node: Callee, given: Arguments) -> dict[str, Value]:
+        bound = super().bind(scope, node, given)
+        for parameter in node.parameters:
+            value = bound[parameter.name]
+            is_open = type(value) is Tracked and value.known is ANY and not value.facts.kind
+            if is_open and parameter.annotation and parameter.kind[0] != "*":
+                promised = declared(scope, parameter.annotation)
+                bound[parameter.name] = Tracked(promised, flow_of(value))
+        return bound
+
+    def _call_method(self, receiver: Value, func: tree.Attribute, call: Call) -> Value:
+        if type(receiver) is Instance:
+            is_logged = receiver == LOGGER and func.attr.startswith(("warning", "info"))
+            self.record_call(f"{receiver.name}.{'info' if is_logged else func.attr}", call)
+        return super()._call_method(receiver, func, call)
+
+    def call(self, callee: Value, call: Call) -> Value:
+        if type(callee) is External:
+            return self.call_external(callee, call)
+        if type(callee) is Object and callee.is_module:
+            return self.call_module(callee, call)
+        if type(callee) is Member and type(module := callee.receiver) is Object:
+            self.record_call(name := f"torch.nn.Module.{callee.name.rpartition('.')[2]}", call)
+            if (row := calls.ON_PARAMETERS.get(name)) and _has_parameters(module):
+                self.record(row, call.node)
+        return super().call(callee, call)
+
+    def call_external(self, callee: External, call: Call) -> Value:
+        name, first = callee.name, call.get(0, "fn", None)
+        if model := builtins.BUILTINS.get(name):
+            found = model(self, name.rpartition(".")[2], call)
+            return super().call(callee, call) if found is None else found
+        if (found := self._about_tracing(callee, call)) is not None:
+            return found
+        self.record_call(name, call)
+        if name in python.DRAWS and self.is_heard and self.target == "compile":
+            return Tracked(FLOAT if name.endswith("uniform") else INT, Flow("drawn", call.site))
+        package = name.partition(".")[0]
+        if package == "numpy" and (found := builtins.of_numpy(self, name, call)) is not None:
+            return found
+        if package in python.FOREIGN:
+            for leaf in leaves(call.values):
+                self.use("library", leaf, call.node)
+            return Tracked(ANY, Flow("array", call.site, is_sure=False, is_constant=True))
+        if name == "torch.cond" and call.positional[3:]:
+            operands = Call([*self.items(call.positional[3], call.node).values], site=call.site)
+            return self.domain.any_of(
+                call.node, [self.call(f, operands) for f in call.positional[1:3]]
+            )
+        if name == "torch.autograd.Function.apply" and isinstance(first, Class):
+            given = [ANY] * (first.member("setup_context") is None) + call.positional[1:]
+            return self.call(self.value_of(first.member("forward")), call.with_positional(*given))
+        if wrapper := frameworks.FUNCTIONS.get(name) if "DataLoader" not in name else None:
+            return wrapper(self, call)
+        return super().call(callee, call)
+
+    def _about_tracing(self, callee: External, call: Call) -> Value | None:
+        """The calls by which code asks about the converter, or tells it something."""
+        name, first = callee.name, call.get(0, "fn", None)
+        if name in python.GUARDS:
+            self.guards += 1
+            return self.is_heard_of and self.target in python.GUARDS[name]
+        if name in python.FAKE_TENSOR or (name == "builtins.isinstance" and _names_fake(call)):
+            self.guards += 1
+            return self.is_heard_of and self.target == "export"
+        if name in python.CHECKS:
+            written = next(iter(getattr(call.node, "args", ())), None)
+            is_equation = isinstance(written, tree.Compare) and written.ops == ["=="]
+            self.vouched[flow_of(first).source] = is_equation
+            return ANY
+        if name == "torch._assert" and held_by(first) != "size":
+            self.use("check", first, call.node)
+            return ANY
+        if name in python.DISABLING:
+            return Partial(DISABLED, Arguments([first])) if first is not None else callee
+        if name in python.OPAQUE or (name in python.OPAQUE_TO_COMPILE and self.target == "compile"):
+            return Partial(OPAQUE, Arguments([first])) if not isinstance(first, str) else callee
+        if callee is DISABLED and self.target == "export":
+            return self.call(first, call.with_positional(*call.positional[1:]))
+        if callee is DISABLED:
+            self.record(python.DISABLED, call.node)
+        return self.unfollowed(ANY, call) if callee is DISABLED or callee is OPAQUE else None
+
+    @property
+    def is_heard_of(self) -> bool:
+        """Whether the code can tell that it is traced."""
+        return self.is_tracing and not self.building
+
+    def call_module(self, module: Object, call: Call) -> Value:
+        cls = module.cls
+        forward = cls.member("forward")
+        if not isinstance(cls, Class) or isinstance(forward, External):
+            return self.library.call_member(self, module, "__call__", call)
+        if not isinstance(forward, Function):
+            return self.unfollowed(ANY, call)
+        given = [leaf.facts for leaf in leaves(call.values)]
+        is_installed = cls.module.project.is_installed(cls.module)
+        is_open = cls.module is self.home and forward.node.returns is None
+        is_wanted = self.is_whole or is_open or any(flow.is_notable for flow in given)
+        if not (self.is_sure if is_installed else is_wanted) or self.building:
+            return self._as_declared(forward, call)
+        key = build_of(module), self.is_sure, *call.named, *map(_outline, call.values)
+        if key not in self._results:
+            self._results[key] = self.call_forward(module, call)
+        result = self._results[key]
+        return Tracked(result.known, result.facts) if type(result) is Tracked else result
+
+    def call_forward(self, module: Object, call: Call) -> Value:
+        if isinstance(module.cls, Class):
+            self.classes.add(module.cls)
+        return self.call(self.attribute(module, "forward", call.node), call)
+
+    def _as_declared(self, function: Function, call: Call) -> Value:
+        promised = declared(function.parent, function.node.returns)
+        return self.domain.unfollowed(ANY, call, promised)
+
+    def call_function(self, callee: Function, call: Call) -> Value:
+        if not self._is_followed(callee, call):
+            return self._as_declared(callee, call)
+        guards, bare = self.guards, Closure(callee.parent, callee.node, {})
+        wrapper = self._wrapper(callee) if callee.node.decorators else None
+        if wrapper is not None:
+            was_entered = callee in self.entered
+            self.entered.discard(callee)
+            result = self.call(wrapper, call)
+            is_lost = callee not in self.entered and type(wrapper) is Closure
+            self.entered.update([callee] * was_entered)
+            if not is_lost or self.guards > guards:
+                return result
+        result = self.call_closure(callee, bare, call)
+        is_flag = type(result) is OneOf and all(type(each) is bool for each in result.values)
+        if (
+            is_flag
+            and isinstance(result, OneOf)
+            and self.guards > guards
+            and not any(leaves(call.values))
+        ):
+            return result.values[0]  # a guard with a fallback for old versions of torch
+        promised = declared(callee.parent, callee.node.returns) if known_of(result) is ANY else ANY
+        return result if promised is ANY or flow_of(result).kind else _typed(result, promised)
+
+    def _is_followed(self, callee: Function, call: Call) -> bool:
+        has_tensors = any(leaves(call.values))
+        if callee.module.is_foreign:
+            return call.is_used and not (has_tensors or self.building or call.values)
+        if not self.building:
+            return True
+        receiver = call.get(0, "self")
+        if callee.name == "__init__" or (call.is_used and self.is_whole):
+            return True
+        if call.is_used:
+            return callee.module is call.site.scope.module
+        cls = receiver.cls if type(receiver) is Object and callee.owner else None
+        group = reached(cls, callee.name) if isinstance(cls, Class) else [callee]
+        return callee.module is call.site.scope.module and any(map(changes_structure, group))
+
+    def call_closure(self, scope: Scope, callee: Closure, call: Call) -> Value:
+        self.entered.add(scope)
+        self.calls.append(call.site)
+        result = self.run(scope, callee.node, call, callee.variables)
+        self.calls.pop()
+        return result
+
+    def _decorate(
+        self, scope: Scope, node: tree.FunctionDef, value: Value, variables: dict[str, Value]
+    ) -> Value:
+        """A decorator that is long, or a library's, is taken to leave the function as it is."""
+        for decorator in reversed(node.decorators):
+            named = decorator.func if isinstance(decorator, tree.Call) else decorator
+            with self.unobserved():
+                if _is_telling(self.evaluate_in(scope, named, variables)):
+                    maker = self.evaluate_in(scope, decorator, variables)
+                    made = self.call(maker, Call([value], site=Site(scope, decorator)))
+                    value = made if type(made) in (Closure, Partial) else value
+        return value
+
+
+def _is_telling(decorator: Value) -> bool:
+    while type(decorator) is Partial:
+        decorator = decorator.callee
+    if type(decorator) is External:
+        marks = (python.DISABLING, python.OPAQUE, python.OPAQUE_TO_COMPILE, [python.COMPILE])
+        return any(decorator.name in names for names in marks)
+    if not isinstance(decorator, Function) or decorator.module.project.is_installed(
+        decorator.module
+    ):
+        return False
+    return len(index(decorator)[tree.Call]) <= _FEW_CALLS
+
+
+def _has_parameters(module: Object) -> bool:
+    name = module.cls.name
+    return wiring.may_have_weights(name) and wiring.weights_flag(name) is None
+
+
+def _names_fake(call: Call) -> bool:
+    classes = call.get(1, "")
+    listed = classes.values if type(classes) is Items else [classes]
+    return any(type(each) is External and each.name in python.FAKE_TENSOR for each in listed)
+
+
+def _typed(result: Value, promised: Value) -> Value:
+    flow = derived([result])
+    is_kept = flow.is_given or flow.carries or is_tensor(promised)
+    return Tracked(type_of(promised), flow_of(result)) if is_kept else promised
+
+
+def _outline(value: Value) -> Hashable:
+    return build_of(value) if type(value) is Object else fingerprint(value)

@@ -1,0 +1,220 @@
+"""Follow what a call keeps on its module, and what it takes from the call before."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from nncheck.analysis.domains.tracing.model import (
+    BLANK,
+    Flow,
+    Role,
+    Slot,
+    derived,
+    flow_of,
+    is_traced,
+)
+from nncheck.analysis.domains.tracing.recording import Recording
+from nncheck.analysis.index.contents import assigned_later, index, methods, reached
+from nncheck.analysis.names.scopes import Class, External, Site
+from nncheck.analysis.python.attributes import World
+from nncheck.analysis.python.domain import Call
+from nncheck.analysis.python.kinds import is_module, is_tensor, leaf_of
+from nncheck.analysis.python.parts import reachable
+from nncheck.analysis.python.paths import Frame
+from nncheck.analysis.python.values import Items, Object, Tracked, Value, options, type_of
+from nncheck.facts.tracing.python import STATE
+from nncheck.facts.tracing.rows import Target
+from nncheck.source import tree
+from nncheck.types import ANY, FLOAT, INT, TENSOR
+
+_SHORT_CYCLE = 8
+"""torch compiles a function this many times."""
+
+
+class _Update(NamedTuple):
+    topic: str
+    site: Site
+    is_sure: bool
+    condition: tuple[Site, bool] | None
+
+
+@dataclass
+class _Memory:
+    """For the attributes that one traced call touches."""
+
+    fresh: set[Object] = field(default_factory=set)
+    """The objects that this very call has made."""
+    written: set[Slot] = field(default_factory=set)
+    replaced: set[Slot] = field(default_factory=set)
+    """Those that it has surely set, so that nothing is left of the call before."""
+    bounded: set[Slot] = field(default_factory=set)
+    """Those that it resets or empties, or adapts to a size as one does a cache."""
+    deciding: set[Slot] = field(default_factory=set)
+    updates: dict[Slot, _Update] = field(default_factory=dict)
+    lists: dict[Items, Slot] = field(default_factory=dict)
+
+
+class Keeping(Recording):
+    is_any_time = False
+    """Whether the settings that other methods assign may have changed since the constructor."""
+
+    def __init__(self, world: World, target: Target) -> None:
+        super().__init__(world, target)
+        self.memory = _Memory()
+
+    @contextmanager
+    def one_call(self, results: list[Value]) -> Iterator[None]:
+        """Surrounds a traced call, which adds its result to the list."""
+        memory = self.memory = _Memory()
+        yield
+        held = (part.members if isinstance(part, Object) else part for part in reachable(*results))
+        shown = derived(held).carries | memory.deciding
+        for slot, update in memory.updates.items():
+            is_export = self.target == "export"
+            is_bounded = slot in memory.bounded and (update.topic == "counter" or not is_export)
+            if not is_bounded and (slot in shown or not is_export):
+                self._report(slot, update)
+
+    def _report(self, slot: Slot, update: _Update) -> None:
+        outer, self.frame = self.frame, Frame(update.site.scope, {})
+        flow = Flow(source=slot.owner.state.sites.get(slot.name), is_sure=update.is_sure)
+        if event := self.record(STATE[update.topic], update.site.node, flow, slot.name):
+            event.condition = update.condition
+        self.frame = outer
+
+    def constructing(self, made: Object) -> None:
+        if not self.building:
+            self.memory.fresh.add(made)
+
+    def attribute(self, owner: Value, name: str, node: tree.Node) -> Value:
+        value = super().attribute(owner, name, node)
+        if type(owner) is not Object or not self.is_heard or owner in self.memory.fresh:
+            return value
+        slot = Slot(owner, name)
+        if name in owner.state.buffers and (value is ANY or type(value) is Tracked):
+            value = Tracked(TENSOR, flow_of(value)._replace(role="buffer"))
+        if type(value) is Tracked and slot not in self.memory.written:
+            value = Tracked(value.known, value.facts._replace(slot=slot))
+        if not isinstance(owner.cls, Class) or is_module(value):
+            return value
+        if name in _changing(owner.cls) and slot not in self.memory.replaced:
+            return self._carried(slot, value)
+        is_setting = type(value) in (bool, int, float, str) or value is None
+        if self.is_any_time and is_setting and name in assigned_later(owner.cls):
+            return ANY if value is None else type_of(value)
+        return value
+
+    def _carried(self, slot: Slot, value: Value) -> Value:
+        """An attribute that an earlier call may have set."""
+        carries = frozenset([slot])
+        if type(value) is Items and value.kind == "list":
+            earlier = Tracked(ANY, Flow(carries=carries))
+            made = self.make(slot, Items("list", [earlier, *value.values[:2]], exact=False))
+            self.memory.lists[made] = slot
+            return made
+        flow, leaf = flow_of(value), leaf_of(value)
+        if any(type(each) is not Tracked and type_of(each) is ANY for each in options(value)):
+            return Tracked(ANY, Flow(carries=carries)) if value is ANY else value
+        known = leaf.known if leaf and leaf is value else type_of(value)
+        known = known if known in (INT, FLOAT) or is_tensor(known) else ANY
+        changes = {"carries": flow.carries | carries, "slot": slot, "rank": None}
+        return Tracked(known, flow._replace(is_constant=False, **changes))  # type: ignore[arg-type]
+
+    def set_attribute(self, owner: Value, name: str, value: Value, node: tree.Node) -> None:
+        if type(owner) is Object and self.is_heard and owner not in self.memory.fresh:
+            site = owner.state.sites.get(name)
+            self._keep(Slot(owner, name), value, node)
+            super().set_attribute(owner, name, value, node)
+            owner.state.sites[name] = site or self.site(node)
+        else:
+            super().set_attribute(owner, name, value, node)
+
+    def _keep(self, slot: Slot, value: Value, node: tree.Node) -> None:
+        memory, flow, whole = self.memory, flow_of(value), derived([value])
+        old = flow_of(slot.owner.state.attributes.get(slot.name)).role
+        role: Role = "buffer" if slot.name in slot.owner.state.buffers else old
+        memory.written.add(slot)
+        is_updated = slot in whole.carries and flow.slot != slot
+        if not (is_updated or self.forks):
+            memory.replaced.add(slot)
+        if role in ("buffer", "parameter"):
+            if is_updated and tree.last_name(_callee(flow)) in ("cat", "concat"):
+                self._update(slot, "growing buffer", node)
+        elif is_updated and type_of(value) == INT and not _cycles(self.frame.statement):
+            self._update(slot, "counter", node)
+        elif is_updated or whole.is_given:
+            self._update(slot, "kept value", node)
+        elif type(value) in (int, Items):
+            memory.bounded.add(slot)
+
+    def _update(self, slot: Slot, topic: str, node: tree.Node) -> None:
+        condition = self.conditions[-1] if self.conditions else None
+        self.memory.updates.setdefault(
+            slot, _Update(topic, self.site(node), self.is_sure, condition)
+        )
+
+    def extend(self, owner: Value, more: Items, node: tree.Node) -> None:
+        if type(owner) is Items and self.is_heard and (slot := self.memory.lists.get(owner)):
+            self._update(slot, "growing list", node)
+        super().extend(owner, more, node)
+
+    def splice(self, owner: Value, at: Value, new: Sequence[Value], node: tree.Node) -> None:
+        if type(owner) is Items and not new and (slot := self.memory.lists.get(owner)):
+            self.memory.bounded.add(slot)
+        super().splice(owner, at, new, node)
+
+    def _augment(self, node: tree.AugAssign) -> None:
+        """The interpreter takes every value with facts to change in place, as a tensor does."""
+        if type(node.target) is tree.Attribute:
+            with self.unobserved():
+                owner = self.evaluate(node.target.value)
+            old = self.attribute(owner, node.target.attr, node.target)
+            if type(owner) is Object and type(old) is Tracked and not is_traced(old):
+                new = self.binary(node, old, node.op, self.evaluate(node.value))
+                return self.set_attribute(owner, node.target.attr, new, node.target)
+        return super()._augment(node)
+
+    def decides(self, flow: Flow) -> None:
+        """A condition depends on a value."""
+        (self.memory.bounded if flow.kind == "size" else self.memory.deciding).update(flow.carries)
+
+    def writes(self, tensor: Value, node: tree.Node) -> None:
+        """A tensor is changed in place."""
+        flow = flow_of(tensor)
+        if flow.slot and flow.role and (flow.is_raw or flow.role == "plain"):
+            source = flow.slot.owner.state.sites.get(flow.slot.name)
+            row = STATE["plain write" if flow.role == "plain" else "data write"]
+            self.record(row, node, BLANK._replace(source=source), flow.slot.name)
+
+    def _instantiate(self, cls: Class, call: Call) -> Value:
+        made = super()._instantiate(cls, call)
+        if isinstance(made, Object) and not (self.building or isinstance(made.cls, External)):
+            self.memory.fresh.add(made)
+        return made
+
+
+def _changing(cls: Class) -> set[str]:
+    """The attributes that a call assigns or adds to."""
+    if _changing not in cls.derived:
+        found = cls.derived[_changing] = set[str]()
+        for method in reached(cls, "forward") if cls.is_module else methods(cls):
+            if method.name not in ("__init__", "__post_init__"):
+                grown = (call.func for call in index(method).calls_of("append"))
+                owners = (func.value for func in grown if isinstance(func, tree.Attribute))
+                found |= {each.attr for each in owners if type(each) is tree.Attribute}
+                found |= method.assigned_attributes
+    names: set[str] = cls.derived[_changing]
+    return names
+
+
+def _callee(flow: Flow) -> tree.Node | None:
+    return getattr(flow.source.node, "func", None) if flow.source else None
+
+
+def _cycles(statement: tree.Node | None) -> bool:
+    """Whether it takes the rest after a division by a small number."""
+    match getattr(statement, "value", None):
+        case tree.BinOp(op="%", right=tree.Constant(value=int(period))):
+            return period <= _SHORT_CYCLE
+    return False

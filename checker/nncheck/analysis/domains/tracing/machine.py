@@ -1,0 +1,201 @@
+"""Trace the calls that a program makes or hands to a converter, or that stand for any."""
+
+from dataclasses import dataclass, field
+
+from nncheck.analysis.domains.tracing import outputs
+from nncheck.analysis.domains.tracing.calling import Calling
+from nncheck.analysis.domains.tracing.domain import Tracing
+from nncheck.analysis.domains.tracing.inputs import any_inputs, as_inputs
+from nncheck.analysis.domains.tracing.model import Flow
+from nncheck.analysis.index.contents import index
+from nncheck.analysis.names.scopes import Class, External, Function, Module, Scope, Site, Variable
+from nncheck.analysis.python.attributes import World
+from nncheck.analysis.python.domain import Call
+from nncheck.analysis.python.values import (
+    Arguments,
+    Closure,
+    Items,
+    Object,
+    Partial,
+    Table,
+    Value,
+    options,
+)
+from nncheck.facts.tracing import python
+from nncheck.facts.tracing.rows import Target
+from nncheck.source import tree
+from nncheck.types import ANY, BOOL, TENSOR
+
+_COMPILED, _WHOLE = External("<compiled>"), External("<compiled whole>")
+
+
+@dataclass(slots=True)
+class Converted:
+    """A module or a function that a program calls or converts, and how."""
+
+    is_whole_graph: bool = False
+    is_exported: bool = False
+    """Then the example is all that counts."""
+    is_dynamic: bool = False
+    modes: list[Value] = field(default_factory=list)
+    """What `training` was in its calls so far."""
+
+
+class Tracer(Calling):
+    """If it `holds_all`, every call of a module is traced, and else only what is converted."""
+
+    def __init__(self, world: World, target: Target, home: Module, holds_all: bool) -> None:
+        super().__init__(world, target, home)
+        self.domain, self.holds_all = Tracing(self), holds_all
+        self.script: dict[str, Value] = {"__name__": "__main__"}
+        """The globals of the file, if it is its body that runs."""
+        self.converted: dict[Value, Converted] = {}
+        self.mode: Value = BOOL
+        self.has_read_mode = False
+        self._modes: dict[Object, Value] = {}
+        self._outermost: Scope | None = None
+        self._captures = any(
+            home.external_name(target) in python.CAPTURES for target in index(home).targets
+        )
+
+    def _Name(self, node: tree.Name) -> Value:
+        if node.id in self.script and node.id not in self.home.rebound:
+            symbol = self.frame.scope.lookup(node.id)
+            if isinstance(symbol, Variable) and symbol.scope is self.home:
+                return self.script[node.id]
+        return super()._Name(node)
+
+    def attribute(self, owner: Value, name: str, node: tree.Node) -> Value:
+        if name == "training" and type(owner) is Object and owner.is_module:
+            self.has_read_mode = True
+            return self._modes.get(owner, self.mode) if self.is_heard_of else BOOL
+        return super().attribute(owner, name, node)
+
+    def _call_method(self, receiver: Value, func: tree.Attribute, call: Call) -> Value:
+        if type(receiver) is Object and receiver.is_module and not self.is_heard_of:
+            if func.attr in ("eval", "train"):
+                self._modes[receiver] = func.attr == "train" and call.get(0, "mode", True)
+                return receiver
+            if func.attr == "compile":
+                return self._compile(call.with_positional(receiver)) and None
+            if func.attr == "forward" and not self.building:
+                return self.call_module(receiver, call)
+        return super()._call_method(receiver, func, call)
+
+    def call_external(self, callee: External, call: Call) -> Value:
+        name = callee.name
+        if name == python.COMPILE:
+            return self._compile(call)
+        if callee is _COMPILED or callee is _WHOLE:
+            return self._call_converted(
+                call.positional[0], call.with_positional(*call.positional[1:])
+            )
+        if name in python.EXPORTS or name == python.ONNX_EXPORT:
+            is_exported = name != python.ONNX_EXPORT or call.named.get("dynamo") is True
+            if is_exported and self.target == "export" and not (self.muted or self.caught):
+                self._export(call)
+            return ANY
+        return super().call_external(callee, call)
+
+    def _compile(self, call: Call) -> Value:
+        if (model := call.get(0, "model", None)) is None:
+            return Partial(External(python.COMPILE), Arguments([], call.named))
+        is_whole = call.named.get("fullgraph") is True
+        is_held = self.target == "compile" and (is_whole or self.holds_all)
+        if not is_held or call.named.get("disable", False) is not False or self.caught:
+            return model
+        for each in options(model):
+            self.converted.setdefault(each, Converted()).is_whole_graph |= is_whole
+        marked = Partial(_WHOLE if is_whole else _COMPILED, Arguments([model]))
+        return model if type(model) is Object else marked
+
+    def _export(self, call: Call) -> None:
+        example = call.get(1, "args")
+        items = (
+            self.items(example, call.node) if type(example) is Items else Items("list", [], False)
+        )
+        named = call.named.get("kwargs", call.get(2, "kwargs", None))
+        given = Call([*items.values] if items.exact else [], {}, items.exact, call.site)
+        if type(named) is Table:
+            given.named = {str(key): value for key, value in named.entries.items()}
+        given.exact &= named is None or (type(named) is Table and named.exact)
+        for model in options(call.get(0, "mod", call.named.get("model", ANY))):
+            if type(model) is Object and model.is_module:
+                how = self.converted.setdefault(model, Converted())
+                how.is_exported = True
+                how.is_dynamic |= call.named.get("dynamic_shapes") is not None or not call.exact
+                self.trace(model, given if given.exact else None, call.site, has_options=False)
+
+    def call_module(self, module: Object, call: Call) -> Value:
+        if self.is_tracing or self.building:
+            return super().call_module(module, call)
+        if self.holds_all and isinstance(module.cls, Class | External):
+            self.converted.setdefault(module, Converted())
+        is_held = module in self.converted and not self.converted[module].is_exported
+        return self._call_converted(module, call) if is_held else ANY
+
+    def _call_converted(self, callee: Value, call: Call) -> Value:
+        if self.is_tracing or self.building:
+            return self.call(callee, call)
+        if not self.muted:
+            self.trace(callee, call if call.exact else None, call.site, has_options=False)
+        return ANY
+
+    def trace(
+        self, callee: Value, call: Call | None, site: Site, has_options: bool, mode: Value = None
+    ) -> None:
+        """One call under the converter. Without a `call`, with any arguments."""
+        how = self.converted.get(callee, Converted())
+        function, skipped = _function_of(callee)
+        if call is not None:
+            call = as_inputs(function, skipped, call)
+        elif function is not None:
+            call = any_inputs(function, skipped, site, has_options)
+        else:
+            call = as_inputs(None, 0, Call([TENSOR], site=site))
+        receiver = callee.arguments.get(0, "") if type(callee) is Partial else callee
+        own = self._modes.get(receiver, True) if type(receiver) is Object else True
+        self.mode = own if mode is None else mode
+        how.modes.append(self.mode)
+        outer = self._modes, self.doubts, self._left, self.has_raised, self.conditions, self.calls
+        self._modes = {made: each for made, each in self._modes.items() if made is not receiver}
+        self.doubts, self._left, self.has_raised = int(has_options), set(), False
+        self.conditions, self.calls, self.vouched = [], [], {}
+        self.allows_splits = not (how.is_whole_graph or self._captures)
+        self.is_tracing, self._outermost, results = True, function, list[Value]()
+        self._results.clear()
+        before = self.snapshot()
+        with self.one_call(results):
+            if type(callee) is Object and function is not None:
+                results.append(self.call_forward(callee, call))
+            else:
+                results.append(self.call(callee, call))
+        self.restore(before)
+        self.is_tracing = False
+        self._modes, self.doubts, self._left, self.has_raised, self.conditions, self.calls = outer
+
+    def _return(self, value: Value, node: tree.Node) -> Value:
+        is_outermost = self.frame.scope is self._outermost and self.stack.count(self.stack[-1]) == 1
+        is_judged = is_outermost and self.target == "export" and self.checks_result
+        if name := is_judged and outputs.unflattenable(value, self.home):
+            self.record(python.OBJECT_RESULT, node, Flow(is_sure=self.is_whole), name)
+        return super()._return(value, node)
+
+    checks_result = True
+    """Whether the module may be exported by itself, and not only within another."""
+
+
+def _function_of(callee: Value) -> tuple[Function | None, int]:
+    """The function that a call runs, and how many of its parameters are bound."""
+    match callee:
+        case Object(cls=Class() as cls) if isinstance(forward := cls.member("forward"), Function):
+            return forward, 1
+        case Function():
+            return callee, 0
+        case Closure(scope=scope, node=tree.FunctionDef() as node):
+            inner = scope.define(node)
+            return (inner if isinstance(inner, Function) else None), 0
+        case Partial():
+            function, skipped = _function_of(callee.callee)
+            return function, skipped + len(callee.arguments.positional)
+    return None, 0

@@ -1,0 +1,109 @@
+"""Make findings of the events of a survey: their code, their place and their notes."""
+
+from collections.abc import Iterator, Sequence
+
+from nncheck.analysis.domains.tracing.model import Event
+from nncheck.analysis.domains.tracing.survey import Survey
+from nncheck.analysis.domains.tracing.walking import MOST_STEPS
+from nncheck.analysis.models import dispatch
+from nncheck.analysis.names.scopes import Function, Site
+from nncheck.analysis.python.constants import Globals
+from nncheck.facts.tracing.rows import Outcome, Target
+from nncheck.findings import Unchecked
+from nncheck.rules.base import Analysis, Cause, Detection, Unit, opts_out
+from nncheck.rules.tracing import fixes, wording
+from nncheck.rules.unfollowed import unchecked
+
+_CODES: dict[tuple[Target, Outcome], str] = {
+    ("export", "refused"): "export-compile",
+    ("export", "frozen"): "export-mismatch",
+    ("export", "fixed"): "export-size",
+    ("compile", "refused"): "compile-break",
+    ("compile", "splits"): "compile-split",
+    ("compile", "recompiles"): "compile-recompile",
+}
+
+
+def check_export(unit: Unit) -> Iterator[Detection | Unchecked]:
+    return _check(unit, "export")
+
+
+def check_compile(unit: Unit) -> Iterator[Detection | Unchecked]:
+    return _check(unit, "compile")
+
+
+def _surveys(_: Analysis) -> dict[Target, Survey]:
+    return {}
+
+
+def _world(_: Analysis) -> Globals:
+    return Globals(dispatch)
+
+
+def surveyed(unit: Unit, target: Target) -> Survey:
+    analysis, surveys = unit.analysis, unit.analysis.shared(_surveys)
+    if target not in surveys:
+        holds_all = target in analysis.held_to
+        surveys[target] = Survey(analysis.shared(_world), unit.module, target, holds_all)
+        if not unit.module.uses_only_nnref:
+            classes = [cls for cls in unit.module_classes if not opts_out(cls, target)]
+            surveys[target].run(classes, [f for f in unit.definitions if isinstance(f, Function)])
+    return surveys[target]
+
+
+def _check(unit: Unit, target: Target) -> Iterator[Detection | Unchecked]:
+    survey = surveyed(unit, target)
+    events = [*survey.events.values()]
+    refused = [event for event in events if event.outcome == "refused"]
+    for event in events:
+        is_part = event.outcome == "splits" and _is_part_of(event, refused)
+        if not is_part and (detection := _detection(unit, target, event)):
+            yield detection
+    for site in dict.fromkeys(survey.unfinished):
+        name = getattr(site.node, "name", "")
+        subject = f"{target} of `{name}`" if name else f"{target} of what this file builds"
+        yield unchecked(site, subject, f"it takes more than {MOST_STEPS:,} steps to follow")
+
+
+def _is_part_of(split: Event, refused: Sequence[Event]) -> bool:
+    """Whether a refusal in its function has it as its source, or stands around it."""
+    scope, node = split.site
+    return any(
+        other.site.scope is scope
+        and (other.flow.source == split.site or _surrounds(other.site, node.start, node.end))
+        for other in refused
+    )
+
+
+def _surrounds(site: Site, start: int, end: int) -> bool:
+    return site.node.start <= start and end <= site.node.end
+
+
+def _detection(unit: Unit, target: Target, event: Event) -> Detection | None:
+    """What happens in an installed package stands at the project's call, and only if it is sure."""
+    project, site = unit.analysis.project, event.site
+    own = [each for each in (*event.calls, site) if not project.is_installed(each.scope.module)]
+    is_own = site.scope.module is unit.module or (own and own[-1] is site)
+    if not is_own and not (own and event.is_sure and event.outcome in ("refused", "splits")):
+        return None
+    notes = [] if is_own else [(site, "it happens here")]
+    source = event.flow.source
+    if source and not source.shares_line(site) and (text := wording.source_note(event)):
+        notes.append((source, text))
+    if event.condition and not (event.is_sure or event.is_in_training):
+        test, holds = event.condition
+        notes.append((test, f"only where this is {'true' if holds else 'false'}"))
+    code = "export-training" if event.is_in_training else _CODES[target, event.outcome]
+    place = site if is_own else own[-1]
+    is_shared = source is not None and event.held in ("tensor", "number", "drawn")
+    cause = source if source and is_shared and event.outcome == "refused" else place
+    return Detection(
+        place,
+        code,
+        wording.message(event, target),
+        wording.remedy(event, target),
+        "error" if event.is_sure and event.outcome == "refused" else "warning",
+        notes,
+        fixes.fix_for(event, target) if is_own else None,
+        causes=[Cause(cause, f"{code} {place.scope.qualname}")],
+    )

@@ -1,0 +1,175 @@
+"""The words of the `export-*` and `compile-*` findings."""
+
+from nncheck.analysis.domains.tracing.model import Event
+from nncheck.facts import graph_breaks, remedies
+from nncheck.facts.tracing.python import Held
+from nncheck.facts.tracing.rows import Outcome, Target
+from nncheck.facts.tracing.topics import TOPICS
+from nncheck.source import tree
+
+_LONGEST_QUOTE = 48
+_EFFECTS: dict[tuple[Target, Outcome], str] = {
+    ("export", "refused"): "export fails",
+    ("export", "frozen"): "export freezes this",
+    ("export", "fixed"): "export fixes a size",
+    ("compile", "refused"): "torch.compile breaks the graph",
+    ("compile", "splits"): "torch.compile breaks the graph unless `fullgraph=True`",
+    ("compile", "recompiles"): "torch.compile starts again for each size",
+}
+_HELD: dict[Held | None, str] = {
+    "tensor": "a tensor's values",
+    "number": "a number that comes from a tensor's values",
+    "size": "the size of an input",
+    "array": "a result of NumPy, which torch traces as a tensor",
+    "drawn": "a random number of Python's, which torch traces as a tensor",
+    None: "",
+}
+_GAP = "a size that comes from a tensor's values"
+
+_SELECT = "Compute both sides and choose with `torch.where`, or use `torch.cond`."
+_SKIP = "or skip it when `torch.compiler.is_compiling()`."
+_ON_TENSORS = "Keep the value in a tensor, and compute with torch's operators."
+_BUFFER = "Keep it in a buffer, and update that in place."
+_USES: dict[str, tuple[str, str]] = {
+    "condition": ("the branch on {code} depends on {held}", _SELECT),
+    "check": ("the check {code} depends on {held}", f"Use `torch._assert_async`, {_SKIP}"),
+    "assert": ("the assertion {code} depends on {held}", f"Use `torch._assert_async`, {_SKIP}"),
+    "membership": ("{code} depends on {held}", "Use `torch.isin`, and keep the result a tensor."),
+    "sorting": ("the order of {code} depends on {held}", "Use `torch.sort` or `torch.argsort`."),
+    "extreme of floats": ("{code} compares {held}", "Use `clamp` on the tensor."),
+    "item": (
+        "{code} reads {held} into Python",
+        "Keep it as a tensor, with `.detach()` for a metric, and read it outside `forward`.",
+    ),
+    "list of ints": ("{code} reads {held} into Python", _ON_TENSORS),
+    "list of floats": ("{code} reads a tensor of floats or bools into Python", _ON_TENSORS),
+    "conversion": ("{code} makes a plain number of {held}", remedies.EXPORT_NUMBER_REMEDY),
+    "count": (
+        "the count in {code} depends on {held}",
+        "Go round a fixed number of times and mask the rest, or use `torch.while_loop`.",
+    ),
+    "position": (
+        "{code} picks from a Python sequence by {held}",
+        "Index a tensor instead, such as one from `torch.stack`, or choose with `torch.cond`.",
+    ),
+    "key": ("{code} uses as a key {held}", "Look it up in a tensor instead."),
+    "length": ("{code} makes a plain number of {held}", remedies.EXPORT_SIZE_REMEDIES["len"]),
+    "rows": (
+        "Python goes through {code} row by row, and their number is {held}",
+        "Work on the whole axis at once, or use `torch.vmap`.",
+    ),
+    "rounding": ("{code} needs {held} as a plain number", "Use the tensor's own method."),
+    "root": ("{code} needs {held} as a plain number", _ON_TENSORS),
+    "math": ("{code} needs {held} as a plain number", _ON_TENSORS),
+    "format": ("the format of {code} needs {held} as a plain number", graph_breaks.GUARD),
+    "text": ("{code} makes a text of {held}", graph_breaks.GUARD),
+    "numpy": (
+        "{code} hands {held} to NumPy",
+        "Use torch's operators here, or wrap the code as a custom operator.",
+    ),
+    "array dtype": ("{code} asks for the dtype of {held}", "Ask the tensor for its dtype."),
+    "library": (
+        "{code} hands {held} to a library that torch cannot trace",
+        "Use torch's operators here, or wrap the code as a custom operator.",
+    ),
+    "mask": ("the size of {code} depends on the values of the mask", graph_breaks.KEEP_SIZE),
+    "scalar index": (
+        "{code} is indexed by a tensor without axes",
+        "Index with the tensor's `.item()`, or give it an axis: `x[i[None]][0]`.",
+    ),
+    "store at scalar": (
+        "{code} is written at a position that comes from {held}",
+        "Give the index an axis, as in `x[i[None]] = ...`, or use `torch.where`.",
+    ),
+    "store in slice": (
+        "{code} is written up to a bound that comes from {held}",
+        "Compare `torch.arange` with the bound, and use `torch.where` or `masked_fill`.",
+    ),
+    "kept value": ("a later call reads `{name}`, whose update export loses", _BUFFER),
+    "counter": ("`{name}` is a Python number that each call changes", _BUFFER),
+    "growing list": (
+        "`{name}` is a list that each call adds to",
+        "Return the value, and collect it outside the module; or use a buffer of a fixed size.",
+    ),
+    "growing buffer": (
+        "`{name}` grows with each call",
+        "Give the buffer its full size at the start, and write into it.",
+    ),
+    "plain write": (
+        "{code} writes to `{name}`, a tensor that is no buffer",
+        "Register it with `register_buffer`. Export itself passes, but `run_decompositions()`, "
+        "which backends call first, does not.",
+    ),
+    "data write": (
+        "{code} writes to `{name}` through `.data`",
+        "Write to the tensor itself, under `torch.no_grad()`.",
+    ),
+    "object result": ("the result holds an instance of `{name}`", remedies.EXPORT_BOUNDARY_REMEDY),
+    "disabled": ("{code} is under `torch.compiler.disable`", graph_breaks.WRAP_AS_OPERATOR),
+}
+_OF_NUMBERS = {
+    "condition": f"{_SELECT} If the outcome is always the same, say so with `torch._check`.",
+    "check": f"Use `torch._check`, {_SKIP}",
+    "assert": f"Use `torch._check`, {_SKIP}",
+}
+_OF_SIZES = {
+    "condition": remedies.EXPORT_SIZE_REMEDIES["condition"],
+    "conversion": "Drop it and divide with `//`, or use `torch.sym_int` or `torch.sym_float`.",
+    "count": "A Python loop is unrolled for one length. Work on the whole axis at once.",
+    "root": remedies.EXPORT_SIZE_REMEDIES["sqrt"],
+    "math": "Compute it on a tensor, such as `torch.scalar_tensor(size)`.",
+    "numpy": remedies.EXPORT_SIZE_REMEDIES["sqrt"],
+}
+_OF_STATE = ("kept value", "counter", "growing list", "growing buffer")
+
+
+def message(event: Event, target: Target) -> str:
+    code = event.site.quoted(_LONGEST_QUOTE)
+    if event.topic in _USES:
+        held = _GAP if event.held == "number" and event.flow.gap else _HELD[event.held]
+        clause = _USES[event.topic][0].format(code=code, held=held, name=event.name)
+    else:
+        clause = f"{code} {TOPICS[event.topic][0]}"
+    effect = _EFFECTS[target, event.outcome]
+    if event.topic in _OF_STATE:
+        effect = (
+            "export loses an update"
+            if target == "export"
+            else "torch.compile starts again for each call"
+        )
+    return f"{effect}{' in training mode' * event.is_in_training}: {clause}"
+
+
+def remedy(event: Event, target: Target) -> str:
+    general = (_USES.get(event.topic) or TOPICS[event.topic])[1]
+    if event.held in ("array", "drawn"):
+        return graph_breaks.DRAW_WITH_TORCH if event.held == "drawn" else _of_array(event, general)
+    if event.held == "number" and event.flow.gap and event.topic != "length":
+        return remedies.EXPORT_UNKNOWN_SIZE_REMEDY
+    if event.topic == "conversion" and event.outcome == "splits":
+        return _USES["item"][1]
+    special = {"number": _OF_NUMBERS, "size": _OF_SIZES}.get(event.held or "", {})
+    return special.get(event.topic, general)
+
+
+def _of_array(event: Event, general: str) -> str:
+    is_plain = event.topic == "condition" and not event.flow.is_given
+    return "Use `math` for plain numbers." if is_plain else general
+
+
+def source_note(event: Event) -> str:
+    flow = event.flow
+    if event.name:
+        return f"`{event.name}` is set here" if event.topic != "object result" else ""
+    if event.held == "tensor":
+        is_input = flow.source is not None and isinstance(flow.source.node, tree.Parameter)
+        return "the tensor is this input" if is_input else "the tensor is computed here"
+    notes = {
+        "number": "the size comes to depend on data here"
+        if flow.gap
+        else "the number is read here",
+        "size": "the size is read here",
+        "array": "NumPy gives it here",
+        "drawn": "it is drawn here",
+    }
+    return notes.get(event.held or "", "")
