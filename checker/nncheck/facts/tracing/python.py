@@ -48,6 +48,8 @@ _USES: dict[str, dict[Held, tuple[Outcome, Outcome]]] = {
     "array dtype": {"array": _NO_COMPILE},
     "library": {"tensor": _NEITHER, "array": _NO_COMPILE},
     "mask": {"tensor": _SPLITS},
+    "tensor as size": {"tensor": _SPLITS},
+    "axis": {"number": _NEITHER},
     "scalar index": {"tensor": _NO_COMPILE},
     "store at scalar": {"tensor": _NEITHER},
     "store in slice": {"tensor": _NO_EXPORT},
@@ -120,6 +122,7 @@ ONNX_EXPORT = "torch.onnx.export"
 """With `dynamo=True` it goes through `torch.export`."""
 CAPTURES = _names("torch._dynamo.config.capture_", "scalar_outputs dynamic_output_shape_ops")
 """With these settings, compile keeps one graph where `fullgraph=True` would."""
+VALIDATION_SWITCH = ".set_default_validate_args"
 REGISTRATIONS = ("register_dataclass", "register_pytree_node", "_register_pytree_node")
 """The last names of the functions after which export can return a class's instances."""
 HIDING = frozenset({"", "BaseException", "Exception", "RuntimeError"})

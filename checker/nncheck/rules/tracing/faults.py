@@ -90,13 +90,16 @@ def _detection(unit: Unit, target: Target, event: Event) -> Detection | None:
     source = event.flow.source
     if source and not source.shares_line(site) and (text := wording.source_note(event)):
         notes.append((source, text))
-    if event.condition and not (event.is_sure or event.is_in_training):
-        test, holds = event.condition
-        notes.append((test, f"only where this is {'true' if holds else 'false'}"))
+    if event.conditions and not (event.is_sure or event.is_in_training):
+        test, holds = event.conditions[-1]
+        if not test.shares_line(site):
+            notes.append((test, f"only where this is {'true' if holds else 'false'}"))
+    notes += [(at, f"also: {wording.message(other, target)}") for at, other in event.later.items()]
     code = "export-training" if event.is_in_training else _CODES[target, event.outcome]
     place = site if is_own else own[-1]
-    is_shared = source is not None and event.held in ("tensor", "number", "drawn")
-    cause = source if source and is_shared and event.outcome == "refused" else place
+    causes = [Site(site.scope, event.statement) if is_own and event.statement else place]
+    if source and event.held and event.outcome != "splits":
+        causes.append(source)
     return Detection(
         place,
         code,
@@ -105,5 +108,5 @@ def _detection(unit: Unit, target: Target, event: Event) -> Detection | None:
         "error" if event.is_sure and event.outcome == "refused" else "warning",
         notes,
         fixes.fix_for(event, target) if is_own else None,
-        causes=[Cause(cause, f"{code} {place.scope.qualname}")],
+        causes=[Cause(cause, f"{code} {place.scope.qualname}") for cause in causes],
     )

@@ -20,8 +20,8 @@ _HELD: dict[Held | None, str] = {
     "tensor": "a tensor's values",
     "number": "a number that comes from a tensor's values",
     "size": "the size of an input",
-    "array": "a result of NumPy, which torch traces as a tensor",
-    "drawn": "a random number of Python's, which torch traces as a tensor",
+    "array": "a result of NumPy",
+    "drawn": "a number from `random`",
     None: "",
 }
 _GAP = "a size that comes from a tensor's values"
@@ -73,6 +73,11 @@ _USES: dict[str, tuple[str, str]] = {
         "Use torch's operators here, or wrap the code as a custom operator.",
     ),
     "mask": ("the size of {code} depends on the values of the mask", graph_breaks.KEEP_SIZE),
+    "tensor as size": (
+        "{code} reads {held} to get a size",
+        "Use a size that does not depend on data, such as one of the input's.",
+    ),
+    "axis": ("the axis of {code} is {held}", "Name the axis by a constant."),
     "scalar index": (
         "{code} is indexed by a tensor without axes",
         "Index with the tensor's `.item()`, or give it an axis: `x[i[None]][0]`.",

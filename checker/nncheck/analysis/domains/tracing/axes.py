@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from nncheck.analysis.domains.tensors import roots
-from nncheck.analysis.domains.tensors.machine import Sizing
+from nncheck.analysis.domains.tensors.draft import Draft
 from nncheck.analysis.domains.tensors.numbers import Claim
 from nncheck.analysis.domains.tensors.opens import Axes, as_value, meant, shape_of, size_of
 from nncheck.analysis.domains.tensors.shapes import Shape
@@ -27,10 +27,10 @@ _Seen = tuple[Size, ...] | None
 """The sizes that an expression has given. None if they are not known."""
 
 
-class _Watching(Sizing):
+class _Watching(Draft):
     """Keeps what some expressions give, for each call of a whole model."""
 
-    most_steps = most_unsure_steps = _MOST_STEPS
+    most_steps = _MOST_STEPS
 
     def __init__(self, world: World, root: roots.Root, events: Iterable[Event]) -> None:
         super().__init__(world, Trail(), roots.site_of(root))

@@ -6,7 +6,7 @@ from nncheck.analysis.domains.tensors import frameworks
 from nncheck.analysis.domains.tensors.annotated import imported_from
 from nncheck.analysis.domains.tracing import builtins
 from nncheck.analysis.domains.tracing.model import Flow, derived, flow_of, held_by, leaves
-from nncheck.analysis.domains.tracing.using import Using
+from nncheck.analysis.domains.tracing.remembering import Remembering
 from nncheck.analysis.domains.tracing.walking import build_of
 from nncheck.analysis.index.contents import changes_structure, index, reached
 from nncheck.analysis.names.annotations import declared
@@ -44,7 +44,7 @@ _OF_MODULES = frozenset({"to", "cpu", "cuda", "float", "double", "half", "bfloat
 _FEW_CALLS = 30
 
 
-class Calling(Using):
+class Calling(Remembering):
     is_whole = False
     """Whether to follow all that is built and called. Else other classes are left to their turn."""
 
@@ -54,7 +54,7 @@ class Calling(Using):
         self.entered: set[Scope] = set()
         self.classes: set[Class] = set()
         """Those whose instances it has traced."""
-        self.guards = 0
+        self.memos = {}
         self._results: dict[Hashable, Value] = {}
 
     def _Name(self, node: tree.Name) -> Value:
@@ -109,6 +109,8 @@ class Calling(Using):
         self.record_call(name, call)
         if name in python.DRAWS and self.is_heard and self.target == "compile":
             return Tracked(FLOAT if name.endswith("uniform") else INT, Flow("drawn", call.site))
+        if (row := calls.CALLS.get(name)) and row.topic == "clock" and self.target == "export":
+            return Tracked(FLOAT, Flow("clock", call.site))
         package = name.partition(".")[0]
         if package == "numpy" and (found := builtins.of_numpy(self, name, call)) is not None:
             return found
@@ -163,6 +165,8 @@ class Calling(Using):
     def call_module(self, module: Object, call: Call) -> Value:
         cls = module.cls
         forward = cls.member("forward")
+        if type(cls) is External and _gives_one_tensor(module):
+            return self.domain.layer(module, call, TENSOR)
         if not isinstance(cls, Class) or isinstance(forward, External):
             return self.library.call_member(self, module, "__call__", call)
         if not isinstance(forward, Function):
@@ -191,6 +195,9 @@ class Calling(Using):
     def call_function(self, callee: Function, call: Call) -> Value:
         if not self._is_followed(callee, call):
             return self._as_declared(callee, call)
+        return self.remembered(callee, call, lambda: self._follow(callee, call))
+
+    def _follow(self, callee: Function, call: Call) -> Value:
         guards, bare = self.guards, Closure(callee.parent, callee.node, {})
         wrapper = self._wrapper(callee) if callee.node.decorators else None
         if wrapper is not None:
@@ -218,7 +225,7 @@ class Calling(Using):
         if callee.module.is_foreign:
             return call.is_used and not (has_tensors or self.building or call.values)
         if not self.building:
-            return True
+            return self.is_sure or not (self.is_only_sure and has_tensors)
         receiver = call.get(0, "self")
         if callee.name == "__init__" or (call.is_used and self.is_whole):
             return True
@@ -260,6 +267,13 @@ def _is_telling(decorator: Value) -> bool:
     ):
         return False
     return len(index(decorator)[tree.Call]) <= _FEW_CALLS
+
+
+def _gives_one_tensor(layer: Object) -> bool:
+    """Most of torch's layers do, whatever their arguments, and then need not be built."""
+    known = library.layer(layer.cls.name)
+    results = {each.result for each in known.methods.get("forward", ())} if known else set()
+    return results == {TENSOR} and known is not None and not known.methods_with_indices
 
 
 def _has_parameters(module: Object) -> bool:

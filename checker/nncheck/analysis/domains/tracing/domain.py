@@ -222,6 +222,8 @@ class Tracing(Domain):
                 self.machine.use_of("mask", "tensor", flow_of(each), node)
             elif is_scalar(each):
                 self.machine.use("scalar index", each, node)
+            for bound in filter(is_scalar, bounds_of(each)):
+                self.machine.use("tensor as size", bound, node)
         return Tracked(owner.known, indexed(flow, indices, self.machine.site(node)))
 
     def store(
@@ -258,6 +260,8 @@ class Tracing(Domain):
         is_float = op == "/" or any(type_of(each) == FLOAT for each in operands)
         is_whole = all(type_of(each) in (INT, BOOL) for each in operands)
         dtype = "bool" if is_test else "float" if is_float else "int" if is_whole else ""
+        if is_test and flow.gap and op[0] in "<>" and not {0, 1, 2} & {*map(_bound, operands)}:
+            flow = flow._replace(is_sure=False)  # torch knows how large such a size can be
         is_plain = flow.kind != "size" or all(each.kind or not each.is_given for each in flows)
         facts = flow._replace(dtype=dtype, is_given=base.is_given, carries=base.carries)  # type: ignore[arg-type]
         return Tracked(BOOL if is_test else type_of(known), facts if is_plain else base)
@@ -276,12 +280,16 @@ def _is_settled(op: str, operands: Sequence[Value], flows: Sequence[Flow]) -> bo
     (left, right), flow = operands, worst(flows)
     if type(left) is int:
         left, right, op = right, left, {"<": ">", ">": "<", "<=": ">=", ">=": "<="}.get(op, op)
-    bound = right if type(right) is int else None
+    bound = _bound(right)
     if flow.kind == "size":
         is_least = bound == 0 or (bound == 1 and op in ("<", ">="))
         return is_least or all(flow_of(each).kind in ("size", "shape") for each in operands)
     is_same = len(flows) > 1 and flow.gap is not None and all(each.gap for each in flows)
     return is_same or (flow.dtype == "count" and bound == 0 and op in ("<", ">="))
+
+
+def _bound(value: Value) -> int | None:
+    return value if type(value) is int else None
 
 
 def _gives_tensors(known: Value) -> bool:

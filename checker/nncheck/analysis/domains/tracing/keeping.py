@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from nncheck.analysis.domains.tracing.model import (
     BLANK,
+    Event,
     Flow,
     Role,
     Slot,
@@ -16,12 +16,11 @@ from nncheck.analysis.domains.tracing.model import (
 )
 from nncheck.analysis.domains.tracing.recording import Recording
 from nncheck.analysis.index.contents import assigned_later, index, methods, reached
-from nncheck.analysis.names.scopes import Class, External, Site
+from nncheck.analysis.names.scopes import Class, External
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.kinds import is_module, is_tensor, leaf_of
 from nncheck.analysis.python.parts import reachable
-from nncheck.analysis.python.paths import Frame
 from nncheck.analysis.python.values import Items, Object, Tracked, Value, options, type_of
 from nncheck.facts.tracing.python import STATE
 from nncheck.facts.tracing.rows import Target
@@ -30,13 +29,6 @@ from nncheck.types import ANY, FLOAT, INT, TENSOR
 
 _SHORT_CYCLE = 8
 """torch compiles a function this many times."""
-
-
-class _Update(NamedTuple):
-    topic: str
-    site: Site
-    is_sure: bool
-    condition: tuple[Site, bool] | None
 
 
 @dataclass
@@ -51,7 +43,7 @@ class _Memory:
     bounded: set[Slot] = field(default_factory=set)
     """Those that it resets or empties, or adapts to a size as one does a cache."""
     deciding: set[Slot] = field(default_factory=set)
-    updates: dict[Slot, _Update] = field(default_factory=dict)
+    updates: dict[Slot, Event] = field(default_factory=dict)
     lists: dict[Items, Slot] = field(default_factory=dict)
 
 
@@ -74,14 +66,7 @@ class Keeping(Recording):
             is_export = self.target == "export"
             is_bounded = slot in memory.bounded and (update.topic == "counter" or not is_export)
             if not is_bounded and (slot in shown or not is_export):
-                self._report(slot, update)
-
-    def _report(self, slot: Slot, update: _Update) -> None:
-        outer, self.frame = self.frame, Frame(update.site.scope, {})
-        flow = Flow(source=slot.owner.state.sites.get(slot.name), is_sure=update.is_sure)
-        if event := self.record(STATE[update.topic], update.site.node, flow, slot.name):
-            event.condition = update.condition
-        self.frame = outer
+                self.add(update)
 
     def constructing(self, made: Object) -> None:
         if not self.building:
@@ -149,10 +134,10 @@ class Keeping(Recording):
             memory.bounded.add(slot)
 
     def _update(self, slot: Slot, topic: str, node: tree.Node) -> None:
-        condition = self.conditions[-1] if self.conditions else None
-        self.memory.updates.setdefault(
-            slot, _Update(topic, self.site(node), self.is_sure, condition)
-        )
+        flow = Flow(source=slot.owner.state.sites.get(slot.name))
+        if event := self.event(STATE[topic], node, flow):
+            event.name = slot.name
+            self.memory.updates.setdefault(slot, event)
 
     def extend(self, owner: Value, more: Items, node: tree.Node) -> None:
         if type(owner) is Items and self.is_heard and (slot := self.memory.lists.get(owner)):

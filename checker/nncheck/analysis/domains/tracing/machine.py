@@ -90,6 +90,8 @@ class Tracer(Calling):
             return self._call_converted(
                 call.positional[0], call.with_positional(*call.positional[1:])
             )
+        if name.startswith("torch.distributions.") and name.endswith(python.VALIDATION_SWITCH):
+            self.validates = call.get(0, "value") is True
         if name in python.EXPORTS or name == python.ONNX_EXPORT:
             is_exported = name != python.ONNX_EXPORT or call.named.get("dynamo") is True
             if is_exported and self.target == "export" and not (self.muted or self.caught):
@@ -157,22 +159,19 @@ class Tracer(Calling):
         own = self._modes.get(receiver, True) if type(receiver) is Object else True
         self.mode = own if mode is None else mode
         how.modes.append(self.mode)
-        outer = self._modes, self.doubts, self._left, self.has_raised, self.conditions, self.calls
-        self._modes = {made: each for made, each in self._modes.items() if made is not receiver}
-        self.doubts, self._left, self.has_raised = int(has_options), set(), False
-        self.conditions, self.calls, self.vouched = [], [], {}
+        modes, before, results = self._modes, self.snapshot(), list[Value]()
+        self._modes = {made: each for made, each in modes.items() if made is not receiver}
+        self.vouched, self._refused, self._results = {}, {}, {}
         self.allows_splits = not (how.is_whole_graph or self._captures)
-        self.is_tracing, self._outermost, results = True, function, list[Value]()
-        self._results.clear()
-        before = self.snapshot()
-        with self.one_call(results):
+        self.is_tracing, self._outermost = True, function
+        with self.afresh(), self.one_call(results):
+            self.doubts += has_options
             if type(callee) is Object and function is not None:
                 results.append(self.call_forward(callee, call))
             else:
                 results.append(self.call(callee, call))
         self.restore(before)
-        self.is_tracing = False
-        self._modes, self.doubts, self._left, self.has_raised, self.conditions, self.calls = outer
+        self.is_tracing, self._modes = False, modes
 
     def _return(self, value: Value, node: tree.Node) -> Value:
         is_outermost = self.frame.scope is self._outermost and self.stack.count(self.stack[-1]) == 1

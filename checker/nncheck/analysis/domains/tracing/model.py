@@ -1,7 +1,7 @@
 """The facts that the tracing domain keeps about a value, and the events that it records."""
 
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from nncheck.analysis.names.scopes import Site
@@ -12,9 +12,9 @@ from nncheck.facts.tracing.rows import Outcome
 from nncheck.source import tree
 from nncheck.types import TENSOR
 
-Kind: TypeAlias = Literal["", "shape", "size", "drawn", "array", "number"]
+Kind: TypeAlias = Literal["", "shape", "clock", "size", "drawn", "array", "number"]
 """What a value that is no tensor depends on, from the harmless to the worst."""
-_KINDS: tuple[Kind, ...] = "", "shape", "size", "drawn", "array", "number"
+_KINDS: tuple[Kind, ...] = "", "shape", "clock", "size", "drawn", "array", "number"
 DType: TypeAlias = Literal["", "bool", "count", "int", "float"]
 """A count is a whole number that torch knows not to be negative."""
 Role: TypeAlias = Literal["", "plain", "buffer", "parameter"]
@@ -114,7 +114,7 @@ def is_traced(value: Value) -> bool:
 
 def held_by(value: Value) -> Held | None:
     kind = flow_of(value).kind
-    return ("tensor" if is_traced(value) else None) if kind in ("", "shape") else kind
+    return ("tensor" if is_traced(value) else None) if kind in ("", "shape", "clock") else kind
 
 
 def leaves(values: Iterable[Value], depth: int = 0) -> Iterator[Tracked]:
@@ -145,7 +145,8 @@ def derived(values: Iterable[Value], source: Site | None = None) -> Flow:
 class Event:
     """A construct that is not fine for the target, at `site`, reached through `calls`.
 
-    One that is not sure may have a `condition` for it, with the outcome that leads here.
+    It stands in `statement`, under open `conditions` that have come out one way. `later` are the
+    refusals of the same number that can only come after it.
     """
 
     site: Site
@@ -153,7 +154,8 @@ class Event:
     topic: str
     is_sure: bool
     calls: tuple[Site, ...]
-    condition: tuple[Site, bool] | None = None
+    conditions: tuple[tuple[Site, bool], ...]
+    statement: tree.Node | None
     held: Held | None = None
     flow: Flow = BLANK
     subject: tree.Node | None = None
@@ -164,6 +166,7 @@ class Event:
     """Whether only a module in training mode gets here."""
     is_only_sizing: bool = False
     """Whether the result goes straight to an operation that takes any size."""
+    later: "dict[Site, Event]" = field(default_factory=dict)
 
     @property
     def key(self) -> Hashable:

@@ -31,7 +31,12 @@ _CHECKED = frozenset().union(
 
 def check(machine: Recording, name: str, call: Call) -> Value | None:
     """The result, if the tables settle it. The arguments start with the receiver, if any."""
-    if not machine.is_heard or not (name in _CHECKED or call.named):
+    if not machine.is_heard:
+        return None
+    for value in call.values:
+        if type(value) is Tracked and value.facts.kind == "clock":
+            machine.record(calls.CALLS["time.time"], call.node, value.facts)
+    if not (name in _CHECKED or call.named):
         return None
     for keyword, refusal in calls.KEYWORDS.items():
         if (given := call.named.get(keyword)) is not None:
@@ -40,6 +45,13 @@ def check(machine: Recording, name: str, call: Call) -> Value | None:
             )
     if name in results.TAKES_ANY_SIZE:
         machine.note_sizing(call.node)
+    if name in results.TAKES_ANY_SIZE or name == "topk":
+        is_method = name not in results.SIZED_BY_FIRST or name.startswith("new")
+        for size in leaves(call.positional[is_method : 1 + is_method if "full" in name else None]):
+            if not size.facts.kind and size.facts.rank == 0:
+                machine.use("tensor as size", size, call.node)
+    if flow_of(axis := call.named.get("dim")).kind == "number":
+        machine.use("axis", axis, call.node)
     first = call.get(0, "input")
     _check_arguments(machine, name, call)
     _check_axes(machine, name, flow_of(first), call)
@@ -77,11 +89,12 @@ def check_layer(machine: Recording, name: str, first: Value, call: Call) -> None
 
 def _check_arguments(machine: Recording, name: str, call: Call) -> None:
     for table, refused, is_deep in _REFUSALS:
+        ranks = (0, None) if table is operators.NEEDS_NUMBER else (0,)
         for parameter, row in table.get(name, {}).items():
             given = argument(parameter, call)
             for leaf in leaves([given]) if is_deep or type(given) is not Items else ():
                 held, flow = held_by(leaf), flow_of(leaf)
-                if held in refused and (held != "tensor" or flow.rank == 0) and held:
+                if held in refused and held and (held != "tensor" or flow.rank in ranks):
                     machine.judge(row, held, flow, call.node, _written(parameter, call))
 
 

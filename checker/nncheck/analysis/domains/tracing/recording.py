@@ -38,6 +38,9 @@ class Recording(Walking):
         """How many blocks around expect an error, and how many hide those of export."""
         self.vouched: dict[Site | None, bool] = {}
         """The sources of numbers that were checked for torch, and whether to be one value."""
+        self.validates = True
+        """Whether distributions check their arguments, as they do by default."""
+        self._refused: dict[Site | None, Event] = {}
 
     @property
     def is_heard(self) -> bool:
@@ -49,32 +52,58 @@ class Recording(Walking):
         yield
         self.muted -= 1
 
-    def record(self, row: Row, node: tree.Node, flow: Flow = BLANK, name: str = "") -> Event | None:
+    @contextmanager
+    def afresh(self) -> Iterator[None]:
+        """Follow some code as if it were sure to run, and had no callers."""
+        outer = self.doubts, self._left, self.has_raised, self.conditions, self.calls
+        self.doubts, self._left, self.has_raised = 0, set(), False
+        self.conditions, self.calls = [], []
+        yield
+        self.doubts, self._left, self.has_raised, self.conditions, self.calls = outer
+
+    def event(self, row: Row, node: tree.Node, flow: Flow = BLANK) -> Event | None:
         """None if the construct is fine here."""
         outcome = row.under(self.target)
         is_hidden = self.caught and outcome == "refused" and self.target == "export"
         is_traced = outcome == "splits" and not self.allows_splits
         if outcome == "fine" or is_hidden or is_traced or not self.is_heard:
             return None
-        is_sure = self.is_sure and flow.is_sure
-        event = Event(self.site(node), outcome, row.topic, is_sure, (*self.calls,), name=name)
-        event.flow, event.condition = flow, self.conditions[-1] if self.conditions else None
+        site, is_sure = self.site(node), self.is_sure and flow.is_sure
+        context = (*self.calls,), (*self.conditions,), self.frame.statement
+        return Event(site, outcome, row.topic, is_sure, *context, flow=flow)
+
+    def add(self, event: Event) -> None:
+        if event.outcome == "refused" and event.held == "number" and event.flow.is_sure:
+            first = self._refused.setdefault(event.flow.source, event)
+            is_after = event.conditions[: len(first.conditions)] == first.conditions
+            if first.site.scope is not event.site.scope and is_after:
+                self.events.get(first.key, first).later.setdefault(event.site, event)
+                return
         old = self.events.setdefault(event.key, event)
-        if (event.is_sure, flow.is_batched) > (old.is_sure, old.flow.is_batched):
+        if (event.is_sure, event.flow.is_batched) > (old.is_sure, old.flow.is_batched):
             self.events[event.key] = event
-        return event
+
+    def record(self, row: Row, node: tree.Node, flow: Flow = BLANK, name: str = "") -> None:
+        if event := self.event(row, node, flow):
+            event.name = name
+            self.add(event)
 
     def record_call(self, name: str, call: Call) -> None:
         """A call of something by its dotted name."""
         case = calls.CALLS_WHEN.get(name) or calls.BUILT_IN_FORWARD.get(name)
-        if row := case.row if case and holds(case, call) else calls.CALLS.get(name):
+        row = case.row if case and holds(case, call) else calls.CALLS.get(name)
+        if row is None or (row.topic == "clock" and self.target == "export"):
+            return  # a clock counts only once a tensor depends on it
+        if row.topic != "validation":
             self.record(row, call.node)
+        elif self.validates and any(_may_be_invalid(value) for value in call.values):
+            self.record(row, call.node, Flow(is_sure=False))  # other code may have turned it off
 
     @contextmanager
     def at_caller(self) -> Iterator[tree.Node]:
         """Record what follows at the call of the present function."""
         call, frame = self.calls.pop(), self.frame
-        self.frame = Frame(call.scope, {})
+        self.frame = Frame(call.scope, {}, call.node)
         yield call.node
         self.calls.append(call)
         self.frame = frame
@@ -127,8 +156,9 @@ class Recording(Walking):
         outcome = row.under(self.target)
         if outcome == "refused" and self._is_known(row.topic, held, flow):
             return "fine"
-        if event := self.record(row, node, flow):
+        if event := self.event(row, node, flow):
             event.held, event.subject, event.axis = held, subject or node, axis
+            self.add(event)
         return outcome
 
     def _is_known(self, use: str, held: Held, flow: Flow) -> bool:
@@ -164,6 +194,10 @@ def holds(case: Case, call: Call) -> bool:
         if not is_met[state]:
             return False
     return True
+
+
+def _may_be_invalid(value: Value) -> bool:
+    return is_traced(value) and not flow_of(value).is_constant
 
 
 def _is_computed(flow: Flow) -> bool:

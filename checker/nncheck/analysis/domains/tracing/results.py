@@ -93,7 +93,14 @@ def _made(name: str, call: Call) -> Flow:
     sizes = first.values if type(first) is Items else given
     lead = flow_of(sizes[-1 if name == "arange" else 0]) if sizes else BLANK
     is_first = name in results.SIZED_BY_FIRST and not (name == "arange" and given[2:])
-    gap = lead.source if is_first and lead.kind == "number" else None
+    is_read = lead.kind == "number" or (
+        bool(sizes) and is_scalar(sizes[-1 if name == "arange" else 0])
+    )
+    gap = (
+        (lead.source if lead.kind else call.site)
+        if is_first and is_read and not lead.is_constant
+        else None
+    )
     listed = next((each for each in reversed(call.values) if type(each) is Items), None)
     rank = 1 if name in results.VECTORS else None
     if listed is not None and listed.exact and name.islower():

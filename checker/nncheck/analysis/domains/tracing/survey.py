@@ -8,6 +8,7 @@ from nncheck.analysis.domains.tracing.axes import dynamic_sizes
 from nncheck.analysis.domains.tracing.inputs import any_inputs
 from nncheck.analysis.domains.tracing.machine import Converted, Tracer
 from nncheck.analysis.domains.tracing.model import Event
+from nncheck.analysis.domains.tracing.remembering import Memo
 from nncheck.analysis.domains.wiring.signs import named_classes
 from nncheck.analysis.domains.wiring.stores import constructors
 from nncheck.analysis.index.contents import index
@@ -38,6 +39,8 @@ class Survey:
     events: Events = field(default_factory=dict)
     unfinished: list[Site] = field(default_factory=list)
     held: int = 0
+    _memos: dict[Hashable, Memo] = field(default_factory=dict)
+    _asked: set[tree.Node | None] = field(default_factory=set)
 
     def run(self, classes: Sequence[Class], functions: Sequence[Function]) -> None:
         """What a program builds comes first, as it shows which settings are meant."""
@@ -103,14 +106,17 @@ class Survey:
             for event in events.values():
                 event.is_in_training = True
             events |= in_eval
-        by_default = self._instance(cls, self.target == "compile", is_inner, has_options=False)
-        events |= {k: e for k, e in by_default.events.items() if e.is_sure or k not in events}
+        news = (e for k, e in events.items() if not (k in self.events and self.events[k].is_sure))
+        if any(event.outcome == "refused" and not event.is_in_training for event in news):
+            by_default = self._instance(cls, self.target == "compile", is_inner, has_options=False)
+            events |= {key: event for key, event in by_default.events.items() if event.is_sure}
         self._add(self._without_fixed_sizes(events.values(), cls, machine))
 
     def _instance(self, cls: Class, mode: Value, is_inner: bool, has_options: bool) -> Tracer:
         """Trace one that is built with any arguments, or else with its defaults."""
         machine, site = self._machine(), Site(cls.parent, cls.node)
         machine.is_any_time, machine.checks_result = has_options, not is_inner
+        machine.memos, machine.is_only_sure = self._memos, not has_options
         given = (
             Arguments([], default_layers(machine, cls), exact=False) if has_options else Arguments()
         )
@@ -125,7 +131,10 @@ class Survey:
         self, events: Iterable[Event], root: Class | Function | Module, machine: Tracer
     ) -> Iterator[Event]:
         """Where nothing tells, only the first axis of an input is taken to be dynamic."""
-        sized = [event for event in events if event.held == "size"]
+        sized = [e for e in events if e.held == "size" and e.key not in self.events]
+        if isinstance(root, Class):  # a helper is asked about once, for its first caller
+            sized = [e for e in sized if e.subject not in self._asked or e.flow.is_batched]
+            self._asked.update(event.subject for event in sized)
         yield from (event for event in events if event.held != "size")
         known = dynamic_sizes(self.world, root, sized) if sized else {}
         exports = [how for how in machine.converted.values() if how.is_exported]

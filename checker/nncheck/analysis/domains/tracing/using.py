@@ -43,16 +43,15 @@ class Using(Keeping):
         if (held := held_by(value)) is None:
             return
         self._on_data = test if held in ("tensor", "number") else self._on_data
-        if statement is not self._check:
-            self.use("condition", value, test)
-        elif isinstance(statement, tree.Assert) and _is_rewritten(statement, test):
+        is_check = statement is self._check
+        if _is_parameter(self.frame.scope, test) and self.calls and held != "size":
+            with self.at_caller() as call:  # as in a helper for checks: each call is its own fault
+                self.use("check" if is_check else "condition", value, call)
+        elif is_check and isinstance(statement, tree.Assert) and _is_rewritten(statement, test):
             self.use("assert", value, test)
             self.vouched.setdefault(flow.source, False)
-        elif _is_parameter(self.frame.scope, test) and self.calls:
-            with self.at_caller() as call:  # a helper for checks, each of which is its own fault
-                self.use("check", value, call)
         else:
-            self.use("check", value, test)
+            self.use("check" if is_check else "condition", value, test)
 
     def branch(self, test: tree.Expr, value: Value, body: Arm, orelse: Arm) -> Value:
         if type(value) in (Tracked, OneOf) and type(test) is not tree.BoolOp:
