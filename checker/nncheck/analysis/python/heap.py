@@ -29,14 +29,16 @@ class Heap:
     def __init__(self) -> None:
         self.cells: Cells = {}
         self._first: dict[Cell, Cell] = {}
-        self._made: set[Cell] = set()
+        self._made: dict[Cell, int] = {}
+        self.count = 0
+        """How many cells have been made."""
         self._own: set[Cell] = set()
         self._committed: dict[Cell, Cell] = {}
 
     def add(self, cell: Cell) -> None:
         """Note a new cell, which the paths that branched off earlier do not have."""
         self.cells[cell] = None
-        self._made.add(cell)
+        self.count = self._made[cell] = self.count + 1
 
     def change(self, cell: Cell, like: Cell) -> None:
         """Give a cell the contents of another, which nobody may change afterwards."""
@@ -59,10 +61,20 @@ class Heap:
 
     def commit(self) -> None:
         """No snapshot from before will be used again, so later ones need not hold all this."""
-        self._own |= self._made
+        self._own.update(self._made)
         for cell in self._first.keys() - self._own:
             self._committed.setdefault(cell, self._first[cell])
-        self.cells, self._first, self._made = {}, {}, set()
+        self.cells, self._first, self._made = {}, {}, {}
+
+    def settle(self, count: int) -> None:
+        """No snapshot will be used again that has a cell after the first `count`.
+
+        So each of those is as if it was made as it is now, and costs no later branch anything.
+        """
+        for cell in [cell for cell in self._first if self._made.get(cell, 0) > count]:
+            del self._first[cell]
+            if cell in self.cells:
+                self.cells[cell] = None
 
     def versions(self, ours: Cells, theirs: Cells) -> dict[Cell, tuple[Cell, Cell]]:
         """The cells that two paths both have, and in which they differ."""

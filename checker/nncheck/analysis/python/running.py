@@ -83,7 +83,9 @@ class Running(Exact):
     def run(self, scope: Scope, node: Callee, given: Arguments, outer: dict[str, Value]) -> Value:
         if self.is_exhausted:
             raise StoppedError
-        return super().run(scope, node, given, outer)
+        count, result = self.heap.count, super().run(scope, node, given, outer)
+        self.heap.settle(count)
+        return result
 
     def run_body(
         self, scope: Scope, body: Sequence[tree.Stmt], variables: dict[str, Value]

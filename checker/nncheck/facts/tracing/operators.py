@@ -95,6 +95,8 @@ REFUSES_TENSOR = {
         Row("fine", "refused", "scalar"),
         ("select", "index:2"),
         ("kthvalue", "k:1"),
+        ("randint", "high:1"),
+        ("arange", "end:1"),
         ("roll", "shifts:1"),
         ("tril triu", "diagonal:1"),
         ("pad", "pad:1"),

@@ -25,7 +25,7 @@ _USES: dict[str, dict[Held, tuple[Outcome, Outcome]]] = {
         "tensor": _NEITHER, "number": _NEITHER, "size": _FIXED,
         "array": _NO_COMPILE, "drawn": _NO_COMPILE,
     },
-    "check": {"tensor": _NEITHER, "number": _NEITHER},
+    "check": {"tensor": _NEITHER, "number": _NEITHER, "array": _NO_COMPILE, "drawn": _NO_COMPILE},
     "assert": {"tensor": _NO_EXPORT, "number": _NO_EXPORT},
     "membership": {"tensor": _NO_EXPORT, "number": _NO_EXPORT},
     "sorting": {"tensor": _NEITHER, "number": _NEITHER},
@@ -51,6 +51,7 @@ _USES: dict[str, dict[Held, tuple[Outcome, Outcome]]] = {
     "tensor as size": {"tensor": _SPLITS},
     "axis": {"number": _NEITHER},
     "scalar index": {"tensor": _NO_COMPILE},
+    "later index": {"number": _NO_COMPILE},
     "store at scalar": {"tensor": _NEITHER},
     "store in slice": {"tensor": _NO_EXPORT},
 }  # fmt: skip
@@ -69,6 +70,9 @@ STATE = {
     )
 }
 """What a call does to its module. A lost update counts only if a later result depends on it."""
+PACKED_INPUT = Row("refused", "fine", "packed")
+"""A recurrent layer gets a packed sequence."""
+PACKING = ("torch.nn.utils.rnn.pack_padded_sequence", "torch.nn.utils.rnn.pack_sequence")
 OBJECT_RESULT = Row("refused", "fine", "object result")
 DISABLED = Row("fine", "refused", "disabled")
 

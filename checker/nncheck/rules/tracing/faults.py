@@ -98,7 +98,7 @@ def _detection(unit: Unit, target: Target, event: Event) -> Detection | None:
     code = "export-training" if event.is_in_training else _CODES[target, event.outcome]
     place = site if is_own else own[-1]
     causes = [Site(site.scope, event.statement) if is_own and event.statement else place]
-    if source and event.held and event.outcome != "splits":
+    if source and event.outcome != "splits":
         causes.append(source)
     return Detection(
         place,

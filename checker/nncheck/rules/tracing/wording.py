@@ -82,6 +82,10 @@ _USES: dict[str, tuple[str, str]] = {
         "{code} is indexed by a tensor without axes",
         "Index with the tensor's `.item()`, or give it an axis: `x[i[None]][0]`.",
     ),
+    "later index": (
+        "{code} is indexed by {held}, past its first axis",
+        "Use `select`, or index with a tensor.",
+    ),
     "store at scalar": (
         "{code} is written at a position that comes from {held}",
         "Give the index an axis, as in `x[i[None]] = ...`, or use `torch.where`.",
@@ -176,5 +180,6 @@ def source_note(event: Event) -> str:
         "size": "the size is read here",
         "array": "NumPy gives it here",
         "drawn": "it is drawn here",
+        "": "the clock is read here" if flow.kind else "the layer is built here",
     }
     return notes.get(event.held or "", "")

@@ -127,7 +127,7 @@ def _mapped(machine: Using, _: str, call: Call) -> Value | None:
     return Items("iterator", made, exact=False)
 
 
-def _zipped(machine: Using, name: str, call: Call) -> Value | None:
+def _zipped(machine: Using, _: str, call: Call) -> Value | None:
     if all(type(source) is Items and source.exact for source in call.positional):
         return None
     sources = [machine.items(each, _subject(call, n)) for n, each in enumerate(call.positional)]
@@ -137,7 +137,7 @@ def _zipped(machine: Using, name: str, call: Call) -> Value | None:
             s if s.exact else Items("list", (s.values or [ANY])[-1:] * count) for s in sources
         )
         sources = [*filled]
-    return MODELS[f"builtins.{name}"](machine, name, call.with_positional(*sources))
+    return MODELS["builtins.zip"](machine, "zip", call.with_positional(*sources))
 
 
 def of_numpy(machine: Using, name: str, call: Call) -> Value | None:
@@ -164,6 +164,7 @@ def _registered(prefix: str, table: dict[str, Model]) -> dict[str, Model]:
 
 BUILTINS = {
     **dict.fromkeys(python.MATH, _of_math),
+    "itertools.zip_longest": _zipped,
     **_registered("math.", {"prod pow log2 fabs": _of_math}),
     **_registered(
         "builtins.",

@@ -41,7 +41,7 @@ _NOT_READ = (*frameworks.NOT_READ, *python.FOREIGN)
 _OF_PYTHON = {name for kind in (str, list, dict, set) for name in dir(kind)}
 _OF_TENSORS = frozenset(library.members(TENSOR.name)) - _OF_PYTHON - {"type", "log"}
 _OF_MODULES = frozenset({"to", "cpu", "cuda", "float", "double", "half", "bfloat16", "xpu"})
-_FEW_CALLS = 30
+_FEW_CALLS, _DEEPEST = 30, 3
 
 
 class Calling(Remembering):
@@ -55,11 +55,13 @@ class Calling(Remembering):
         self.classes: set[Class] = set()
         """Those whose instances it has traced."""
         self.memos = {}
+        self._imported: dict[tuple[Scope, str], str | None] = {}
         self._results: dict[Hashable, Value] = {}
 
     def _Name(self, node: tree.Name) -> Value:
-        name = imported_from(self.frame.scope, node.id, _NOT_READ)
-        return External(name) if name else super()._Name(node)
+        if (key := (self.frame.scope, node.id)) not in self._imported:
+            self._imported[key] = imported_from(*key, _NOT_READ)
+        return External(name) if (name := self._imported[key]) else super()._Name(node)
 
     def _arguments(
         self, node: tree.Call, first: Value, is_used: bool, source: tree.Expr | None = None
@@ -86,6 +88,8 @@ class Calling(Remembering):
         if type(receiver) is Instance:
             is_logged = receiver == LOGGER and func.attr.startswith(("warning", "info"))
             self.record_call(f"{receiver.name}.{'info' if is_logged else func.attr}", call)
+        elif known_of(receiver) is ANY and func.attr.endswith("_hook"):
+            self.record_call(f"torch.nn.Module.{func.attr}", call)
         return super()._call_method(receiver, func, call)
 
     def call(self, callee: Value, call: Call) -> Value:
@@ -164,12 +168,11 @@ class Calling(Remembering):
 
     def call_module(self, module: Object, call: Call) -> Value:
         cls = module.cls
-        forward = cls.member("forward")
         if type(cls) is External and _gives_one_tensor(module):
             return self.domain.layer(module, call, TENSOR)
-        if not isinstance(cls, Class) or isinstance(forward, External):
+        if not isinstance(cls, Class) or (entry_of(cls) is None and cls.member("forward")):
             return self.library.call_member(self, module, "__call__", call)
-        if not isinstance(forward, Function):
+        if (forward := entry_of(cls)) is None:
             return self.unfollowed(ANY, call)
         given = [leaf.facts for leaf in leaves(call.values)]
         is_installed = cls.module.project.is_installed(cls.module)
@@ -184,9 +187,10 @@ class Calling(Remembering):
         return Tracked(result.known, result.facts) if type(result) is Tracked else result
 
     def call_forward(self, module: Object, call: Call) -> Value:
-        if isinstance(module.cls, Class):
-            self.classes.add(module.cls)
-        return self.call(self.attribute(module, "forward", call.node), call)
+        assert isinstance(module.cls, Class)
+        self.classes.add(module.cls)
+        name = "__call__" if entry_of(module.cls) is module.cls.member("__call__") else "forward"
+        return self.call(self.attribute(module, name, call.node), call)
 
     def _as_declared(self, function: Function, call: Call) -> Value:
         promised = declared(function.parent, function.node.returns)
@@ -276,9 +280,20 @@ def _gives_one_tensor(layer: Object) -> bool:
     return results == {TENSOR} and known is not None and not known.methods_with_indices
 
 
-def _has_parameters(module: Object) -> bool:
-    name = module.cls.name
-    return wiring.may_have_weights(name) and wiring.weights_flag(name) is None
+def _has_parameters(value: Value, depth: int = 0) -> bool:
+    if type(value) is not Object or depth > _DEEPEST:
+        return flow_of(value).role == "parameter"
+    name, held = value.cls.name, value.state.attributes.values()
+    is_weighted = wiring.may_have_weights(name) and wiring.weights_flag(name) is None
+    return is_weighted or any(_has_parameters(each, depth + 1) for each in held)
+
+
+def entry_of(cls: Class) -> Function | None:
+    """What a call of an instance runs. A `__call__` with `*args` only wraps `forward`."""
+    own, forward = cls.member("__call__"), cls.member("forward")
+    if isinstance(own, Function) and all(each.kind != "*" for each in own.node.parameters):
+        return own
+    return forward if isinstance(forward, Function) else None
 
 
 def _names_fake(call: Call) -> bool:

@@ -27,7 +27,7 @@ from nncheck.analysis.models import tensors
 from nncheck.analysis.names.scopes import Site
 from nncheck.analysis.python.domain import Call, Domain
 from nncheck.analysis.python.exact import SLICE
-from nncheck.analysis.python.kinds import is_inert, is_sequence, is_tensor
+from nncheck.analysis.python.kinds import is_inert, is_sequence, is_tensor, leaf_of
 from nncheck.analysis.python.values import (
     Arguments,
     Items,
@@ -41,12 +41,13 @@ from nncheck.analysis.python.values import (
     type_of,
 )
 from nncheck.facts import library, wiring
-from nncheck.facts.tracing import results
+from nncheck.facts.tracing import python, results
 from nncheck.source import tree
-from nncheck.types import ANY, BOOL, FLOAT, INT, TENSOR, Instance
+from nncheck.types import ANY, BOOL, FLOAT, INT, TENSOR, Instance, alternatives
 
 _ROLES = {wiring.PARAMETER: "parameter", wiring.BUFFER: "buffer"}
 _DISTRIBUTIONS = "torch.distributions."
+_PACKED = Instance("torch.nn.utils.rnn.PackedSequence")
 _SAMPLES = ("sample", "rsample", "log_prob", "entropy", "cdf", "icdf")
 _ARRAY_FORM = ("shape", "ndim", "size")
 
@@ -68,6 +69,8 @@ class Tracing(Domain):
         last = name.rpartition(".")[2]
         if name.startswith(_DISTRIBUTIONS) and last[0].isupper():
             return Tracked(Instance(_DISTRIBUTIONS + last), derived(call.values, call.site))
+        if name in python.PACKING:
+            return Tracked(_PACKED, derived(call.values, call.site))
         if name.startswith("einops.") and last in ("rearrange", "repeat", "reduce", "einsum"):
             return Tracked(TENSOR, derived(call.values, call.site))
         is_operation = library.kind(name) == "function" or name in wiring.FACTORIES
@@ -150,10 +153,14 @@ class Tracing(Domain):
         source = next(iter(getattr(call.node, "args", ())), None)
         first = self.machine.as_tensor(call.get(0, "input"), source)
         flow, base = flow_of(first), derived([first, *call.values], call.site)
-        operating.check_layer(self.machine, name, first, call)
+        operating.check_layer(self.machine, module, first, call)
+        if (packed := leaf_of(first)) and _PACKED in alternatives(packed.known):
+            self.machine.record(
+                python.PACKED_INPUT, call.node, BLANK._replace(is_sure=type_of(first) == _PACKED)
+            )
         if name.endswith("Loss"):
             return Tracked(TENSOR, base._replace(dtype="float"))
-        kept = {key: getattr(flow, key) for key in ("is_batched", "gap", "has_gap_first")}
+        kept = {key: getattr(flow, key) for key in ("is_batched", "gap", "gap_axis")}
         is_sure = flow.is_sure or not flow.gap
         return Tracked(_tensor_type(known), base._replace(is_sure=is_sure, **kept))
 
@@ -222,6 +229,8 @@ class Tracing(Domain):
                 self.machine.use_of("mask", "tensor", flow_of(each), node)
             elif is_scalar(each):
                 self.machine.use("scalar index", each, node)
+            elif each is not indices[0] and type_of(each) == INT:
+                self.machine.use("later index", each, node)
             for bound in filter(is_scalar, bounds_of(each)):
                 self.machine.use("tensor as size", bound, node)
         return Tracked(owner.known, indexed(flow, indices, self.machine.site(node)))

@@ -21,7 +21,7 @@ from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.kinds import is_module, is_tensor, leaf_of
 from nncheck.analysis.python.parts import reachable
-from nncheck.analysis.python.values import Items, Object, Tracked, Value, options, type_of
+from nncheck.analysis.python.values import Items, Object, Tracked, Value, either, options, type_of
 from nncheck.facts.tracing.python import STATE
 from nncheck.facts.tracing.rows import Target
 from nncheck.source import tree
@@ -78,7 +78,7 @@ class Keeping(Recording):
             return value
         slot = Slot(owner, name)
         if name in owner.state.buffers and (value is ANY or type(value) is Tracked):
-            value = Tracked(TENSOR, flow_of(value)._replace(role="buffer"))
+            value = Tracked(TENSOR, Flow(dtype=flow_of(value).dtype, role="buffer"))
         if type(value) is Tracked and slot not in self.memory.written:
             value = Tracked(value.known, value.facts._replace(slot=slot))
         if not isinstance(owner.cls, Class) or is_module(value):
@@ -101,10 +101,13 @@ class Keeping(Recording):
         flow, leaf = flow_of(value), leaf_of(value)
         if any(type(each) is not Tracked and type_of(each) is ANY for each in options(value)):
             return Tracked(ANY, Flow(carries=carries)) if value is ANY else value
-        known = leaf.known if leaf and leaf is value else type_of(value)
+        known = leaf.known if leaf and is_tensor(leaf) else type_of(value)
         known = known if known in (INT, FLOAT) or is_tensor(known) else ANY
-        changes = {"carries": flow.carries | carries, "slot": slot, "rank": None}
-        return Tracked(known, flow._replace(is_constant=False, **changes))  # type: ignore[arg-type]
+        flow = flow._replace(
+            is_constant=False, carries=flow.carries | carries, slot=slot, rank=None
+        )
+        is_optional = known is not ANY and None in options(value)
+        return either((Tracked(known, flow), *[None] * is_optional))
 
     def set_attribute(self, owner: Value, name: str, value: Value, node: tree.Node) -> None:
         if type(owner) is Object and self.is_heard and owner not in self.memory.fresh:

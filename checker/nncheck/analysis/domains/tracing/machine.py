@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from nncheck.analysis.domains.tracing import outputs
-from nncheck.analysis.domains.tracing.calling import Calling
+from nncheck.analysis.domains.tracing.calling import Calling, entry_of
 from nncheck.analysis.domains.tracing.domain import Tracing
 from nncheck.analysis.domains.tracing.inputs import any_inputs, as_inputs
 from nncheck.analysis.domains.tracing.model import Flow
@@ -11,6 +11,7 @@ from nncheck.analysis.index.contents import index
 from nncheck.analysis.names.scopes import Class, External, Function, Module, Scope, Site, Variable
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.domain import Call
+from nncheck.analysis.python.summaries import is_module_method
 from nncheck.analysis.python.values import (
     Arguments,
     Closure,
@@ -21,7 +22,7 @@ from nncheck.analysis.python.values import (
     Value,
     options,
 )
-from nncheck.facts.tracing import python
+from nncheck.facts.tracing import calls, python
 from nncheck.facts.tracing.rows import Target
 from nncheck.source import tree
 from nncheck.types import ANY, BOOL, TENSOR
@@ -43,6 +44,9 @@ class Converted:
 
 class Tracer(Calling):
     """If it `holds_all`, every call of a module is traced, and else only what is converted."""
+
+    is_inner = False
+    """Whether the module is part of another, so that export need not return its result."""
 
     def __init__(self, world: World, target: Target, home: Module, holds_all: bool) -> None:
         super().__init__(world, target, home)
@@ -69,7 +73,11 @@ class Tracer(Calling):
         if name == "training" and type(owner) is Object and owner.is_module:
             self.has_read_mode = True
             return self._modes.get(owner, self.mode) if self.is_heard_of else BOOL
-        return super().attribute(owner, name, node)
+        value = super().attribute(owner, name, node)
+        row = calls.LAYERS.get(owner.cls.name) if type(owner) is Object else None
+        if row and row.topic == "recurrent" and isinstance(owner, Object):
+            self.record(row, node, Flow(source=owner.site))  # any use of one is refused
+        return value
 
     def _call_method(self, receiver: Value, func: tree.Attribute, call: Call) -> Value:
         if type(receiver) is Object and receiver.is_module and not self.is_heard_of:
@@ -163,7 +171,8 @@ class Tracer(Calling):
         self._modes = {made: each for made, each in modes.items() if made is not receiver}
         self.vouched, self._refused, self._results = {}, {}, {}
         self.allows_splits = not (how.is_whole_graph or self._captures)
-        self.is_tracing, self._outermost = True, function
+        is_inner = is_module_method(site.scope) and not how.is_exported
+        self.is_tracing, self._outermost = True, None if is_inner or self.is_inner else function
         with self.afresh(), self.one_call(results):
             self.doubts += has_options
             if type(callee) is Object and function is not None:
@@ -175,20 +184,17 @@ class Tracer(Calling):
 
     def _return(self, value: Value, node: tree.Node) -> Value:
         is_outermost = self.frame.scope is self._outermost and self.stack.count(self.stack[-1]) == 1
-        is_judged = is_outermost and self.target == "export" and self.checks_result
+        is_judged = is_outermost and self.target == "export"
         if name := is_judged and outputs.unflattenable(value, self.home):
             self.record(python.OBJECT_RESULT, node, Flow(is_sure=self.is_whole), name)
         return super()._return(value, node)
-
-    checks_result = True
-    """Whether the module may be exported by itself, and not only within another."""
 
 
 def _function_of(callee: Value) -> tuple[Function | None, int]:
     """The function that a call runs, and how many of its parameters are bound."""
     match callee:
-        case Object(cls=Class() as cls) if isinstance(forward := cls.member("forward"), Function):
-            return forward, 1
+        case Object(cls=Class() as cls) if entry := entry_of(cls):
+            return entry, 1
         case Function():
             return callee, 0
         case Closure(scope=scope, node=tree.FunctionDef() as node):

@@ -47,7 +47,7 @@ class Flow(NamedTuple):
     """Its first axis is that of an input. Of a size: it comes from such an axis."""
     gap: Site | None = None
     """What has made one of its sizes depend on data."""
-    has_gap_first: bool = False
+    gap_axis: int | None = None
     role: Role = ""
     slot: Slot | None = None
     """The attribute that it is, or is a view of."""
@@ -60,8 +60,8 @@ class Flow(NamedTuple):
         if self == other:
             return self
         worse = worst((self, other))
-        is_alike = (self.kind, self.is_constant, self.has_gap_first, bool(self.gap)) == (
-            other.kind, other.is_constant, other.has_gap_first, bool(other.gap)
+        is_alike = (self.kind, self.is_constant, self.gap_axis, bool(self.gap)) == (
+            other.kind, other.is_constant, other.gap_axis, bool(other.gap)
         )  # fmt: skip
         is_one = self.slot == other.slot and self.role == other.role
         return worse._replace(

@@ -2,11 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 
-from nncheck.analysis.domains.tracing.model import Flow, derived, flow_of, held_by, leaves
+from nncheck.analysis.domains.tracing.model import (
+    Flow,
+    derived,
+    flow_of,
+    held_by,
+    is_traced,
+    leaves,
+)
 from nncheck.analysis.domains.tracing.recording import Recording, argument, holds
 from nncheck.analysis.domains.tracing.results import result_of, size_of
 from nncheck.analysis.python.domain import Call
-from nncheck.analysis.python.values import Items, OneOf, Tracked, Value
+from nncheck.analysis.python.values import Items, Object, OneOf, Tracked, Value
 from nncheck.facts.tracing import calls, operators, results
 from nncheck.facts.tracing.cases import Along, Parameter
 from nncheck.facts.tracing.python import Held
@@ -47,8 +54,10 @@ def check(machine: Recording, name: str, call: Call) -> Value | None:
         machine.note_sizing(call.node)
     if name in results.TAKES_ANY_SIZE or name == "topk":
         is_method = name not in results.SIZED_BY_FIRST or name.startswith("new")
-        for size in leaves(call.positional[is_method : 1 + is_method if "full" in name else None]):
-            if not size.facts.kind and size.facts.rank == 0:
+        for size in leaves(
+            call.positional[is_method : 1 + is_method if "full" in name or name == "topk" else None]
+        ):
+            if is_traced(size):
                 machine.use("tensor as size", size, call.node)
     if flow_of(axis := call.named.get("dim")).kind == "number":
         machine.use("axis", axis, call.node)
@@ -65,12 +74,14 @@ def check(machine: Recording, name: str, call: Call) -> Value | None:
     flow = result_of(name, call)
     if machine.judge(case.row, "tensor", flow._replace(source=None), call.node) == "refused":
         return None
-    is_first = call.get(2 if name == "repeat_interleave" else 9, "dim", 0) == 0
+    axis = call.get(2 if name == "repeat_interleave" else 9, "dim", 0)
     rank = 1 if name == "where" or "dim" not in call.named else None
     rank = 2 if name in ("nonzero", "argwhere") and "as_tuple" not in call.named else rank
     dtype = "int" if name in ("where", "nonzero") else flow.dtype
     sized = Flow("", call.site, flow.is_sure, flow.is_given, dtype, rank, carries=flow.carries)
-    sized = sized._replace(gap=call.site, has_gap_first=is_first)
+    sized = sized._replace(
+        gap=call.site, gap_axis=axis if type(axis) is int and axis >= 0 else None
+    )
     has_more = any(key.startswith(("return_", "as_")) and v for key, v in call.named.items())
     if name == "where" or has_more:  # of those that `unique` adds, one has the input's size
         rest = sized if name[0] != "u" else derived(call.values, call.site)
@@ -78,9 +89,9 @@ def check(machine: Recording, name: str, call: Call) -> Value | None:
     return Tracked(TENSOR, sized)
 
 
-def check_layer(machine: Recording, name: str, first: Value, call: Call) -> None:
-    if row := calls.LAYERS.get(name):
-        machine.record(row, call.node)
+def check_layer(machine: Recording, layer: Object, first: Value, call: Call) -> None:
+    if row := calls.LAYERS.get(name := layer.torch_classes[0]):
+        machine.record(row, call.node, Flow(source=layer.site))
     for case in calls.LAYERS_WHEN.get(name, ()):
         if holds(case, call):
             machine.record(case.row, call.node)
@@ -89,7 +100,7 @@ def check_layer(machine: Recording, name: str, first: Value, call: Call) -> None
 
 def _check_arguments(machine: Recording, name: str, call: Call) -> None:
     for table, refused, is_deep in _REFUSALS:
-        ranks = (0, None) if table is operators.NEEDS_NUMBER else (0,)
+        ranks = (0,) if table is operators.NEEDS_ONE_NUMBER else (0, None)
         for parameter, row in table.get(name, {}).items():
             given = argument(parameter, call)
             for leaf in leaves([given]) if is_deep or type(given) is not Items else ():

@@ -52,10 +52,13 @@ def result_of(name: str, call: Call) -> Flow:
     is_paired = not is_reduced and (name in results.SAME_SHAPE or not name[0].isalpha())
     is_paired &= name != "@"
     base = BLANK if name in results.BLANKS else derived(call.values)
-    gapped = next((each for each in tensors if each.gap), first) if is_paired else first
+    gapped = (
+        next((each for each in tensors if each.gap), first) if is_paired or name == "cat" else first
+    )
     keeps = is_paired or name in results.ROW_BY_ROW or _keeps_first(name, call, first, is_reduced)
     is_view = name in results.VIEWS
-    has_gap = gapped.gap and (keeps or name in wiring.RESHAPES or name == "stack")
+    is_kept = keeps and (is_paired or name == "cat" or not gapped.gap_axis)
+    has_gap = gapped.gap and (is_kept or name in wiring.RESHAPES or name == "stack")
     is_mixed = has_gap and is_paired and any(not (t.gap or t.rank == 0) for t in tensors)
     return Flow(
         source=(first.source if not name[0].isalpha() else None) or call.site,
@@ -66,7 +69,7 @@ def result_of(name: str, call: Call) -> Flow:
         is_constant=bool(tensors) and all(map(_is_settled, leaves(call.values))),
         is_batched=keeps and any(t.is_batched for t in (tensors if is_paired else [first])),
         gap=gapped.gap if has_gap else None,
-        has_gap_first=keeps and gapped.has_gap_first,
+        gap_axis=gapped.gap_axis if is_kept else None,
         role=first.role if is_view else "",
         slot=first.slot if is_view else None,
         is_raw=is_view and first.is_raw,
@@ -94,7 +97,7 @@ def _made(name: str, call: Call) -> Flow:
     lead = flow_of(sizes[-1 if name == "arange" else 0]) if sizes else BLANK
     is_first = name in results.SIZED_BY_FIRST and not (name == "arange" and given[2:])
     is_read = lead.kind == "number" or (
-        bool(sizes) and is_scalar(sizes[-1 if name == "arange" else 0])
+        bool(sizes) and is_traced(sizes[-1 if name == "arange" else 0])
     )
     gap = (
         (lead.source if lead.kind else call.site)
@@ -111,7 +114,7 @@ def _made(name: str, call: Call) -> Flow:
         is_sure=lead.is_sure if gap else name.islower(),
         is_batched=is_first and lead.is_batched,
         gap=gap,
-        has_gap_first=gap is not None,
+        gap_axis=0 if gap else None,
     )
 
 
@@ -217,15 +220,7 @@ def indexed(flow: Flow, indices: Sequence[Value], site: Site) -> Flow:
     base = derived([Tracked(ANY, flow), *indices])
     lead = indices[0] if indices else ELLIPSIS
     keeps = bool(bounds_of(lead)) or (lead is ELLIPSIS and flow.rank != 1)
-    gap, is_first, is_sure = flow.gap if keeps or lead is None else None, flow.has_gap_first, True
-    is_sure, is_first = flow.is_sure, is_first and keeps
-    for position, index in enumerate(indices):
-        bounds = [each for each in bounds_of(index) if _is_from_data(each)]
-        if is_mask(index) or bounds or flow_of(index).gap:
-            cause = flow_of(bounds[0] if bounds else index)
-            gap, is_sure = cause.gap or site, cause.is_sure
-            is_first = position == 0 and (cause.has_gap_first or not cause.gap)
-            break
+    gap, gap_axis, is_sure = _gap_after(flow, indices, site)
     is_view = not any(type(index) is Items or is_traced(index) for index in indices)
     is_plain = all(type_of(index) == INT or bounds_of(index) for index in indices)
     rank = None
@@ -240,11 +235,40 @@ def indexed(flow: Flow, indices: Sequence[Value], site: Site) -> Flow:
         is_constant=flow.is_constant and is_view,
         is_batched=flow.is_batched and is_whole,
         gap=gap,
-        has_gap_first=is_first,
+        gap_axis=gap_axis,
         role=flow.role if is_view else "",
         slot=flow.slot if is_view else None,
         carries=base.carries,
     )
+
+
+def _gap_after(
+    flow: Flow, indices: Sequence[Value], site: Site
+) -> tuple[Site | None, int | None, bool]:
+    """What makes a size of a subscript depend on data, its axis, and whether that is sure."""
+    taken = made = 0  # the axes of the tensor and of the result that the indices so far cover
+    old: tuple[Site | None, int | None] | None = None
+    for index in indices:
+        bounds = [each for each in bounds_of(index) if _is_from_data(each)]
+        if is_mask(index) or bounds or flow_of(index).gap:
+            cause = flow_of(bounds[0] if bounds else index)
+            if bounds or is_mask(index) or not cause.kind:
+                is_placed = ELLIPSIS not in indices[:taken] and (
+                    bool(bounds) or is_mask(index) or cause.gap_axis == 0
+                )
+                return cause.gap or site, made if is_placed else None, cause.is_sure
+        if taken == flow.gap_axis and index is not None:
+            is_kept = (index is ELLIPSIS and flow.rank != 1) or bool(bounds_of(index))
+            old = old or ((flow.gap, made) if is_kept else (None, None))
+        taken += index is not None
+        made += index is None or type_of(index) != INT
+    is_shifted = flow.gap_axis is not None and ELLIPSIS not in indices
+    rest = (
+        (flow.gap, flow.gap_axis - taken + made)
+        if is_shifted and flow.gap_axis is not None
+        else (None, None)
+    )
+    return *(old or rest), flow.is_sure
 
 
 def _is_from_data(bound: Value) -> bool:
@@ -256,7 +280,8 @@ def size_of(flow: Flow, axis: Value, site: Site) -> Value:
     """One size of a tensor. For the axis None, the number of its elements."""
     is_first = axis is None or axis == 0 or (axis == -1 and flow.rank == 1)
     if flow.gap:
-        is_open = axis is None or (is_first and flow.has_gap_first)
+        axis = axis % flow.rank if type(axis) is int and flow.rank else axis
+        is_open = axis is None or axis == flow.gap_axis
         number = Flow("number", flow.gap, flow.is_sure, dtype="count", gap=flow.gap)
         return Tracked(INT, number) if is_open else INT
     if not (flow.is_given or flow.is_batched):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from nncheck.analysis.domains.tensors.roots import is_model
 from nncheck.analysis.domains.tracing.axes import dynamic_sizes
+from nncheck.analysis.domains.tracing.calling import entry_of
 from nncheck.analysis.domains.tracing.inputs import any_inputs
 from nncheck.analysis.domains.tracing.machine import Converted, Tracer
 from nncheck.analysis.domains.tracing.model import Event
@@ -57,7 +58,7 @@ class Survey:
             held for cls in classes if self.holds_all for held in named_classes(constructors(cls))
         }
         for cls in classes if self.holds_all else ():
-            if cls not in traced and cls.functions and isinstance(cls.member("forward"), Function):
+            if cls not in traced and cls.functions and entry_of(cls):
                 self._of_class(cls, is_inner=cls in inner)
 
     def _machine(self) -> Tracer:
@@ -115,7 +116,7 @@ class Survey:
     def _instance(self, cls: Class, mode: Value, is_inner: bool, has_options: bool) -> Tracer:
         """Trace one that is built with any arguments, or else with its defaults."""
         machine, site = self._machine(), Site(cls.parent, cls.node)
-        machine.is_any_time, machine.checks_result = has_options, not is_inner
+        machine.is_any_time, machine.is_inner = has_options, is_inner
         machine.memos, machine.is_only_sure = self._memos, not has_options
         given = (
             Arguments([], default_layers(machine, cls), exact=False) if has_options else Arguments()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from nncheck.analysis.domains.tracing.keeping import Keeping
 from nncheck.analysis.domains.tracing.model import flow_of, held_by, is_traced, leaves, worst
+from nncheck.analysis.names.annotations import SEQUENCE
 from nncheck.analysis.names.scopes import Function
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.conditions import Arm
@@ -18,10 +19,10 @@ from nncheck.analysis.python.values import (
     known_of,
     options,
 )
-from nncheck.facts.script_types import DICT
+from nncheck.facts.script_types import DICT, LIST, TUPLE
 from nncheck.facts.tracing.python import HIDING
 from nncheck.source import tree
-from nncheck.types import BOOL, STR
+from nncheck.types import BOOL, STR, Instance
 
 
 class Using(Keeping):
@@ -149,10 +150,10 @@ def _is_parameter(scope: object, test: tree.Node) -> bool:
 
 def _use_of_index(node: tree.Subscript, owner: Value) -> str | None:
     for each in options(owner):
-        is_table = type(each) is Table or getattr(known_of(each), "name", "") == DICT
-        if is_table or is_dict_container(each):
+        name = known.name if type(known := known_of(each)) is Instance else ""
+        if type(each) is Table or name == DICT or is_dict_container(each):
             return "key"
         is_listed = is_sequence(each) or (type(each) is Object and is_container(each))
-        if is_listed or type(each) is str or each == STR:
+        if is_listed or type(each) is str or name in (LIST, TUPLE, SEQUENCE, STR.name):
             return "position"
     return None

@@ -5,8 +5,8 @@ Its layers each have a file: `Walking`, `Recording`, `Keeping`, `Using`, `Callin
 
 from collections.abc import Callable, Iterable, Sequence, Sized
 
-from nncheck.analysis.domains.tracing.model import BLANK, flow_of
-from nncheck.analysis.names.scopes import Class, External, Scope
+from nncheck.analysis.domains.tracing.model import BLANK, flow_of, held_by
+from nncheck.analysis.names.scopes import Class, External, Function, Scope
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.exact import Exact, ExactHeap
 from nncheck.analysis.python.kinds import is_tensor
@@ -28,6 +28,7 @@ from nncheck.types import ANY, TENSOR, Instance
 MOST_STEPS = 50_000
 _FEW_ROUNDS = 4
 _MOST_ROUNDS = 24
+_SHORT = 3
 
 
 class Walking(Running):
@@ -94,6 +95,15 @@ class Walking(Running):
         truth = self.decided(self.condition(test))
         return self.narrow(test, holds) if truth is None else truth == holds
 
+    def _is_cheap(self, test: tree.Expr) -> bool:
+        """A test is worked out once for each alternative, so it may call only short functions."""
+        calls = (node for node in tree.walk(test) if type(node) is tree.Call)
+        symbols = (self.frame.scope.resolve(call.func) for call in calls)
+        return all(
+            len(each.statements) <= _SHORT if isinstance(each, Function) else each is not None
+            for each in symbols
+        )
+
     def _try(self, node: tree.Try) -> Value:
         """The body is taken to pass, unless it raises itself."""
         results = len(self.frame.results)
@@ -120,7 +130,9 @@ class Walking(Running):
         before, known = self.snapshot(), self._notable()
         self.repeats += 1
         goes_on = all(map(body, [*rounds.values()][:_MOST_ROUNDS]))
-        if goes_on and not self._notable() <= known:  # the next round gets what this one has made
+        now = self._notable()
+        if goes_on and any(now.get(name, old) != old for name, old in known.items()):
+            # The next round starts with something else than this one did.
             goes_on = body(next(iter(rounds.values())))
         self.repeats -= 1
         after = self.snapshot() if goes_on else before
@@ -130,8 +142,10 @@ class Walking(Running):
         self.frame.variables |= kept
         return True
 
-    def _notable(self) -> set[str]:
-        return {n for n, value in self.frame.variables.items() if flow_of(value).is_notable}
+    def _notable(self) -> dict[str, tuple[object, ...]]:
+        """For each variable, what a use of it may fail on."""
+        variables = self.frame.variables.items()
+        return {name: (held_by(value), bool(flow_of(value).gap)) for name, value in variables}
 
     def instantiate(self, cls: Class | External, call: Call) -> Value:
         """A module is built when it is first looked into."""
