@@ -43,7 +43,7 @@ def test_only_what_is_scripted_is_held_to_torchscript(lint):
     lint.module("class Net(nn.Module):\n    def forward(self, *xs): return xs")
     code, out, _ = lint.run("check")
     assert code == 0
-    assert "nothing was held to TorchScript" in out
+    assert "nothing was held to a converter" in out
     assert lint.found("--script") == [("net.py", "script-variadic", "error")]
 
 

@@ -14,6 +14,7 @@ import pytest
 from nncheck.findings import known_codes, known_families, page
 from tests.lint_tests import respelling
 from tests.lint_tests.compiler_oracle import programs
+from tests.tracing_tests.test_programs import PROGRAMS
 
 SEED = os.environ.get("SPELLING_SEED", "0")
 SAMPLE = int(os.environ.get("SPELLING_SAMPLE", "60"))
@@ -34,6 +35,7 @@ def originals():
             texts += re.findall(r"```python\n(.*?)```", page(code), re.DOTALL)
     folder = Path(__file__).parents[1] / "alias_tests" / "programs"
     texts += [path.read_text() for path in sorted(folder.glob("*.py"))]
+    texts += [text for _, text in PROGRAMS.values() if "nncheck:" not in text]
     return [ast.unparse(respelling.parse(text)) for text in texts]
 
 
@@ -70,7 +72,7 @@ def verdicts(shared_project):
                 pairs[spelling].append((f"p{number}.py", f"p{number}_{spelling}.py"))
     for name, text in texts.items():
         (shared_project.root / name).write_bytes(f"{text}\n".encode())
-    report = shared_project.report("check", "--no-cache")
+    report = shared_project.report("check", "--no-cache", "--export", "--compile")
     assert report["errors"] == []
     found, parsed = {name: {} for name in texts}, {}
     for finding in report["findings"]:

@@ -244,6 +244,9 @@ ARGUMENTS = {
     "adaptive_avg_pool2d output_size": f"F.adaptive_avg_pool2d({_PLANE}, $)",
     "adaptive_max_pool2d output_size": f"F.adaptive_max_pool2d({_PLANE}, $)",
     "affine_grid size": "F.affine_grid(x[None, :2, :3], $)",
+    "arange end": "torch.arange(1, $)",
+    "randint high": "torch.randint(0, $, size=(2,))",
+    "uniform_ to": "torch.empty(2).uniform_(0, $)",
     "arange step": "torch.arange(0, 9, $)",
     "avg_pool1d kernel_size": f"F.avg_pool1d({_LINE}, $)",
     "avg_pool2d kernel_size": f"F.avg_pool2d({_PLANE}, $)",
@@ -345,7 +348,8 @@ _NEAR_MISSES = (
                 x = x + torch.FloatTensor([1.0]) + torch.tensor([1.0], requires_grad=False)
             return x + torch.rand(1, generator=None)
             """,
-            f"{_LINEAR}\nself.cell = nn.GRUCell(6, 1)\nself.plain = nn.BatchNorm1d(6, affine=False)",
+            f"{_LINEAR}\nself.cell = nn.GRUCell(6, 1)\n"
+            "self.plain = nn.BatchNorm1d(6, affine=False)",
         ),
         FINE,
     ),

@@ -23,6 +23,7 @@ _IMPORTS = {
     "F": "import torch.nn.functional as F",
     "logger": "import logging\nlogger = logging.getLogger(__name__)",
 }
+_PARAMETERS = "x: torch.Tensor, mask: torch.BoolTensor, index: torch.LongTensor"
 _SIZES = (4, 8, 12)
 _numbers = itertools.count()
 
@@ -55,7 +56,7 @@ def source(snippet, class_name="Model"):
             f"\n\nclass {class_name}(torch.nn.Module):",
             "    def __init__(self):",
             textwrap.indent(f"super().__init__()\n{init}".strip(), " " * 8),
-            "\n    def forward(self, x: torch.Tensor, mask: torch.Tensor, index: torch.Tensor):",
+            f"\n    def forward(self, {_PARAMETERS}):",
             textwrap.indent(forward, " " * 8) + "\n",
         ]
     )
@@ -84,7 +85,7 @@ def _exported(build, is_dynamic):
         with _validating_distributions():
             program = torch.export.export(model, _arguments(), dynamic_shapes=sizes)
     except Exception:
-        return "refused"
+        return "fixed" if is_dynamic and _exported(build, False) == "fine" else "refused"
     if is_dynamic:
         larger = _arguments(_SIZES[-1])
         build()(*larger)

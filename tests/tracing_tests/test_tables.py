@@ -1,4 +1,4 @@
-"""Each row of the tables about calls is what the installed torch does."""
+"""Each row of the tables of constructs is what the installed torch does, and what `check` says."""
 
 import ast
 import gc
@@ -10,11 +10,13 @@ import torch
 
 from nncheck.facts.library import public_name
 from nncheck.facts.tracing import calls, operators
+from nncheck.facts.tracing.rows import TARGETS
 from nncheck.facts.tracing.topics import TOPICS
+from tests.tracing_tests import python_snippets
 from tests.tracing_tests.call_snippets import ARGUMENTS, examples, passing
-from tests.tracing_tests.oracle import outcome, run
+from tests.tracing_tests.oracle import outcome, run, source
 
-EXAMPLES = list(examples())
+EXAMPLES = [*examples(), *python_snippets.examples()]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -48,8 +50,37 @@ def test_export_accepts_the_statements_that_only_compile_refuses():
     assert outcome("\n".join(bodies), "export") == "fine"
 
 
+_OUTCOMES = {
+    "export-compile": "refused",
+    "export-mismatch": "frozen",
+    "export-size": "fixed",
+    "compile-break": "refused",
+    "compile-split": "splits",
+    "compile-recompile": "recompiles",
+}
+
+
+def test_check_gives_each_row(project):
+    for number, example in enumerate(EXAMPLES):
+        project.write(f"{number}.py", source(example.snippet))
+    report = project.report("check", "--export", "--compile", "--select=export,compile")
+    assert report["errors"] == report["unchecked"] == []
+    found = {(f"{n}.py", target): set() for n in range(len(EXAMPLES)) for target in TARGETS}
+    for finding in report["findings"]:
+        outcome = _OUTCOMES[finding["code"]]
+        is_dynamic = EXAMPLES[int(finding["path"].removesuffix(".py"))].snippet.is_dynamic
+        if is_dynamic or "size of an input" not in finding["message"]:
+            found[finding["path"], finding["code"].partition("-")[0]].add(outcome)
+    wrong = []
+    for (path, target), outcomes in found.items():
+        example = EXAMPLES[int(path.removesuffix(".py"))]
+        worst = "refused" if "refused" in outcomes else min(outcomes, default="fine")
+        wrong += [(example.key, target, worst)] * (worst != example.row.under(target))
+    assert wrong == []
+
+
 def test_each_topic_is_worded_and_used():
-    assert {each.row.topic for each in EXAMPLES} - {""} == set(TOPICS)
+    assert {each.row.topic for each in examples()} - {""} == set(TOPICS)
 
 
 def test_calls_go_by_their_public_names():

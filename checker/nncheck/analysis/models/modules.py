@@ -116,7 +116,7 @@ def _changed(machine: Calls, name: str, whole: Call) -> Value:
     return ANY
 
 
-@models(MODULE, "eval train to cpu cuda float double half requires_grad_")
+@models(MODULE, "eval train to cpu cuda float double half bfloat16 type requires_grad_")
 def _itself(machine: Calls, _: str, call: Call) -> Value:
     return call.positional[0]
 

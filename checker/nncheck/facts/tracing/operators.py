@@ -72,7 +72,7 @@ NEEDS_NUMBER = _parameters(
     ("conv1d conv2d", "stride:3 padding:4"),
     ("fft rfft irfft", "n:1"),
     ("dropout", "p:1"),
-    ("uniform", "from:1 to:2"),
+    ("uniform_", "to:2"),
     ("pad", "value:3"),
     ("nan_to_num", "nan:1"),
     ("smooth_l1_loss", "beta:5"),

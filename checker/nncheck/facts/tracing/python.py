@@ -53,7 +53,7 @@ _USES: dict[str, dict[Held, tuple[Outcome, Outcome]]] = {
     "scalar index": {"tensor": _NO_COMPILE},
     "later index": {"number": _NO_COMPILE},
     "store at scalar": {"tensor": _NEITHER},
-    "store in slice": {"tensor": _NO_EXPORT},
+    "store in slice": {"tensor": ("refused", "splits")},
 }  # fmt: skip
 USES = {(use, held): Row(*pair, use) for use, rows in _USES.items() for held, pair in rows.items()}
 """A pair that is not here is fine for both."""
@@ -82,7 +82,7 @@ def _names(prefix: str, text: str) -> frozenset[str]:
 
 
 MATH = {
-    **dict.fromkeys(_names("math.", "ceil floor trunc"), "rounding"),
+    **dict.fromkeys(_names("math.", "ceil floor"), "rounding"),
     **dict.fromkeys(_names("math.", "sqrt sin cos tan tanh"), "root"),
     **dict.fromkeys(_names("math.", "exp log log10 isnan isinf isfinite copysign"), "math"),
 }

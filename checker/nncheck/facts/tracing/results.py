@@ -55,7 +55,7 @@ SIZED_BY_FIRST = _names(
 """The first number that these get is the size of their result's first axis."""
 TAKES_ANY_SIZE = SIZED_BY_FIRST | _names("view reshape expand repeat")
 """These work with a dynamic size in any place."""
-TAKE_MASK = {"masked_fill": 1, "masked_select": 1, "masked_scatter": 1, "~": 0}
+TAKE_MASK = {"masked_fill": 1, "masked_select": 1, "masked_scatter": 1, "~": 0, "any": 0, "all": 0}
 """The position of an argument that is a mask, if it is a tensor."""
 UNTYPED = _names("eq ne where unique new new_tensor as_subclass cfloat cdouble asarray")
 """These give tensors, though TorchScript's schemas do not settle that."""

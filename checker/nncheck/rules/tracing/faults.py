@@ -1,6 +1,7 @@
 """Make findings of the events of a survey: their code, their place and their notes."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 from nncheck.analysis.domains.tracing.model import Event
 from nncheck.analysis.domains.tracing.survey import Survey
@@ -8,6 +9,7 @@ from nncheck.analysis.domains.tracing.walking import MOST_STEPS
 from nncheck.analysis.models import dispatch
 from nncheck.analysis.names.scopes import Function, Site
 from nncheck.analysis.python.constants import Globals
+from nncheck.analysis.python.summaries import is_module_method
 from nncheck.facts.tracing.rows import Outcome, Target
 from nncheck.findings import Unchecked
 from nncheck.rules.base import Analysis, Cause, Detection, Unit, opts_out
@@ -43,11 +45,12 @@ def _world(_: Analysis) -> Globals:
 def surveyed(unit: Unit, target: Target) -> Survey:
     analysis, surveys = unit.analysis, unit.analysis.shared(_surveys)
     if target not in surveys:
-        holds_all = target in analysis.held_to
-        surveys[target] = Survey(analysis.shared(_world), unit.module, target, holds_all)
+        world, holds_all = analysis.shared(_world), target in analysis.held_to
+        is_left_out = cache(partial(opts_out, family=target))
+        surveys[target] = Survey(world, unit.module, target, holds_all, is_left_out)
         if not unit.module.uses_only_nnref:
-            classes = [cls for cls in unit.module_classes if not opts_out(cls, target)]
-            surveys[target].run(classes, [f for f in unit.definitions if isinstance(f, Function)])
+            functions = [each for each in unit.definitions if isinstance(each, Function)]
+            surveys[target].run(unit.module_classes, functions)
     return surveys[target]
 
 
@@ -79,16 +82,29 @@ def _surrounds(site: Site, start: int, end: int) -> bool:
     return site.node.start <= start and end <= site.node.end
 
 
+def _place(unit: Unit, event: Event) -> Site | None:
+    """Where to report it: at a call, if it happens in code that is not the place to mend it.
+
+    That is an installed package, or a function of another file that is only given a bad number.
+    """
+    project, site, source = unit.analysis.project, event.site, event.flow.source
+    if site.scope.module is not unit.module and project.is_installed(site.scope.module):
+        own = [call for call in event.calls if not project.is_installed(call.scope.module)]
+        return own[-1] if own and event.is_sure and event.outcome in ("refused", "splits") else None
+    is_handed = event.held in ("number", "array", "drawn") and not is_module_method(site.scope)
+    if source and is_handed and source.scope.module is not site.scope.module:
+        near = [call for call in event.calls if call.scope.module is source.scope.module]
+        return near[-1] if near else site
+    return site
+
+
 def _detection(unit: Unit, target: Target, event: Event) -> Detection | None:
-    """What happens in an installed package stands at the project's call, and only if it is sure."""
-    project, site = unit.analysis.project, event.site
-    own = [each for each in (*event.calls, site) if not project.is_installed(each.scope.module)]
-    is_own = site.scope.module is unit.module or (own and own[-1] is site)
-    if not is_own and not (own and event.is_sure and event.outcome in ("refused", "splits")):
+    if (place := _place(unit, event)) is None:
         return None
+    site, is_own = event.site, place is event.site
     notes = [] if is_own else [(site, "it happens here")]
     source = event.flow.source
-    if source and not source.shares_line(site) and (text := wording.source_note(event)):
+    if source and not source.shares_line(place) and (text := wording.source_note(event)):
         notes.append((source, text))
     if event.conditions and not (event.is_sure or event.is_in_training):
         test, holds = event.conditions[-1]
@@ -96,7 +112,6 @@ def _detection(unit: Unit, target: Target, event: Event) -> Detection | None:
             notes.append((test, f"only where this is {'true' if holds else 'false'}"))
     notes += [(at, f"also: {wording.message(other, target)}") for at, other in event.later.items()]
     code = "export-training" if event.is_in_training else _CODES[target, event.outcome]
-    place = site if is_own else own[-1]
     causes = [Site(site.scope, event.statement) if is_own and event.statement else place]
     if source and event.outcome != "splits":
         causes.append(source)

@@ -180,6 +180,6 @@ def source_note(event: Event) -> str:
         "size": "the size is read here",
         "array": "NumPy gives it here",
         "drawn": "it is drawn here",
-        "": "the clock is read here" if flow.kind else "the layer is built here",
+        "": "the layer is built here",
     }
     return notes.get(event.held or "", "")

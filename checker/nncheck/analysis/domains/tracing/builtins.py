@@ -87,6 +87,7 @@ def _extreme(machine: Using, name: str, call: Call) -> Value | None:
     if "key" in call.named or not any(type(value) is Tracked for value in values):
         return None
     if name in ("min", "max"):
+        machine.memory.bounded |= derived(values).carries  # such as the longest input so far
         for value in values if FLOAT in map(type_of, values) else ():
             if machine.use("extreme of floats", value, call.node) == "refused":
                 return FLOAT

@@ -1,6 +1,6 @@
 """Which calls are followed, and what those of torch, of libraries and of decorators mean."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from nncheck.analysis.domains.tensors import frameworks
 from nncheck.analysis.domains.tensors.annotated import imported_from
@@ -14,7 +14,7 @@ from nncheck.analysis.names.scopes import Class, External, Function, Module, Sco
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.calls import Callee
 from nncheck.analysis.python.domain import Call
-from nncheck.analysis.python.kinds import LOGGER, is_tensor
+from nncheck.analysis.python.kinds import LOGGER, is_container, is_tensor
 from nncheck.analysis.python.values import (
     Arguments,
     Closure,
@@ -45,9 +45,6 @@ _FEW_CALLS, _DEEPEST = 30, 3
 
 
 class Calling(Remembering):
-    is_whole = False
-    """Whether to follow all that is built and called. Else other classes are left to their turn."""
-
     def __init__(self, world: World, target: Target, home: Module) -> None:
         super().__init__(world, target)
         self.home = home
@@ -55,6 +52,7 @@ class Calling(Remembering):
         self.classes: set[Class] = set()
         """Those whose instances it has traced."""
         self.memos = {}
+        self.is_left_out: Callable[[Class], bool] = lambda _: False
         self._imported: dict[tuple[Scope, str], str | None] = {}
         self._results: dict[Hashable, Value] = {}
 
@@ -168,7 +166,7 @@ class Calling(Remembering):
 
     def call_module(self, module: Object, call: Call) -> Value:
         cls = module.cls
-        if type(cls) is External and _gives_one_tensor(module):
+        if type(cls) is External and not is_container(module) and _gives_one_tensor(module):
             return self.domain.layer(module, call, TENSOR)
         if not isinstance(cls, Class) or (entry_of(cls) is None and cls.member("forward")):
             return self.library.call_member(self, module, "__call__", call)
@@ -177,7 +175,9 @@ class Calling(Remembering):
         given = [leaf.facts for leaf in leaves(call.values)]
         is_installed = cls.module.project.is_installed(cls.module)
         is_open = cls.module is self.home and forward.node.returns is None
-        is_wanted = self.is_whole or is_open or any(flow.is_notable for flow in given)
+        is_wanted = (
+            self.is_whole or is_open or any(f.is_notable or f.dtype == "bool" for f in given)
+        )
         if not (self.is_sure if is_installed else is_wanted) or self.building:
             return self._as_declared(forward, call)
         key = build_of(module), self.is_sure, *call.named, *map(_outline, call.values)
@@ -189,6 +189,8 @@ class Calling(Remembering):
     def call_forward(self, module: Object, call: Call) -> Value:
         assert isinstance(module.cls, Class)
         self.classes.add(module.cls)
+        if self.is_left_out(module.cls):
+            return self.domain.unfollowed(ANY, call, ANY)
         name = "__call__" if entry_of(module.cls) is module.cls.member("__call__") else "forward"
         return self.call(self.attribute(module, name, call.node), call)
 

@@ -69,11 +69,14 @@ class Tracing(Domain):
         last = name.rpartition(".")[2]
         if name.startswith(_DISTRIBUTIONS) and last[0].isupper():
             return Tracked(Instance(_DISTRIBUTIONS + last), derived(call.values, call.site))
+        if name == "torch.Generator":
+            return Instance(name)
         if name in python.PACKING:
             return Tracked(_PACKED, derived(call.values, call.site))
         if name.startswith("einops.") and last in ("rearrange", "repeat", "reduce", "einsum"):
             return Tracked(TENSOR, derived(call.values, call.site))
         is_operation = library.kind(name) == "function" or name in wiring.FACTORIES
+        is_operation |= name.startswith("torch.testing.")
         if not (name.startswith("torch.") and (is_operation or is_tensor(known))):
             return self.unfollowed(ANY, call, known)
         if _gives_tensors(known) and name not in wiring.FACTORIES and call.positional:
@@ -119,7 +122,8 @@ class Tracing(Domain):
 
     def _changed(self, name: str, tensor: Tracked, call: Call) -> Value:
         """An operation in place."""
-        operating.check(self.machine, name, call)
+        for spelling in (name, f"{name}_"):
+            operating.check(self.machine, spelling, call)
         if name not in ("requires_grad", "detach"):
             self.machine.writes(tensor, call.node)
         flow, base = flow_of(tensor), derived(call.values)
@@ -218,18 +222,17 @@ class Tracing(Domain):
             return Tracked(owner.known, flow._replace(rank=None) if not indices[0] else rest)
         if is_slice and not is_tensor(owner):
             return Tracked(owner.known, flow)
-        is_indexed = not flow.kind and any(map(is_traced, indices)) and owner.known is ANY
-        if not (
-            is_tensor(owner) or is_indexed or (flow.is_given and indices[1:] and not flow.kind)
-        ):
+        if flow.is_given and (indices[1:] or is_mask(indices[0])):
+            owner = self.machine.as_tensor(owner, node.value)  # type: ignore[assignment]
+        if not is_tensor(owner):
             return self.part(node, owner, indices[0] if type(indices[0]) is int else ..., known)
         indices = [Partial(SLICE, Arguments([*indices]))] if is_slice else indices
-        for each in indices if is_tensor(owner) else ():
+        for each in indices:
             if is_mask(each):
                 self.machine.use_of("mask", "tensor", flow_of(each), node)
             elif is_scalar(each):
                 self.machine.use("scalar index", each, node)
-            elif each is not indices[0] and type_of(each) == INT:
+            elif each is not indices[0] and flow_of(each).kind == "number":
                 self.machine.use("later index", each, node)
             for bound in filter(is_scalar, bounds_of(each)):
                 self.machine.use("tensor as size", bound, node)

@@ -1,6 +1,6 @@
 """The arguments with which a module or a function is traced."""
 
-from nncheck.analysis.domains.tracing.model import Flow, flow_of, is_traced
+from nncheck.analysis.domains.tracing.model import DType, Flow, flow_of, is_traced
 from nncheck.analysis.index.arguments import map_arguments
 from nncheck.analysis.names.annotations import declared
 from nncheck.analysis.names.scopes import Function, Site, defaults_to_none
@@ -12,7 +12,10 @@ from nncheck.source import tree
 from nncheck.types import ANY, NONE, TENSOR, alternatives, union
 
 _DEEPEST = 3
-_MASKS = ("torch.BoolTensor", "torch.cuda.BoolTensor")
+_DTYPES: dict[str | None, DType] = {
+    "torch.BoolTensor": "bool", "torch.LongTensor": "int", "torch.IntTensor": "int",
+    "torch.FloatTensor": "float",
+}  # fmt: skip
 
 
 def any_inputs(function: Function, skipped: int, site: Site, has_options: bool) -> Call:
@@ -35,13 +38,12 @@ def _any_input(function: Function, parameter: tree.Parameter) -> Value:
     if promised is ANY and isinstance(default, tree.Constant) and default.value is not None:
         return widened(default.value)
     written = tree.walk(*filter(None, [parameter.annotation]))
-    is_mask = any(
-        isinstance(n, tree.Expr) and function.parent.external_name(n) in _MASKS for n in written
-    )
+    names = {function.parent.external_name(each) for each in written if isinstance(each, tree.Expr)}
+    dtypes = [_DTYPES[name] for name in names if name in _DTYPES]
     flow = Flow(source=Site(function, parameter), is_given=True, is_batched=True)
     value: Value = promised if is_inert(promised) else Tracked(promised, flow)
-    if is_mask or is_tensor(promised):
-        value = Tracked(TENSOR, flow._replace(dtype="bool" if is_mask else ""))
+    if is_tensor(promised):
+        value = Tracked(TENSOR, flow._replace(dtype=dtypes[0] if len(dtypes) == 1 else ""))
     is_optional = NONE in cases or defaults_to_none(parameter)
     return either((value, None)) if is_optional else value
 

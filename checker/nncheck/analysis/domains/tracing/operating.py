@@ -42,7 +42,7 @@ def check(machine: Recording, name: str, call: Call) -> Value | None:
         return None
     for value in call.values:
         if type(value) is Tracked and value.facts.kind == "clock":
-            machine.record(calls.CALLS["time.time"], call.node, value.facts)
+            machine.record_at(calls.CALLS["time.time"], value.facts.source)
     if not (name in _CHECKED or call.named):
         return None
     for keyword, refusal in calls.KEYWORDS.items():
@@ -94,7 +94,9 @@ def check_layer(machine: Recording, layer: Object, first: Value, call: Call) -> 
         machine.record(row, call.node, Flow(source=layer.site))
     for case in calls.LAYERS_WHEN.get(name, ()):
         if holds(case, call):
-            machine.record(case.row, call.node)
+            given = [argument(each, call) for each, state in case.when.items() if state == "matrix"]
+            is_sure = all(type(each) is Tracked and each.facts.rank == 2 for each in given)
+            machine.record(case.row, call.node, Flow(is_sure=is_sure))
     _check_axes(machine, name.rpartition(".")[2], flow_of(first), call)
 
 
@@ -150,4 +152,5 @@ def _check_listed(machine: Recording, name: str, call: Call) -> None:
         rows = dict(zip(("tensor", "number", "size"), builder, strict=True))
         for leaf in leaves([data]):
             if (held := held_by(leaf)) and (row := rows.get(held)):
-                machine.judge(row, held, flow_of(leaf), call.node)
+                subject = _written(Parameter("data", name == "new_tensor"), call)
+                machine.judge(row, held, flow_of(leaf), call.node, subject)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from nncheck.analysis.domains.tracing.model import BLANK, Event, Flow, flow_of, held_by, is_traced
 from nncheck.analysis.domains.tracing.results import size_of
@@ -87,6 +88,11 @@ class Recording(Walking):
         if event := self.event(row, node, flow):
             event.name = name
             self.add(event)
+
+    def record_at(self, row: Row, site: Site) -> None:
+        """For a construct that turns out to matter only later."""
+        if event := self.event(row, site.node):
+            self.add(replace(event, site=site, statement=None))
 
     def record_call(self, name: str, call: Call) -> None:
         """A call of something by its dotted name."""
@@ -188,7 +194,7 @@ def holds(case: Case, call: Call) -> bool:
             "not false": value is None or value is True,
             "int": type_of(value) == INT and not flow.kind,
             "tensor": is_traced(value),
-            "matrix": is_traced(value) and flow.rank == 2,
+            "matrix": (is_traced(value) or flow.is_given) and flow.rank in (2, None),
             "computed": is_traced(value) and _is_computed(flow),
         }
         if not is_met[state]:

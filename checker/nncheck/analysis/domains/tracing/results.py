@@ -61,7 +61,7 @@ def result_of(name: str, call: Call) -> Flow:
     has_gap = gapped.gap and (is_kept or name in wiring.RESHAPES or name == "stack")
     is_mixed = has_gap and is_paired and any(not (t.gap or t.rank == 0) for t in tensors)
     return Flow(
-        source=(first.source if not name[0].isalpha() else None) or call.site,
+        source=(first.source if name in wiring.COMPARISONS else None) or call.site,
         is_sure=(gapped.is_sure and not is_mixed) if has_gap else _is_sure(held),
         is_given=base.is_given,
         dtype=_asked(name, call) or _dtype(name, tensors, call),
@@ -106,6 +106,8 @@ def _made(name: str, call: Call) -> Flow:
     )
     listed = next((each for each in reversed(call.values) if type(each) is Items), None)
     rank = 1 if name in results.VECTORS else None
+    if f"torch.{name}" in wiring.SIZED and all(type_of(size) == INT for size in given):
+        rank = len(given) or None
     if listed is not None and listed.exact and name.islower():
         rank = len(listed.values)
     return base._replace(

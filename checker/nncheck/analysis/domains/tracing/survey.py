@@ -1,6 +1,6 @@
 """Choose what a file holds to a target, trace it, and settle how certain each event is."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from nncheck.analysis.domains.tensors.roots import is_model
@@ -37,6 +37,7 @@ class Survey:
     home: Module
     target: Target
     holds_all: bool
+    is_left_out: Callable[[Class], bool]
     events: Events = field(default_factory=dict)
     unfinished: list[Site] = field(default_factory=list)
     held: int = 0
@@ -63,7 +64,7 @@ class Survey:
 
     def _machine(self) -> Tracer:
         machine = Tracer(self.world, self.target, self.home, self.holds_all)
-        machine.frame = Frame(self.home, {})
+        machine.frame, machine.is_left_out = Frame(self.home, {}), self.is_left_out
         return machine
 
     def _of_program(self, scope: Module | Function) -> Tracer:

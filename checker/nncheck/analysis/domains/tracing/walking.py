@@ -18,6 +18,7 @@ from nncheck.analysis.python.values import (
     Object,
     Tracked,
     Value,
+    either,
     fingerprint,
     options,
     widened,
@@ -38,6 +39,8 @@ class Walking(Running):
     longest = 64
     deepest, most_recursions = 40, 1
     follows_generators = True
+    is_whole = False
+    """Whether to follow all that is built and called. Else other classes are left to their turn."""
     is_fair = False
     """Whether the next fork is on a tensor's values, so that the same call can go both ways."""
     has_raised = False
@@ -62,6 +65,17 @@ class Walking(Running):
 
     def evaluate_all(self, nodes: Iterable[tree.Expr], *before: Value) -> list[Value]:
         return [*before, *[self.evaluate(node) for node in nodes]]
+
+    def _spread(self, node: tree.Call, call: Call) -> None:
+        """Samples stand for what a star hides."""
+        starred = [
+            v
+            for v, arg in zip(call.positional, node.args, strict=False)
+            if type(arg) is tree.Starred
+        ]
+        super()._spread(node, call)
+        hidden = (each.values for each in starred if type(each) is Items and not each.exact)
+        call.rest = either(value for values in hidden for value in values)
 
     def fork(self, arms: Iterable[Callable[[], Value]]) -> Value:
         frame, is_open, self.is_fair = self.frame, not self.is_fair, False
@@ -124,7 +138,7 @@ class Walking(Running):
         """Of many items, one of each kind. A loop is taken to have at least one round."""
         if self.is_exhausted:
             raise StoppedError
-        if items.exact and len(items.values) <= _FEW_ROUNDS:
+        if items.exact and (len(items.values) <= _FEW_ROUNDS or (self.building and self.is_whole)):
             return all(map(body, items.values))
         rounds = {_kind(item): item for item in map(_some, items.values or [ANY])}
         before, known = self.snapshot(), self._notable()
@@ -133,7 +147,9 @@ class Walking(Running):
         now = self._notable()
         if goes_on and any(now.get(name, old) != old for name, old in known.items()):
             # The next round starts with something else than this one did.
+            self.doubts += not items.exact
             goes_on = body(next(iter(rounds.values())))
+            self.doubts -= not items.exact
         self.repeats -= 1
         after = self.snapshot() if goes_on else before
         # A number that changes is unknown afterwards, but a tensor is as the last round left it.
@@ -151,6 +167,8 @@ class Walking(Running):
         """A module is built when it is first looked into."""
         if isinstance(cls, Class) and (self.is_record(cls) or not cls.may_be_module):
             return super().instantiate(cls, call)
+        if cls == External("torch.nn.Sequential") and call.rest is not NOTHING:
+            call = call.with_positional(*call.positional, *options(call.rest))
         made = self.new(cls, call, call.site)
         self.heap.members.add(made.members)
         return made

@@ -121,8 +121,6 @@ class Building(Interpreter):
         match callee:
             case Member(receiver=Object() as module, name=name):
                 self._note_method(module, name.rpartition(".")[2], call)
-                if name.endswith((".bfloat16", ".type")):
-                    return module
             case External(name=name) if name.startswith("torch.") and name.endswith(".__init__"):
                 if isinstance(first, Object):
                     self._initialise(first, call)
