@@ -113,7 +113,7 @@ def _detection(unit: Unit, target: Target, event: Event) -> Detection | None:
     notes += [(at, f"also: {wording.message(other, target)}") for at, other in event.later.items()]
     code = "export-training" if event.is_in_training else _CODES[target, event.outcome]
     causes = [Site(site.scope, event.statement) if is_own and event.statement else place]
-    if source and event.outcome != "splits":
+    if source and (event.outcome != "splits" or event.topic == "tensor as size"):
         causes.append(source)
     return Detection(
         place,

@@ -4,10 +4,12 @@ from collections.abc import Callable, Hashable
 
 from nncheck.analysis.domains.tensors import frameworks
 from nncheck.analysis.domains.tensors.annotated import imported_from
+from nncheck.analysis.domains.tensors.roots import is_model
 from nncheck.analysis.domains.tracing import builtins
 from nncheck.analysis.domains.tracing.model import Flow, derived, flow_of, held_by, leaves
 from nncheck.analysis.domains.tracing.remembering import Remembering
 from nncheck.analysis.domains.tracing.walking import build_of
+from nncheck.analysis.domains.wiring.stores import may_build
 from nncheck.analysis.index.contents import changes_structure, index, reached
 from nncheck.analysis.names.annotations import declared
 from nncheck.analysis.names.scopes import Class, External, Function, Module, Scope, Site
@@ -41,7 +43,7 @@ _NOT_READ = (*frameworks.NOT_READ, *python.FOREIGN)
 _OF_PYTHON = {name for kind in (str, list, dict, set) for name in dir(kind)}
 _OF_TENSORS = frozenset(library.members(TENSOR.name)) - _OF_PYTHON - {"type", "log"}
 _OF_MODULES = frozenset({"to", "cpu", "cuda", "float", "double", "half", "bfloat16", "xpu"})
-_FEW_CALLS, _DEEPEST = 30, 3
+_FEW_CALLS, _FEW_STATEMENTS, _DEEPEST = 8, 6, 3
 
 
 class Calling(Remembering):
@@ -227,19 +229,23 @@ class Calling(Remembering):
         return result if promised is ANY or flow_of(result).kind else _typed(result, promised)
 
     def _is_followed(self, callee: Function, call: Call) -> bool:
-        has_tensors = any(leaves(call.values))
+        """Most of what is left out is a framework's bookkeeping, which can be vast."""
+        has_tensors, is_home = any(leaves(call.values)), callee.module is self.home
         if callee.module.is_foreign:
             return call.is_used and not (has_tensors or self.building or call.values)
         if not self.building:
-            return self.is_sure or not (self.is_only_sure and has_tensors)
-        receiver = call.get(0, "self")
-        if callee.name == "__init__" or (call.is_used and self.is_whole):
+            is_wanted = self.is_sure or not (self.is_only_sure and has_tensors)
+            return is_wanted and (is_home or has_tensors or _is_short(callee) or _computes(callee))
+        if callee.name == "__init__":
             return True
         if call.is_used:
-            return callee.module is call.site.scope.module
+            is_near = callee.module is call.site.scope.module and _is_short(callee)
+            return is_home or is_near or (self.is_whole and may_build(callee))
+        receiver = call.get(0, "self")
         cls = receiver.cls if type(receiver) is Object and callee.owner else None
         group = reached(cls, callee.name) if isinstance(cls, Class) else [callee]
-        return callee.module is call.site.scope.module and any(map(changes_structure, group))
+        is_near = is_home or (cls is not None and callee.module is getattr(cls, "module", None))
+        return is_near and any(map(changes_structure, group))
 
     def call_closure(self, scope: Scope, callee: Closure, call: Call) -> Value:
         self.entered.add(scope)
@@ -260,6 +266,23 @@ class Calling(Remembering):
                     made = self.call(maker, Call([value], site=Site(scope, decorator)))
                     value = made if type(made) in (Closure, Partial) else value
         return value
+
+
+def _is_short(function: Function) -> bool:
+    is_cached = not function.decorators.keys().isdisjoint(
+        ("functools.cache", "functools.lru_cache")
+    )
+    return len(function.statements) <= _FEW_STATEMENTS and not is_cached
+
+
+def _computes(function: Function) -> bool:
+    """Whether it builds a module, or itself calls torch or something in the tables."""
+    if _computes not in function.derived:
+        symbols = [function.resolve(call.func) for call in index(function).outer_calls]
+        names = [each.name for each in symbols if isinstance(each, External)]
+        is_listed = any(name.startswith("torch.") or name in calls.CALLS for name in names)
+        function.derived[_computes] = is_listed or any(map(is_model, symbols))
+    return bool(function.derived[_computes])
 
 
 def _is_telling(decorator: Value) -> bool:

@@ -57,7 +57,7 @@ def check(machine: Recording, name: str, call: Call) -> Value | None:
         for size in leaves(
             call.positional[is_method : 1 + is_method if "full" in name or name == "topk" else None]
         ):
-            if is_traced(size):
+            if is_traced(size) and not size.facts.is_constant:
                 machine.use("tensor as size", size, call.node)
     if flow_of(axis := call.named.get("dim")).kind == "number":
         machine.use("axis", axis, call.node)

@@ -66,7 +66,7 @@ def result_of(name: str, call: Call) -> Flow:
         is_given=base.is_given,
         dtype=_asked(name, call) or _dtype(name, tensors, call),
         rank=_rank(name, call, tensors, is_paired, is_reduced),
-        is_constant=bool(tensors) and all(map(_is_settled, leaves(call.values))),
+        is_constant=(bool(tensors) or is_paired) and all(map(_is_settled, leaves(call.values))),
         is_batched=keeps and any(t.is_batched for t in (tensors if is_paired else [first])),
         gap=gapped.gap if has_gap else None,
         gap_axis=gapped.gap_axis if is_kept else None,
@@ -210,7 +210,12 @@ def is_mask(index: Value) -> bool:
 
 def is_scalar(index: Value) -> bool:
     flow = flow_of(index)
-    return is_traced(index) and flow.rank == 0 and flow.dtype in ("int", "count")
+    return (
+        is_traced(index)
+        and flow.rank == 0
+        and flow.dtype in ("int", "count")
+        and not flow.is_constant
+    )
 
 
 def bounds_of(index: Value) -> Sequence[Value]:
