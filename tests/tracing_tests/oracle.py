@@ -19,6 +19,7 @@ import torch._dynamo
 
 _IMPORTS = {
     "np": "import numpy as np",
+    "scipy": "import scipy.optimize",
     "nn": "from torch import nn",
     "F": "import torch.nn.functional as F",
     "logger": "import logging\nlogger = logging.getLogger(__name__)",
@@ -40,6 +41,8 @@ class Snippet(NamedTuple):
     init: str = ""
     is_dynamic: bool = False
     """Whether the first axis of the arguments may have any size."""
+    top: str = ""
+    """Definitions that stand above the class."""
 
 
 def source(snippet, class_name="Model"):
@@ -48,11 +51,14 @@ def source(snippet, class_name="Model"):
     forward, init = (textwrap.dedent(body).strip() for body in (snippet.forward, snippet.init))
     if not forward.splitlines()[-1].startswith("return "):
         forward += "\nreturn x + 1"
-    names = dict.fromkeys(re.findall(r"(?<![\w.])(\w+)\.", f"torch.nn {init} {forward}"))
+    names = dict.fromkeys(
+        re.findall(r"(?<![\w.])(\w+)\.", f"torch.nn {init} {forward} {snippet.top}")
+    )
     known = (name for name in names if name in {"torch", *_IMPORTS, *sys.stdlib_module_names})
     return "\n".join(
         [
             *(_IMPORTS.get(name, f"import {name}") for name in known),
+            snippet.top,
             f"\n\nclass {class_name}(torch.nn.Module):",
             "    def __init__(self):",
             textwrap.indent(f"super().__init__()\n{init}".strip(), " " * 8),
@@ -70,6 +76,22 @@ def outcome(snippet, target):
         build = _define(snippet)
         build()(*_arguments())
         return judge(build, snippet.is_dynamic)
+
+
+def over_calls(snippet, target):
+    """The `Outcome` of a snippet that keeps something, when it is called again and again."""
+    with _contained(), _without_diagnostics():
+        build = _define(snippet)
+        if target == "compile":
+            return (
+                "recompiles" if len(_graphs(build, [4] * 4, False, fullgraph=True)) == 4 else "fine"
+            )
+        try:
+            program = torch.export.export(build(), _arguments()).run_decompositions({}).module()
+        except Exception:
+            return "refused"
+        pairs = [(model(*_arguments()), model(*_arguments()))[1] for model in (build(), program)]
+        return "fine" if torch.equal(*pairs) else "frozen"
 
 
 def run(snippet):

@@ -48,6 +48,8 @@ _WHOLE = {
     ("check", "drawn"): "n = random.uniform(0, 1)\nassert 0 <= n < 9\nx = x * n",
     ("count", "drawn"): "for n in range(random.randint(1, 2)):\n    x = x * random.uniform(0, 1)",
     ("position", "drawn"): "x = x * [1, 2][random.randint(0, 1)] * random.uniform(0, 1)",
+    ("library", "tensor"): "scipy.optimize.linear_sum_assignment(x)",
+    ("library", "array"): "scipy.optimize.linear_sum_assignment(np.ones((2, 2)))",
     ("length", "number"): "x = x * len(x[x > 0])",
     ("length", "size"): "x = x * len(x)",
     ("rows", "number"): "for row in x[x > 0]:\n    pass",
@@ -102,8 +104,7 @@ def _shown(row, held):
 def examples():
     """A row of the table that has no snippet here raises `KeyError`."""
     for (use, held), row in python.USES.items():
-        if use != "library":
-            yield Example("USES", f"{use} of {held}", _of(use, held), _shown(row, held))
+        yield Example("USES", f"{use} of {held}", _of(use, held), _shown(row, held))
     for name, use in python.MATH.items():
         arguments = "n, n" if name.endswith("copysign") else "n"
         held = "tensor" if use == "rounding" else "number"
@@ -115,5 +116,37 @@ def examples():
         yield Example(
             "GUARDS", name, snippet, FINE._replace(export=outcomes[0], compile=outcomes[1])
         )
+    for row, snippet in _OTHERS.items():
+        yield Example("other", row.topic, snippet, row)
+    packed = "return self.rnn(nn.utils.rnn.pack_padded_sequence(x[None], [4], True))[1]"
+    snippet = Snippet(packed, "self.rnn = nn.GRU(6, 2)")
+    yield Example("other", "packed", snippet, python.PACKED_INPUT._replace(compile="refused"))
     for number, (body, row) in enumerate(NEAR_MISSES):
         yield Example("near miss", f"python {number}", Snippet(body, "self.flag = True"), row)
+
+
+_OTHERS = {
+    python.OBJECT_RESULT: Snippet(
+        "return x, Box(x)", top="class Box:\n    def __init__(self, x):\n        self.x = x"
+    ),
+    python.DISABLED: Snippet("return torch.compiler.disable(torch.nn.functional.relu)(x)"),
+}
+_STATE = {
+    "kept value": (
+        "self.last = self.last * 0.5 + x\nreturn self.last",
+        "self.last = torch.zeros(4, 6)",
+    ),
+    "counter": ("self.step += 1\nreturn x * self.step", "self.step = 0"),
+    "growing list": ("self.seen.append(x)\nreturn x * len(self.seen)", "self.seen = []"),
+    "growing buffer": (
+        "self.seen = torch.cat([self.seen, x])",
+        "self.register_buffer('seen', torch.zeros(1, 6))",
+    ),
+    "plain write": ("self.total += x\nreturn self.total * 1", "self.total = torch.zeros(4, 6)"),
+    "data write": ("self.scale.data.mul_(2)", "self.scale = nn.Parameter(torch.ones(6))"),
+}
+
+
+def of_state():
+    for key, row in python.STATE.items():
+        yield Example("STATE", key, Snippet(*_STATE[key]), row)

@@ -14,9 +14,11 @@ from nncheck.facts.tracing.rows import TARGETS
 from nncheck.facts.tracing.topics import TOPICS
 from tests.tracing_tests import python_snippets
 from tests.tracing_tests.call_snippets import ARGUMENTS, examples, passing
-from tests.tracing_tests.oracle import outcome, run, source
+from tests.tracing_tests.checking import checked
+from tests.tracing_tests.oracle import outcome, over_calls, run
 
 EXAMPLES = [*examples(), *python_snippets.examples()]
+STATE = list(python_snippets.of_state())
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -28,7 +30,7 @@ def _short_collections():
 
 
 def _is_exported_with_others(example):
-    forward, init, _ = example.snippet
+    forward, init, *_ = example.snippet
     is_plain = not init and "return" not in forward and example.table != "near miss"
     return is_plain and example.row.export == "fine"
 
@@ -45,37 +47,20 @@ def test_a_row_is_what_torch_does(example):
         assert outcome(example.snippet, "export") == example.row.export
 
 
+@pytest.mark.parametrize("example", STATE, ids=lambda example: example.key)
+def test_a_row_of_state_is_what_torch_does(example):
+    assert tuple(over_calls(example.snippet, target) for target in TARGETS) == example.row[:2]
+
+
 def test_export_accepts_the_statements_that_only_compile_refuses():
     bodies = [each.snippet.forward for each in EXAMPLES if _is_exported_with_others(each)]
     assert outcome("\n".join(bodies), "export") == "fine"
 
 
-_OUTCOMES = {
-    "export-compile": "refused",
-    "export-mismatch": "frozen",
-    "export-size": "fixed",
-    "compile-break": "refused",
-    "compile-split": "splits",
-    "compile-recompile": "recompiles",
-}
-
-
 def test_check_gives_each_row(project):
-    for number, example in enumerate(EXAMPLES):
-        project.write(f"{number}.py", source(example.snippet))
-    report = project.report("check", "--export", "--compile", "--select=export,compile")
-    assert report["errors"] == report["unchecked"] == []
-    found = {(f"{n}.py", target): set() for n in range(len(EXAMPLES)) for target in TARGETS}
-    for finding in report["findings"]:
-        outcome = _OUTCOMES[finding["code"]]
-        is_dynamic = EXAMPLES[int(finding["path"].removesuffix(".py"))].snippet.is_dynamic
-        if is_dynamic or "size of an input" not in finding["message"]:
-            found[finding["path"], finding["code"].partition("-")[0]].add(outcome)
-    wrong = []
-    for (path, target), outcomes in found.items():
-        example = EXAMPLES[int(path.removesuffix(".py"))]
-        worst = "refused" if "refused" in outcomes else min(outcomes, default="fine")
-        wrong += [(example.key, target, worst)] * (worst != example.row.under(target))
+    every = [*EXAMPLES, *STATE]
+    found = checked(project, [example.snippet for example in every])
+    wrong = [(each.key, got) for each, got in zip(every, found, strict=True) if got != each.row[:2]]
     assert wrong == []
 
 

@@ -64,7 +64,7 @@ STATE = {
         Row("frozen", "fine", "kept value"),
         Row("frozen", "recompiles", "counter"),
         Row("frozen", "recompiles", "growing list"),
-        Row("fine", "recompiles", "growing buffer"),
+        Row("refused", "recompiles", "growing buffer"),
         Row("refused", "fine", "plain write"),
         Row("refused", "fine", "data write"),
     )

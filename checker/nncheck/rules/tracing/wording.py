@@ -140,7 +140,7 @@ def message(event: Event, target: Target) -> str:
     else:
         clause = f"{code} {TOPICS[event.topic][0]}"
     effect = _EFFECTS[target, event.outcome]
-    if event.topic in _OF_STATE:
+    if event.topic in _OF_STATE and event.outcome != "refused":
         effect = (
             "export loses an update"
             if target == "export"

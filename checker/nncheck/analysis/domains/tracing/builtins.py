@@ -128,6 +128,19 @@ def _mapped(machine: Using, _: str, call: Call) -> Value | None:
     return Items("iterator", made, exact=False)
 
 
+def _iterator(machine: Using, name: str, call: Call) -> Value | None:
+    """What `next` gives may be any item."""
+    items = machine.items(call.get(0, ""), _subject(call))
+    if name == "iter":
+        return Items("iterator", [*items.values], exact=False)
+    is_known = items.values and ANY not in items.values
+    return (
+        machine.domain.any_of(call.node, [*items.values, *call.positional[1:]])
+        if is_known
+        else None
+    )
+
+
 def _zipped(machine: Using, _: str, call: Call) -> Value | None:
     if all(type(source) is Items and source.exact for source in call.positional):
         return None
@@ -180,6 +193,7 @@ BUILTINS = {
             "str": _text,
             "map": _mapped,
             "zip": _zipped,
+            "iter next": _iterator,
         },
     ),
 }

@@ -23,6 +23,7 @@ from nncheck.analysis.domains.tracing.results import (
     result_of,
     size_of,
 )
+from nncheck.analysis.domains.tracing.walking import build_of
 from nncheck.analysis.models import tensors
 from nncheck.analysis.names.scopes import Site
 from nncheck.analysis.python.domain import Call, Domain
@@ -37,6 +38,7 @@ from nncheck.analysis.python.values import (
     Partial,
     Tracked,
     Value,
+    either,
     options,
     type_of,
 )
@@ -272,11 +274,19 @@ class Tracing(Domain):
         is_float = op == "/" or any(type_of(each) == FLOAT for each in operands)
         is_whole = all(type_of(each) in (INT, BOOL) for each in operands)
         dtype = "bool" if is_test else "float" if is_float else "int" if is_whole else ""
-        if is_test and flow.gap and op[0] in "<>" and not {0, 1, 2} & {*map(_bound, operands)}:
-            flow = flow._replace(is_sure=False)  # torch knows how large such a size can be
+        if flow.gap and not (is_test and {0, 1} & {*map(_bound, operands)}):
+            flow = flow._replace(
+                is_sure=False
+            )  # torch knows how small and large such a size can be
         is_plain = flow.kind != "size" or all(each.kind or not each.is_given for each in flows)
         facts = flow._replace(dtype=dtype, is_given=base.is_given, carries=base.carries)  # type: ignore[arg-type]
         return Tracked(BOOL if is_test else type_of(known), facts if is_plain else base)
+
+    def any_of(self, node: tree.Node, values: Sequence[Value]) -> Value:
+        """Each kind of module among them is followed."""
+        if values and all(type(each) is Object for each in values):
+            return either({build_of(each): each for each in values}.values())
+        return super().any_of(node, values)
 
     def augmented(self, node: tree.AugAssign, old: Tracked, change: Value, known: Value) -> Value:
         new = self.operator(node, node.op, (old, change), known)

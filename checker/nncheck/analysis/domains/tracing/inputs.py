@@ -7,7 +7,16 @@ from nncheck.analysis.names.scopes import Function, Site, defaults_to_none
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.kinds import is_inert, is_tensor
 from nncheck.analysis.python.parts import rebuilt
-from nncheck.analysis.python.values import Items, Table, Tracked, Value, either, known_of, widened
+from nncheck.analysis.python.values import (
+    Items,
+    Table,
+    Tracked,
+    Value,
+    either,
+    known_of,
+    options,
+    widened,
+)
 from nncheck.source import tree
 from nncheck.types import ANY, NONE, TENSOR, alternatives, union
 
@@ -21,10 +30,14 @@ _DTYPES: dict[str | None, DType] = {
 def any_inputs(function: Function, skipped: int, site: Site, has_options: bool) -> Call:
     """For the required parameters, and if it `has_options` for the others too."""
     call = Call(site=site, exact=not has_options)
-    for parameter in function.node.parameters[skipped:]:
-        if parameter.kind == "**" or (parameter.default and not has_options):
+    for position, parameter in enumerate(function.node.parameters[skipped:]):
+        is_input = not position and defaults_to_none(parameter)  # where all is optional
+        if parameter.kind == "**" or (parameter.default and not (has_options or is_input)):
             continue
         value = _any_input(function, parameter)
+        value = (
+            value if has_options else either(each for each in options(value) if each is not None)
+        )
         if parameter.kind == "keyword":
             call.named[parameter.name] = value
         else:

@@ -65,7 +65,7 @@ class Keeping(Recording):
         for slot, update in memory.updates.items():
             is_export = self.target == "export"
             is_bounded = slot in memory.bounded and (update.topic == "counter" or not is_export)
-            if not is_bounded and (slot in shown or not is_export):
+            if not is_bounded and (slot in shown or update.outcome != "frozen"):
                 self.add(update)
 
     def constructing(self, made: Object) -> None:

@@ -110,7 +110,8 @@ class Using(Keeping):
     def binary(self, node: tree.Node, left: Value, op: str, right: Value) -> Value:
         if op == "*" and isinstance(node, tree.BinOp):
             for items, count, subject in ((left, right, node.right), (right, left, node.left)):
-                if type(items) is Items and items.kind != "iterator":
+                is_count = not is_traced(count) or flow_of(count).rank == 0
+                if type(items) is Items and items.kind != "iterator" and is_count:
                     self.use("count", count, node, subject)
         return super().binary(node, left, op, right)
 
@@ -149,7 +150,7 @@ def _is_parameter(scope: object, test: tree.Node) -> bool:
 
 
 def _use_of_index(node: tree.Subscript, owner: Value) -> str | None:
-    for each in options(owner):
+    for each in options(owner) if not is_traced(owner) else ():
         name = known.name if type(known := known_of(each)) is Instance else ""
         if type(each) is Table or name == DICT or is_dict_container(each):
             return "key"

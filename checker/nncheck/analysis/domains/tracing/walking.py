@@ -20,11 +20,13 @@ from nncheck.analysis.python.values import (
     Value,
     either,
     fingerprint,
+    is_live,
     options,
+    type_of,
     widened,
 )
 from nncheck.source import tree
-from nncheck.types import ANY, TENSOR, Instance
+from nncheck.types import ANY, BOOL, TENSOR, Instance
 
 MOST_STEPS = 50_000
 _FEW_ROUNDS = 4
@@ -76,6 +78,13 @@ class Walking(Running):
         super()._spread(node, call)
         hidden = (each.values for each in starred if type(each) is Items and not each.exact)
         call.rest = either(value for values in hidden for value in values)
+
+    def binary(self, node: tree.Node, left: Value, op: str, right: Value) -> Value:
+        """`|` and `&` of flags, one of which settles the result."""
+        for flag, other in ((left, right), (right, left)) if op in ("|", "&") else ():
+            if type(flag) is bool and type_of(other) in (BOOL, ANY) and not is_live(other):
+                return flag if flag == (op == "|") else other
+        return super().binary(node, left, op, right)
 
     def fork(self, arms: Iterable[Callable[[], Value]]) -> Value:
         frame, is_open, self.is_fair = self.frame, not self.is_fair, False
