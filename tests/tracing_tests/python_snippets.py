@@ -24,9 +24,12 @@ USES = {
     "list of ints": "x = x * index.tolist()[0]",
     "list of floats": "x.float().tolist()",
     "conversion": "x = x * int(n)",
+    "truth": "flag = bool(n)",
+    "arithmetic": "x = x * (n + 1)",
+    "percent": "'%d' % n",
     "count": "for _ in range(n):\n    x = x * 2",
     "position": "x = x * list(range(20))[n]",
-    "key": "x = x * {3: 1}[n]",
+    "key": "x = x * {3: 1, 4: 2, 8: 3, 12: 4}[n]",
     "rounding": "x = x * math.ceil(n)",
     "root": "x = x * math.sqrt(n)",
     "math": "x = x * math.exp(n)",
@@ -50,6 +53,7 @@ _WHOLE = {
     ("position", "drawn"): "x = x * [1, 2][random.randint(0, 1)] * random.uniform(0, 1)",
     ("library", "tensor"): "scipy.optimize.linear_sum_assignment(x)",
     ("library", "array"): "scipy.optimize.linear_sum_assignment(np.ones((2, 2)))",
+    ("scalar index", "drawn"): "x = x + x[random.randint(0, 1)] * random.uniform(0, 1)",
     ("length", "number"): "x = x * len(x[x > 0])",
     ("length", "size"): "x = x * len(x)",
     ("rows", "number"): "for row in x[x > 0]:\n    pass",
@@ -78,7 +82,7 @@ NEAR_MISSES = (
         """
         n, f = index.max().item(), x.float().sum().item()
         torch._check(n > 0)
-        if n > 0 and x[x > 0].shape[0] >= 0:
+        if n > 0 and x[x > 0].shape[0] >= 0 and n != 0:
             x = x * round(f) + abs(n) + max(n, 1) + math.ceil(f) + f**0.5 + x[n].sum()
         if x[mask].shape[1] > 2 and torch.tensor(2.0).log2().item() > 0:
             x = x[:n]
@@ -129,6 +133,7 @@ _OTHERS = {
     python.OBJECT_RESULT: Snippet(
         "return x, Box(x)", top="class Box:\n    def __init__(self, x):\n        self.x = x"
     ),
+    python.DATA: Snippet("return x * x.data"),
     python.DISABLED: Snippet("return torch.compiler.disable(torch.nn.functional.relu)(x)"),
 }
 _STATE = {
@@ -143,7 +148,6 @@ _STATE = {
         "self.register_buffer('seen', torch.zeros(1, 6))",
     ),
     "plain write": ("self.total += x\nreturn self.total * 1", "self.total = torch.zeros(4, 6)"),
-    "data write": ("self.scale.data.mul_(2)", "self.scale = nn.Parameter(torch.ones(6))"),
 }
 
 

@@ -21,12 +21,25 @@ UNSAFE = {
     "return x * int(x.sum())": "return x * x.sum().long().item()",
     "return x * float(index.max().item())": "return x * torch.sym_float(index.max().item())",
     "assert x.sum() > 0, 'empty'": "torch._assert_async(x.sum() > 0, 'empty')",
+    "assert not x.isnan().any()": "torch._assert_async(~x.isnan().any())",
+    "return x * x.data": "return x * x.detach()",
     "n = index.max().item()\nassert n > 0, f'{x.shape}'": (
         "n = index.max().item()\ntorch._check(n > 0, lambda: f'{x.shape}')"
     ),
     "print(x)  # for now": "if not torch.compiler.is_compiling():\n    print(x)  # for now",
 }
-UNFIXED = ("print(x); x = x * 2", "x = x * 2; print(x)", "x = x * len(\n    x  # rows\n)")
+UNFIXED = (
+    "print(x); x = x * 2",
+    "x = x * 2; print(x)",
+    "x = x * len(\n    x  # rows\n)",
+    "rows = [x, x]\nprint(rows.pop().shape)",
+    "print(y := x * 2)",
+    "for row in range(len(x)):\n    x = x + row",
+    "x = x * math.exp(float(x.sum()))",
+    "n = index.max().item()\nassert n",
+    "n = index.max().item()\nassert 0 < n < 9",
+    "assert x.sum() > 0, x.shape",
+)
 BODIES = [*SAFE, *UNSAFE, *UNFIXED]
 
 

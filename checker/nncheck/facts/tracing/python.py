@@ -34,9 +34,12 @@ _USES: dict[str, dict[Held, tuple[Outcome, Outcome]]] = {
     "list of ints": {"tensor": _SPLITS},
     "list of floats": {"tensor": _NO_COMPILE},
     "conversion": {"tensor": ("refused", "splits"), "number": _NO_EXPORT, "size": _FIXED},
+    "truth": {"tensor": ("refused", "splits"), "number": _NO_EXPORT},
+    "arithmetic": {"drawn": _NO_COMPILE},
+    "percent": {"number": _NEITHER},
     "count": {"tensor": _NEITHER, "number": _NEITHER, "size": _EACH_SIZE, "drawn": _NO_COMPILE},
     "position": {"tensor": _NEITHER, "number": _NEITHER, "size": _EACH_SIZE, "drawn": _NO_COMPILE},
-    "key": {"number": _NEITHER},
+    "key": {"number": _NEITHER, "size": _EACH_SIZE},
     "length": {"number": _NO_EXPORT, "size": _FIXED},
     "rows": {"number": _NEITHER, "size": _EACH_SIZE},
     "rounding": {"tensor": _NEITHER},
@@ -50,7 +53,7 @@ _USES: dict[str, dict[Held, tuple[Outcome, Outcome]]] = {
     "mask": {"tensor": _SPLITS},
     "tensor as size": {"tensor": _SPLITS},
     "axis": {"number": _NEITHER},
-    "scalar index": {"tensor": _NO_COMPILE},
+    "scalar index": {"tensor": _NO_COMPILE, "drawn": _NO_COMPILE},
     "later index": {"number": _NO_COMPILE},
     "store at scalar": {"tensor": _NEITHER},
     "store in slice": {"tensor": ("refused", "splits")},
@@ -66,13 +69,14 @@ STATE = {
         Row("frozen", "recompiles", "growing list"),
         Row("refused", "recompiles", "growing buffer"),
         Row("refused", "fine", "plain write"),
-        Row("refused", "fine", "data write"),
     )
 }
 """What a call does to its module. A lost update counts only if a later result depends on it."""
 PACKED_INPUT = Row("refused", "fine", "packed")
 """A recurrent layer gets a packed sequence."""
 PACKING = ("torch.nn.utils.rnn.pack_padded_sequence", "torch.nn.utils.rnn.pack_sequence")
+DATA = Row("refused", "fine", "data")
+"""An operation gets what `.data` has given."""
 OBJECT_RESULT = Row("refused", "fine", "object result")
 DISABLED = Row("fine", "refused", "disabled")
 
@@ -123,7 +127,8 @@ CHECKS = _names("torch._check", "_value _index _is_size") | {"torch._check"}
 COMPILE = "torch.compile"
 EXPORTS = _names("torch.export.", "export export_for_training")
 ONNX_EXPORT = "torch.onnx.export"
-"""With `dynamo=True` it goes through `torch.export`."""
+ONNX_BY_DEFAULT = 2, 9
+"""It goes through `torch.export` with `dynamo=True`, which is the default from this version."""
 CAPTURES = _names("torch._dynamo.config.capture_", "scalar_outputs dynamic_output_shape_ops")
 """With these settings, compile keeps one graph where `fullgraph=True` would."""
 VALIDATION_SWITCH = ".set_default_validate_args"

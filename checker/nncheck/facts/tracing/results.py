@@ -45,8 +45,8 @@ SAME_DTYPE = (
 )
 ROW_BY_ROW = _names("linear matmul @ mm bmm embedding one_hot pad interpolate cat concat cdist")
 """These keep the first axis of their first argument."""
-CUTS = _names("unbind split chunk")
-"""These give as many pieces as the size of an axis makes."""
+OF_LISTS = wiring.JOINING | _names("einsum meshgrid block_diag broadcast_tensors pad_sequence")
+"""Their first argument need not be a tensor."""
 BLANKS = _names("zeros_like ones_like empty_like full_like rand_like randn_like")
 """These, and the methods that start with `new`, take nothing but its form from their argument."""
 SIZED_BY_FIRST = _names(

@@ -111,10 +111,8 @@ def _detection(unit: Unit, target: Target, event: Event) -> Detection | None:
         if not test.shares_line(site):
             notes.append((test, f"only where this is {'true' if holds else 'false'}"))
     notes += [(at, f"also: {wording.message(other, target)}") for at, other in event.later.items()]
+    notes += _way_in(unit, target, event, place)
     code = "export-training" if event.is_in_training else _CODES[target, event.outcome]
-    causes = [Site(site.scope, event.statement) if is_own and event.statement else place]
-    if source and (event.outcome != "splits" or event.topic == "tensor as size"):
-        causes.append(source)
     return Detection(
         place,
         code,
@@ -122,6 +120,33 @@ def _detection(unit: Unit, target: Target, event: Event) -> Detection | None:
         wording.remedy(event, target),
         "error" if event.is_sure and event.outcome == "refused" else "warning",
         notes,
-        fixes.fix_for(event, target) if is_own else None,
-        causes=[Cause(cause, f"{code} {place.scope.qualname}") for cause in causes],
+        fixes.fix_for(event) if is_own else None,
+        causes=[
+            Cause(site, f"{code} {place.scope.qualname} {aspect}")
+            for site, aspect in _causes(event, place)
+        ],
     )
+
+
+def _way_in(unit: Unit, target: Target, event: Event, place: Site) -> list[tuple[Site, str]]:
+    """Why the code is held to the target, unless its own file shows that."""
+    if event.calls and target not in unit.analysis.held_to:
+        return [(event.calls[0], f"because of this {target}")] * (
+            not event.calls[0].shares_line(place)
+        )
+    near = [call for call in event.calls[1:] if call.scope.module is not place.scope.module]
+    is_helper = not is_module_method(place.scope) and place is event.site
+    return [(near[-1], "reached from here")] if near and is_helper else []
+
+
+def _causes(event: Event, place: Site) -> Iterator[tuple[Site, str]]:
+    """In one function: the like constructs of a statement, and the uses of one value."""
+    scope, source = place.scope, event.flow.source
+    if event.topic == "data" and isinstance(scope, Function):
+        yield Site(scope, scope.node), event.topic
+    yield (
+        Site(scope, event.statement) if place is event.site and event.statement else place,
+        event.topic,
+    )
+    if source and (event.outcome != "splits" or event.topic == "tensor as size"):
+        yield source, ""

@@ -13,7 +13,7 @@ _EFFECTS: dict[tuple[Target, Outcome], str] = {
     ("export", "frozen"): "export freezes this",
     ("export", "fixed"): "export fixes a size",
     ("compile", "refused"): "torch.compile breaks the graph",
-    ("compile", "splits"): "torch.compile breaks the graph unless `fullgraph=True`",
+    ("compile", "splits"): "torch.compile splits the graph",
     ("compile", "recompiles"): "torch.compile starts again for each size",
 }
 _HELD: dict[Held | None, str] = {
@@ -29,6 +29,8 @@ _GAP = "a size that comes from a tensor's values"
 _SELECT = "Compute both sides and choose with `torch.where`, or use `torch.cond`."
 _SKIP = "or skip it when `torch.compiler.is_compiling()`."
 _ON_TENSORS = "Keep the value in a tensor, and compute with torch's operators."
+_READ_OUTSIDE = "Compute with the tensor itself, or return it and read it outside `forward`."
+_KEEP_SIZE = "Keep the size fixed: multiply by the mask, or use `torch.where` or `masked_fill`."
 _BUFFER = "Keep it in a buffer, and update that in place."
 _USES: dict[str, tuple[str, str]] = {
     "condition": ("the branch on {code} depends on {held}", _SELECT),
@@ -37,10 +39,10 @@ _USES: dict[str, tuple[str, str]] = {
     "membership": ("{code} depends on {held}", "Use `torch.isin`, and keep the result a tensor."),
     "sorting": ("the order of {code} depends on {held}", "Use `torch.sort` or `torch.argsort`."),
     "extreme of floats": ("{code} compares {held}", "Use `clamp` on the tensor."),
-    "item": (
-        "{code} reads {held} into Python",
-        "Keep it as a tensor, with `.detach()` for a metric, and read it outside `forward`.",
-    ),
+    "item": ("{code} reads {held} into Python", _READ_OUTSIDE),
+    "truth": ("{code} depends on {held}", _SELECT),
+    "arithmetic": ("{code} computes with {held}", graph_breaks.DRAW_WITH_TORCH),
+    "percent": ("{code} needs {held} as a plain number", graph_breaks.GUARD),
     "list of ints": ("{code} reads {held} into Python", _ON_TENSORS),
     "list of floats": ("{code} reads a tensor of floats or bools into Python", _ON_TENSORS),
     "conversion": ("{code} makes a plain number of {held}", remedies.EXPORT_NUMBER_REMEDY),
@@ -52,11 +54,11 @@ _USES: dict[str, tuple[str, str]] = {
         "{code} picks from a Python sequence by {held}",
         "Index a tensor instead, such as one from `torch.stack`, or choose with `torch.cond`.",
     ),
-    "key": ("{code} uses as a key {held}", "Look it up in a tensor instead."),
-    "length": ("{code} makes a plain number of {held}", remedies.EXPORT_SIZE_REMEDIES["len"]),
+    "key": ("{code} uses as a key {held}", "Look it up in a tensor, or compute it each time."),
+    "length": ("{code} makes a plain number of {held}", "Write `.shape[0]`, which stays dynamic."),
     "rows": (
-        "Python goes through {code} row by row, and their number is {held}",
-        "Work on the whole axis at once, or use `torch.vmap`.",
+        "the number of items of {code} is {held}",
+        "Work on the whole axis at once, at its full size, and mask what does not count.",
     ),
     "rounding": ("{code} needs {held} as a plain number", "Use the tensor's own method."),
     "root": ("{code} needs {held} as a plain number", _ON_TENSORS),
@@ -72,14 +74,14 @@ _USES: dict[str, tuple[str, str]] = {
         "{code} hands {held} to a library that torch cannot trace",
         "Use torch's operators here, or wrap the code as a custom operator.",
     ),
-    "mask": ("the size of {code} depends on the values of the mask", graph_breaks.KEEP_SIZE),
+    "mask": ("the size of {code} depends on the values of the mask", _KEEP_SIZE),
     "tensor as size": (
         "{code} reads {held} to get a size",
         "Use a size that does not depend on data, such as one of the input's.",
     ),
     "axis": ("the axis of {code} is {held}", "Name the axis by a constant."),
     "scalar index": (
-        "{code} is indexed by a tensor without axes",
+        "the index in {code} is a single number that comes from {held}",
         "Index with the tensor's `.item()`, or give it an axis: `x[i[None]][0]`.",
     ),
     "later index": (
@@ -94,7 +96,7 @@ _USES: dict[str, tuple[str, str]] = {
         "{code} is written up to a bound that comes from {held}",
         "Compare `torch.arange` with the bound, and use `torch.where` or `masked_fill`.",
     ),
-    "kept value": ("a later call reads `{name}`, whose update export loses", _BUFFER),
+    "kept value": ("`{name}` is a plain attribute, which the next call reads", _BUFFER),
     "counter": ("`{name}` is a Python number that each call changes", _BUFFER),
     "growing list": (
         "`{name}` is a list that each call adds to",
@@ -106,12 +108,11 @@ _USES: dict[str, tuple[str, str]] = {
     ),
     "plain write": (
         "{code} writes to `{name}`, a tensor that is no buffer",
-        "Register it with `register_buffer`. Export itself passes, but `run_decompositions()`, "
-        "which backends call first, does not.",
+        "Register it with `register_buffer`.",
     ),
-    "data write": (
-        "{code} writes to `{name}` through `.data`",
-        "Write to the tensor itself, under `torch.no_grad()`.",
+    "data": (
+        "{code} gives a tensor that export cannot trace",
+        "Use `.detach()`, or write to the tensor itself under `torch.no_grad()`.",
     ),
     "object result": ("the result holds an instance of `{name}`", remedies.EXPORT_BOUNDARY_REMEDY),
     "disabled": ("{code} is under `torch.compiler.disable`", graph_breaks.WRAP_AS_OPERATOR),
@@ -127,7 +128,8 @@ _OF_SIZES = {
     "count": "A Python loop is unrolled for one length. Work on the whole axis at once.",
     "root": remedies.EXPORT_SIZE_REMEDIES["sqrt"],
     "math": "Compute it on a tensor, such as `torch.scalar_tensor(size)`.",
-    "numpy": remedies.EXPORT_SIZE_REMEDIES["sqrt"],
+    "numpy": "Use arithmetic on the size itself, such as `size ** 0.5`, or a torch factory.",
+    "fixed": "Work on the whole axis at once, with operations that take any size.",
 }
 _OF_STATE = ("kept value", "counter", "growing list", "growing buffer")
 
@@ -146,6 +148,8 @@ def message(event: Event, target: Target) -> str:
             if target == "export"
             else "torch.compile starts again for each call"
         )
+    if event.topic in ("plain write", "growing buffer") and target == "export":
+        effect = "export fails in `run_decompositions()`, which backends call"
     return f"{effect}{' in training mode' * event.is_in_training}: {clause}"
 
 
@@ -153,12 +157,19 @@ def remedy(event: Event, target: Target) -> str:
     general = (_USES.get(event.topic) or TOPICS[event.topic])[1]
     if event.held in ("array", "drawn"):
         return graph_breaks.DRAW_WITH_TORCH if event.held == "drawn" else _of_array(event, general)
-    if event.held == "number" and event.flow.gap and event.topic != "length":
+    if event.topic == "condition" and event.held != "size" and _ends_loop(event):
+        return _USES["count"][1]
+    if event.held == "number" and event.flow.gap and event.topic not in ("length", "rows"):
         return remedies.EXPORT_UNKNOWN_SIZE_REMEDY
     if event.topic == "conversion" and event.outcome == "splits":
-        return _USES["item"][1]
+        return _READ_OUTSIDE
     special = {"number": _OF_NUMBERS, "size": _OF_SIZES}.get(event.held or "", {})
     return special.get(event.topic, general)
+
+
+def _ends_loop(event: Event) -> bool:
+    last = event.statement.body[-1] if isinstance(event.statement, tree.If) else None
+    return getattr(last, "keyword", "") == "break" or isinstance(event.statement, tree.While)
 
 
 def _of_array(event: Event, general: str) -> str:

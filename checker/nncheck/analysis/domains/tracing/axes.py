@@ -61,13 +61,18 @@ class _Watching(Draft):
 
     def _call_external(self, callee: External, call: Call) -> Value:
         model, example = call.get(0, "mod"), call.get(1, "args")
+        example = Items("tuple", [example]) if type(example) is Tracked else example
         if callee.name not in (*python.EXPORTS, python.ONNX_EXPORT) or type(model) is not Object:
             return super()._call_external(callee, call)
         forward, wanted = model.cls.member("forward"), call.named.get("dynamic_shapes")
         if type(wanted) is Table and isinstance(forward, Function):
             names = (each.name for each in forward.node.parameters[1:])
             wanted = Items("tuple", [wanted.entries.get(name) for name in names])
-        if type(example) is Items and (wanted is None or type(wanted) is Items):
+        if (
+            type(example) is Items
+            and "dynamic_axes" not in call.named
+            and (wanted is None or type(wanted) is Items)
+        ):
             self.exported.add(len(self.inputs))
             given = self.items(self._opened(example, wanted), call.node).values
             self.call(model, Call([*given], site=call.site))

@@ -33,7 +33,23 @@ _TYPES: dict[str, tuple[Type, DType]] = {
 
 def _subject(call: Call, position: int = 0) -> tree.Node:
     written = getattr(call.node, "args", [])
-    return written[position] if position < len(written) else call.node
+    return written[position] if position < len(written) == len(call.positional) else call.node
+
+
+def _is_count(machine: Using, call: Call) -> bool:
+    """Whether the result goes to `range`, which is then the fault to report."""
+    frame = machine.frame
+    head = getattr(frame.statement, "iter", frame.statement)
+    around = (
+        n
+        for n in tree.walk(*filter(None, [head]), skip=(tree.If, tree.With, tree.While, tree.Try))
+        if type(n) is tree.Call
+    )
+    return any(
+        any(each is call.node for each in outer.args)
+        and frame.scope.external_name(outer.func) == "builtins.range"
+        for outer in around
+    )
 
 
 def _converted(machine: Using, name: str, call: Call) -> Value | None:
@@ -41,8 +57,11 @@ def _converted(machine: Using, name: str, call: Call) -> Value | None:
     flow, held = flow_of(value), held_by(value)
     if held is None or (name == "bool" and held == "size"):
         return Tracked(known, derived([value])) if flow.carries else None
+    if name == "int" and held in ("number", "size") and _is_count(machine, call):
+        return value
+    use = "truth" if name == "bool" else "conversion"
     is_real = held == "tensor" and flow.role == "plain" and machine.target == "export"
-    outcome = "fine" if is_real else machine.use("conversion", value, call.node, _subject(call))
+    outcome = "fine" if is_real else machine.use(use, value, call.node, _subject(call))
     if outcome in ("refused", "fixed") or (held == "array" and not flow.is_given):
         return known
     if held in ("tensor", "array"):
@@ -55,6 +74,8 @@ def _length(machine: Using, _: str, call: Call) -> Value | None:
         carries = derived([value]).carries if type(value) is Items else None
         return Tracked(INT, Flow(carries=carries)) if carries else None
     size = size_of(flow_of(value), 0, call.site)
+    if type(size) is Tracked and _is_count(machine, call):
+        return size
     return size if machine.use("length", size, call.node) == "fine" else INT
 
 
@@ -87,7 +108,6 @@ def _extreme(machine: Using, name: str, call: Call) -> Value | None:
     if "key" in call.named or not any(type(value) is Tracked for value in values):
         return None
     if name in ("min", "max"):
-        machine.memory.bounded |= derived(values).carries  # such as the longest input so far
         for value in values if FLOAT in map(type_of, values) else ():
             if machine.use("extreme of floats", value, call.node) == "refused":
                 return FLOAT
@@ -109,10 +129,12 @@ def _quantified(machine: Using, _: str, call: Call) -> Value | None:
     return None
 
 
-def _sorted(machine: Using, _: str, call: Call) -> Value | None:
-    values = _operands(machine, call)
-    for value in values if "key" not in call.named else ():
-        machine.use("sorting", value, call.node)
+def _sorted(machine: Using, name: str, call: Call) -> Value | None:
+    for value in _operands(machine, call) if "key" not in call.named else ():
+        if name == "sorted":
+            machine.use("sorting", value, call.node)
+        elif held_by(value) == "number":
+            machine.use("key", value, call.node)
     return None
 
 
@@ -160,7 +182,8 @@ def of_numpy(machine: Using, name: str, call: Call) -> Value | None:
         machine.use("numpy", leaf, call.node, _subject(call, position))
         for position, value in enumerate(call.positional)
         for leaf in leaves([value])
-        if held_by(leaf) != "size" or (leaf is value and name in python.ARRAYS)
+        if held_by(leaf) != "size"
+        or (name in python.ARRAYS and (leaf is value or name in python.ARRAY_MAKERS))
     }
     is_array = any(leaf.facts.kind == "array" for leaf in leaves(call.values))
     is_traced_too = machine.target == "compile" and machine.is_heard and name in python.ARRAYS
@@ -189,7 +212,7 @@ BUILTINS = {
             "min max abs round": _extreme,
             "sum": _total,
             "any all": _quantified,
-            "sorted": _sorted,
+            "sorted set": _sorted,
             "str": _text,
             "map": _mapped,
             "zip": _zipped,

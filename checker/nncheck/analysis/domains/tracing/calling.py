@@ -25,6 +25,7 @@ from nncheck.analysis.python.values import (
     Object,
     OneOf,
     Partial,
+    Table,
     Tracked,
     Value,
     fingerprint,
@@ -88,6 +89,8 @@ class Calling(Remembering):
         if type(receiver) is Instance:
             is_logged = receiver == LOGGER and func.attr.startswith(("warning", "info"))
             self.record_call(f"{receiver.name}.{'info' if is_logged else func.attr}", call)
+        elif type(receiver) is Table and func.attr == "get" and call.positional:
+            self.uses_key(call.positional[0], call.node, getattr(call.node, "args")[0])  # noqa: B009
         elif known_of(receiver) is ANY and func.attr.endswith("_hook"):
             self.record_call(f"torch.nn.Module.{func.attr}", call)
         return super()._call_method(receiver, func, call)
@@ -129,7 +132,16 @@ class Calling(Remembering):
             )
         if name == "torch.autograd.Function.apply" and isinstance(first, Class):
             given = [ANY] * (first.member("setup_context") is None) + call.positional[1:]
-            return self.call(self.value_of(first.member("forward")), call.with_positional(*given))
+            result = self.call(self.value_of(first.member("forward")), call.with_positional(*given))
+            if self.target == "compile" and isinstance(
+                backward := first.member("backward"), Function
+            ):
+                self.doubts += 1  # it is traced if an input requires grad
+                self.call(
+                    backward, Call([ANY, Tracked(TENSOR, derived(given))], {}, False, call.site)
+                )
+                self.doubts -= 1
+            return result
         if wrapper := frameworks.FUNCTIONS.get(name) if "DataLoader" not in name else None:
             return wrapper(self, call)
         return super().call(callee, call)
@@ -139,14 +151,12 @@ class Calling(Remembering):
         name, first = callee.name, call.get(0, "fn", None)
         if name in python.GUARDS:
             self.guards += 1
-            return self.is_heard_of and self.target in python.GUARDS[name]
+            return self.is_inside and self.target in python.GUARDS[name]
         if name in python.FAKE_TENSOR or (name == "builtins.isinstance" and _names_fake(call)):
             self.guards += 1
-            return self.is_heard_of and self.target == "export"
+            return self.is_inside and self.target == "export"
         if name in python.CHECKS:
-            written = next(iter(getattr(call.node, "args", ())), None)
-            is_equation = isinstance(written, tree.Compare) and written.ops == ["=="]
-            self.vouched[flow_of(first).source] = is_equation
+            self.vouch(first)
             return ANY
         if name == "torch._assert" and held_by(first) != "size":
             self.use("check", first, call.node)
@@ -160,11 +170,6 @@ class Calling(Remembering):
         if callee is DISABLED:
             self.record(python.DISABLED, call.node)
         return self.unfollowed(ANY, call) if callee is DISABLED or callee is OPAQUE else None
-
-    @property
-    def is_heard_of(self) -> bool:
-        """Whether the code can tell that it is traced."""
-        return self.is_tracing and not self.building
 
     def call_module(self, module: Object, call: Call) -> Value:
         cls = module.cls

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from nncheck.analysis.domains.tracing import operating
+from nncheck.analysis.domains.tracing import numbers, operating
 from nncheck.analysis.domains.tracing.keeping import Keeping
 from nncheck.analysis.domains.tracing.model import (
     BLANK,
@@ -14,15 +14,8 @@ from nncheck.analysis.domains.tracing.model import (
     leaves,
     worst,
 )
-from nncheck.analysis.domains.tracing.results import (
-    bounds_of,
-    indexed,
-    is_mask,
-    is_scalar,
-    read_from,
-    result_of,
-    size_of,
-)
+from nncheck.analysis.domains.tracing.results import read_from, result_of, size_of
+from nncheck.analysis.domains.tracing.subscripts import bounds_of, indexed, is_mask, is_scalar
 from nncheck.analysis.domains.tracing.walking import build_of
 from nncheck.analysis.models import tensors
 from nncheck.analysis.names.scopes import Site
@@ -45,7 +38,7 @@ from nncheck.analysis.python.values import (
 from nncheck.facts import library, wiring
 from nncheck.facts.tracing import python, results
 from nncheck.source import tree
-from nncheck.types import ANY, BOOL, FLOAT, INT, TENSOR, Instance, alternatives
+from nncheck.types import ANY, INT, TENSOR, Instance, alternatives
 
 _ROLES = {wiring.PARAMETER: "parameter", wiring.BUFFER: "buffer"}
 _DISTRIBUTIONS = "torch.distributions."
@@ -81,7 +74,12 @@ class Tracing(Domain):
         is_operation |= name.startswith("torch.testing.")
         if not (name.startswith("torch.") and (is_operation or is_tensor(known))):
             return self.unfollowed(ANY, call, known)
-        if _gives_tensors(known) and name not in wiring.FACTORIES and call.positional:
+        if (
+            _gives_tensors(known)
+            and name not in wiring.FACTORIES
+            and last not in results.OF_LISTS
+            and call.positional
+        ):
             source = next(iter(getattr(call.node, "args", ())), None)
             first = self.machine.as_tensor(call.positional[0], source)
             call = call.with_positional(first, *call.positional[1:])
@@ -93,6 +91,10 @@ class Tracing(Domain):
         if flow.kind == "array":
             return Tracked(ANY, flow)
         if not is_tensor(receiver):
+            if name in results.CONVERSIONS and flow.slot:
+                return receiver
+            if name == "bit_length":
+                self.machine.use("math", receiver, call.node, getattr(call.node, "func").value)  # noqa: B009
             owner = getattr(receiver.known, "name", "")
             self.machine.record_call(f"{owner}.{name}", call)
             is_sample = owner.startswith(_DISTRIBUTIONS) and name in _SAMPLES
@@ -102,6 +104,8 @@ class Tracing(Domain):
             return self._read(name, receiver, call)
         if name == "size" and not call.values:
             return self.attribute(call.site, receiver, "shape", known)
+        if name in ("dim", "ndimension"):
+            return self.attribute(call.site, receiver, "ndim", known)
         if name in ("size", "numel", "nelement"):
             return size_of(flow, call.get(0, "dim", None), call.site)
         if name.endswith("_") and not name.endswith("__"):
@@ -159,6 +163,7 @@ class Tracing(Domain):
         source = next(iter(getattr(call.node, "args", ())), None)
         first = self.machine.as_tensor(call.get(0, "input"), source)
         flow, base = flow_of(first), derived([first, *call.values], call.site)
+        self.machine.computes_with(first)
         operating.check_layer(self.machine, module, first, call)
         if (packed := leaf_of(first)) and _PACKED in alternatives(packed.known):
             self.machine.record(
@@ -213,7 +218,9 @@ class Tracing(Domain):
         is_pair = is_sequence(owner) and is_tensor(known)  # such as values and their indices
         if is_pair or flow.kind:
             return Tracked(type_of(known), flow._replace(dtype=flow.dtype if not key else ""))
-        return Tracked(type_of(known), derived([owner], flow.source)._replace(dtype=flow.dtype))
+        return Tracked(
+            type_of(known), derived([owner], flow.source)._replace(dtype=flow.dtype, slot=flow.slot)
+        )
 
     def index(
         self, node: tree.Subscript, owner: Tracked, indices: Sequence[Value], known: Value
@@ -228,6 +235,7 @@ class Tracing(Domain):
             owner = self.machine.as_tensor(owner, node.value)  # type: ignore[assignment]
         if not is_tensor(owner):
             return self.part(node, owner, indices[0] if type(indices[0]) is int else ..., known)
+        self.machine.computes_with(owner)
         indices = [Partial(SLICE, Arguments([*indices]))] if is_slice else indices
         for each in indices:
             if is_mask(each):
@@ -236,6 +244,8 @@ class Tracing(Domain):
                 self.machine.use("scalar index", each, node)
             elif each is not indices[0] and flow_of(each).kind == "number":
                 self.machine.use("later index", each, node)
+            elif flow_of(each).kind == "drawn":
+                self.machine.use("scalar index", each, node)
             for bound in filter(is_scalar, bounds_of(each)):
                 self.machine.use("tensor as size", bound, node)
         return Tracked(owner.known, indexed(flow, indices, self.machine.site(node)))
@@ -252,6 +262,7 @@ class Tracing(Domain):
             if is_scalar(each) and not is_slice:
                 self.machine.use("store at scalar", each, target)
         self.machine.writes(owner, target)
+        self.machine.computes_with(owner, value)
         base = derived([owner, value])
         owner.facts = owner.facts._replace(
             is_given=base.is_given, carries=base.carries, is_constant=False
@@ -263,24 +274,10 @@ class Tracing(Domain):
             return known
         if any(map(is_traced, operands)):
             return self.operate(op, Call([*operands], site=self.machine.site(node)), TENSOR)
-        flow, base = worst(flows), derived(operands)
-        is_test = op in wiring.COMPARISONS
-        if flow.kind in ("", "shape"):
-            is_mask = is_test or (op in "&|^~" and "bool" in (each.dtype for each in flows))
-            base = base._replace(source=flow.source, dtype="bool" if is_mask else "")
-            return Tracked(type_of(known), base) if base.is_given or base.carries else known
-        if is_test and _is_settled(op, operands, flows):
-            return BOOL
-        is_float = op == "/" or any(type_of(each) == FLOAT for each in operands)
-        is_whole = all(type_of(each) in (INT, BOOL) for each in operands)
-        dtype = "bool" if is_test else "float" if is_float else "int" if is_whole else ""
-        if flow.gap and not (is_test and {0, 1} & {*map(_bound, operands)}):
-            flow = flow._replace(
-                is_sure=False
-            )  # torch knows how small and large such a size can be
-        is_plain = flow.kind != "size" or all(each.kind or not each.is_given for each in flows)
-        facts = flow._replace(dtype=dtype, is_given=base.is_given, carries=base.carries)  # type: ignore[arg-type]
-        return Tracked(BOOL if is_test else type_of(known), facts if is_plain else base)
+        if op not in wiring.COMPARISONS and (flow := worst(flows)).kind == "drawn":
+            self.machine.use_of("arithmetic", "drawn", flow, node)
+            return known
+        return numbers.result_of(op, operands, flows, known)
 
     def any_of(self, node: tree.Node, values: Sequence[Value]) -> Value:
         """Each kind of module among them is followed."""
@@ -293,25 +290,8 @@ class Tracing(Domain):
         if not (is_tensor(old) and type(new) is Tracked):
             return new
         self.machine.writes(old, node)
-        kept = {key: getattr(old.facts, key) for key in ("role", "slot", "is_raw")}
+        kept = {key: getattr(old.facts, key) for key in ("role", "slot")}
         return Tracked(TENSOR, new.facts._replace(**kept))
-
-
-def _is_settled(op: str, operands: Sequence[Value], flows: Sequence[Flow]) -> bool:
-    """Whether torch can decide a comparison, or may well have learnt its outcome."""
-    (left, right), flow = operands, worst(flows)
-    if type(left) is int:
-        left, right, op = right, left, {"<": ">", ">": "<", "<=": ">=", ">=": "<="}.get(op, op)
-    bound = _bound(right)
-    if flow.kind == "size":
-        is_least = bound == 0 or (bound == 1 and op in ("<", ">="))
-        return is_least or all(flow_of(each).kind in ("size", "shape") for each in operands)
-    is_same = len(flows) > 1 and flow.gap is not None and all(each.gap for each in flows)
-    return is_same or (flow.dtype == "count" and bound == 0 and op in ("<", ">="))
-
-
-def _bound(value: Value) -> int | None:
-    return value if type(value) is int else None
 
 
 def _gives_tensors(known: Value) -> bool:

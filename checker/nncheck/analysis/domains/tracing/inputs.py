@@ -61,7 +61,7 @@ def _any_input(function: Function, parameter: tree.Parameter) -> Value:
     return either((value, None)) if is_optional else value
 
 
-def as_inputs(function: Function | None, skipped: int, call: Call) -> Call:
+def as_inputs(function: Function | None, skipped: int, call: Call, has_options: bool) -> Call:
     """What a program passes, of which the converter knows no more than the form."""
     parameters = function.node.parameters[skipped:] if function else []
     places = map_arguments(parameters, range(len(call.positional)), {n: n for n in call.named})
@@ -75,6 +75,9 @@ def as_inputs(function: Function | None, skipped: int, call: Call) -> Call:
 
     positional = [given(place, value) for place, value in enumerate(call.positional)]
     named = {name: given(name, value) for name, value in call.named.items()}
+    for parameter in parameters if has_options else ():
+        if function and parameter.default and parameter not in places.given:
+            named[parameter.name] = _any_input(function, parameter)
     return Call(positional, named, call.exact, call.site)
 
 

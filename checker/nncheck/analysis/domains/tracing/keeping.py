@@ -13,20 +13,32 @@ from nncheck.analysis.domains.tracing.model import (
     derived,
     flow_of,
     is_traced,
+    leaves,
 )
 from nncheck.analysis.domains.tracing.recording import Recording
 from nncheck.analysis.index.contents import assigned_later, index, methods, reached
-from nncheck.analysis.names.scopes import Class, External
+from nncheck.analysis.names.scopes import Class, External, Variable
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.kinds import is_module, is_tensor, leaf_of
 from nncheck.analysis.python.parts import reachable
-from nncheck.analysis.python.values import Items, Object, Tracked, Value, either, options, type_of
+from nncheck.analysis.python.paths import Frame
+from nncheck.analysis.python.values import (
+    Items,
+    Object,
+    Table,
+    Tracked,
+    Value,
+    either,
+    options,
+    type_of,
+)
 from nncheck.facts.tracing.python import STATE
 from nncheck.facts.tracing.rows import Target
 from nncheck.source import tree
 from nncheck.types import ANY, FLOAT, INT, TENSOR
 
+_LONGEST_NAME = 40
 _SHORT_CYCLE = 8
 """torch compiles a function this many times."""
 
@@ -44,6 +56,7 @@ class _Memory:
     """Those that it resets or empties, or adapts to a size as one does a cache."""
     deciding: set[Slot] = field(default_factory=set)
     updates: dict[Slot, Event] = field(default_factory=dict)
+    tables: set[Table] = field(default_factory=set)
     lists: dict[Items, Slot] = field(default_factory=dict)
 
 
@@ -64,7 +77,7 @@ class Keeping(Recording):
         shown = derived(held).carries | memory.deciding
         for slot, update in memory.updates.items():
             is_export = self.target == "export"
-            is_bounded = slot in memory.bounded and (update.topic == "counter" or not is_export)
+            is_bounded = slot in memory.bounded and (update.topic != "kept value" or not is_export)
             if not is_bounded and (slot in shown or update.outcome != "frozen"):
                 self.add(update)
 
@@ -74,9 +87,11 @@ class Keeping(Recording):
 
     def attribute(self, owner: Value, name: str, node: tree.Node) -> Value:
         value = super().attribute(owner, name, node)
-        if type(owner) is not Object or not self.is_heard or owner in self.memory.fresh:
+        if type(owner) is not Object or not self.is_inside or owner in self.memory.fresh:
             return value
         slot = Slot(owner, name)
+        if type(value) is Table and slot not in self.memory.written:
+            self.memory.tables.add(value)
         if name in owner.state.buffers and (value is ANY or type(value) is Tracked):
             value = Tracked(TENSOR, Flow(dtype=flow_of(value).dtype, role="buffer"))
         if type(value) is Tracked and slot not in self.memory.written:
@@ -100,7 +115,7 @@ class Keeping(Recording):
             return made
         flow, leaf = flow_of(value), leaf_of(value)
         if any(type(each) is not Tracked and type_of(each) is ANY for each in options(value)):
-            return Tracked(ANY, Flow(carries=carries)) if value is ANY else value
+            return Tracked(ANY, Flow(slot=slot, carries=carries)) if value is ANY else value
         known = leaf.known if leaf and is_tensor(leaf) else type_of(value)
         known = known if known in (INT, FLOAT) or is_tensor(known) else ANY
         flow = flow._replace(
@@ -123,12 +138,16 @@ class Keeping(Recording):
         old = flow_of(slot.owner.state.attributes.get(slot.name)).role
         role: Role = "buffer" if slot.name in slot.owner.state.buffers else old
         memory.written.add(slot)
-        is_updated = slot in whole.carries and flow.slot != slot
+        is_updated = any(
+            slot in each.facts.carries and each.facts.slot != slot for each in leaves([value])
+        )
         if not (is_updated or self.forks):
             memory.replaced.add(slot)
         if role in ("buffer", "parameter"):
             if is_updated and tree.last_name(_callee(flow)) in ("cat", "concat"):
                 self._update(slot, "growing buffer", node)
+        elif is_updated and _is_extreme(self.frame):
+            memory.bounded.add(slot)  # such as the longest input so far
         elif is_updated and type_of(value) == INT and not _cycles(self.frame.statement):
             self._update(slot, "counter", node)
         elif is_updated or whole.is_given:
@@ -154,14 +173,31 @@ class Keeping(Recording):
 
     def _augment(self, node: tree.AugAssign) -> None:
         """The interpreter takes every value with facts to change in place, as a tensor does."""
-        if type(node.target) is tree.Attribute:
-            with self.unobserved():
-                owner = self.evaluate(node.target.value)
-            old = self.attribute(owner, node.target.attr, node.target)
-            if type(owner) is Object and type(old) is Tracked and not is_traced(old):
+        target = node.target
+        if not self.is_heard or node.op not in ("+", "-", "*", "/", "//", "%"):
+            return super()._augment(node)
+        with self.unobserved():
+            owner = self.evaluate(target.value) if type(target) is not tree.Name else None  # type: ignore[attr-defined]
+            old = self.evaluate(target)
+        if type(target) is tree.Attribute and type(owner) is Object:
+            old = self.attribute(owner, target.attr, target)
+            if type(old) is Tracked and not is_traced(old):
                 new = self.binary(node, old, node.op, self.evaluate(node.value))
-                return self.set_attribute(owner, node.target.attr, new, node.target)
+                return self.set_attribute(owner, target.attr, new, target)
+        elif self.target == "compile" and self._is_lasting_count(target, owner, old):
+            self.record(
+                STATE["counter"], target, name=self.site(target).quoted(_LONGEST_NAME).strip("`")
+            )
         return super()._augment(node)
+
+    def _is_lasting_count(self, target: tree.Expr, owner: Value, old: Value) -> bool:
+        """Whether it is a global int, or one in a dict that the module was built with."""
+        if type(target) is not tree.Name:
+            return type(owner) is Table and owner in self.memory.tables and type_of(old) == INT
+        symbol = self.frame.scope.lookup(target.id)
+        is_global = isinstance(symbol, Variable) and symbol.scope.parent is None
+        first = symbol.value if isinstance(symbol, Variable) and is_global else None
+        return isinstance(first, tree.Constant) and type(first.value) is int
 
     def decides(self, flow: Flow) -> None:
         """A condition depends on a value."""
@@ -170,10 +206,9 @@ class Keeping(Recording):
     def writes(self, tensor: Value, node: tree.Node) -> None:
         """A tensor is changed in place."""
         flow = flow_of(tensor)
-        if flow.slot and flow.role and (flow.is_raw or flow.role == "plain"):
+        if flow.slot and flow.role == "plain" and not flow.data:
             source = flow.slot.owner.state.sites.get(flow.slot.name)
-            row = STATE["plain write" if flow.role == "plain" else "data write"]
-            self.record(row, node, BLANK._replace(source=source), flow.slot.name)
+            self.record(STATE["plain write"], node, BLANK._replace(source=source), flow.slot.name)
 
     def _instantiate(self, cls: Class, call: Call) -> Value:
         made = super()._instantiate(cls, call)
@@ -198,6 +233,14 @@ def _changing(cls: Class) -> set[str]:
 
 def _callee(flow: Flow) -> tree.Node | None:
     return getattr(flow.source.node, "func", None) if flow.source else None
+
+
+def _is_extreme(frame: Frame) -> bool:
+    called = getattr(getattr(frame.statement, "value", None), "func", None)
+    return called is not None and frame.scope.external_name(called) in (
+        "builtins.max",
+        "builtins.min",
+    )
 
 
 def _cycles(statement: tree.Node | None) -> bool:

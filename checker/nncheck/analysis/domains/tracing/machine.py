@@ -6,7 +6,7 @@ from nncheck.analysis.domains.tracing import outputs
 from nncheck.analysis.domains.tracing.calling import Calling, entry_of
 from nncheck.analysis.domains.tracing.domain import Tracing
 from nncheck.analysis.domains.tracing.inputs import any_inputs, as_inputs
-from nncheck.analysis.domains.tracing.model import Flow
+from nncheck.analysis.domains.tracing.model import Flow, is_traced
 from nncheck.analysis.index.contents import index
 from nncheck.analysis.names.scopes import Class, External, Function, Module, Scope, Site, Variable
 from nncheck.analysis.python.attributes import World
@@ -22,6 +22,7 @@ from nncheck.analysis.python.values import (
     Value,
     options,
 )
+from nncheck.facts.floors import release
 from nncheck.facts.tracing import calls, python
 from nncheck.facts.tracing.rows import Target
 from nncheck.source import tree
@@ -38,6 +39,8 @@ class Converted:
     is_exported: bool = False
     """Then the example is all that counts."""
     is_dynamic: bool = False
+    call: Call | None = None
+    """The first."""
     modes: list[Value] = field(default_factory=list)
     """What `training` was in its calls so far."""
 
@@ -72,7 +75,7 @@ class Tracer(Calling):
     def attribute(self, owner: Value, name: str, node: tree.Node) -> Value:
         if name == "training" and type(owner) is Object and owner.is_module:
             self.has_read_mode = True
-            return self._modes.get(owner, self.mode) if self.is_heard_of else BOOL
+            return self._modes.get(owner, self.mode) if self.is_inside else BOOL
         value = super().attribute(owner, name, node)
         row = calls.LAYERS.get(owner.cls.name) if type(owner) is Object else None
         if row and row.topic == "recurrent" and isinstance(owner, Object):
@@ -80,7 +83,7 @@ class Tracer(Calling):
         return value
 
     def _call_method(self, receiver: Value, func: tree.Attribute, call: Call) -> Value:
-        if type(receiver) is Object and receiver.is_module and not self.is_heard_of:
+        if type(receiver) is Object and receiver.is_module and not self.is_inside:
             if func.attr in ("eval", "train"):
                 self._modes[receiver] = func.attr == "train" and call.get(0, "mode", True)
                 return receiver
@@ -101,11 +104,16 @@ class Tracer(Calling):
         if name.startswith("torch.distributions.") and name.endswith(python.VALIDATION_SWITCH):
             self.validates = call.get(0, "value") is True
         if name in python.EXPORTS or name == python.ONNX_EXPORT:
-            is_exported = name != python.ONNX_EXPORT or call.named.get("dynamo") is True
+            is_exported = name != python.ONNX_EXPORT or self._takes_export(call)
             if is_exported and self.target == "export" and not (self.muted or self.caught):
-                self._export(call)
+                self._export(call, name == python.ONNX_EXPORT)
             return ANY
         return super().call_external(callee, call)
+
+    def _takes_export(self, call: Call) -> bool:
+        version = self.home.project.installed_torch() if "dynamo" not in call.named else None
+        is_new = version is not None and release(version) >= python.ONNX_BY_DEFAULT
+        return call.named.get("dynamo", is_new and call.exact) is True
 
     def _compile(self, call: Call) -> Value:
         if (model := call.get(0, "model", None)) is None:
@@ -119,22 +127,21 @@ class Tracer(Calling):
         marked = Partial(_WHOLE if is_whole else _COMPILED, Arguments([model]))
         return model if type(model) is Object else marked
 
-    def _export(self, call: Call) -> None:
-        example = call.get(1, "args")
-        items = (
-            self.items(example, call.node) if type(example) is Items else Items("list", [], False)
-        )
-        named = call.named.get("kwargs", call.get(2, "kwargs", None))
-        given = Call([*items.values] if items.exact else [], {}, items.exact, call.site)
-        if type(named) is Table:
-            given.named = {str(key): value for key, value in named.entries.items()}
-        given.exact &= named is None or (type(named) is Table and named.exact)
+    def _export(self, call: Call, is_onnx: bool) -> None:
+        """Where export fails, ONNX tries other ways, which may pass."""
+        example, named = call.get(1, "args"), call.get(9 if is_onnx else 2, "kwargs", None)
+        example = Items("tuple", [example]) if is_traced(example) else example
+        given = None
+        if type(example) is Items and example.exact and (named is None or type(named) is Table):
+            entries = {str(key): value for key, value in named.entries.items()} if named else {}
+            given = Call([*example.values], entries, True, call.site)
         for model in options(call.get(0, "mod", call.named.get("model", ANY))):
             if type(model) is Object and model.is_module:
                 how = self.converted.setdefault(model, Converted())
                 how.is_exported = True
-                how.is_dynamic |= call.named.get("dynamic_shapes") is not None or not call.exact
-                self.trace(model, given if given.exact else None, call.site, has_options=False)
+                shapes = (call.named.get(name) for name in ("dynamic_shapes", "dynamic_axes"))
+                how.is_dynamic |= any(each is not None for each in shapes) or not call.exact
+                self.trace(model, given, call.site, is_sure=not is_onnx)
 
     def call_module(self, module: Object, call: Call) -> Value:
         if self.is_tracing or self.building:
@@ -148,21 +155,32 @@ class Tracer(Calling):
         if self.is_tracing or self.building:
             return self.call(callee, call)
         if not self.muted:
-            self.trace(callee, call if call.exact else None, call.site, has_options=False)
+            self.trace(callee, call if call.exact else None, call.site)
         return ANY
 
     def trace(
-        self, callee: Value, call: Call | None, site: Site, has_options: bool, mode: Value = None
+        self,
+        callee: Value,
+        call: Call | None,
+        site: Site,
+        mode: Value = None,
+        *,
+        has_options: bool = False,
+        is_sure: bool = True,
     ) -> None:
-        """One call under the converter. Without a `call`, with any arguments."""
+        """One call under the converter. Without a `call`, with any arguments.
+
+        If it `has_options`, the optional ones that are left out may be anything too.
+        """
         how = self.converted.get(callee, Converted())
         function, skipped = _function_of(callee)
+        how.call = how.call or call
         if call is not None:
-            call = as_inputs(function, skipped, call)
+            call = as_inputs(function, skipped, call, has_options)
         elif function is not None:
             call = any_inputs(function, skipped, site, has_options)
         else:
-            call = as_inputs(None, 0, Call([TENSOR], site=site))
+            call = as_inputs(None, 0, Call([TENSOR], site=site), has_options)
         receiver = callee.arguments.get(0, "") if type(callee) is Partial else callee
         own = self._modes.get(receiver, True) if type(receiver) is Object else True
         self.mode = own if mode is None else mode
@@ -174,7 +192,7 @@ class Tracer(Calling):
         is_inner = is_module_method(site.scope) and not how.is_exported
         self.is_tracing, self._outermost = True, None if is_inner or self.is_inner else function
         with self.afresh(), self.one_call(results):
-            self.doubts += has_options
+            self.doubts += has_options or not is_sure
             if type(callee) is Object and function is not None:
                 results.append(self.call_forward(callee, call))
             else:

@@ -16,7 +16,7 @@ Kind: TypeAlias = Literal["", "shape", "clock", "size", "drawn", "array", "numbe
 """What a value that is no tensor depends on, from the harmless to the worst."""
 _KINDS: tuple[Kind, ...] = "", "shape", "clock", "size", "drawn", "array", "number"
 DType: TypeAlias = Literal["", "bool", "count", "int", "float"]
-"""A count is a whole number that torch knows not to be negative."""
+"""A count is a size as it was read."""
 Role: TypeAlias = Literal["", "plain", "buffer", "parameter"]
 _DEEPEST = 3
 
@@ -26,6 +26,13 @@ class Slot(NamedTuple):
 
     owner: Object
     name: str
+
+
+class Claim(NamedTuple):
+    """What a comparison says of a number as it was read. Without a `bound`, that is not known."""
+
+    op: str
+    bound: int | None = None
 
 
 class Flow(NamedTuple):
@@ -51,8 +58,11 @@ class Flow(NamedTuple):
     role: Role = ""
     slot: Slot | None = None
     """The attribute that it is, or is a view of."""
-    is_raw: bool = False
-    """Whether it was reached through `.data`."""
+    data: Site | None = None
+    """The `.data` that has given it."""
+    is_as_read: bool = False
+    """Whether a number is still just what its `source` gave."""
+    claim: Claim | None = None
     carries: frozenset[Slot] = frozenset()
     """The attributes whose values from before this call it depends on."""
 
@@ -73,6 +83,8 @@ class Flow(NamedTuple):
             is_batched=self.is_batched and other.is_batched,
             role=self.role if is_one else "",
             slot=self.slot if is_one else None,
+            is_as_read=False,
+            claim=None,
             carries=self.carries | other.carries,
         )
 
@@ -136,7 +148,7 @@ def derived(values: Iterable[Value], source: Site | None = None) -> Flow:
     """Of what is worked out from some values in a way that is not known."""
     is_given, carries = False, BLANK.carries
     for leaf in leaves(values):
-        is_given |= leaf.facts.is_given
+        is_given |= leaf.facts.is_given and leaf.facts.kind != "shape"
         carries = carries | leaf.facts.carries if leaf.facts.carries else carries
     return Flow("", source, True, is_given, carries=carries)
 

@@ -40,9 +40,8 @@ def check(machine: Recording, name: str, call: Call) -> Value | None:
     """The result, if the tables settle it. The arguments start with the receiver, if any."""
     if not machine.is_heard:
         return None
-    for value in call.values:
-        if type(value) is Tracked and value.facts.kind == "clock":
-            machine.record_at(calls.CALLS["time.time"], value.facts.source)
+    if name not in results.CONVERSIONS:
+        machine.computes_with(*call.values)
     if not (name in _CHECKED or call.named):
         return None
     for keyword, refusal in calls.KEYWORDS.items():

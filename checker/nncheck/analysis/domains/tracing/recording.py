@@ -4,7 +4,16 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from nncheck.analysis.domains.tracing.model import BLANK, Event, Flow, flow_of, held_by, is_traced
+from nncheck.analysis.domains.tracing.model import (
+    BLANK,
+    Claim,
+    Event,
+    Flow,
+    flow_of,
+    held_by,
+    is_traced,
+)
+from nncheck.analysis.domains.tracing.numbers import follows
 from nncheck.analysis.domains.tracing.results import size_of
 from nncheck.analysis.domains.tracing.walking import Walking
 from nncheck.analysis.models import dispatch
@@ -15,11 +24,12 @@ from nncheck.analysis.python.paths import Frame
 from nncheck.analysis.python.values import Tracked, Value, type_of
 from nncheck.facts.tracing import calls
 from nncheck.facts.tracing.cases import Case, Parameter
-from nncheck.facts.tracing.python import USES, Held
+from nncheck.facts.tracing.python import DATA, USES, Held
 from nncheck.facts.tracing.rows import Outcome, Row, Target
 from nncheck.source import tree
 from nncheck.types import ANY, INT, TENSOR
 
+_CLOCK = calls.CALLS["time.time"]
 _DECISIONS = ("condition", "check", "assert", "membership")
 
 
@@ -37,15 +47,20 @@ class Recording(Walking):
         self.conditions: list[tuple[Site, bool]] = []
         self.muted = self.caught = 0
         """How many blocks around expect an error, and how many hide those of export."""
-        self.vouched: dict[Site | None, bool] = {}
-        """The sources of numbers that were checked for torch, and whether to be one value."""
+        self.vouched: dict[Site | None, list[Claim]] = {}
+        """What the converter has been told of the numbers from each source."""
         self.validates = True
         """Whether distributions check their arguments, as they do by default."""
         self._refused: dict[Site | None, Event] = {}
 
     @property
+    def is_inside(self) -> bool:
+        """Whether the code at hand runs under the converter."""
+        return self.is_tracing and not self.building
+
+    @property
     def is_heard(self) -> bool:
-        return self.is_tracing and not (self.building or self.muted)
+        return self.is_inside and not self.muted
 
     @contextmanager
     def unobserved(self) -> Iterator[None]:
@@ -89,10 +104,13 @@ class Recording(Walking):
             event.name = name
             self.add(event)
 
-    def record_at(self, row: Row, site: Site) -> None:
-        """For a construct that turns out to matter only later."""
-        if event := self.event(row, site.node):
-            self.add(replace(event, site=site, statement=None))
+    def computes_with(self, *values: Value) -> None:
+        """A clock, and a tensor's `.data`, count only once an operation gets them."""
+        for value in values:
+            flow: Flow = value.facts if type(value) is Tracked else BLANK
+            site = flow.source if flow.kind == "clock" else None if flow.kind else flow.data
+            if site and (event := self.event(_CLOCK if flow.kind else DATA, site.node)):
+                self.add(replace(event, site=site, statement=None))
 
     def record_call(self, name: str, call: Call) -> None:
         """A call of something by its dotted name."""
@@ -132,7 +150,7 @@ class Recording(Walking):
     def is_unknown_to_torch(self, flow: Flow) -> bool:
         """Whether a number that is read from such a tensor has no value while it is traced."""
         is_real = flow.is_constant or (flow.role == "plain" and self.target == "export")
-        return self.is_tracing and not (self.building or is_real)
+        return self.is_inside and not is_real
 
     def goes_through(self, tensor: Value, node: tree.Node, subject: tree.Node) -> None:
         self.use("rows", size_of(flow_of(tensor), 0, self.site(node)), node, subject)
@@ -173,8 +191,18 @@ class Recording(Walking):
             return use not in ("numpy", "library") and (
                 self.target == "export" or use not in _DECISIONS
             )
-        is_checked = held == "number" and flow.source in self.vouched
-        return is_checked and (self.vouched[flow.source] or use in (*_DECISIONS, "number", "size"))
+        checked = self.vouched.get(flow.source) if held == "number" else None
+        if not checked or any(each.op == "==" for each in checked):
+            return bool(checked)
+        claims = [*checked, flow.claim or Claim("")]
+        if use in _DECISIONS and all(each.bound is not None for each in claims):
+            return follows(checked, claims[-1]) is not None
+        return use in (*_DECISIONS, "number", "size")
+
+    def vouch(self, condition: Value) -> None:
+        """The converter is told that a condition holds."""
+        flow = flow_of(condition)
+        self.vouched.setdefault(flow.source, []).append(flow.claim or Claim(""))
 
 
 def argument(parameter: Parameter, call: Call) -> Value:

@@ -13,9 +13,8 @@ from nncheck.analysis.domains.tracing.model import (
 )
 from nncheck.analysis.names.scopes import External, Site
 from nncheck.analysis.python.domain import Call
-from nncheck.analysis.python.exact import ELLIPSIS
 from nncheck.analysis.python.kinds import NUMBERS, is_sequence
-from nncheck.analysis.python.values import Items, Partial, Tracked, Value, type_of
+from nncheck.analysis.python.values import Items, Tracked, Value, type_of
 from nncheck.facts import wiring
 from nncheck.facts.tracing import results
 from nncheck.types import ANY, BOOL, FLOAT, INT
@@ -45,7 +44,9 @@ def result_of(name: str, call: Call) -> Flow:
     if name in results.CONVERSIONS:
         role = first.role if name in results.VIEWS else ""
         dtype = _asked(name, call) or (first.dtype if name in results.SAME_DTYPE else "")
-        return first._replace(dtype=dtype, role=role, is_raw=first.is_raw or name == "data")
+        return first._replace(
+            dtype=dtype, role=role, data=call.site if name == "data" else first.data
+        )
     if f"torch.{name}" in wiring.FACTORIES or name.startswith("new"):
         return _made(name, call)
     is_reduced = name in results.REDUCTIONS and not (name[0] == "m" and tensors[1:])
@@ -72,7 +73,6 @@ def result_of(name: str, call: Call) -> Flow:
         gap_axis=gapped.gap_axis if is_kept else None,
         role=first.role if is_view else "",
         slot=first.slot if is_view else None,
-        is_raw=is_view and first.is_raw,
         carries=base.carries,
     )
 
@@ -161,13 +161,13 @@ def _dtype(name: str, tensors: Sequence[Flow], call: Call) -> DType:
     if name == "arange":
         return "int" if all(type_of(each) == INT for each in call.positional) else ""
     if name == "sum" and dtypes == {"bool"}:
-        return "count"
+        return "int"
     if tensors and (name in results.SAME_DTYPE or name in results.BLANKS):
         return tensors[0].dtype
     others = {type_of(each) for each in call.positional if not is_traced(each)}
     if name in _WHOLE and ("float" in dtypes or FLOAT in others):
         return "float"
-    return "int" if name in _WHOLE and dtypes <= {"int", "count"} and others <= {INT} else ""
+    return "int" if name in _WHOLE and dtypes <= {"int"} and others <= {INT} else ""
 
 
 def _rank(
@@ -203,93 +203,15 @@ def _keeps_first(name: str, call: Call, first: Flow, is_reduced: bool) -> bool:
     return name == "flatten" or is_last or (type(axis) is int and axis > 0)
 
 
-def is_mask(index: Value) -> bool:
-    flow = flow_of(index)
-    return flow.dtype == "bool" and flow.rank != 0 and not flow.kind
-
-
-def is_scalar(index: Value) -> bool:
-    flow = flow_of(index)
-    return (
-        is_traced(index)
-        and flow.rank == 0
-        and flow.dtype in ("int", "count")
-        and not flow.is_constant
-    )
-
-
-def bounds_of(index: Value) -> Sequence[Value]:
-    return index.arguments.positional if type(index) is Partial else ()
-
-
-def indexed(flow: Flow, indices: Sequence[Value], site: Site) -> Flow:
-    """The result of a subscript."""
-    base = derived([Tracked(ANY, flow), *indices])
-    lead = indices[0] if indices else ELLIPSIS
-    keeps = bool(bounds_of(lead)) or (lead is ELLIPSIS and flow.rank != 1)
-    gap, gap_axis, is_sure = _gap_after(flow, indices, site)
-    is_view = not any(type(index) is Items or is_traced(index) for index in indices)
-    is_plain = all(type_of(index) == INT or bounds_of(index) for index in indices)
-    rank = None
-    if flow.rank is not None and is_plain:
-        rank = max(flow.rank - sum(not bounds_of(index) for index in indices), 0)
-    is_whole = keeps and all(bound is None for bound in bounds_of(lead))
-    return flow._replace(
-        source=flow.source or site,
-        is_sure=is_sure,
-        is_given=base.is_given,
-        rank=rank,
-        is_constant=flow.is_constant and is_view,
-        is_batched=flow.is_batched and is_whole,
-        gap=gap,
-        gap_axis=gap_axis,
-        role=flow.role if is_view else "",
-        slot=flow.slot if is_view else None,
-        carries=base.carries,
-    )
-
-
-def _gap_after(
-    flow: Flow, indices: Sequence[Value], site: Site
-) -> tuple[Site | None, int | None, bool]:
-    """What makes a size of a subscript depend on data, its axis, and whether that is sure."""
-    taken = made = 0  # the axes of the tensor and of the result that the indices so far cover
-    old: tuple[Site | None, int | None] | None = None
-    for index in indices:
-        bounds = [each for each in bounds_of(index) if _is_from_data(each)]
-        if is_mask(index) or bounds or flow_of(index).gap:
-            cause = flow_of(bounds[0] if bounds else index)
-            if bounds or is_mask(index) or not cause.kind:
-                is_placed = ELLIPSIS not in indices[:taken] and (
-                    bool(bounds) or is_mask(index) or cause.gap_axis == 0
-                )
-                return cause.gap or site, made if is_placed else None, cause.is_sure
-        if taken == flow.gap_axis and index is not None:
-            is_kept = (index is ELLIPSIS and flow.rank != 1) or bool(bounds_of(index))
-            old = old or ((flow.gap, made) if is_kept else (None, None))
-        taken += index is not None
-        made += index is None or type_of(index) != INT
-    is_shifted = flow.gap_axis is not None and ELLIPSIS not in indices
-    rest = (
-        (flow.gap, flow.gap_axis - taken + made)
-        if is_shifted and flow.gap_axis is not None
-        else (None, None)
-    )
-    return *(old or rest), flow.is_sure
-
-
-def _is_from_data(bound: Value) -> bool:
-    flow = flow_of(bound)
-    return flow.kind == "number" or (is_traced(bound) and not flow.is_constant)
-
-
 def size_of(flow: Flow, axis: Value, site: Site) -> Value:
     """One size of a tensor. For the axis None, the number of its elements."""
     is_first = axis is None or axis == 0 or (axis == -1 and flow.rank == 1)
     if flow.gap:
         axis = axis % flow.rank if type(axis) is int and flow.rank else axis
         is_open = axis is None or axis == flow.gap_axis
-        number = Flow("number", flow.gap, flow.is_sure, dtype="count", gap=flow.gap)
+        number = Flow(
+            "number", flow.gap, flow.is_sure, dtype="count", gap=flow.gap, is_as_read=True
+        )
         return Tracked(INT, number) if is_open else INT
     if not (flow.is_given or flow.is_batched):
         return INT
@@ -301,4 +223,4 @@ def read_from(flow: Flow, site: Site, dtype: DType = "") -> Tracked:
     dtype = dtype or flow.dtype
     known = {"bool": BOOL, "int": INT, "count": INT, "float": FLOAT}.get(dtype, ANY)
     facts = Flow("number", site, flow.is_sure, flow.is_given, dtype, carries=flow.carries)
-    return Tracked(known, facts)
+    return Tracked(known, facts._replace(is_as_read=True))

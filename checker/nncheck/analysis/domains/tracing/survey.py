@@ -92,9 +92,9 @@ class Survey:
             return
         machine.steps = 0
         if not how.modes:
-            machine.trace(callee, None, site, has_options=False)
+            machine.trace(callee, None, site)
         for mode in dict.fromkeys([*how.modes, False]):
-            machine.trace(callee, None, site, has_options=True, mode=mode)
+            machine.trace(callee, how.call, site, mode, has_options=True)
 
     def _of_class(self, cls: Class, is_inner: bool) -> None:
         """An event is sure if the defaults lead to it. For export, the default mode is eval."""
@@ -123,7 +123,7 @@ class Survey:
             Arguments([], default_layers(machine, cls), exact=False) if has_options else Arguments()
         )
         try:
-            machine.trace(machine.new(cls, given, site), None, site, has_options, mode)
+            machine.trace(machine.new(cls, given, site), None, site, mode, has_options=has_options)
         except StoppedError:
             self.unfinished.append(site)
         machine.heap.undo()

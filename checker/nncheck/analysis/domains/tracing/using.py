@@ -41,7 +41,7 @@ class Using(Keeping):
         """Python asks whether a value is true."""
         flow, statement = flow_of(value), self.frame.statement
         self.decides(flow)
-        if (held := held_by(value)) is None:
+        if (held := held_by(value)) is None or self.decided(value):
             return
         self._on_data = test if held in ("tensor", "number") else self._on_data
         is_check = statement is self._check
@@ -50,9 +50,17 @@ class Using(Keeping):
                 self.use("check" if is_check else "condition", value, call)
         elif is_check and isinstance(statement, tree.Assert) and _is_rewritten(statement, test):
             self.use("assert", value, test)
-            self.vouched.setdefault(flow.source, False)
+            self.vouch(value)
         else:
             self.use("check" if is_check else "condition", value, test)
+
+    def decided(self, value: Value) -> bool | None:
+        """An input is taken not to be empty."""
+        is_size = type(value) is Tracked and (value.facts.kind, value.facts.dtype) == (
+            "size",
+            "count",
+        )
+        return True if is_size else super().decided(value)
 
     def branch(self, test: tree.Expr, value: Value, body: Arm, orelse: Arm) -> Value:
         if type(value) in (Tracked, OneOf) and type(test) is not tree.BoolOp:
@@ -71,13 +79,13 @@ class Using(Keeping):
     def compared(self, node: tree.Compare, left: Value, op: str, right: Value) -> Value:
         flows = [leaf.facts for leaf in leaves((left, right))]
         if op in operations.MEMBERSHIP and flows:
-            is_keyed = any(type(each) is Table for each in options(right))
-            sides = [left] if is_keyed else [left, *self._among(right)]
-            for side in (each for each in sides if not (is_keyed and is_traced(each))):
-                if self.use("key" if is_keyed else "membership", side, node) == "refused":
-                    return BOOL
-            flow = worst(flows)
-            return Tracked(BOOL, flow) if flow.kind == "number" and not is_keyed else BOOL
+            is_keyed = _use_of_index(right) == "key"
+            if is_keyed:
+                self.uses_key(left, node, node.operands[0])
+                return BOOL
+            outcomes = [self.use("membership", side, node) for side in (left, *self._among(right))]
+            is_open = (flow := worst(flows)).kind == "number" and "refused" not in outcomes
+            return Tracked(BOOL, flow._replace(claim=None)) if is_open else BOOL
         if op in ("==", "!=") and Items in (type(left), type(right)) and flows:
             flow = worst(flows)
             return Tracked(BOOL, flow) if flow.kind == "number" and not flow.gap else BOOL
@@ -85,6 +93,12 @@ class Using(Keeping):
         if node.ops[1:]:  # `a < b < c` has an `and` in it
             self.tests(step, node)
         return step
+
+    def uses_key(self, key: Value, node: tree.Node, subject: tree.Node) -> None:
+        """A tensor is hashed by its identity."""
+        for leaf in leaves([key]):
+            if not is_traced(leaf):
+                self.use("key", leaf, node, subject)
 
     def _among(self, whole: Value) -> Sequence[Value]:
         """A tensor in a list is most often looked for by its identity."""
@@ -96,14 +110,16 @@ class Using(Keeping):
         return super().items(value, node)
 
     def subscript(self, node: tree.Subscript, owner: Value, indices: Sequence[Value]) -> Value:
-        if Tracked in map(type, indices) and (use := _use_of_index(node, owner)):
+        if any(leaves(indices)) and (use := _use_of_index(owner)):
             written = [node.index] * len(indices)
             if isinstance(node.index, tree.Slice):
                 written = [
                     part or node for part in (node.index.lower, node.index.upper, node.index.step)
                 ]
             for index, subject in zip(indices, written, strict=True):
-                if not (use == "key" and is_traced(index)):
+                if use == "key":
+                    self.uses_key(index, node, subject)
+                else:
                     self.use(use, index, node, subject)
         return super().subscript(node, owner, indices)
 
@@ -113,6 +129,8 @@ class Using(Keeping):
                 is_count = not is_traced(count) or flow_of(count).rank == 0
                 if type(items) is Items and items.kind != "iterator" and is_count:
                     self.use("count", count, node, subject)
+        for leaf in leaves([right]) if op == "%" and type(left) is str and "%s" not in left else ():
+            self.use("percent", leaf, node)
         return super().binary(node, left, op, right)
 
     def formatted(self, node: tree.FString, values: Sequence[Value]) -> Value:
@@ -149,7 +167,7 @@ def _is_parameter(scope: object, test: tree.Node) -> bool:
     return [type(each) for each in scope.bindings.get(test.id, ())] == [tree.Parameter]
 
 
-def _use_of_index(node: tree.Subscript, owner: Value) -> str | None:
+def _use_of_index(owner: Value) -> str | None:
     for each in options(owner) if not is_traced(owner) else ():
         name = known.name if type(known := known_of(each)) is Instance else ""
         if type(each) is Table or name == DICT or is_dict_container(each):
