@@ -8,11 +8,14 @@ from pathlib import Path
 
 from nncheck.cli import main
 from nncheck.findings import known_codes, page
+from tests.tracing_tests.test_programs import PROGRAMS
 
 MUTANTS = int(os.environ.get("FUZZED_PROGRAMS", "500"))
 EXAMPLES = [
     s for code in known_codes() for s in re.findall(r"```python\n(.*?)```", page(code), re.S)
 ]
+EXAMPLES += [source for _, source in PROGRAMS.values()]
+CONVERTERS = "--script", "--export", "--compile"
 
 
 def mutant(generator):
@@ -48,7 +51,7 @@ def test_mutants_get_a_verdict_and_fixes_that_settle(tmp_path, monkeypatch, caps
         Path(f"mutant_{number}.py").write_bytes(mutant(generator).encode())
 
     def fixed():
-        code = main(["check", "--script", "--fix", "--unsafe-fixes", "--format", "concise"])
+        code = main(["check", *CONVERTERS, "--fix", "--unsafe-fixes", "--format", "concise"])
         said = "".join(capsys.readouterr())
         assert code == 1, said[-3000:]
         return {path: path.read_bytes() for path in Path().glob("*.py")}

@@ -65,6 +65,7 @@ def _with(arguments):
 
 _CALLS = {
     **_each("builtins", "print", "$('text')"),
+    **_each("torch.nested", "nested_tensor", "return $([x, x], layout=torch.jagged).values()"),
     **_each("pprint", "pprint", "$('text')"),
     **_each("sys", "stdout.write stderr.write", "$('text')"),
     **_each("sys", "stdout.flush", "$()"),
@@ -246,6 +247,7 @@ ARGUMENTS = {
     "affine_grid size": "F.affine_grid(x[None, :2, :3], $)",
     "arange end": "torch.arange(1, $)",
     "randint high": "torch.randint(0, $, size=(2,))",
+    "normal_ std": "torch.empty(2).normal_(0, $)",
     "uniform_ to": "torch.empty(2).uniform_(0, $)",
     "arange step": "torch.arange(0, 9, $)",
     "avg_pool1d kernel_size": f"F.avg_pool1d({_LINE}, $)",

@@ -39,6 +39,7 @@ USES = {
     "array dtype": "n.dtype",
     "mask": "x = x[x > 0]",
     "tensor as size": "return torch.zeros(n)",
+    "step": "return x[::n]",
     "axis": "return x.sum(dim=n - 3)",
     "scalar index": "return x[index.argmax()]",
     "later index": "return x[:, n]",

@@ -87,6 +87,7 @@ CALLS: dict[str, Row] = {
     **_rows("torch.Tensor", "data_ptr", "refused", "fine", "memory"),
     **_rows("torch.Tensor", "share_memory_ apply_", "refused", "refused", "memory"),
     **_breaks("torch.Tensor", "to_sparse to_sparse_csr", "sparse"),
+    **_rows("torch.nested", "nested_tensor", "refused", "fine", "nested"),
     **_breaks("torch", "sparse_coo_tensor", "sparse"),
     **_breaks("torch.nn.utils.rnn", "pack_padded_sequence pack_sequence", "packed"),
     **_rows("torch.nn.utils.rnn", "pad_packed_sequence", "refused", "refused", "packed"),

@@ -73,6 +73,7 @@ NEEDS_NUMBER = _parameters(
     ("fft rfft irfft", "n:1"),
     ("dropout", "p:1"),
     ("uniform_", "to:2"),
+    ("normal_", "std:2"),
     ("pad", "value:3"),
     ("nan_to_num", "nan:1"),
     ("smooth_l1_loss", "beta:5"),

@@ -52,6 +52,7 @@ _USES: dict[str, dict[Held, tuple[Outcome, Outcome]]] = {
     "library": {"tensor": _NEITHER, "array": _NO_COMPILE},
     "mask": {"tensor": _SPLITS},
     "tensor as size": {"tensor": _SPLITS},
+    "step": {"number": _NEITHER},
     "axis": {"number": _NEITHER},
     "scalar index": {"tensor": _NO_COMPILE, "drawn": _NO_COMPILE},
     "later index": {"number": _NO_COMPILE},

@@ -46,6 +46,7 @@ TOPICS: dict[str, tuple[str, str]] = {
         "makes a sparse tensor",
         "Use a dense tensor, or indices and values with `index_add` or `scatter_add`.",
     ),
+    "nested": ("makes a nested tensor", "Pad the tensors to one size, and mask the padding."),
     "packed": (
         "uses a packed sequence, whose sizes depend on the lengths",
         "Keep the sequences padded, and mask the padding.",

@@ -7,12 +7,13 @@ from nncheck.analysis.domains.tracing.model import Event
 from nncheck.analysis.domains.tracing.survey import Survey
 from nncheck.analysis.domains.tracing.walking import MOST_STEPS
 from nncheck.analysis.models import dispatch
-from nncheck.analysis.names.scopes import Function, Site
+from nncheck.analysis.names.scopes import Class, Function, Site
 from nncheck.analysis.python.constants import Globals
 from nncheck.analysis.python.summaries import is_module_method
 from nncheck.facts.tracing.rows import Outcome, Target
 from nncheck.findings import Unchecked
 from nncheck.rules.base import Analysis, Cause, Detection, Unit, opts_out
+from nncheck.rules.checker_only import is_never_defined
 from nncheck.rules.tracing import fixes, wording
 from nncheck.rules.unfollowed import unchecked
 
@@ -50,7 +51,10 @@ def surveyed(unit: Unit, target: Target) -> Survey:
         surveys[target] = Survey(world, unit.module, target, holds_all, is_left_out)
         if not unit.module.uses_only_nnref:
             functions = [each for each in unit.definitions if isinstance(each, Function)]
-            surveys[target].run(unit.module_classes, functions)
+            classes = [
+                each for each in unit.definitions if isinstance(each, Class) and each.may_be_module
+            ]
+            surveys[target].run([cls for cls in classes if not is_never_defined(cls)], functions)
     return surveys[target]
 
 

@@ -79,6 +79,7 @@ _USES: dict[str, tuple[str, str]] = {
         "{code} reads {held} to get a size",
         "Use a size that does not depend on data, such as one of the input's.",
     ),
+    "step": ("the step in {code} is {held}", "Index with `torch.arange` times the step."),
     "axis": ("the axis of {code} is {held}", "Name the axis by a constant."),
     "scalar index": (
         "the index in {code} is a single number that comes from {held}",

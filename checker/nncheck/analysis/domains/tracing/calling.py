@@ -1,6 +1,7 @@
 """Which calls are followed, and what those of torch, of libraries and of decorators mean."""
 
 from collections.abc import Callable, Hashable
+from typing import TypeGuard
 
 from nncheck.analysis.domains.tensors import frameworks
 from nncheck.analysis.domains.tensors.annotated import imported_from
@@ -48,6 +49,9 @@ _FEW_CALLS, _FEW_STATEMENTS, _DEEPEST = 8, 6, 3
 
 
 class Calling(Remembering):
+    has_met_library = False
+    """Whether it has come to a module of an installed package. Only a sure call enters one."""
+
     def __init__(self, world: World, target: Target, home: Module) -> None:
         super().__init__(world, target)
         self.home = home
@@ -98,7 +102,7 @@ class Calling(Remembering):
     def call(self, callee: Value, call: Call) -> Value:
         if type(callee) is External:
             return self.call_external(callee, call)
-        if type(callee) is Object and callee.is_module:
+        if is_layer(callee):
             return self.call_module(callee, call)
         if type(callee) is Member and type(module := callee.receiver) is Object:
             self.record_call(name := f"torch.nn.Module.{callee.name.rpartition('.')[2]}", call)
@@ -167,7 +171,7 @@ class Calling(Remembering):
             return Partial(OPAQUE, Arguments([first])) if not isinstance(first, str) else callee
         if callee is DISABLED and self.target == "export":
             return self.call(first, call.with_positional(*call.positional[1:]))
-        if callee is DISABLED:
+        if callee is DISABLED and self.calls:  # else the converter is given just this
             self.record(python.DISABLED, call.node)
         return self.unfollowed(ANY, call) if callee is DISABLED or callee is OPAQUE else None
 
@@ -181,6 +185,7 @@ class Calling(Remembering):
             return self.unfollowed(ANY, call)
         given = [leaf.facts for leaf in leaves(call.values)]
         is_installed = cls.module.project.is_installed(cls.module)
+        self.has_met_library |= is_installed
         is_open = cls.module is self.home and forward.node.returns is None
         is_wanted = (
             self.is_whole or is_open or any(f.is_notable or f.dtype == "bool" for f in given)
@@ -316,6 +321,11 @@ def _has_parameters(value: Value, depth: int = 0) -> bool:
     name, held = value.cls.name, value.state.attributes.values()
     is_weighted = wiring.may_have_weights(name) and wiring.weights_flag(name) is None
     return is_weighted or any(_has_parameters(each, depth + 1) for each in held)
+
+
+def is_layer(value: Value) -> TypeGuard[Object]:
+    """Whether it is a module, or looks like one and has a base that cannot be found."""
+    return type(value) is Object and (isinstance(value.cls, External) or value.cls.may_be_module)
 
 
 def entry_of(cls: Class) -> Function | None:

@@ -21,7 +21,7 @@ from nncheck.analysis.models import tensors
 from nncheck.analysis.names.scopes import Site
 from nncheck.analysis.python.domain import Call, Domain
 from nncheck.analysis.python.exact import SLICE
-from nncheck.analysis.python.kinds import is_inert, is_sequence, is_tensor, leaf_of
+from nncheck.analysis.python.kinds import is_inert, is_sequence, is_tensor
 from nncheck.analysis.python.values import (
     Arguments,
     Items,
@@ -38,11 +38,10 @@ from nncheck.analysis.python.values import (
 from nncheck.facts import library, wiring
 from nncheck.facts.tracing import python, results
 from nncheck.source import tree
-from nncheck.types import ANY, INT, TENSOR, Instance, alternatives
+from nncheck.types import ANY, INT, TENSOR, Instance
 
 _ROLES = {wiring.PARAMETER: "parameter", wiring.BUFFER: "buffer"}
 _DISTRIBUTIONS = "torch.distributions."
-_PACKED = Instance("torch.nn.utils.rnn.PackedSequence")
 _SAMPLES = ("sample", "rsample", "log_prob", "entropy", "cdf", "icdf")
 _ARRAY_FORM = ("shape", "ndim", "size")
 
@@ -67,7 +66,7 @@ class Tracing(Domain):
         if name == "torch.Generator":
             return Instance(name)
         if name in python.PACKING:
-            return Tracked(_PACKED, derived(call.values, call.site))
+            return Tracked(ANY, derived(call.values, call.site)._replace(gap=call.site))
         if name.startswith("einops.") and last in ("rearrange", "repeat", "reduce", "einsum"):
             return Tracked(TENSOR, derived(call.values, call.site))
         is_operation = library.kind(name) == "function" or name in wiring.FACTORIES
@@ -165,10 +164,8 @@ class Tracing(Domain):
         flow, base = flow_of(first), derived([first, *call.values], call.site)
         self.machine.computes_with(first)
         operating.check_layer(self.machine, module, first, call)
-        if (packed := leaf_of(first)) and _PACKED in alternatives(packed.known):
-            self.machine.record(
-                python.PACKED_INPUT, call.node, BLANK._replace(is_sure=type_of(first) == _PACKED)
-            )
+        if flow.gap and _packs(flow.gap):
+            self.machine.record(python.PACKED_INPUT, call.node, Flow(is_sure=flow.is_sure))
         if name.endswith("Loss"):
             return Tracked(TENSOR, base._replace(dtype="float"))
         kept = {key: getattr(flow, key) for key in ("is_batched", "gap", "gap_axis")}
@@ -246,6 +243,8 @@ class Tracing(Domain):
                 self.machine.use("later index", each, node)
             elif flow_of(each).kind == "drawn":
                 self.machine.use("scalar index", each, node)
+            for step in bounds_of(each)[2:]:
+                self.machine.use("step", step, node)
             for bound in filter(is_scalar, bounds_of(each)):
                 self.machine.use("tensor as size", bound, node)
         return Tracked(owner.known, indexed(flow, indices, self.machine.site(node)))
@@ -292,6 +291,11 @@ class Tracing(Domain):
         self.machine.writes(old, node)
         kept = {key: getattr(old.facts, key) for key in ("role", "slot")}
         return Tracked(TENSOR, new.facts._replace(**kept))
+
+
+def _packs(site: Site) -> bool:
+    called = site.node.func if isinstance(site.node, tree.Call) else None
+    return called is not None and site.scope.external_name(called) in python.PACKING
 
 
 def _gives_tensors(known: Value) -> bool:

@@ -221,7 +221,7 @@ def _changing(cls: Class) -> set[str]:
     """The attributes that a call assigns or adds to."""
     if _changing not in cls.derived:
         found = cls.derived[_changing] = set[str]()
-        for method in reached(cls, "forward") if cls.is_module else methods(cls):
+        for method in reached(cls, "forward") if cls.may_be_module else methods(cls):
             if method.name not in ("__init__", "__post_init__"):
                 grown = (call.func for call in index(method).calls_of("append"))
                 owners = (func.value for func in grown if isinstance(func, tree.Attribute))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from nncheck.analysis.domains.tracing import outputs
-from nncheck.analysis.domains.tracing.calling import Calling, entry_of
+from nncheck.analysis.domains.tracing.calling import Calling, entry_of, is_layer
 from nncheck.analysis.domains.tracing.domain import Tracing
 from nncheck.analysis.domains.tracing.inputs import any_inputs, as_inputs
 from nncheck.analysis.domains.tracing.model import Flow, is_traced
@@ -73,7 +73,7 @@ class Tracer(Calling):
         return super()._Name(node)
 
     def attribute(self, owner: Value, name: str, node: tree.Node) -> Value:
-        if name == "training" and type(owner) is Object and owner.is_module:
+        if name == "training" and is_layer(owner):
             self.has_read_mode = True
             return self._modes.get(owner, self.mode) if self.is_inside else BOOL
         value = super().attribute(owner, name, node)
@@ -83,7 +83,7 @@ class Tracer(Calling):
         return value
 
     def _call_method(self, receiver: Value, func: tree.Attribute, call: Call) -> Value:
-        if type(receiver) is Object and receiver.is_module and not self.is_inside:
+        if is_layer(receiver) and not self.is_inside:
             if func.attr in ("eval", "train"):
                 self._modes[receiver] = func.attr == "train" and call.get(0, "mode", True)
                 return receiver
@@ -136,7 +136,7 @@ class Tracer(Calling):
             entries = {str(key): value for key, value in named.entries.items()} if named else {}
             given = Call([*example.values], entries, True, call.site)
         for model in options(call.get(0, "mod", call.named.get("model", ANY))):
-            if type(model) is Object and model.is_module:
+            if is_layer(model):
                 how = self.converted.setdefault(model, Converted())
                 how.is_exported = True
                 shapes = (call.named.get(name) for name in ("dynamic_shapes", "dynamic_axes"))
@@ -146,7 +146,7 @@ class Tracer(Calling):
     def call_module(self, module: Object, call: Call) -> Value:
         if self.is_tracing or self.building:
             return super().call_module(module, call)
-        if self.holds_all and isinstance(module.cls, Class | External):
+        if self.holds_all:
             self.converted.setdefault(module, Converted())
         is_held = module in self.converted and not self.converted[module].is_exported
         return self._call_converted(module, call) if is_held else ANY

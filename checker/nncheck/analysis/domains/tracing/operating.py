@@ -11,7 +11,7 @@ from nncheck.analysis.domains.tracing.model import (
     leaves,
 )
 from nncheck.analysis.domains.tracing.recording import Recording, argument, holds
-from nncheck.analysis.domains.tracing.results import result_of, size_of
+from nncheck.analysis.domains.tracing.results import axis_of, result_of, size_of
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.values import Items, Object, OneOf, Tracked, Value
 from nncheck.facts.tracing import calls, operators, results
@@ -42,6 +42,8 @@ def check(machine: Recording, name: str, call: Call) -> Value | None:
         return None
     if name not in results.CONVERSIONS:
         machine.computes_with(*call.values)
+    is_reduced = name in results.REDUCTIONS and name not in ("max", "min")
+    machine.use("axis", axis_of(name, call) if is_reduced else call.named.get("dim"), call.node)
     if not (name in _CHECKED or call.named):
         return None
     for keyword, refusal in calls.KEYWORDS.items():
@@ -58,8 +60,6 @@ def check(machine: Recording, name: str, call: Call) -> Value | None:
         ):
             if is_traced(size) and not size.facts.is_constant:
                 machine.use("tensor as size", size, call.node)
-    if flow_of(axis := call.named.get("dim")).kind == "number":
-        machine.use("axis", axis, call.node)
     first = call.get(0, "input")
     _check_arguments(machine, name, call)
     _check_axes(machine, name, flow_of(first), call)

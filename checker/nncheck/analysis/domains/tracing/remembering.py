@@ -41,10 +41,10 @@ class Remembering(Using):
         if not (self.is_heard and _is_plain(*call.values)):
             return follow()
         given = _outline(call)
-        key = callee, given, self.is_only_sure, self.allows_splits, bool(self.caught)
+        key = callee, given, self.is_only_sure, self.allows_splits, bool(self.caught), self._checks
         if (memo := self.memos.get(key)) is None:
-            memo = self._apart(follow)
-            is_own = all(event.site != call.site for event in memo.events)
+            checks, memo = self._checks, self._apart(follow)
+            is_own = checks == self._checks and all(each.site != call.site for each in memo.events)
             if is_own and _is_plain(memo.result, is_result=True) and given == _outline(call):
                 self.memos[key] = memo._replace(result=_copy(memo.result))
         else:
@@ -57,6 +57,10 @@ class Remembering(Using):
             self.add(replace(event, is_sure=is_sure, calls=calls, conditions=conditions))
         self.has_raised |= memo.raises and self.is_sure
         return memo.result
+
+    @property
+    def _checks(self) -> int:
+        return sum(map(len, self.vouched.values()))
 
     def _apart(self, follow: Callable[[], Value]) -> Memo:
         outer, guards = self.events, self.guards
@@ -82,7 +86,7 @@ def _is_plain(*values: Value, is_result: bool = False) -> bool:
             return False
         if type(part) is Tracked and (part.facts.carries or part.facts.slot):
             return False
-        if type(part) is Tracked and part.facts.is_notable and not is_result:
+        if type(part) is Tracked and part.facts.kind == "number" and not is_result:
             return False
     return True
 

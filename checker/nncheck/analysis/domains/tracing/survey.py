@@ -100,16 +100,16 @@ class Survey:
         """An event is sure if the defaults lead to it. For export, the default mode is eval."""
         self.held += 1
         machine = self._instance(cls, BOOL, is_inner, has_options=True)
-        if not (events := machine.events):
-            return
-        if self.target == "export" and machine.has_read_mode:
+        events = machine.events
+        if events and self.target == "export" and machine.has_read_mode:
             in_eval = self._instance(cls, False, is_inner, has_options=True).events
             events = {k: e for k, e in events.items() if e.outcome == "refused"}
             for event in events.values():
                 event.is_in_training = True
             events |= in_eval
         news = (e for k, e in events.items() if not (k in self.events and self.events[k].is_sure))
-        if any(event.outcome == "refused" and not event.is_in_training for event in news):
+        is_open = any(e.outcome == "refused" and not e.is_in_training for e in news)
+        if is_open or machine.has_met_library:
             by_default = self._instance(cls, self.target == "compile", is_inner, has_options=False)
             events |= {key: event for key, event in by_default.events.items() if event.is_sure}
         self._add(self._without_fixed_sizes(events.values(), cls, machine))

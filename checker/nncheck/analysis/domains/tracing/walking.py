@@ -183,14 +183,10 @@ class Walking(Running):
         return made
 
     def _construct(self, made: Object) -> None:
-        outer = self.heap, self.frame, self.steps, self.forks, self.repeats, self.building
-        doubts, left, depth = self.doubts, self._left, len(self.stack)
-        try:
-            super()._construct(made)
-        except StoppedError:
-            made.members.exact = False
-        self.heap, self.frame, self.steps, self.forks, self.repeats, self.building = outer
-        self.doubts, self._left, self.stack[depth:] = doubts, left, []
+        """Its steps count towards those of the call that looks into it."""
+        steps, followed = self.steps, self.followed
+        super()._construct(made)
+        self.steps = steps + self.followed - followed
 
     def new_heap(self) -> ExactHeap:
         heap = ExactHeap()
