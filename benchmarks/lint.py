@@ -1,6 +1,6 @@
 """The cost of `nncheck check` on a package, against libcst's parser and mypy in the same run.
 
-    python benchmarks/lint.py CORPUS/timm layers/drop.py [--script] [--no-mypy] [--scale]
+    python benchmarks/lint.py CORPUS/timm layers/drop.py [--script] [--tracing] [--scale]
 
 The second argument is the file to edit: first with a comment at its top, then with a statement in
 each of its functions in turn. Each figure is the best of `--rounds`. CPU time includes worker
@@ -71,6 +71,9 @@ def one_round(options, folder):
     mypy = ["-m", "mypy", "--ignore-missing-imports", name]
     copy_package(options.package, folder, name)
     yield "parse", measure(folder, "-c", PARSE, name)
+    for flag in ("--export", "--compile") * options.tracing:
+        yield f"cold with {flag}", measure(folder, *check, flag)
+        shutil.rmtree(folder / ".nncheck_cache")
     yield "cold", measure(folder, *check)
     yield "warm", measure(folder, *check)
     edited = folder / name / options.edited
@@ -94,6 +97,7 @@ def main():
     parser.add_argument("package", type=Path)
     parser.add_argument("edited")
     parser.add_argument("--script", action="store_true")
+    parser.add_argument("--tracing", action="store_true", help="also time --export and --compile")
     parser.add_argument("--mypy", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--scale", action="store_true", help="also check ten copies at once")
     parser.add_argument("--rounds", type=int, default=3)
@@ -108,6 +112,7 @@ def main():
     for ours, peer, unit, target in (
         ("cold", "parse", "cpu", 3),
         ("cold", "mypy cold", "wall", 0.5),
+        *((f"cold with {flag}", "cold", "cpu", 1.2) for flag in ("--export", "--compile")),
         ("warm", "mypy warm", "cpu", 0.5),
         ("comment", "cold", "cpu", 0.05),
         *((name, "cold", "cpu", 0.2) for name in best if name.startswith("body")),

@@ -15,14 +15,15 @@ from nncheck.analysis.domains.tracing.model import (
     is_traced,
     leaves,
     worst,
+    written,
 )
 from nncheck.analysis.domains.tracing.results import read_from, size_of
 from nncheck.analysis.domains.tracing.using import Using
+from nncheck.analysis.index.contents import index
 from nncheck.analysis.models.table import MODELS
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.values import Items, Tracked, Value, type_of
 from nncheck.facts.tracing import python
-from nncheck.source import tree
 from nncheck.types import ANY, BOOL, FLOAT, INT, STR, TENSOR, Type
 
 Model: TypeAlias = Callable[[Using, str, Call], Value | None]
@@ -31,25 +32,11 @@ _TYPES: dict[str, tuple[Type, DType]] = {
 }  # fmt: skip
 
 
-def _subject(call: Call, position: int = 0) -> tree.Node:
-    written = getattr(call.node, "args", [])
-    return written[position] if position < len(written) == len(call.positional) else call.node
-
-
 def _is_count(machine: Using, call: Call) -> bool:
     """Whether the result goes to `range`, which is then the fault to report."""
-    frame = machine.frame
-    head = getattr(frame.statement, "iter", frame.statement)
-    around = (
-        n
-        for n in tree.walk(*filter(None, [head]), skip=(tree.If, tree.With, tree.While, tree.Try))
-        if type(n) is tree.Call
-    )
-    return any(
-        any(each is call.node for each in outer.args)
-        and frame.scope.external_name(outer.func) == "builtins.range"
-        for outer in around
-    )
+    scope = machine.frame.scope
+    ranges = (each for each in index(scope).outer_calls if call.node in each.args)
+    return any(scope.external_name(each.func) == "builtins.range" for each in ranges)
 
 
 def _converted(machine: Using, name: str, call: Call) -> Value | None:
@@ -60,8 +47,8 @@ def _converted(machine: Using, name: str, call: Call) -> Value | None:
     if name == "int" and held in ("number", "size") and _is_count(machine, call):
         return value
     use = "truth" if name == "bool" else "conversion"
-    is_real = held == "tensor" and flow.role == "plain" and machine.target == "export"
-    outcome = "fine" if is_real else machine.use(use, value, call.node, _subject(call))
+    is_real = held == "tensor" and machine.has_real_values(flow)
+    outcome = "fine" if is_real else machine.use(use, value, call.node, written(call, 0))
     if outcome in ("refused", "fixed") or (held == "array" and not flow.is_given):
         return known
     if held in ("tensor", "array"):
@@ -81,26 +68,26 @@ def _length(machine: Using, _: str, call: Call) -> Value | None:
 
 def _range(machine: Using, _: str, call: Call) -> Value | None:
     for position, bound in enumerate(call.positional):
-        machine.use("count", bound, call.node, _subject(call, position))
+        machine.use("count", bound, call.node, written(call, position))
     return Items("iterator", [INT], exact=False) if any(leaves(call.values)) else None
 
 
 def _of_math(machine: Using, name: str, call: Call) -> Value | None:
     use, known = python.MATH.get(f"math.{name}", ""), INT if name in ("ceil", "floor") else ANY
     for position, value in enumerate(call.positional):
-        if machine.use(use, value, call.node, _subject(call, position)) != "fine":
+        if machine.use(use, value, call.node, written(call, position)) != "fine":
             return known
     flows = [leaf.facts for leaf in leaves(call.values)]
     flow = worst(flows) if flows else None
     is_number = flow and flow.kind in ("number", "size", "drawn")
-    return Tracked(known, flow._replace(dtype="")) if flow and is_number else None
+    return Tracked(known, flow._replace(dtype="", is_as_read=False)) if flow and is_number else None
 
 
 def _operands(machine: Using, call: Call) -> list[Value]:
     """The one sequence that a call gets, or else its arguments."""
     if len(call.positional) != 1:
         return call.positional
-    return machine.items(call.positional[0], _subject(call)).values
+    return machine.items(call.positional[0], written(call, 0)).values
 
 
 def _extreme(machine: Using, name: str, call: Call) -> Value | None:
@@ -116,7 +103,7 @@ def _extreme(machine: Using, name: str, call: Call) -> Value | None:
 
 
 def _total(machine: Using, _: str, call: Call) -> Value | None:
-    values = [*machine.items(call.get(0, ""), _subject(call)).values, *call.values[1:]]
+    values = [*machine.items(call.get(0, ""), written(call, 0)).values, *call.values[1:]]
     if not any(type(value) is Tracked or value == TENSOR for value in values):
         return None
     return machine.domain.operator(call.node, "+", values, TENSOR if TENSOR in values else ANY)
@@ -152,34 +139,32 @@ def _mapped(machine: Using, _: str, call: Call) -> Value | None:
 
 def _iterator(machine: Using, name: str, call: Call) -> Value | None:
     """What `next` gives may be any item."""
-    items = machine.items(call.get(0, ""), _subject(call))
+    items = machine.items(call.get(0, ""), written(call, 0))
     if name == "iter":
         return Items("iterator", [*items.values], exact=False)
-    is_known = items.values and ANY not in items.values
-    return (
-        machine.domain.any_of(call.node, [*items.values, *call.positional[1:]])
-        if is_known
-        else None
-    )
+    if not items.values or ANY in items.values:
+        return None
+    return machine.domain.any_of(call.node, [*items.values, *call.positional[1:]])
 
 
 def _zipped(machine: Using, _: str, call: Call) -> Value | None:
     if all(type(source) is Items and source.exact for source in call.positional):
         return None
-    sources = [machine.items(each, _subject(call, n)) for n, each in enumerate(call.positional)]
+    sources = [machine.items(each, written(call, n)) for n, each in enumerate(call.positional)]
     if any(source.exact for source in sources):  # the others are taken to be as long
         count = min(len(source.values) for source in sources if source.exact)
-        filled = (
-            s if s.exact else Items("list", (s.values or [ANY])[-1:] * count) for s in sources
-        )
-        sources = [*filled]
+        sources = [s if s.exact else Items("list", [_sample(s)] * count) for s in sources]
     return MODELS["builtins.zip"](machine, "zip", call.with_positional(*sources))
+
+
+def _sample(items: Items) -> Value:
+    return items.values[-1] if items.values else ANY
 
 
 def of_numpy(machine: Using, name: str, call: Call) -> Value | None:
     """Its results are kept apart from tensors, since they have the same methods."""
     outcomes = {
-        machine.use("numpy", leaf, call.node, _subject(call, position))
+        machine.use("numpy", leaf, call.node, written(call, position))
         for position, value in enumerate(call.positional)
         for leaf in leaves([value])
         if held_by(leaf) != "size"
@@ -189,10 +174,8 @@ def of_numpy(machine: Using, name: str, call: Call) -> Value | None:
     is_traced_too = machine.target == "compile" and machine.is_heard and name in python.ARRAYS
     if not (is_array or is_traced_too or outcomes - {"fine"} or name in python.ARRAY_MAKERS):
         return None
-    flow = derived(call.values, call.site)
-    return Tracked(
-        ANY, flow._replace(kind="array", is_sure=name in python.ARRAYS and machine.is_heard)
-    )
+    is_sure = name in python.ARRAYS and machine.is_heard
+    return Tracked(ANY, derived(call.values, call.site)._replace(kind="array", is_sure=is_sure))
 
 
 def _registered(prefix: str, table: dict[str, Model]) -> dict[str, Model]:

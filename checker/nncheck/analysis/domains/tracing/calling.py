@@ -1,14 +1,11 @@
-"""Which calls are followed, and what those of torch, of libraries and of decorators mean."""
+"""Which calls of modules and functions are followed, and through which decorators."""
 
 from collections.abc import Callable, Hashable
 from typing import TypeGuard
 
-from nncheck.analysis.domains.tensors import frameworks
-from nncheck.analysis.domains.tensors.annotated import imported_from
 from nncheck.analysis.domains.tensors.roots import is_model
-from nncheck.analysis.domains.tracing import builtins
-from nncheck.analysis.domains.tracing.model import Flow, derived, flow_of, held_by, leaves
-from nncheck.analysis.domains.tracing.remembering import Remembering
+from nncheck.analysis.domains.tracing.externals import Externals
+from nncheck.analysis.domains.tracing.model import derived, flow_of, leaves
 from nncheck.analysis.domains.tracing.walking import build_of
 from nncheck.analysis.domains.wiring.stores import may_build
 from nncheck.analysis.index.contents import changes_structure, index, reached
@@ -17,38 +14,31 @@ from nncheck.analysis.names.scopes import Class, External, Function, Module, Sco
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.calls import Callee
 from nncheck.analysis.python.domain import Call
-from nncheck.analysis.python.kinds import LOGGER, is_container, is_tensor
+from nncheck.analysis.python.kinds import is_container, is_tensor
 from nncheck.analysis.python.values import (
+    NOTHING,
     Arguments,
     Closure,
-    Items,
-    Member,
     Object,
-    OneOf,
     Partial,
-    Table,
     Tracked,
     Value,
     fingerprint,
     known_of,
+    options,
     type_of,
 )
-from nncheck.facts import library, wiring
+from nncheck.facts import library
 from nncheck.facts.tracing import calls, python
 from nncheck.facts.tracing.rows import Target
 from nncheck.source import tree
-from nncheck.types import ANY, FLOAT, INT, TENSOR, Instance
+from nncheck.types import ANY, TENSOR
 
-DISABLED, OPAQUE = External("<disabled>"), External("<opaque>")
-"""A `Partial` of one of these, with a function, is what a decorator has made of that."""
-_NOT_READ = (*frameworks.NOT_READ, *python.FOREIGN)
-_OF_PYTHON = {name for kind in (str, list, dict, set) for name in dir(kind)}
-_OF_TENSORS = frozenset(library.members(TENSOR.name)) - _OF_PYTHON - {"type", "log"}
-_OF_MODULES = frozenset({"to", "cpu", "cuda", "float", "double", "half", "bfloat16", "xpu"})
-_FEW_CALLS, _FEW_STATEMENTS, _DEEPEST = 8, 6, 3
+_FEW_CALLS, _FEW_STATEMENTS = 8, 6
+_CACHES = "functools.cache", "functools.lru_cache"
 
 
-class Calling(Remembering):
+class Calling(Externals):
     has_met_library = False
     """Whether it has come to a module of an installed package. Only a sure call enters one."""
 
@@ -58,26 +48,8 @@ class Calling(Remembering):
         self.entered: set[Scope] = set()
         self.classes: set[Class] = set()
         """Those whose instances it has traced."""
-        self.memos = {}
         self.is_left_out: Callable[[Class], bool] = lambda _: False
-        self._imported: dict[tuple[Scope, str], str | None] = {}
         self._results: dict[Hashable, Value] = {}
-
-    def _Name(self, node: tree.Name) -> Value:
-        if (key := (self.frame.scope, node.id)) not in self._imported:
-            self._imported[key] = imported_from(*key, _NOT_READ)
-        return External(name) if (name := self._imported[key]) else super()._Name(node)
-
-    def _arguments(
-        self, node: tree.Call, first: Value, is_used: bool, source: tree.Expr | None = None
-    ) -> tuple[Value, Call]:
-        """A value of unknown type that is asked for a method of tensors is taken for one."""
-        if source and known_of(first) is ANY and (name := tree.last_name(node.func)) in _OF_TENSORS:
-            if flow_of(first).is_given:
-                first = self.as_tensor(first, source)
-            elif not flow_of(first).kind and name not in _OF_MODULES:
-                first = Tracked(TENSOR, flow_of(first)._replace(is_sure=False))
-        return super()._arguments(node, first, is_used, source)
 
     def bind(self, scope: Scope, node: Callee, given: Arguments) -> dict[str, Value]:
         bound = super().bind(scope, node, given)
@@ -89,91 +61,8 @@ class Calling(Remembering):
                 bound[parameter.name] = Tracked(promised, flow_of(value))
         return bound
 
-    def _call_method(self, receiver: Value, func: tree.Attribute, call: Call) -> Value:
-        if type(receiver) is Instance:
-            is_logged = receiver == LOGGER and func.attr.startswith(("warning", "info"))
-            self.record_call(f"{receiver.name}.{'info' if is_logged else func.attr}", call)
-        elif type(receiver) is Table and func.attr == "get" and call.positional:
-            self.uses_key(call.positional[0], call.node, getattr(call.node, "args")[0])  # noqa: B009
-        elif known_of(receiver) is ANY and func.attr.endswith("_hook"):
-            self.record_call(f"torch.nn.Module.{func.attr}", call)
-        return super()._call_method(receiver, func, call)
-
     def call(self, callee: Value, call: Call) -> Value:
-        if type(callee) is External:
-            return self.call_external(callee, call)
-        if is_layer(callee):
-            return self.call_module(callee, call)
-        if type(callee) is Member and type(module := callee.receiver) is Object:
-            self.record_call(name := f"torch.nn.Module.{callee.name.rpartition('.')[2]}", call)
-            if (row := calls.ON_PARAMETERS.get(name)) and _has_parameters(module):
-                self.record(row, call.node)
-        return super().call(callee, call)
-
-    def call_external(self, callee: External, call: Call) -> Value:
-        name, first = callee.name, call.get(0, "fn", None)
-        if model := builtins.BUILTINS.get(name):
-            found = model(self, name.rpartition(".")[2], call)
-            return super().call(callee, call) if found is None else found
-        if (found := self._about_tracing(callee, call)) is not None:
-            return found
-        self.record_call(name, call)
-        if name in python.DRAWS and self.is_heard and self.target == "compile":
-            return Tracked(FLOAT if name.endswith("uniform") else INT, Flow("drawn", call.site))
-        if (row := calls.CALLS.get(name)) and row.topic == "clock" and self.target == "export":
-            return Tracked(FLOAT, Flow("clock", call.site))
-        package = name.partition(".")[0]
-        if package == "numpy" and (found := builtins.of_numpy(self, name, call)) is not None:
-            return found
-        if package in python.FOREIGN:
-            for leaf in leaves(call.values):
-                self.use("library", leaf, call.node)
-            return Tracked(ANY, Flow("array", call.site, is_sure=False, is_constant=True))
-        if name == "torch.cond" and call.positional[3:]:
-            operands = Call([*self.items(call.positional[3], call.node).values], site=call.site)
-            return self.domain.any_of(
-                call.node, [self.call(f, operands) for f in call.positional[1:3]]
-            )
-        if name == "torch.autograd.Function.apply" and isinstance(first, Class):
-            given = [ANY] * (first.member("setup_context") is None) + call.positional[1:]
-            result = self.call(self.value_of(first.member("forward")), call.with_positional(*given))
-            if self.target == "compile" and isinstance(
-                backward := first.member("backward"), Function
-            ):
-                self.doubts += 1  # it is traced if an input requires grad
-                self.call(
-                    backward, Call([ANY, Tracked(TENSOR, derived(given))], {}, False, call.site)
-                )
-                self.doubts -= 1
-            return result
-        if wrapper := frameworks.FUNCTIONS.get(name) if "DataLoader" not in name else None:
-            return wrapper(self, call)
-        return super().call(callee, call)
-
-    def _about_tracing(self, callee: External, call: Call) -> Value | None:
-        """The calls by which code asks about the converter, or tells it something."""
-        name, first = callee.name, call.get(0, "fn", None)
-        if name in python.GUARDS:
-            self.guards += 1
-            return self.is_inside and self.target in python.GUARDS[name]
-        if name in python.FAKE_TENSOR or (name == "builtins.isinstance" and _names_fake(call)):
-            self.guards += 1
-            return self.is_inside and self.target == "export"
-        if name in python.CHECKS:
-            self.vouch(first)
-            return ANY
-        if name == "torch._assert" and held_by(first) != "size":
-            self.use("check", first, call.node)
-            return ANY
-        if name in python.DISABLING:
-            return Partial(DISABLED, Arguments([first])) if first is not None else callee
-        if name in python.OPAQUE or (name in python.OPAQUE_TO_COMPILE and self.target == "compile"):
-            return Partial(OPAQUE, Arguments([first])) if not isinstance(first, str) else callee
-        if callee is DISABLED and self.target == "export":
-            return self.call(first, call.with_positional(*call.positional[1:]))
-        if callee is DISABLED and self.calls:  # else the converter is given just this
-            self.record(python.DISABLED, call.node)
-        return self.unfollowed(ANY, call) if callee is DISABLED or callee is OPAQUE else None
+        return self.call_module(callee, call) if is_layer(callee) else super().call(callee, call)
 
     def call_module(self, module: Object, call: Call) -> Value:
         cls = module.cls
@@ -192,7 +81,7 @@ class Calling(Remembering):
         )
         if not (self.is_sure if is_installed else is_wanted) or self.building:
             return self._as_declared(forward, call)
-        key = build_of(module), self.is_sure, *call.named, *map(_outline, call.values)
+        key = build_of(module), self.is_sure, self.muted, *call.named, *map(_outline, call.values)
         if key not in self._results:
             self._results[key] = self.call_forward(module, call)
         result = self._results[key]
@@ -227,14 +116,13 @@ class Calling(Remembering):
             if not is_lost or self.guards > guards:
                 return result
         result = self.call_closure(callee, bare, call)
-        is_flag = type(result) is OneOf and all(type(each) is bool for each in result.values)
+        has_asked = self.guards > guards and not any(leaves(call.values))
         if (
-            is_flag
-            and isinstance(result, OneOf)
-            and self.guards > guards
-            and not any(leaves(call.values))
+            has_asked
+            and result is not NOTHING
+            and all(type(each) is bool for each in options(result))
         ):
-            return result.values[0]  # a guard with a fallback for old versions of torch
+            return options(result)[0]  # a guard, with a fallback for old versions of torch
         promised = declared(callee.parent, callee.node.returns) if known_of(result) is ANY else ANY
         return result if promised is ANY or flow_of(result).kind else _typed(result, promised)
 
@@ -279,9 +167,7 @@ class Calling(Remembering):
 
 
 def _is_short(function: Function) -> bool:
-    is_cached = not function.decorators.keys().isdisjoint(
-        ("functools.cache", "functools.lru_cache")
-    )
+    is_cached = not function.decorators.keys().isdisjoint(_CACHES)
     return len(function.statements) <= _FEW_STATEMENTS and not is_cached
 
 
@@ -301,11 +187,10 @@ def _is_telling(decorator: Value) -> bool:
     if type(decorator) is External:
         marks = (python.DISABLING, python.OPAQUE, python.OPAQUE_TO_COMPILE, [python.COMPILE])
         return any(decorator.name in names for names in marks)
-    if not isinstance(decorator, Function) or decorator.module.project.is_installed(
-        decorator.module
-    ):
+    if not isinstance(decorator, Function):
         return False
-    return len(index(decorator)[tree.Call]) <= _FEW_CALLS
+    is_installed = decorator.module.project.is_installed(decorator.module)
+    return not is_installed and len(index(decorator)[tree.Call]) <= _FEW_CALLS
 
 
 def _gives_one_tensor(layer: Object) -> bool:
@@ -313,14 +198,6 @@ def _gives_one_tensor(layer: Object) -> bool:
     known = library.layer(layer.cls.name)
     results = {each.result for each in known.methods.get("forward", ())} if known else set()
     return results == {TENSOR} and known is not None and not known.methods_with_indices
-
-
-def _has_parameters(value: Value, depth: int = 0) -> bool:
-    if type(value) is not Object or depth > _DEEPEST:
-        return flow_of(value).role == "parameter"
-    name, held = value.cls.name, value.state.attributes.values()
-    is_weighted = wiring.may_have_weights(name) and wiring.weights_flag(name) is None
-    return is_weighted or any(_has_parameters(each, depth + 1) for each in held)
 
 
 def is_layer(value: Value) -> TypeGuard[Object]:
@@ -334,12 +211,6 @@ def entry_of(cls: Class) -> Function | None:
     if isinstance(own, Function) and all(each.kind != "*" for each in own.node.parameters):
         return own
     return forward if isinstance(forward, Function) else None
-
-
-def _names_fake(call: Call) -> bool:
-    classes = call.get(1, "")
-    listed = classes.values if type(classes) is Items else [classes]
-    return any(type(each) is External and each.name in python.FAKE_TENSOR for each in listed)
 
 
 def _typed(result: Value, promised: Value) -> Value:

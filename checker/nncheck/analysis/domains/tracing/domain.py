@@ -8,11 +8,13 @@ from nncheck.analysis.domains.tracing.keeping import Keeping
 from nncheck.analysis.domains.tracing.model import (
     BLANK,
     Flow,
+    Role,
     derived,
     flow_of,
     is_traced,
     leaves,
     worst,
+    written,
 )
 from nncheck.analysis.domains.tracing.results import read_from, result_of, size_of
 from nncheck.analysis.domains.tracing.subscripts import bounds_of, indexed, is_mask, is_scalar
@@ -38,9 +40,9 @@ from nncheck.analysis.python.values import (
 from nncheck.facts import library, wiring
 from nncheck.facts.tracing import python, results
 from nncheck.source import tree
-from nncheck.types import ANY, INT, TENSOR, Instance
+from nncheck.types import ANY, INT, TENSOR, Instance, Type
 
-_ROLES = {wiring.PARAMETER: "parameter", wiring.BUFFER: "buffer"}
+_ROLES: dict[str, Role] = {wiring.PARAMETER: "parameter", wiring.BUFFER: "buffer"}
 _DISTRIBUTIONS = "torch.distributions."
 _SAMPLES = ("sample", "rsample", "log_prob", "entropy", "cdf", "icdf")
 _ARRAY_FORM = ("shape", "ndim", "size")
@@ -59,7 +61,7 @@ class Tracing(Domain):
 
     def function(self, name: str, call: Call, known: Value) -> Value:
         if name in _ROLES:
-            return Tracked(TENSOR, Flow(source=call.site, role=_ROLES[name]))  # type: ignore[arg-type]
+            return Tracked(TENSOR, Flow(source=call.site, role=_ROLES[name]))
         last = name.rpartition(".")[2]
         if name.startswith(_DISTRIBUTIONS) and last[0].isupper():
             return Tracked(Instance(_DISTRIBUTIONS + last), derived(call.values, call.site))
@@ -79,8 +81,7 @@ class Tracing(Domain):
             and last not in results.OF_LISTS
             and call.positional
         ):
-            source = next(iter(getattr(call.node, "args", ())), None)
-            first = self.machine.as_tensor(call.positional[0], source)
+            first = self.machine.as_tensor(call.positional[0], written(call, 0))
             call = call.with_positional(first, *call.positional[1:])
         return self.operate(last, call, known)
 
@@ -93,14 +94,14 @@ class Tracing(Domain):
             if name in results.CONVERSIONS and flow.slot:
                 return receiver
             if name == "bit_length":
-                self.machine.use("math", receiver, call.node, getattr(call.node, "func").value)  # noqa: B009
+                self.machine.use("math", receiver, call.node, written(whole, 0))
             owner = getattr(receiver.known, "name", "")
             self.machine.record_call(f"{owner}.{name}", call)
             is_sample = owner.startswith(_DISTRIBUTIONS) and name in _SAMPLES
             return self.unfollowed(ANY, whole, TENSOR if is_sample else known)
         self.machine.record_call(f"torch.Tensor.{name}", call)
         if name in ("item", "tolist", "numpy"):
-            return self._read(name, receiver, call)
+            return self._read(name, receiver, whole)
         if name == "size" and not call.values:
             return self.attribute(call.site, receiver, "shape", known)
         if name in ("dim", "ndimension"):
@@ -120,7 +121,7 @@ class Tracing(Domain):
         use = "list of floats" if flow.dtype in ("float", "bool") else "list of ints"
         machine.use("item" if is_single else use, tensor, call.node)
         if not is_single:
-            machine.goes_through(tensor, call.node, getattr(call.node, "func").value)  # noqa: B009
+            machine.goes_through(tensor, call.node, written(call, 0))
         number = read_from(flow, call.site)
         value = number if machine.is_unknown_to_torch(flow) else number.known
         return value if is_single else machine.make(call.node, Items("list", [value], exact=False))
@@ -132,6 +133,8 @@ class Tracing(Domain):
         if name not in ("requires_grad", "detach"):
             self.machine.writes(tensor, call.node)
         flow, base = flow_of(tensor), derived(call.values)
+        if name in wiring.RESHAPES or name == "resize":
+            flow = flow._replace(rank=None, gap_axis=None)
         is_constant = flow.is_constant and all(
             each.facts.is_constant for each in leaves(call.values)
         )
@@ -159,8 +162,7 @@ class Tracing(Domain):
         name = module.torch_classes[0]
         if name == "torch.nn.Identity":
             return call.get(0, "input")
-        source = next(iter(getattr(call.node, "args", ())), None)
-        first = self.machine.as_tensor(call.get(0, "input"), source)
+        first = self.machine.as_tensor(call.get(0, "input"), written(call, 0))
         flow, base = flow_of(first), derived([first, *call.values], call.site)
         self.machine.computes_with(first)
         operating.check_layer(self.machine, module, first, call)
@@ -189,7 +191,7 @@ class Tracing(Domain):
                 self.machine.use("array dtype", owner, site.node)
             return ANY if name in (*_ARRAY_FORM, "dtype") else Tracked(ANY, flow)
         if name in ("shape", "ndim"):
-            owner = self.machine.as_tensor(owner, getattr(site.node, "value", None))  # type: ignore[assignment]
+            owner = self.machine.as_tensor(owner, getattr(site.node, "value", None))
         if not is_tensor(owner):
             is_field = name in ("values", "indices") and is_sequence(owner)
             return self.part(
@@ -229,7 +231,7 @@ class Tracing(Domain):
         if is_slice and not is_tensor(owner):
             return Tracked(owner.known, flow)
         if flow.is_given and (indices[1:] or is_mask(indices[0])):
-            owner = self.machine.as_tensor(owner, node.value)  # type: ignore[assignment]
+            owner = self.machine.as_tensor(owner, node.value)
         if not is_tensor(owner):
             return self.part(node, owner, indices[0] if type(indices[0]) is int else ..., known)
         self.machine.computes_with(owner)
@@ -312,11 +314,11 @@ def _items_of(known: Value) -> Sequence[Value]:
     )
 
 
-def _tensor_type(known: Value) -> Instance:
+def _tensor_type(known: Value) -> Type:
     """That of a tensor, or of a tuple of them."""
     if known is ANY or any(map(is_tensor, options(known))):
         return TENSOR
-    return type_of(known)  # type: ignore[return-value]
+    return type_of(known)
 
 
 def _take_for_mask(value: Value) -> None:

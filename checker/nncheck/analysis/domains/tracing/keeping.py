@@ -38,6 +38,7 @@ from nncheck.facts.tracing.rows import Target
 from nncheck.source import tree
 from nncheck.types import ANY, FLOAT, INT, TENSOR
 
+_PARTS = tree.Attribute, tree.Subscript
 _LONGEST_NAME = 40
 _SHORT_CYCLE = 8
 """torch compiles a function this many times."""
@@ -177,7 +178,7 @@ class Keeping(Recording):
         if not self.is_heard or node.op not in ("+", "-", "*", "/", "//", "%"):
             return super()._augment(node)
         with self.unobserved():
-            owner = self.evaluate(target.value) if type(target) is not tree.Name else None  # type: ignore[attr-defined]
+            owner = self.evaluate(target.value) if isinstance(target, _PARTS) else None
             old = self.evaluate(target)
         if type(target) is tree.Attribute and type(owner) is Object:
             old = self.attribute(owner, target.attr, target)

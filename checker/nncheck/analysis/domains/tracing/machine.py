@@ -187,6 +187,7 @@ class Tracer(Calling):
         how.modes.append(self.mode)
         modes, before, results = self._modes, self.snapshot(), list[Value]()
         self._modes = {made: each for made, each in modes.items() if made is not receiver}
+        self.start = site
         self.vouched, self._refused, self._results = {}, {}, {}
         self.allows_splits = not (how.is_whole_graph or self._captures)
         is_inner = is_module_method(site.scope) and not how.is_exported

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from nncheck.analysis.names.scopes import Site
+from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.kinds import is_tensor, leaf_of
 from nncheck.analysis.python.values import Items, Object, OneOf, Table, Tracked, Value
 from nncheck.facts.tracing.python import Held
@@ -151,6 +152,19 @@ def derived(values: Iterable[Value], source: Site | None = None) -> Flow:
         is_given |= leaf.facts.is_given and leaf.facts.kind != "shape"
         carries = carries | leaf.facts.carries if leaf.facts.carries else carries
     return Flow("", source, True, is_given, carries=carries)
+
+
+def written(call: Call, position: int | None, name: str = "") -> tree.Node:
+    """The expression that has given an argument, or else the call. A receiver may be the first."""
+    node = call.node
+    if not isinstance(node, tree.Call):
+        return node
+    nodes = node.args
+    if isinstance(node.func, tree.Attribute) and len(call.positional) == len(nodes) + 1:
+        nodes = [node.func.value, *nodes]
+    if position is not None and position < len(nodes) == len(call.positional):
+        return nodes[position]
+    return next((each.value for each in node.keywords if each.name == name), node)
 
 
 @dataclass(slots=True)

@@ -9,6 +9,7 @@ from nncheck.analysis.domains.tracing.model import (
     held_by,
     is_traced,
     leaves,
+    written,
 )
 from nncheck.analysis.domains.tracing.recording import Recording, argument, holds
 from nncheck.analysis.domains.tracing.results import axis_of, result_of, size_of
@@ -18,7 +19,6 @@ from nncheck.facts.tracing import calls, operators, results
 from nncheck.facts.tracing.cases import Along, Parameter
 from nncheck.facts.tracing.python import Held
 from nncheck.facts.tracing.rows import Row
-from nncheck.source import tree
 from nncheck.types import ANY, BOOL, TENSOR
 
 _Table = Mapping[str, Mapping[Parameter, Row]]
@@ -107,26 +107,20 @@ def _check_arguments(machine: Recording, name: str, call: Call) -> None:
             for leaf in leaves([given]) if is_deep or type(given) is not Items else ():
                 held, flow = held_by(leaf), flow_of(leaf)
                 if held in refused and held and (held != "tensor" or flow.rank in ranks):
-                    machine.judge(row, held, flow, call.node, _written(parameter, call))
-
-
-def _written(parameter: Parameter, call: Call) -> tree.Node | None:
-    node = call.node
-    if not isinstance(node, tree.Call):
-        return None
-    nodes: list[tree.Node | None] = [*node.args]
-    if len(call.positional) > len(nodes):
-        nodes.insert(0, getattr(node.func, "value", None))
-    if parameter.position is not None and parameter.position < len(nodes):
-        return nodes[parameter.position]
-    return next((each.value for each in node.keywords if each.name == parameter.name), None)
+                    machine.judge(
+                        row,
+                        held,
+                        flow,
+                        call.node,
+                        written(call, parameter.position, parameter.name),
+                    )
 
 
 def _check_axes(machine: Recording, name: str, flow: Flow, call: Call) -> None:
     for row, axis, wanted in _axes(name, call):
         size = size_of(flow, axis, call.site)
         if held_by(size) == wanted:
-            subject = _written(Parameter("input", 0), call)
+            subject = written(call, 0, "input")
             machine.judge(row, wanted, flow_of(size), call.node, subject, axis)
 
 
@@ -151,5 +145,5 @@ def _check_listed(machine: Recording, name: str, call: Call) -> None:
         rows = dict(zip(("tensor", "number", "size"), builder, strict=True))
         for leaf in leaves([data]):
             if (held := held_by(leaf)) and (row := rows.get(held)):
-                subject = _written(Parameter("data", name == "new_tensor"), call)
+                subject = written(call, name == "new_tensor", "data")
                 machine.judge(row, held, flow_of(leaf), call.node, subject)

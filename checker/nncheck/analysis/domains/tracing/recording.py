@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import overload
 
 from nncheck.analysis.domains.tracing.model import (
     BLANK,
@@ -138,6 +139,10 @@ class Recording(Walking):
             if event.topic == "length" and isinstance(call, tree.Call):
                 event.is_only_sizing |= any(each is event.site.node for each in _terms(call.args))
 
+    @overload
+    def as_tensor(self, value: Tracked, source: tree.Node | None) -> Tracked: ...
+    @overload
+    def as_tensor(self, value: Value, source: tree.Node | None) -> Value: ...
     def as_tensor(self, value: Value, source: tree.Node | None) -> Value:
         """An input of unknown type that is used as a tensor is one from then on."""
         if not (type(value) is Tracked and value.known is ANY and not value.facts.kind):
@@ -147,10 +152,13 @@ class Recording(Walking):
             variables[source.id] = tensor
         return tensor
 
+    def has_real_values(self, flow: Flow) -> bool:
+        """Export leaves a tensor that is a plain attribute as it is."""
+        return flow.role == "plain" and self.target == "export"
+
     def is_unknown_to_torch(self, flow: Flow) -> bool:
         """Whether a number that is read from such a tensor has no value while it is traced."""
-        is_real = flow.is_constant or (flow.role == "plain" and self.target == "export")
-        return self.is_inside and not is_real
+        return self.is_inside and not (flow.is_constant or self.has_real_values(flow))
 
     def goes_through(self, tensor: Value, node: tree.Node, subject: tree.Node) -> None:
         self.use("rows", size_of(flow_of(tensor), 0, self.site(node)), node, subject)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from nncheck.analysis.domains.tracing.model import Event
 from nncheck.analysis.domains.tracing.using import Using
 from nncheck.analysis.names.scopes import Function
+from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.parts import reachable, rebuilt
 from nncheck.analysis.python.values import (
@@ -18,6 +19,7 @@ from nncheck.analysis.python.values import (
     Value,
     fingerprint,
 )
+from nncheck.facts.tracing.rows import Target
 
 
 class Memo(NamedTuple):
@@ -30,12 +32,15 @@ class Memo(NamedTuple):
 
 
 class Remembering(Using):
-    memos: dict[Hashable, Memo]
-    """The machines of one file may share these."""
     guards = 0
     """How often the code has asked whether it is traced."""
     is_only_sure = False
     """Whether nothing is wanted but the sure events, so that other calls need not be followed."""
+
+    def __init__(self, world: World, target: Target) -> None:
+        super().__init__(world, target)
+        self.memos: dict[Hashable, Memo] = {}
+        """The machines of one file may share these."""
 
     def remembered(self, callee: Function, call: Call, follow: Callable[[], Value]) -> Value:
         if not (self.is_heard and _is_plain(*call.values)):

@@ -16,6 +16,7 @@ from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.kinds import NUMBERS, is_sequence
 from nncheck.analysis.python.values import Items, Tracked, Value, type_of
 from nncheck.facts import wiring
+from nncheck.facts.script_types import DTYPE
 from nncheck.facts.tracing import results
 from nncheck.types import ANY, BOOL, FLOAT, INT
 
@@ -42,38 +43,51 @@ def result_of(name: str, call: Call) -> Flow:
     tensors: list[Flow] = [leaf.facts for leaf in held]
     first = tensors[0] if tensors else BLANK
     if name in results.CONVERSIONS:
-        role = first.role if name in results.VIEWS else ""
-        dtype = _asked(name, call) or (first.dtype if name in results.SAME_DTYPE else "")
-        return first._replace(
-            dtype=dtype, role=role, data=call.site if name == "data" else first.data
-        )
+        return _converted(name, first, call)
     if f"torch.{name}" in wiring.FACTORIES or name.startswith("new"):
         return _made(name, call)
-    is_reduced = name in results.REDUCTIONS and not (name[0] == "m" and tensors[1:])
-    is_paired = not is_reduced and (name in results.SAME_SHAPE or not name[0].isalpha())
-    is_paired &= name != "@"
-    base = BLANK if name in results.BLANKS else derived(call.values)
-    gapped = (
-        next((each for each in tensors if each.gap), first) if is_paired or name == "cat" else first
-    )
+    is_reduced = name in results.REDUCTIONS and not (name in ("max", "min") and tensors[1:])
+    is_operator = not name.isidentifier() and name != "@"
+    is_paired = not is_reduced and (is_operator or name in results.SAME_SHAPE)
     keeps = is_paired or name in results.ROW_BY_ROW or _keeps_first(name, call, first, is_reduced)
-    is_view = name in results.VIEWS
-    is_kept = keeps and (is_paired or name == "cat" or not gapped.gap_axis)
-    has_gap = gapped.gap and (is_kept or name in wiring.RESHAPES or name == "stack")
-    is_mixed = has_gap and is_paired and any(not (t.gap or t.rank == 0) for t in tensors)
-    return Flow(
+    base, is_view = BLANK if name in results.BLANKS else derived(call.values), name in results.VIEWS
+    flow = Flow(
         source=(first.source if name in wiring.COMPARISONS else None) or call.site,
-        is_sure=(gapped.is_sure and not is_mixed) if has_gap else _is_sure(held),
+        is_sure=_is_sure(held),
         is_given=base.is_given,
         dtype=_asked(name, call) or _dtype(name, tensors, call),
         rank=_rank(name, call, tensors, is_paired, is_reduced),
         is_constant=(bool(tensors) or is_paired) and all(map(_is_settled, leaves(call.values))),
-        is_batched=keeps and any(t.is_batched for t in (tensors if is_paired else [first])),
-        gap=gapped.gap if has_gap else None,
-        gap_axis=gapped.gap_axis if is_kept else None,
+        is_batched=keeps and any(each.is_batched for each in (tensors if is_paired else [first])),
         role=first.role if is_view else "",
         slot=first.slot if is_view else None,
         carries=base.carries,
+    )
+    if is_paired or name == "cat":
+        return _with_any_gap(flow, tensors, is_paired)
+    is_kept = keeps and not first.gap_axis
+    if first.gap and (is_kept or name in wiring.RESHAPES or name == "stack"):
+        axis = first.gap_axis if is_kept else None
+        return flow._replace(is_sure=first.is_sure, gap=first.gap, gap_axis=axis)
+    return flow
+
+
+def _with_any_gap(flow: Flow, tensors: Sequence[Flow], is_paired: bool) -> Flow:
+    """Broadcasting against another tensor may move the axis, or settle its size."""
+    if (gapped := next((each for each in tensors if each.gap), None)) is None:
+        return flow
+    is_mixed = is_paired and any(not (each.gap or each.rank == 0) for each in tensors)
+    is_sure = gapped.is_sure and not is_mixed
+    return flow._replace(is_sure=is_sure, gap=gapped.gap, gap_axis=gapped.gap_axis)
+
+
+def _converted(name: str, tensor: Flow, call: Call) -> Flow:
+    is_recast = any(is_traced(each) or type_of(each) == DTYPE for each in call.values[1:])
+    is_same = name in results.SAME_DTYPE and not is_recast
+    return tensor._replace(
+        dtype=_asked(name, call) or (tensor.dtype if is_same else ""),
+        role=tensor.role if name in results.VIEWS else "",
+        data=call.site if name == "data" else tensor.data,
     )
 
 
@@ -94,16 +108,11 @@ def _made(name: str, call: Call) -> Flow:
     if name in ("tensor", "as_tensor", "asarray", "new_tensor", "from_numpy"):
         return flow_of(first)._replace(role="") if is_traced(first) else _from_data(first, base)
     sizes = first.values if type(first) is Items else given
-    lead = flow_of(sizes[-1 if name == "arange" else 0]) if sizes else BLANK
-    is_first = name in results.SIZED_BY_FIRST and not (name == "arange" and given[2:])
-    is_read = lead.kind == "number" or (
-        bool(sizes) and is_traced(sizes[-1 if name == "arange" else 0])
-    )
-    gap = (
-        (lead.source if lead.kind else call.site)
-        if is_first and is_read and not lead.is_constant
-        else None
-    )
+    is_first = name in results.SIZED_BY_FIRST and sizes and not (name == "arange" and given[2:])
+    size = sizes[-1 if name == "arange" else 0] if is_first else None
+    lead, gap = flow_of(size), None
+    if lead.kind == "number" or (is_traced(size) and not lead.is_constant):
+        gap = lead.source if lead.kind else call.site
     listed = next((each for each in reversed(call.values) if type(each) is Items), None)
     rank = 1 if name in results.VECTORS else None
     if f"torch.{name}" in wiring.SIZED and all(type_of(size) == INT for size in given):
@@ -114,7 +123,7 @@ def _made(name: str, call: Call) -> Flow:
         dtype=base.dtype or _dtype(name, [], call),
         rank=rank,
         is_sure=lead.is_sure if gap else name.islower(),
-        is_batched=is_first and lead.is_batched,
+        is_batched=lead.is_batched,
         gap=gap,
         gap_axis=0 if gap else None,
     )
@@ -138,11 +147,9 @@ def _from_data(data: Value, base: Flow) -> Flow:
 
 def _asked(name: str, call: Call) -> DType:
     """The dtype that a call names."""
-    dtypes = [each.name for each in call.values if type(each) is External]
-    dtypes = [each for each in dtypes if each.startswith("torch.")] or [name] * (
-        name in wiring.CASTS
-    )
-    last = dtypes[0].rpartition(".")[2].lower() if dtypes else ""
+    named = (each.name for each in call.values if type(each) is External)
+    first = next((each for each in named if each.startswith("torch.")), "")
+    last = name if name in wiring.CASTS else first.rpartition(".")[2].lower()
     if "bool" in last:
         return "bool"
     if "float" in last or last in ("half", "double"):
@@ -152,7 +159,7 @@ def _asked(name: str, call: Call) -> DType:
 
 def _dtype(name: str, tensors: Sequence[Flow], call: Call) -> DType:
     dtypes = {each.dtype for each in tensors}
-    if call.named.get("dtype") is not None or (name == "to" and call.values[1:]):
+    if call.named.get("dtype") is not None:
         return ""
     if name in results.TESTS or (name in _LOGICAL and "bool" in dtypes and "int" not in dtypes):
         return "bool"
@@ -190,12 +197,10 @@ def _keeps_first(name: str, call: Call, first: Flow, is_reduced: bool) -> bool:
     if name in ("view", "reshape", "expand"):
         lead = flow_of(sizes[0]) if sizes else BLANK
         return sizes[:1] == [-1] or lead.is_batched or (lead.kind == "number" and bool(first.gap))
-    if name in ("permute", "transpose"):
-        return (
-            sizes[:1] == [0]
-            if name == "permute"
-            else all(a in (1, 2, 3) for a in sizes[:1]) and 0 not in sizes
-        )
+    if name == "permute":
+        return sizes[:1] == [0]
+    if name == "transpose":
+        return sizes[:1] in ([1], [2], [3]) and 0 not in sizes
     if not (is_reduced or name in _ALONG):
         return False
     axis = axis_of(name, call)
@@ -209,10 +214,8 @@ def size_of(flow: Flow, axis: Value, site: Site) -> Value:
     if flow.gap:
         axis = axis % flow.rank if type(axis) is int and flow.rank else axis
         is_open = axis is None or axis == flow.gap_axis
-        number = Flow(
-            "number", flow.gap, flow.is_sure, dtype="count", gap=flow.gap, is_as_read=True
-        )
-        return Tracked(INT, number) if is_open else INT
+        number = Flow("number", flow.gap, flow.is_sure, dtype="count", gap=flow.gap)
+        return Tracked(INT, number._replace(is_as_read=True)) if is_open else INT
     if not (flow.is_given or flow.is_batched):
         return INT
     return Tracked(INT, Flow("size", site, dtype="count", is_batched=flow.is_batched and is_first))
@@ -221,6 +224,6 @@ def size_of(flow: Flow, axis: Value, site: Site) -> Value:
 def read_from(flow: Flow, site: Site, dtype: DType = "") -> Tracked:
     """The number that Python gets from a tensor."""
     dtype = dtype or flow.dtype
-    known = {"bool": BOOL, "int": INT, "count": INT, "float": FLOAT}.get(dtype, ANY)
+    known = {"bool": BOOL, "int": INT, "float": FLOAT}.get(dtype, ANY)
     facts = Flow("number", site, flow.is_sure, flow.is_given, dtype, carries=flow.carries)
     return Tracked(known, facts._replace(is_as_read=True))

@@ -1,12 +1,21 @@
 """The facts about a part of a tensor, from those about the tensor and its indices."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from nncheck.analysis.domains.tracing.model import Flow, derived, flow_of, is_traced
 from nncheck.analysis.names.scopes import Site
 from nncheck.analysis.python.exact import ELLIPSIS
 from nncheck.analysis.python.values import Items, Partial, Tracked, Value, type_of
 from nncheck.types import ANY, INT
+
+
+class _Gap(NamedTuple):
+    """What makes a size of a subscript depend on data."""
+
+    source: Site | None
+    axis: int | None
+    is_sure: bool
 
 
 def is_mask(index: Value) -> bool:
@@ -51,33 +60,30 @@ def indexed(flow: Flow, indices: Sequence[Value], site: Site) -> Flow:
     )
 
 
-def _gap_after(
-    flow: Flow, indices: Sequence[Value], site: Site
-) -> tuple[Site | None, int | None, bool]:
-    """What makes a size of a subscript depend on data, its axis, and whether that is sure."""
+def _gap_after(flow: Flow, indices: Sequence[Value], site: Site) -> _Gap:
     taken = made = 0  # the axes of the tensor and of the result that the indices so far cover
-    old: tuple[Site | None, int | None] | None = None
+    old, is_placed = None, True
     for index in indices:
-        bounds = [each for each in bounds_of(index) if _is_from_data(each)]
-        if is_mask(index) or bounds or flow_of(index).gap:
-            cause = flow_of(bounds[0] if bounds else index)
-            if bounds or is_mask(index) or not cause.kind:
-                is_placed = ELLIPSIS not in indices[:taken] and (
-                    bool(bounds) or is_mask(index) or cause.gap_axis == 0
-                )
-                return cause.gap or site, made if is_placed else None, cause.is_sure
-        if taken == flow.gap_axis and index is not None:
-            is_kept = (index is ELLIPSIS and flow.rank != 1) or bool(bounds_of(index))
-            old = old or ((flow.gap, made) if is_kept else (None, None))
+        if cause := _cause_of_gap(index):
+            is_first = cause.gap_axis == 0 or is_mask(index) or bool(bounds_of(index))
+            return _Gap(cause.gap or site, made if is_placed and is_first else None, cause.is_sure)
+        if taken == flow.gap_axis and index is not None and old is None:
+            is_kept = bounds_of(index) or (index is ELLIPSIS and flow.rank != 1)
+            old = _Gap(flow.gap, made, flow.is_sure) if is_kept else _Gap(None, None, flow.is_sure)
+        is_placed &= index is not ELLIPSIS
         taken += index is not None
-        made += index is None or type_of(index) != INT
-    is_shifted = flow.gap_axis is not None and ELLIPSIS not in indices
-    rest = (
-        (flow.gap, flow.gap_axis - taken + made)
-        if is_shifted and flow.gap_axis is not None
-        else (None, None)
-    )
-    return *(old or rest), flow.is_sure
+        made += type_of(index) != INT
+    if old is None and flow.gap_axis is not None and is_placed:
+        return _Gap(flow.gap, flow.gap_axis - taken + made, flow.is_sure)
+    return old or _Gap(None, None, flow.is_sure)
+
+
+def _cause_of_gap(index: Value) -> Flow | None:
+    """The facts about a mask, a bound or a list of positions that makes a size depend on data."""
+    flow = flow_of(index)
+    if is_mask(index) or (flow.gap and not flow.kind):
+        return flow
+    return next((flow_of(each) for each in bounds_of(index) if _is_from_data(each)), None)
 
 
 def _is_from_data(bound: Value) -> bool:

@@ -1,6 +1,7 @@
 """The interpreter as tracing needs it: along all paths, with a few rounds of each loop.
 
-Its layers each have a file: `Walking`, `Recording`, `Keeping`, `Using`, `Calling` and `Tracer`.
+Its layers each have a file: `Walking`, `Recording`, `Keeping`, `Using`, `Remembering`, `Externals`,
+`Calling` and `Tracer`.
 """
 
 from collections.abc import Callable, Iterable, Sequence, Sized
