@@ -106,7 +106,10 @@ REFUSES_TENSOR = {
     ),
     **_parameters(Row("refused", "refused", "scalar"), ("narrow", "start:2")),
 }
-"""Parameters that take `t.item()`, but refuse the 0-d tensor `t`, alone or in a list."""
+"""Parameters that take `t.item()`, but refuse the 0-d tensor `t`, alone or in a list.
+
+They take the tensor too once its value has been read, by `item` or as a size.
+"""
 
 _NEEDS_SIZE = Row("refused", "refused", "size")
 

@@ -61,6 +61,8 @@ class Flow(NamedTuple):
     """The attribute that it is, or is a view of."""
     data: Site | None = None
     """The `.data` that has given it."""
+    is_read: bool = False
+    """Python has had this tensor's one value. torch then has a name for it."""
     is_as_read: bool = False
     """Whether a number is still just what its `source` gave."""
     claim: Claim | None = None
@@ -84,6 +86,7 @@ class Flow(NamedTuple):
             is_batched=self.is_batched and other.is_batched,
             role=self.role if is_one else "",
             slot=self.slot if is_one else None,
+            is_read=self.is_read or other.is_read,
             is_as_read=False,
             claim=None,
             carries=self.carries | other.carries,

@@ -1,6 +1,6 @@
 """Hold a call of one of torch's operations or layers to the tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from nncheck.analysis.domains.tracing.model import (
     Flow,
@@ -29,10 +29,11 @@ _REFUSALS: tuple[tuple[_Table, tuple[Held, ...], bool], ...] = (
     (operators.FIXES_SIZE, ("size",), True),
 )
 """Each table, what its parameters refuse, and whether they do so in a list too."""
+_COUNTS = {"topk": Parameter("k", 1), "narrow": Parameter("length", 3)}
 _CHECKED = frozenset().union(
     *(table for table, _, _ in _REFUSALS),
     *(operators.SIZED_BY_DATA, operators.READS, operators.NEEDS_SIZE, operators.NEEDS_AXIS),
-    *(operators.FIXES_AXIS, operators.BUILDERS, results.TAKES_ANY_SIZE),
+    *(operators.FIXES_AXIS, operators.BUILDERS, results.TAKES_ANY_SIZE, _COUNTS),
 )
 
 
@@ -53,13 +54,9 @@ def check(machine: Recording, name: str, call: Call) -> Value | None:
             )
     if name in results.TAKES_ANY_SIZE:
         machine.note_sizing(call.node)
-    if name in results.TAKES_ANY_SIZE or name == "topk":
-        is_method = name not in results.SIZED_BY_FIRST or name.startswith("new")
-        for size in leaves(
-            call.positional[is_method : 1 + is_method if "full" in name or name == "topk" else None]
-        ):
-            if is_traced(size) and not size.facts.is_constant:
-                machine.use("tensor as size", size, call.node)
+    for size in leaves(_sizes(name, call)):
+        if is_traced(size) and not size.facts.is_constant:
+            machine.use("tensor as size", size, call.node)
     first = call.get(0, "input")
     _check_arguments(machine, name, call)
     _check_axes(machine, name, flow_of(first), call)
@@ -97,6 +94,16 @@ def check_layer(machine: Recording, layer: Object, first: Value, call: Call) -> 
             is_sure = all(type(each) is Tracked and each.facts.rank == 2 for each in given)
             machine.record(case.row, call.node, Flow(is_sure=is_sure))
     _check_axes(machine, name.rpartition(".")[2], flow_of(first), call)
+
+
+def _sizes(name: str, call: Call) -> Sequence[Value]:
+    """The arguments that give the sizes of the result."""
+    if counted := _COUNTS.get(name):
+        return [argument(counted, call)]
+    if name not in results.TAKES_ANY_SIZE:
+        return ()
+    start = name not in results.SIZED_BY_FIRST or name.startswith("new")
+    return call.positional[start : start + 1 if "full" in name else None]
 
 
 def _check_arguments(machine: Recording, name: str, call: Call) -> None:

@@ -32,6 +32,7 @@ from nncheck.types import ANY, INT, TENSOR
 
 _CLOCK = calls.CALLS["time.time"]
 _DECISIONS = ("condition", "check", "assert", "membership")
+_READS = ("item", "tensor as size")
 
 
 class Recording(Walking):
@@ -167,8 +168,10 @@ class Recording(Walking):
         self, use: str, value: Value, node: tree.Node, subject: tree.Node | None = None
     ) -> Outcome:
         """Python does something with a value, which `subject` has given."""
-        held = held_by(value)
-        return self.use_of(use, held, flow_of(value), node, subject) if held else "fine"
+        held, flow = held_by(value), flow_of(value)
+        if use in _READS and held == "tensor" and type(value) is Tracked and flow is not BLANK:
+            value.facts = flow._replace(is_read=True)
+        return self.use_of(use, held, flow, node, subject) if held else "fine"
 
     def use_of(
         self, use: str, held: Held, flow: Flow, node: tree.Node, subject: tree.Node | None = None
@@ -199,6 +202,8 @@ class Recording(Walking):
             return use not in ("numpy", "library") and (
                 self.target == "export" or use not in _DECISIONS
             )
+        if use == "scalar" and flow.is_read:
+            return True
         checked = self.vouched.get(flow.source) if held == "number" else None
         if not checked or any(each.op == "==" for each in checked):
             return bool(checked)
