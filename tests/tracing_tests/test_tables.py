@@ -4,6 +4,7 @@ import ast
 import gc
 import inspect
 import pkgutil
+from operator import attrgetter
 
 import pytest
 import torch
@@ -17,7 +18,8 @@ from tests.tracing_tests.call_snippets import ARGUMENTS, examples, passing
 from tests.tracing_tests.checking import checked
 from tests.tracing_tests.oracle import outcome, over_calls, run
 
-EXAMPLES = [*examples(), *python_snippets.examples()]
+# Some tables are sets, and each worker must collect the tests in the same order.
+EXAMPLES = sorted([*examples(), *python_snippets.examples()], key=attrgetter("table", "key"))
 STATE = list(python_snippets.of_state())
 
 
