@@ -54,11 +54,11 @@ def check(machine: Recording, name: str, call: Call) -> Value | None:
             )
     if name in results.TAKES_ANY_SIZE:
         machine.note_sizing(call.node)
+    first = call.get(0, "input")
+    _check_arguments(machine, name, call)
     for size in leaves(_sizes(name, call)):
         if is_traced(size) and not size.facts.is_constant:
             machine.use("tensor as size", size, call.node)
-    first = call.get(0, "input")
-    _check_arguments(machine, name, call)
     _check_axes(machine, name, flow_of(first), call)
     _check_listed(machine, name, call)
     if row := operators.READS.get(name):
