@@ -26,21 +26,20 @@ _HELD: dict[Held | None, str] = {
 }
 _GAP = "a size that comes from a tensor's values"
 
-_SELECT = "Compute both sides and choose with `torch.where`, or use `torch.cond`."
 _SKIP = "or skip it when `torch.compiler.is_compiling()`."
 _ON_TENSORS = "Keep the value in a tensor, and compute with torch's operators."
 _READ_OUTSIDE = "Compute with the tensor itself, or return it and read it outside `forward`."
 _KEEP_SIZE = "Keep the size fixed: multiply by the mask, or use `torch.where` or `masked_fill`."
 _BUFFER = "Keep it in a buffer, and update that in place."
 _USES: dict[str, tuple[str, str]] = {
-    "condition": ("the branch on {code} depends on {held}", _SELECT),
+    "condition": ("the branch on {code} depends on {held}", graph_breaks.SELECT),
     "check": ("the check {code} depends on {held}", f"Use `torch._assert_async`, {_SKIP}"),
     "assert": ("the assertion {code} depends on {held}", f"Use `torch._assert_async`, {_SKIP}"),
     "membership": ("{code} depends on {held}", "Use `torch.isin`, and keep the result a tensor."),
     "sorting": ("the order of {code} depends on {held}", "Use `torch.sort` or `torch.argsort`."),
     "extreme of floats": ("{code} compares {held}", "Use `clamp` on the tensor."),
     "item": ("{code} reads {held} into Python", _READ_OUTSIDE),
-    "truth": ("{code} depends on {held}", _SELECT),
+    "truth": ("{code} depends on {held}", graph_breaks.SELECT),
     "arithmetic": ("{code} computes with {held}", graph_breaks.DRAW_WITH_TORCH),
     "percent": ("{code} needs {held} as a plain number", graph_breaks.GUARD),
     "list of ints": ("{code} reads {held} into Python", _ON_TENSORS),
@@ -119,7 +118,9 @@ _USES: dict[str, tuple[str, str]] = {
     "disabled": ("{code} is under `torch.compiler.disable`", graph_breaks.WRAP_AS_OPERATOR),
 }
 _OF_NUMBERS = {
-    "condition": f"{_SELECT} If the outcome is always the same, say so with `torch._check`.",
+    "condition": (
+        f"{graph_breaks.SELECT} If the outcome is always the same, say so with `torch._check`."
+    ),
     "check": f"Use `torch._check`, {_SKIP}",
     "assert": f"Use `torch._check`, {_SKIP}",
 }

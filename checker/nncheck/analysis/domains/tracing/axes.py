@@ -177,8 +177,8 @@ def _varies(machine: _Watching, node: tree.Node | None) -> bool | None:
     )
     if exports or not is_concrete:
         return False
-    if len(by_call) < len(machine.inputs) and len(inputs) > 1:
-        return (
-            True if len(by_call) > 1 and len({frozenset(g) for g in by_call.values()}) > 1 else None
-        )
-    return len({frozenset(group) for group in by_call.values()}) > 1 if len(inputs) > 1 else None
+    if len(inputs) < 2:
+        return None
+    if len({frozenset(group) for group in by_call.values()}) > 1:
+        return True
+    return None if len(by_call) < len(machine.inputs) else False
