@@ -51,6 +51,13 @@ from nnref._dtypes import float32 as float
 from nnref._dtypes import float64 as double
 from nnref._dtypes import int32 as int
 from nnref._dtypes import int64 as long
+from nnref._formats import (
+    channels_last,
+    channels_last_3d,
+    contiguous_format,
+    memory_format,
+    preserve_format,
+)
 from nnref._functions import (
     abs,
     add,
@@ -144,11 +151,14 @@ __all__ = [
     "autograd",
     "bool",
     "cat",
+    "channels_last",
+    "channels_last_3d",
     "chunk",
     "clamp",
     "clone",
     "complex64",
     "complex128",
+    "contiguous_format",
     "cos",
     "cuda",
     "device",
@@ -198,6 +208,7 @@ __all__ = [
     "max",
     "maximum",
     "mean",
+    "memory_format",
     "min",
     "minimum",
     "mm",
@@ -212,6 +223,7 @@ __all__ = [
     "ones_like",
     "permute",
     "pow",
+    "preserve_format",
     "rand",
     "rand_like",
     "randint",

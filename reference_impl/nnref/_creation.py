@@ -2,25 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Any, TypedDict, Unpack, overload
+from typing import Any, Unpack, overload
 
 import numpy as np
 
 from nnref import _dtypes, _memory, _shapes, random
 from nnref import _operands as operands
 from nnref._dtypes import Array, Device, DType
-from nnref._methods.conversions import target_dtype
 from nnref._shapes import Ints, Shape
+from nnref._signatures import Options
 from nnref._tensor import Operand, Tensor, require_tensor, wrap
 from nnref.autograd import table
-
-
-class Options(TypedDict, total=False):
-    """The keywords that every factory takes."""
-
-    dtype: DType | None
-    device: Device | None
-    requires_grad: bool
 
 
 def _make(
@@ -31,9 +23,9 @@ def _make(
     device: Device | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    dtype = target_dtype((), device, dtype)
+    _dtypes.require_cpu(device)
     with np.errstate(all="ignore"):
-        array = fill(_dtypes.supported(usual) if dtype is None else dtype)
+        array = fill(_dtypes.supported(usual if dtype is None else np.dtype(dtype)))
     return wrap(array).requires_grad_(requires_grad)
 
 

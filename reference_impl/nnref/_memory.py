@@ -37,11 +37,21 @@ def blank_like(array: Array, dtype: DType) -> Array:
 
 def deep_copy(array: Array, memo: dict[int, object]) -> Array:
     """Copy `array`. Views of one buffer that are copied with one `memo` stay views of one."""
-    owner = array.base if isinstance(array.base, np.ndarray) else array
-    if array.size == 0 or not owner.flags.forc:
+    owner = owner_of(array)
+    if owner is None:
         return array.copy(order="K")
+    return same_place(array, owner, copy.deepcopy(owner, memo).ravel(order="K"))
+
+
+def owner_of(array: Array) -> Array | None:
+    """The array without gaps whose memory holds the elements of `array`, if there is one."""
+    owner = array.base if isinstance(array.base, np.ndarray) else array
+    return owner if array.size and owner.flags.forc else None
+
+
+def same_place(array: Array, owner: Array, buffer: Array) -> Array:
+    """The view of `buffer`, a flat copy of `owner`, that `array` is of `owner`."""
     offset = array.ctypes.data - owner.ctypes.data
-    buffer = copy.deepcopy(owner, memo).ravel(order="K")
     return np.ndarray(array.shape, array.dtype, buffer, offset, array.strides)
 
 

@@ -1,24 +1,28 @@
 """The Tensor: an array with a version counter, a history and a tangent.
 
-The methods that compute are in `nnref._methods`.
+The methods that compute are declared in `nnref._signatures`, and defined in `nnref._methods`.
 """
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Sequence
+import itertools
+import weakref
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeAlias, TypeVar, overload
 
 import numpy as np
 
-from nnref import _dtypes, _memory, _missing, _shapes
+from nnref import _dtypes, _formats, _memory, _missing, _shapes
 from nnref._dtypes import Array, DType, Scalar
 from nnref._shapes import Size
-from nnref.utils.hooks import RemovableHandle, add_hook
+from nnref._signatures import Selection as Selection  # stored pickles name it here
+from nnref._signatures import Signatures
 
 if TYPE_CHECKING:
-    from nnref._methods.catalogue import Methods
+    Methods: TypeAlias = Signatures["Tensor", "Node"]
 else:  # the methods need this class, so the catalogue adds them to it afterwards
     Methods = object
 
@@ -53,11 +57,11 @@ class Tensor(Methods):
         self._counter = _Counter()
         self._grad: Tensor | None = None
         self._tangent: Tensor | None = None
-        self._edge: graph.Edge | None = None
-        self._leaf: graph.Leaf | None = None
+        self._edge: Edge | None = None
+        self._leaf: Leaf | None = None
         # The two modes differ on a base: `make_dual` gives a view a tangent of its own.
-        self._view: views.View | None = None
-        self._dual_view: views.View | None = None
+        self._view: View | None = None
+        self._dual_view: View | None = None
 
     if not TYPE_CHECKING:  # or type checkers would accept any name
 
@@ -103,8 +107,10 @@ class Tensor(Methods):
     def numel(self) -> int:
         return self._data.size
 
-    def is_contiguous(self) -> bool:
-        return self._data.flags.c_contiguous
+    def is_contiguous(
+        self, *, memory_format: _formats.memory_format = _formats.contiguous_format
+    ) -> bool:
+        return _formats.has(self._data, memory_format)
 
     def is_floating_point(self) -> bool:
         return self.dtype.kind == "f"
@@ -129,12 +135,6 @@ class Tensor(Methods):
         return f"tensor({', '.join(parts)})"
 
     # Leaving the library
-
-    def numpy(self) -> Array:
-        """The same memory, as an array. Writes through it are not counted."""
-        if operation.is_recorded([self]):
-            raise RuntimeError("this tensor requires grad: use tensor.detach().numpy()")
-        return self._data.view()
 
     def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Array:
         return np.array(self.numpy(), dtype, copy=copy)
@@ -229,8 +229,8 @@ class Tensor(Methods):
             raise RuntimeError("only a leaf can stop requiring grad: use tensor.detach()")
         if wanted and not _dtypes.is_differentiable(self.dtype):
             raise RuntimeError(f"a tensor of type {self.dtype} cannot require grad")
-        self._leaf = self._leaf or graph.Leaf(self)
-        self._edge, self._view = graph.Edge(self._leaf) if wanted else None, None
+        self._leaf = self._leaf or Leaf(self)
+        self._edge, self._view = Edge(self._leaf) if wanted else None, None
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         self.requires_grad = requires_grad
@@ -249,11 +249,6 @@ class Tensor(Methods):
     @grad.deleter
     def grad(self) -> None:
         self._grad = None
-
-    @property
-    def grad_fn(self) -> graph.Node | None:
-        edge = views.history(self)
-        return None if edge is None or edge.node is self._leaf else edge.node
 
     @property
     def is_leaf(self) -> bool:
@@ -277,34 +272,13 @@ class Tensor(Methods):
         result._counter = self._counter
         return result
 
-    def backward(
-        self,
-        gradient: Tensor | None = None,
-        retain_graph: bool | None = None,
-        create_graph: bool = False,
-        inputs: Tensor | Sequence[Tensor] | None = None,
-    ) -> None:
-        reverse.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
-
-    def register_hook(self, hook: graph.TensorHook) -> RemovableHandle:
-        """Call `hook` on this tensor's gradient. A tensor that it returns replaces that."""
-        node, output = views.require_history(self)
-        return add_hook(node.tensor_hooks[output], hook)
-
-    def retain_grad(self) -> None:
-        """Fill `.grad` although this tensor is not a leaf."""
-        node, output = views.require_history(self)
-        node.keep(output, self)
-
 
 Operand: TypeAlias = Tensor | Scalar
 # A tensor that is handed back, so that a `Parameter` stays one.
 Target = TypeVar("Target", bound=Tensor)
-
-
-class Selection(NamedTuple):
-    values: Tensor
-    indices: Tensor
+Gradients: TypeAlias = tuple[Tensor | None, ...]
+TensorHook: TypeAlias = Callable[[Tensor], Tensor | None]
+NodeHook: TypeAlias = Callable[[Gradients, Gradients], Gradients | None]
 
 
 def wrap(array: Array | np.generic) -> Tensor:
@@ -328,5 +302,71 @@ def require_tensor(name: str, value: object) -> Tensor:
     return value
 
 
-# The graph holds tensors, so these modules need the class above.
-from nnref.autograd import graph, operation, reverse, views  # noqa: E402
+# The records that a tensor holds, which hold tensors in turn. `nnref.autograd` works with them.
+
+_clock = itertools.count()
+
+
+class Node:
+    """A recorded step. `edges` lead to the history of each input, if it has one."""
+
+    # Whether what `backward` returns is new memory, unless it is a view or one of the cotangents.
+    returns_new_memory = False
+
+    def __init__(self, name: str, edges: Sequence[Edge | None], outputs: int = 1) -> None:
+        self._name = name
+        self.edges = tuple(edges)
+        self.outputs = outputs
+        self.time = next(_clock)
+        self.hooks: list[NodeHook] = []
+        self.tensor_hooks: defaultdict[int, OrderedDict[int, TensorHook]] = defaultdict(OrderedDict)
+        self.keepers: dict[int, weakref.ref[Tensor]] = {}
+
+    def name(self) -> str:
+        return self._name
+
+    def __repr__(self) -> str:
+        return f"<{self._name}>"
+
+    def keep(self, output: int, tensor: Tensor) -> None:
+        """Fill `tensor.grad` from the cotangent of this output."""
+        self.keepers[output] = weakref.ref(tensor)
+
+    def backward(self, cotangents: Gradients, wanted: Sequence[bool]) -> Gradients:
+        """Turn one cotangent for each output into one for each input that is `wanted`."""
+        return ()
+
+    def release(self) -> None:
+        """Free whatever was kept for `backward`."""
+
+
+class Leaf(Node):
+    """Where the history of a tensor that the user made ends."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        super().__init__("AccumulateGrad", ())
+        self.keep(0, tensor)
+
+
+class Edge(NamedTuple):
+    node: Node
+    output: int = 0
+
+
+@dataclass
+class View:
+    """How a tensor was cut from the memory of another, its base."""
+
+    base: Tensor
+    steps: tuple[Callable[[Tensor], Tensor], ...]
+    # The base's history, or its tangent, when this view last followed it.
+    seen: object = None
+    # False for a view made under `no_grad`, which takes no history from its base.
+    follows: bool = True
+    # Where the view came from, if that rules out recording a write to it.
+    origin: str | None = None
+
+    def replay(self, tensor: Tensor) -> Tensor:
+        for step in self.steps:
+            tensor = step(tensor)
+        return tensor

@@ -6,12 +6,15 @@ import json
 import pkgutil
 import subprocess
 import sys
+import types
 import typing
 from pathlib import Path
 
 import pytest
 
 import nnref
+from nnref._signatures import Signatures
+from nnref._tensor import Node
 
 HERE = Path(__file__).parent
 CHECKED = [HERE / "typed" / "usage.py", HERE.parents[1] / "examples" / "nnref_train.py"]
@@ -40,3 +43,36 @@ def test_every_annotation_resolves():
                 overloads = typing.get_overloads(member) if inspect.isfunction(member) else []
                 hints += sum(len(typing.get_type_hints(each)) for each in (member, *overloads))
     assert hints > 1000
+
+
+def plain_type(annotation):
+    """`annotation`, with what each type variable stands for, in a form that can be compared."""
+    if isinstance(annotation, typing.TypeVar):
+        return {"T": nnref.Tensor, "Step": Node, "Target": typing.Self}[annotation.__name__]
+    if isinstance(annotation, list):
+        return tuple(map(plain_type, annotation))
+    origin, parts = typing.get_origin(annotation), map(plain_type, typing.get_args(annotation))
+    if origin in (typing.Union, types.UnionType):
+        return frozenset(parts)
+    return annotation if origin is None else (origin, *parts)
+
+
+def described(method):
+    """Each signature of a method, without its receiver."""
+    function = getattr(method, "fget", method)
+    for each in typing.get_overloads(function) or [function]:
+        _, *rest = (signature := inspect.signature(each)).parameters.values()
+        yield [(p.name, p.kind, p.default, plain_type(p.annotation)) for p in rest]
+        yield plain_type(signature.return_annotation)
+
+
+def test_each_method_of_tensor_is_declared_as_it_is_defined():
+    def methods(owner):
+        found = vars(owner).items()
+        return {name: m for name, m in found if inspect.isfunction(m) or isinstance(m, property)}
+
+    declared, present = methods(Signatures), methods(nnref.Tensor)
+    added = {n for n, m in present.items() if getattr(m, "fget", m).__module__ != "nnref._tensor"}
+    assert set(declared) == added
+    for name in added - {"to"}:  # whose forms are checked when it is called
+        assert list(described(declared[name])) == list(described(present[name])), name

@@ -4,9 +4,12 @@ import collections
 import copy
 import functools
 import itertools
+import warnings
+import weakref
 
 import pytest
 
+import nnref
 from tests.nnref_tests.models import scaler
 from tests.nnref_tests.support import against_torch, agree, derivatives, outcome, plain
 
@@ -158,3 +161,47 @@ def test_a_copied_handle_belongs_to_the_copy(lib):
     hooked = twin(lib.ones(1))
     twin.handle.remove()
     return hooked, twin(lib.ones(1)), module(lib.ones(1))
+
+
+@against_torch
+def test_a_handle_keeps_nothing_alive(lib):
+    module, hook = lib.nn.ReLU(), lambda *_: None
+    handle, alive = module.register_forward_hook(hook, with_kwargs=True), weakref.ref(hook)
+    del module, hook
+    handle.remove()
+    return alive(), handle.hooks_dict_ref(), [table() for table in handle.extra_dict_ref[:1]]
+
+
+@against_torch
+def test_a_handle_serves_any_table(lib):
+    hooks, extra = collections.OrderedDict(), collections.OrderedDict()
+    with lib.utils.hooks.RemovableHandle(hooks, extra_dict=extra) as handle:
+        hooks[handle.id] = extra[handle.id] = print
+    return hooks, extra, type(handle).next_id - handle.id
+
+
+@pytest.mark.parametrize("body", ["x.tanh()", "x.tanh().exp()", "(x.tanh(), x.exp())", "[x.exp()]"])
+@pytest.mark.parametrize("is_leaf", [False, True])
+def test_a_global_regular_backward_hook_warns_if_it_misses_gradients(
+    body, is_leaf, clear_global_hooks
+):
+    def probe(lib):
+        module, x, log = lib.nn.Module(), lib.rand(2, requires_grad=True), []
+        module.forward = eval(f"lambda x: {body}")
+        lib.nn.modules.module.register_module_backward_hook(logger(log, "global"))
+        refusal = outcome(lib.nn.modules.module.register_module_full_backward_hook, print)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            module(x if is_leaf else x * 2)[0].sum().backward()
+        return log, refusal, [warning.category.__name__ for warning in caught]
+
+    agree(probe)
+
+
+def test_a_global_hook_gets_its_keywords_after_a_failure_too(clear_global_hooks):
+    from nnref.nn.modules.module import register_module_forward_hook
+
+    log = []
+    register_module_forward_hook(logger(log, "always"), with_kwargs=True, always_call=True)
+    with pytest.raises(NotImplementedError):
+        nnref.nn.Module()(1, gain=2)
+    assert log == [("always", [[1], [["gain", 2]], None])]

@@ -3,10 +3,13 @@
 import copy
 import inspect
 import pickle
+import subprocess
+import sys
 
 import pytest
 import torch
 
+import nnref
 from nnref import nn
 from tests.nnref_tests.models import network, scaler, summary
 from tests.nnref_tests.support import against_torch, agree, cases, outcome
@@ -157,14 +160,100 @@ def test_repr_of_several_lines(lib):
     return repr(lib.nn.Sequential(parent, lib.nn.Module()))
 
 
-@pytest.mark.parametrize(
-    "method", ["cuda", "xpu", "ipu", "mtia", "bfloat16", "share_memory", "compile"]
-)
-def test_what_numpy_cannot_do_is_a_clear_error(method):
+@pytest.mark.parametrize("call", cases("cuda(); xpu(); ipu(); mtia(); bfloat16(); to('cuda:0')"))
+def test_what_numpy_cannot_do_is_a_clear_error(call):
     with pytest.raises(NotImplementedError, match="runs on NumPy"):
-        getattr(nn.ReLU(), method)()
+        eval(f"nn.Linear(1, 1).{call}")
+    assert agree(lambda lib: repr(eval(f"lib.nn.ReLU().{call}"))) == "ReLU()"
 
 
-def test_another_device_is_a_clear_error():
-    with pytest.raises(NotImplementedError, match="no device 'cuda:0'"):
-        nn.ReLU().to("cuda:0")
+def test_a_compiled_module_computes_the_same():
+    module = nn.ReLU()
+    assert module.compile(fullgraph=True) is None
+    assert module(nnref.tensor([-1.0, 1.0])).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    cases("""
+    None, None, True; "cpu", lib.float64, True; "cpu", lib.float64, True, False; lib.float64, True
+    lib.float64, True, True; lib.float64, 1; lib.float64, "cpu"; "cpu", True; x.double(), True
+    x, lib.float64; float; int; complex; "cpu", x; tensor=x.half(); other=x; copy=False
+    lib.float64, dtype=lib.float64; lib.float64, device="cpu"; non_blocking=None; dtype="float32"
+    memory_format=None; memory_format=1; lib.channels_last; memory_format=lib.channels_last
+    lib.float64, memory_format=lib.channels_last; memory_format=lib.channels_last_3d
+    memory_format=lib.contiguous_format; lib.float64, memory_format=lib.preserve_format
+    """),
+)
+@pytest.mark.parametrize("start", ["contiguous_format", "channels_last"])
+def test_the_forms_of_to(arguments, start):
+    def probe(lib):
+        x = lib.rand(2, 3, 2, 2).contiguous(memory_format=getattr(lib, start))
+        module = lib.nn.Module()
+        module.weight, module.bias = lib.nn.Parameter(x.clone()), lib.nn.Parameter(lib.ones(2))
+        module.weight.grad, module.count = x.clone(), lib.nn.Buffer(x.long())
+        names = {"lib": lib, "x": x, "module": module}
+        calls = f"x.to({arguments})", f"x.to({arguments}) is x", f"module.to({arguments}) is module"
+        layout = f"x.to({arguments}).is_contiguous(memory_format=lib.channels_last)"
+        results = [outcome(eval, call, names) for call in (*calls, layout)]
+        tensors = [*module.state_dict().values(), module.weight.grad]
+        return results, [(tensor, tensor.numpy().strides) for tensor in tensors]
+
+    agree(probe)
+
+
+SHARING = """
+import copy, multiprocessing, pickle, sys
+import nnref
+from nnref import nn
+
+
+def train(net):
+    with nnref.no_grad():
+        net.weight.add_(1)
+
+
+if __name__ == "__main__":
+    net = nn.Linear(2, 2)
+    nn.init.zeros_(net.weight)
+    net.column, net.nothing = nn.Buffer(net.weight.detach()[:, 1]), nn.Buffer(nnref.ones(0))
+    weight = net.weight
+    assert not weight.is_shared() and net.share_memory().share_memory().weight is weight
+    for method in multiprocessing.get_all_start_methods()[:2]:
+        child = multiprocessing.get_context(method).Process(target=train, args=(net,))
+        child.start()
+        child.join()
+        assert net.column.tolist() == [1, 1], method
+        nn.init.zeros_(weight)
+    for twin in (copy.deepcopy(net), pickle.loads(pickle.dumps(net))):
+        train(twin)
+        assert weight.is_shared() and not twin.weight.is_shared() and not weight.any()
+"""
+
+
+def test_other_processes_write_to_shared_memory(tmp_path):
+    (script := tmp_path / "sharing.py").write_text(SHARING)
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@against_torch
+def test_an_override_of_getstate_may_delete_from_it(lib):
+    module = lib.nn.ReLU()
+    del module.__getstate__()["inplace"]
+    return module.inplace
+
+
+def test_every_name_beside_module_is_there():
+    ours, theirs = nn.modules.module, torch.nn.modules.module
+    for name in theirs.__all__:
+        assert parameters(getattr(ours, name)) == parameters(getattr(theirs, name)), name
+    assert {name for name in vars(theirs) if name.startswith("_global")} <= set(vars(ours))
+    for name in cases("_register_state_dict_hook; _register_load_state_dict_pre_hook; _apply"):
+        assert parameters(getattr(ours.Module, name)) == parameters(getattr(theirs.Module, name))
+    # The rest serves torch's tracer, its compiler and DataParallel, or its own `__call__`.
+    assert set(dir(theirs.Module())) - set(dir(ours.Module())) == {
+        *cases("_slow_forward; _compiled_call_impl; _replicate_for_data_parallel"),
+        *cases("_wrapped_call_impl; _get_backward_hooks; _get_backward_pre_hooks"),
+        "_maybe_warn_non_full_backward_hook",
+    }

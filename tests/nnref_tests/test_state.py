@@ -226,6 +226,50 @@ def test_stored_files_still_open():
     assert "LPPool3d(norm_type=2" in repr(modules)
 
 
+def test_stored_hooks_still_run_and_their_handles_remove_them(capsys):
+    module = pickle.loads((STORED / "hooks.pickle").read_bytes())  # each hook is `print`
+    module.load_state_dict(module.state_dict())
+    module.register_forward_hook(lambda *_: None).remove()
+    module(nnref.ones(1))
+    module.handle.remove()
+    module(nnref.ones(1))
+    assert capsys.readouterr().out.count(repr(module)) == 3
+    assert (module.keys.missing_keys, module.best.values.item()) == (["weight", "bias"], 1)
+
+
+def test_private_hooks_survive_pickling(capsys):
+    module = nn.ReLU()
+    module.dead = nn.ReLU().register_forward_hook(print, always_call=True)
+    module._register_state_dict_hook(print)
+    module._register_load_state_dict_pre_hook(print)
+    twin = pickle.loads(pickle.dumps(module))
+    twin.dead.remove()
+    twin.load_state_dict(twin.state_dict())
+    assert [line[:4] for line in capsys.readouterr().out.splitlines()] == ["ReLU", "Orde"]
+
+
+@against_torch
+def test_a_public_hook_is_no_private_one(lib):
+    module = lib.nn.ReLU()
+    module.register_state_dict_post_hook(hook := lambda *_: None)
+    return [outcome(module._register_state_dict_hook, hook)]
+
+
+@against_torch
+def test_a_pre_hook_sees_the_versions(lib):
+    module, log = scaler(lib), []
+    module._register_load_state_dict_pre_hook(lambda state, *_: log.append(state._metadata))
+    module.load_state_dict(module.state_dict())
+    return log
+
+
+def test_a_long_prefix_is_taken_off_the_versions_too():
+    state = nn.Sequential(nn.Sequential(nn.BatchNorm1d(1))).state_dict()
+    nn.modules.utils.consume_prefix_in_state_dict_if_present(state, "0.0.")
+    assert state._metadata[""] == {"version": 2}
+    assert not any(nn.BatchNorm1d(1).load_state_dict(state))
+
+
 def test_a_stored_module_may_hold_a_function():
     members = [getattr(nnref, name) for name in nnref.__all__] + [nnref.Tensor.float]
     functions = list(filter(callable, members))

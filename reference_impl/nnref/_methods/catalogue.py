@@ -1,10 +1,11 @@
 """Which function is which method of `Tensor`."""
 
-from nnref import _creation
+from nnref import _creation, _shared
 from nnref._methods import (
     arithmetic,
     comparisons,
     conversions,
+    derivatives,
     indexing,
     reductions,
     shaping,
@@ -15,7 +16,13 @@ from nnref._tensor import Tensor
 
 
 class Methods:
-    """Type checkers see this as the base of `Tensor`. At run time its entries are copied there."""
+    """These entries are copied to `Tensor`. `nnref._signatures` declares them for type checkers."""
+
+    backward = derivatives.backward
+    detach_ = derivatives.detach_
+    grad_fn = property(derivatives.grad_fn)
+    register_hook = derivatives.register_hook
+    retain_grad = derivatives.retain_grad
 
     new_full = _creation.new_full
     new_ones = _creation.new_ones
@@ -29,7 +36,9 @@ class Methods:
     float = conversions.to_float
     half = conversions.to_half
     int = conversions.to_int
+    is_shared = _shared.is_shared
     long = conversions.to_long
+    numpy = conversions.numpy
     to = conversions.to
     type_as = conversions.type_as
 
@@ -101,7 +110,6 @@ class Methods:
     tanh_ = updates.tanh_
     uniform_ = updates.uniform_
     zero_ = updates.zero_
-    _write = updates.write
 
     eq = comparisons.eq
     ge = comparisons.ge
@@ -168,5 +176,5 @@ class Methods:
 
 
 for _name, _method in vars(Methods).items():
-    if callable(_method):
+    if callable(_method) or isinstance(_method, property):
         setattr(Tensor, _name, _method)

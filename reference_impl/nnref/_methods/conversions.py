@@ -1,38 +1,52 @@
 """Copies of a tensor, and conversions to another dtype."""
 
-from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
-
-from nnref import _dtypes
-from nnref._dtypes import Device, DType
+from nnref import _dtypes, _formats
+from nnref._dtypes import Array
+from nnref._formats import memory_format as Format
+from nnref._methods.destinations import Destination
 from nnref._tensor import Target, Tensor, require_tensor
 from nnref.autograd import table
-
-_PLACES = (str, int, _dtypes.device)
-
-
-def clone(input: Tensor) -> Tensor:
-    return table.Cast(input.dtype)(input)
+from nnref.autograd.rules import is_recorded
 
 
-def contiguous(input: Tensor) -> Tensor:
-    return input if input.is_contiguous() else table.Cast(input.dtype, contiguous=True)(input)
+def clone(input: Tensor, *, memory_format: Format = Format.preserve_format) -> Tensor:
+    return table.Cast(input.dtype, _formats.order(memory_format, input.ndim))(input)
 
 
-def to(
-    input: Tensor,
-    *targets: Device | DType | Tensor,
-    device: Device | None = None,
-    dtype: DType | None = None,
-    non_blocking: bool = False,
-    copy: bool = False,
-) -> Tensor:
-    """Convert to a dtype, or to that of another tensor. The only device is the CPU."""
-    dtype = target_dtype(targets, device, dtype)
-    if dtype is None or dtype == input.dtype:
-        return input.clone() if copy else input
-    return table.Cast(dtype)(input)
+def contiguous(input: Tensor, *, memory_format: Format = Format.contiguous_format) -> Tensor:
+    if _formats.has(input._data, memory_format):
+        return input
+    if memory_format is Format.preserve_format:
+        raise RuntimeError(f"{memory_format} cannot make {input._summary()} contiguous")
+    return clone(input, memory_format=memory_format)
+
+
+def to(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:  # `Destination` checks them
+    """Convert to a dtype, to that of another tensor, or to a memory format."""
+    if len(args) == 1 and args[0] is input._data.dtype and not kwargs:
+        return input  # most operations come this way
+    return convert(input, Destination.read(args, kwargs))
+
+
+def convert(input: Tensor, destination: Destination) -> Tensor:
+    device, dtype, copy, memory_format = destination
+    _dtypes.require_cpu(device)
+    dtype = input.dtype if dtype is None else dtype
+    is_arranged = memory_format is Format.preserve_format or (
+        memory_format is _formats.nearest(input._data)
+    )
+    if dtype == input.dtype and is_arranged and not copy:
+        return input
+    return table.Cast(dtype, _formats.order(memory_format, input.ndim))(input)
+
+
+def numpy(input: Tensor) -> Array:
+    """The same memory, as an array. Writes through it are not counted."""
+    if is_recorded([input]):
+        raise RuntimeError("this tensor requires grad: use tensor.detach().numpy()")
+    return input._data.view()
 
 
 def cpu(input: Target) -> Target:
@@ -61,20 +75,6 @@ def to_int(input: Tensor) -> Tensor:
 
 def to_long(input: Tensor) -> Tensor:
     return input.to(_dtypes.int64)
-
-
-def target_dtype(
-    targets: Sequence[Device | DType | Tensor],
-    device: Device | None = None,
-    dtype: DType | None = None,
-) -> DType | None:
-    """The dtype that the arguments of `to` ask for, if any."""
-    for target in (*targets, device):
-        if isinstance(target, _PLACES):
-            _dtypes.require_cpu(target)
-        elif target is not None:
-            dtype = target.dtype if isinstance(target, Tensor) else target
-    return None if dtype is None else _dtypes.supported(np.dtype(dtype))
 
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:

@@ -25,7 +25,7 @@ def set_item(input: Tensor, key: object, value: Operand) -> None:
     if picks is None:
         view.copy_(source)
     else:
-        view._write(table.Put(picks), source)
+        table.Put(picks).in_place(view, source)
 
 
 def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:

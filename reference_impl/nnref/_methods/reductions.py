@@ -9,7 +9,8 @@ from nnref import _dtypes, _shapes
 from nnref import _operands as operands
 from nnref._dtypes import Array, DType
 from nnref._shapes import Ints, Shape
-from nnref._tensor import Selection, Tensor, wrap
+from nnref._signatures import Selection
+from nnref._tensor import Tensor, wrap
 from nnref.autograd import table
 
 
@@ -58,10 +59,10 @@ def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tens
 @overload
 def max(input: Tensor, dim: Tensor | None = None, /) -> Tensor: ...
 @overload
-def max(input: Tensor, dim: int, keepdim: bool = False) -> Selection: ...
+def max(input: Tensor, dim: int, keepdim: bool = False) -> Selection[Tensor]: ...
 def max(
     input: Tensor, dim: Tensor | int | None = None, keepdim: bool = False
-) -> Tensor | Selection:
+) -> Tensor | Selection[Tensor]:
     """The largest element: of all, along a dimension, or of each pair with a second tensor."""
     if isinstance(dim, Tensor):
         return input.maximum(dim)
@@ -71,10 +72,10 @@ def max(
 @overload
 def min(input: Tensor, dim: Tensor | None = None, /) -> Tensor: ...
 @overload
-def min(input: Tensor, dim: int, keepdim: bool = False) -> Selection: ...
+def min(input: Tensor, dim: int, keepdim: bool = False) -> Selection[Tensor]: ...
 def min(
     input: Tensor, dim: Tensor | int | None = None, keepdim: bool = False
-) -> Tensor | Selection:
+) -> Tensor | Selection[Tensor]:
     """Like `max`."""
     if isinstance(dim, Tensor):
         return input.minimum(dim)
@@ -83,7 +84,7 @@ def min(
 
 def topk(
     input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
-) -> Selection:
+) -> Selection[Tensor]:
     """The `k` largest or smallest along `dim`. They always come sorted, with NaN as the largest."""
     axis, values = input._axis(dim), np.atleast_1d(input._data)
     if input.dtype.kind in "bc" or not 0 <= _shapes.integer("k", k) <= values.shape[axis]:
@@ -135,7 +136,7 @@ def _position(find: Callable[..., Array], x: Tensor, dim: int | None, keepdim: b
     return wrap(find(_dtypes.ordered(x._data), axis if x.ndim else None, keepdims=keepdim))
 
 
-def _select(find: Callable[..., Array], x: Tensor, dim: int, keepdim: bool) -> Selection:
+def _select(find: Callable[..., Array], x: Tensor, dim: int, keepdim: bool) -> Selection[Tensor]:
     """The first extreme along `dim`, which alone gets the derivative."""
     indices = _position(find, x, dim, keepdim=True)
     values = x.gather(dim, indices)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 
 from nnref import _dtypes, _shapes
+from nnref._formats import contiguous_format
 from nnref._shapes import Ints
 from nnref._tensor import Tensor, require_tensor
 from nnref.autograd import table, views
@@ -85,7 +86,7 @@ def repeat(input: Tensor, *repeats: Ints) -> Tensor:
     pairs = list(zip(counts, (1,) * (len(counts) - input.ndim) + input.shape, strict=True))
     spaced = input.reshape([length for _, size in pairs for length in (1, size)])
     copies = spaced.expand([length for pair in pairs for length in pair])
-    return table.Cast(input.dtype, contiguous=True)(copies.reshape(list(map(math.prod, pairs))))
+    return copies.reshape(list(map(math.prod, pairs))).clone(memory_format=contiguous_format)
 
 
 def select(input: Tensor, dim: int, index: int) -> Tensor:

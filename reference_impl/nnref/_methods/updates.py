@@ -4,16 +4,11 @@ from nnref import _operands as operands
 from nnref import _shapes, random
 from nnref._dtypes import Scalar
 from nnref._tensor import Operand, Target, Tensor, wrap
-from nnref.autograd import in_place, operation, table
-
-
-def write(input: Target, entry: operation.Operation, *others: Tensor) -> Target:
-    in_place.write(entry, input, *others)
-    return input
+from nnref.autograd import operation, table
 
 
 def _update(input: Target, entry: operation.Operation, other: Operand) -> Target:
-    return write(input, entry, operands.for_update(input, other))
+    return entry.in_place(input, operands.for_update(input, other))
 
 
 def add_(input: Target, other: Operand, *, alpha: Scalar = 1) -> Target:
@@ -41,7 +36,7 @@ def pow_(input: Target, exponent: Operand) -> Target:
 def copy_(input: Target, src: Operand) -> Target:
     source = src if isinstance(src, Tensor) else operands.as_tensor(src, input.dtype)
     _shapes.expanded(source.shape, input.shape)
-    return write(input, table.Copy(), source)
+    return table.Copy().in_place(input, source)
 
 
 def bitwise_and_(input: Target, other: Operand) -> Target:
@@ -67,7 +62,7 @@ def zero_(input: Target) -> Target:
 def masked_fill_(input: Target, mask: Tensor, value: Operand) -> Target:
     _shapes.expanded(operands.mask(mask).shape, input.shape)
     source = operands.filling(value, input.dtype)
-    return write(input, table.Where(), source, ~mask)
+    return table.Where().in_place(input, source, ~mask)
 
 
 def uniform_(input: Target, a: float = 0.0, b: float = 1.0) -> Target:
@@ -79,17 +74,17 @@ def normal_(input: Target, mean: float = 0.0, std: float = 1.0) -> Target:
 
 
 def neg_(input: Target) -> Target:
-    return write(input, table.Neg())
+    return table.Neg().in_place(input)
 
 
 def abs_(input: Target) -> Target:
     if input.is_complex():
         raise RuntimeError("the absolute value of a complex tensor cannot be taken in place")
-    return write(input, table.Abs())
+    return table.Abs().in_place(input)
 
 
 def relu_(input: Target) -> Target:
-    return write(input, table.Relu())
+    return table.Relu().in_place(input)
 
 
 def clamp_(
@@ -97,24 +92,24 @@ def clamp_(
 ) -> Target:
     if isinstance(min, Tensor) or isinstance(max, Tensor):
         return input.copy_(input.clamp(min, max))
-    return write(input, table.Clamp(min, max))
+    return table.Clamp(min, max).in_place(input)
 
 
 def exp_(input: Target) -> Target:
-    return write(input, table.Exp())
+    return table.Exp().in_place(input)
 
 
 def log_(input: Target) -> Target:
-    return write(input, table.Log())
+    return table.Log().in_place(input)
 
 
 def sqrt_(input: Target) -> Target:
-    return write(input, table.Sqrt())
+    return table.Sqrt().in_place(input)
 
 
 def tanh_(input: Target) -> Target:
-    return write(input, table.Tanh())
+    return table.Tanh().in_place(input)
 
 
 def sigmoid_(input: Target) -> Target:
-    return write(input, table.Sigmoid())
+    return table.Sigmoid().in_place(input)

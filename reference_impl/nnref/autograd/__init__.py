@@ -1,8 +1,9 @@
+from nnref._tensor import Gradients
 from nnref.autograd import forward_ad
 from nnref.autograd.grad_mode import enable_grad, no_grad, set_grad_enabled
-from nnref.autograd.graph import Gradients
-from nnref.autograd.operation import RESULT, Call, Operation, X, Y
+from nnref.autograd.operation import Operation
 from nnref.autograd.reverse import backward, grad
+from nnref.autograd.rules import RESULT, Call, X, Y
 
 __all__ = [
     "RESULT",

@@ -1,70 +1,15 @@
-"""The graph that reverse mode records, and the walk back over it. It knows no operation."""
+"""The walk back over the graph that reverse mode records. It knows no operation."""
 
 from __future__ import annotations
 
-import itertools
-import weakref
-from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from nnref import _memory
-from nnref._tensor import Tensor, wrap
+from nnref._tensor import Edge, Gradients, Leaf, Node, Tensor, wrap
 from nnref.autograd.grad_mode import modes, switched
-
-Gradients: TypeAlias = tuple[Tensor | None, ...]
-TensorHook: TypeAlias = Callable[[Tensor], Tensor | None]
-NodeHook: TypeAlias = Callable[[Gradients, Gradients], Gradients | None]
-
-_clock = itertools.count()
-
-
-class Node:
-    """A recorded step. `edges` lead to the history of each input, if it has one."""
-
-    # Whether what `backward` returns is new memory, unless it is a view or one of the cotangents.
-    returns_new_memory = False
-
-    def __init__(self, name: str, edges: Sequence[Edge | None], outputs: int = 1) -> None:
-        self._name = name
-        self.edges = tuple(edges)
-        self.outputs = outputs
-        self.time = next(_clock)
-        self.hooks: list[NodeHook] = []
-        self.tensor_hooks: defaultdict[int, OrderedDict[int, TensorHook]] = defaultdict(OrderedDict)
-        self.keepers: dict[int, weakref.ref[Tensor]] = {}
-
-    def name(self) -> str:
-        return self._name
-
-    def __repr__(self) -> str:
-        return f"<{self._name}>"
-
-    def keep(self, output: int, tensor: Tensor) -> None:
-        """Fill `tensor.grad` from the cotangent of this output."""
-        self.keepers[output] = weakref.ref(tensor)
-
-    def backward(self, cotangents: Gradients, wanted: Sequence[bool]) -> Gradients:
-        """Turn one cotangent for each output into one for each input that is `wanted`."""
-        return ()
-
-    def release(self) -> None:
-        """Free whatever was kept for `backward`."""
-
-
-class Leaf(Node):
-    """Where the history of a tensor that the user made ends."""
-
-    def __init__(self, tensor: Tensor) -> None:
-        super().__init__("AccumulateGrad", ())
-        self.keep(0, tensor)
-
-
-class Edge(NamedTuple):
-    node: Node
-    output: int = 0
 
 
 class Arrival(NamedTuple):

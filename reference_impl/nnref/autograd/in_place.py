@@ -6,21 +6,13 @@ import numpy as np
 
 from nnref import _dtypes, _memory
 from nnref._dtypes import Array
-from nnref._tensor import Tensor, wrap
+from nnref._tensor import Edge, Gradients, Node, Tensor, View, wrap
 from nnref.autograd import views
 from nnref.autograd.grad_mode import modes, switched
-from nnref.autograd.graph import Edge, Gradients, Node
-from nnref.autograd.operation import (
-    Call,
-    Operation,
-    OperationNode,
-    X,
-    is_recorded,
-    positions_read,
-)
+from nnref.autograd.rules import Call, OperationNode, Rules, X, is_recorded, positions_read
 
 
-def write(operation: Operation, target: Tensor, *others: Tensor) -> None:
+def write(operation: Rules, target: Tensor, *others: Tensor) -> None:
     """Set `target` to `operation(target, *others)`. If that is refused, nothing has changed."""
     operands = (target, *others)
     differentiable = _dtypes.is_differentiable(target.dtype)
@@ -76,7 +68,7 @@ def _check_memory(target: Tensor, others: Sequence[Tensor], value: Array) -> Non
         raise RuntimeError("an operand overlaps the tensor that is written: clone the operand")
 
 
-def _update_tangent(operation: Operation, operands: tuple[Tensor, ...]) -> None:
+def _update_tangent(operation: Rules, operands: tuple[Tensor, ...]) -> None:
     tangents = tuple(map(views.tangent, operands))
     present = [tangent for tangent in tangents if tangent is not None]
     if not present:
@@ -97,7 +89,7 @@ def _update_tangent(operation: Operation, operands: tuple[Tensor, ...]) -> None:
 class _PartlyWritten(Node):
     """The history of a base after a write to one of its views."""
 
-    def __init__(self, view: views.View, write: Node) -> None:
+    def __init__(self, view: View, write: Node) -> None:
         super().__init__("CopySlices", (view.base._edge, Edge(write)))
         self._steps = view.steps
 
@@ -105,7 +97,7 @@ class _PartlyWritten(Node):
         (cotangent,) = cotangents
         if cotangent is None:
             return None, None
-        view = views.View(cotangent, self._steps)
+        view = View(cotangent, self._steps)
         positions = wrap(np.arange(cotangent.numel()).reshape(cotangent.shape))
         written = np.zeros(cotangent.shape, bool)
         written.flat[view.replay(positions)._data] = True

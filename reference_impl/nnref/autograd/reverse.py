@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias, overload
 
 import numpy as np
 
-from nnref._tensor import Tensor, require_tensor, wrap
+from nnref._tensor import Edge, Tensor, require_tensor, wrap
 from nnref.autograd import graph
 from nnref.autograd.grad_mode import switched
 from nnref.autograd.views import require_history
@@ -71,10 +71,10 @@ def grad(
 def _run(
     outputs: Tensors,
     given: Seeds,
-    targets: list[graph.Edge] | None,
+    targets: list[Edge] | None,
     retain_graph: bool | None,
     create_graph: bool,
-) -> dict[graph.Edge, graph.Arrival]:
+) -> dict[Edge, graph.Arrival]:
     roots = _listed(outputs)
     seeds = [given] if isinstance(given, Tensor) else given or [None] * len(roots)
     if len(seeds) != len(roots):

@@ -6,29 +6,10 @@ tangent, by an in-place operation on itself or on any view, the steps are replay
 
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import ClassVar
 
-from nnref._tensor import Tensor
+from nnref._tensor import Edge, Leaf, Tensor, View
 from nnref.autograd.grad_mode import modes, switched
-from nnref.autograd.graph import Edge, Leaf
-
-
-@dataclass
-class View:
-    base: Tensor
-    steps: tuple[Callable[[Tensor], Tensor], ...]
-    # The base's history, or its tangent, when this view last followed it.
-    seen: object = None
-    # False for a view made under `no_grad`, which takes no history from its base.
-    follows: bool = True
-    # Where the view came from, if that rules out recording a write to it.
-    origin: str | None = None
-
-    def replay(self, tensor: Tensor) -> Tensor:
-        for step in self.steps:
-            tensor = step(tensor)
-        return tensor
 
 
 def link(result: Tensor, source: Tensor, step: Callable[[Tensor], Tensor]) -> None:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from nnref import _missing
-from nnref.nn import functional, init, utils
+from nnref.nn import functional, init, modules, utils
 from nnref.nn.containers import ModuleDict, ModuleList, Sequential
 from nnref.nn.conv import Conv1d, Conv2d
 from nnref.nn.layers import (
@@ -66,7 +66,7 @@ __all__ = [
     "LayerNorm", "LeakyReLU", "Linear", "LogSoftmax", "MSELoss", "MaxPool1d", "MaxPool2d",
     "MaxPool3d", "MaxUnpool1d", "MaxUnpool2d", "MaxUnpool3d", "Module", "ModuleDict", "ModuleList",
     "NLLLoss", "Parameter", "ParameterDict", "ParameterList", "ReLU", "Sequential", "SiLU",
-    "Sigmoid", "SmoothL1Loss", "Softmax", "Tanh", "functional", "init", "utils",
+    "Sigmoid", "SmoothL1Loss", "Softmax", "Tanh", "functional", "init", "modules", "utils",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -153,14 +153,18 @@ class Sequential(_Sequence[Layer[Value], Module]):
         return self.extend(_sequential(other))
 
     def __mul__(self, other: int) -> Sequential[Value]:
-        if operator.index(other) <= 0:
-            raise ValueError(f"a Sequential can be repeated once or more, not {other} times")
-        return _chain(self._items() * other)
+        return _chain(self._items() * _repeats(other))
 
     __rmul__ = __mul__
 
     def __imul__(self, other: int) -> Self:
-        return self.extend((self * other)._items()[len(self) :])
+        return self.extend(self._items() * (_repeats(other) - 1))
+
+
+def _repeats(count: int) -> int:
+    if operator.index(count) <= 0:
+        raise ValueError(f"a Sequential can be repeated once or more, not {count} times")
+    return count
 
 
 def _chain(modules: list[Module]) -> Sequential[Any]:

@@ -1,27 +1,43 @@
-"""The base class of every layer and network."""
+"""The base class of every layer and network, and the hooks that apply to all modules."""
 
 from __future__ import annotations
 
+import inspect
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, TypeVar, overload
 
-from nnref._tensor import Tensor
+from nnref._tensor import Gradients, Tensor
 from nnref.autograd import no_grad
 from nnref.nn import _state
+from nnref.nn._backward_hooks import Args
+from nnref.nn._call import Call, Hooks, Kwargs, Tables
 from nnref.nn._conversions import Conversions
-from nnref.nn._hooks import CallHooks, Hooks
-from nnref.nn._state import IncompatibleKeys, Metadata, State
+from nnref.nn._hooks import CallHooks, NewGradients, check_backward_kind
+from nnref.nn._state_dicts import StateDicts
 from nnref.nn.parameter import Buffer, Parameter
 from nnref.utils.hooks import RemovableHandle, add_hook
 
-_Member = TypeVar("_Member", bound=Tensor)
-_Destination = TypeVar("_Destination", bound=State)
+_Member = TypeVar("_Member")
 _Forward = TypeVar("_Forward", bound=Callable[..., Any], covariant=True)
 
 # Each table of members, and what it holds beside None.
 _TABLES = {"_parameters": "parameter", "_buffers": "buffer", "_modules": "child module"}
+
+# These have torch's names, because libraries and their tests import, read and replace them.
+_EXTRA_STATE_KEY_SUFFIX = _state.EXTRA_STATE
+_IncompatibleKeys = _state.IncompatibleKeys
+_global_forward_pre_hooks: Hooks = OrderedDict()
+_global_forward_hooks: Hooks = OrderedDict()
+_global_forward_hooks_with_kwargs: OrderedDict[int, bool] = OrderedDict()
+_global_forward_hooks_always_called: OrderedDict[int, bool] = OrderedDict()
+_global_backward_pre_hooks: Hooks = OrderedDict()
+_global_backward_hooks: Hooks = OrderedDict()
+_global_is_full_backward_hook: bool | None = None
+_global_parameter_registration_hooks: Hooks = OrderedDict()
+_global_buffer_registration_hooks: Hooks = OrderedDict()
+_global_module_registration_hooks: Hooks = OrderedDict()
 
 if TYPE_CHECKING:
 
@@ -44,17 +60,14 @@ if TYPE_CHECKING:
         def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
-class Module(Conversions, CallHooks):
+class Module(Conversions, StateDicts, CallHooks):
     """Holds parameters, buffers and child modules, and runs `forward` when it is called.
 
     Assigning a `Parameter`, a `Buffer` or a `Module` to an attribute registers it.
     """
 
-    T_destination = _Destination
     call_super_init: ClassVar[bool] = False
     dump_patches: ClassVar[bool] = False
-    # Stored beside the state, for a `_load_from_state_dict` that reads older layouts.
-    _version: ClassVar[int] = 1
     # The attributes that `extra_repr` lists.
     _shown: ClassVar[tuple[str, ...]] = ()
 
@@ -62,11 +75,6 @@ class Module(Conversions, CallHooks):
     _parameters: dict[str, Parameter | None]
     _buffers: dict[str, Tensor | None]
     _modules: dict[str, Module | None]
-    _non_persistent_buffers_set: set[str]
-    _state_dict_pre_hooks: Hooks
-    _state_dict_hooks: Hooks
-    _load_state_dict_pre_hooks: Hooks
-    _load_state_dict_post_hooks: Hooks
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         if (args or kwargs) and not self.call_super_init:
@@ -102,6 +110,19 @@ class Module(Conversions, CallHooks):
         def __setattr__(self, name: str, value: object) -> None:
             self._assign(name, value)
 
+    def _call_impl(self, /, *args: Any, **kwargs: Any) -> Any:
+        forward_hooks = self._forward_pre_hooks or self._forward_hooks
+        if (
+            forward_hooks
+            or self._backward_pre_hooks
+            or self._backward_hooks
+            or _has_any_global_hook()
+        ):
+            return Call(self, [_tables_for_all(), self._hook_tables()], args, kwargs).run(
+                self.forward
+            )
+        return self.forward(*args, **kwargs)
+
     # Members
 
     def _table_of(self, name: str) -> str | None:
@@ -117,13 +138,34 @@ class Module(Conversions, CallHooks):
         elif isinstance(value, Module) or table == "_modules":
             self._check_member("_modules", name, value, Module)
             self._vacate(name, "_modules")
-            self._modules[name] = value
+            self._modules[name] = self._offer(_global_module_registration_hooks, name, value)
         elif isinstance(value, Buffer):
-            self.register_buffer(name, value, value.persistent)
+            self._assign_buffer(name, value, value.persistent)
         elif table == "_buffers":
-            self.register_buffer(name, value, name not in self._non_persistent_buffers_set)
+            self._assign_buffer(name, value, name not in self._non_persistent_buffers_set)
         else:
             object.__setattr__(self, name, value)
+
+    def _assign_buffer(self, name: str, tensor: Tensor | None, persistent: bool) -> None:
+        """A subclass may override `register_buffer` with a method that has no `persistent`."""
+        register = self.register_buffer
+        is_own = getattr(register, "__func__", None) is Module.register_buffer
+        if is_own or "persistent" in inspect.signature(register).parameters:
+            register(name, tensor, persistent)
+        elif persistent:
+            register(name, tensor)
+        else:
+            raise RuntimeError(
+                f"buffer {name!r} is not persistent, and {type(self).__name__}.register_buffer "
+                "has no parameter `persistent` to say so"
+            )
+
+    def _offer(self, hooks: Hooks, name: str, member: _Member) -> _Member:
+        """Show a new member to the registration hooks, each of which may replace it."""
+        for hook in list(hooks.values()):
+            if (result := hook(self, name, member)) is not None:
+                member = result
+        return member
 
     def _vacate(self, name: str, new_table: str) -> None:
         if name in vars(self) or self._table_of(name) not in (None, new_table):
@@ -139,6 +181,10 @@ class Module(Conversions, CallHooks):
     def __dir__(self) -> list[str]:
         names = {*super().__dir__(), *self._parameters, *self._buffers, *self._modules}
         return sorted(name for name in names if not name[:1].isdigit())
+
+    def __getstate__(self) -> dict[str, Any]:  # any attribute
+        """A copy, from which an override may delete what cannot be pickled."""
+        return dict(vars(self))
 
     def __setstate__(self, state: Mapping[str, object]) -> None:
         # Tables that a stored pickle lacks start empty.
@@ -165,15 +211,17 @@ class Module(Conversions, CallHooks):
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         self._check_name("_parameters", name)
         self._check_member("_parameters", name, param, Parameter)
-        if param is not None and not param.is_leaf:
-            raise ValueError(f"parameter {name!r} must be a leaf, but it has a history")
+        if param is not None:
+            if not param.is_leaf:
+                raise ValueError(f"parameter {name!r} must be a leaf, but it has a history")
+            param = self._offer(_global_parameter_registration_hooks, name, param)
         self._parameters[name] = param
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add state that is not trained. `state_dict` holds it if it is `persistent`."""
         self._check_name("_buffers", name)
         self._check_member("_buffers", name, tensor, Tensor)
-        self._buffers[name] = tensor
+        self._buffers[name] = self._offer(_global_buffer_registration_hooks, name, tensor)
         if persistent:
             self._non_persistent_buffers_set.discard(name)
         else:
@@ -182,7 +230,7 @@ class Module(Conversions, CallHooks):
     def add_module(self, name: str, module: Module | None) -> None:
         self._check_member("_modules", name, module, Module)
         self._check_name("_modules", name)
-        self._modules[name] = module
+        self._modules[name] = self._offer(_global_module_registration_hooks, name, module)
 
     def register_module(self, name: str, module: Module | None) -> None:
         self.add_module(name, module)
@@ -255,17 +303,17 @@ class Module(Conversions, CallHooks):
 
     def _named_members(
         self,
-        members: Callable[[Module], Mapping[str, _Member | None]],
-        prefix: str,
-        recurse: bool,
-        remove_duplicate: bool,
+        get_members_fn: Callable[[Module], Iterable[tuple[str, _Member | None]]],
+        prefix: str = "",
+        recurse: bool = True,
+        remove_duplicate: bool = True,
     ) -> Iterator[tuple[str, _Member]]:
         seen: set[int] = set()
-        modules = (
-            self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
-        )
+        modules: Iterable[tuple[str, Module]] = [(prefix, self)]
+        if recurse:
+            modules = self.named_modules(prefix=prefix, remove_duplicate=remove_duplicate)
         for path, module in modules:
-            for name, member in members(module).items():
+            for name, member in get_members_fn(module):
                 if member is not None and not (remove_duplicate and id(member) in seen):
                     seen.add(id(member))
                     yield _join(path, name), member
@@ -273,7 +321,9 @@ class Module(Conversions, CallHooks):
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
-        return self._named_members(lambda m: m._parameters, prefix, recurse, remove_duplicate)
+        return self._named_members(
+            lambda m: m._parameters.items(), prefix, recurse, remove_duplicate
+        )
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
         return (parameter for _, parameter in self.named_parameters(recurse=recurse))
@@ -281,7 +331,7 @@ class Module(Conversions, CallHooks):
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
-        return self._named_members(lambda m: m._buffers, prefix, recurse, remove_duplicate)
+        return self._named_members(lambda m: m._buffers.items(), prefix, recurse, remove_duplicate)
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
@@ -314,10 +364,10 @@ class Module(Conversions, CallHooks):
         for parameter in self.parameters():
             if set_to_none or parameter.grad is None:
                 parameter.grad = None
-            elif parameter.grad.requires_grad:
-                parameter.grad = parameter.grad.detach().zero_()
+            elif parameter.grad.is_leaf:
+                parameter.grad.requires_grad_(False).zero_()
             else:
-                parameter.grad.zero_()
+                parameter.grad.detach_().zero_()
 
     def extra_repr(self) -> str:
         """The settings that `repr` shows between the brackets."""
@@ -336,145 +386,13 @@ class Module(Conversions, CallHooks):
         body = "\n".join(filter(None, [extra, *self._child_lines()]))
         return f"{self._get_name()}(\n{textwrap.indent(body, '  ')}\n)"
 
-    # State
-
-    def get_extra_state(self) -> object:
-        """Override this, and `set_extra_state`, to keep any further value in `state_dict`."""
-        raise RuntimeError(f"{type(self).__name__} does not define get_extra_state")
-
-    def set_extra_state(self, state: Any) -> None:  # whatever `get_extra_state` returned
-        raise RuntimeError(f"{type(self).__name__} does not define set_extra_state")
-
-    def register_state_dict_pre_hook(
-        self, hook: Callable[[Self, str, bool], None]
-    ) -> RemovableHandle:
-        """Call `hook(module, prefix, keep_vars)` before the module's state is taken."""
-        return add_hook(self._state_dict_pre_hooks, hook)
-
-    def register_state_dict_post_hook(
-        self, hook: Callable[[Self, State, str, Metadata], None]
-    ) -> RemovableHandle:
-        """Call `hook(module, state_dict, prefix, local_metadata)`, which may edit the state."""
-        return add_hook(self._state_dict_hooks, hook)
-
-    def register_load_state_dict_pre_hook(
-        self,
-        hook: Callable[[Self, State, str, Metadata, bool, list[str], list[str], list[str]], None],
-    ) -> RemovableHandle:
-        """Call `hook` with the module and the arguments of `_load_from_state_dict`."""
-        return add_hook(self._load_state_dict_pre_hooks, hook)
-
-    def register_load_state_dict_post_hook(
-        self, hook: Callable[[Self, IncompatibleKeys], None]
-    ) -> RemovableHandle:
-        """Call `hook(module, incompatible_keys)`, which may edit the two lists."""
-        return add_hook(self._load_state_dict_post_hooks, hook)
-
-    @overload
-    def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> State: ...
-    @overload
-    def state_dict(
-        self, *, destination: _Destination, prefix: str = "", keep_vars: bool = False
-    ) -> _Destination: ...
-    def state_dict(
-        self, *, destination: State | None = None, prefix: str = "", keep_vars: bool = False
-    ) -> State:
-        """Parameters and persistent buffers by dotted name. They share the module's memory."""
-        state = _state.new_state() if destination is None else destination
-        metadata = {"version": self._version}
-        getattr(state, "_metadata", {})[prefix[:-1]] = metadata
-        for hook in list(self._state_dict_pre_hooks.values()):
-            hook(self, prefix, keep_vars)
-        self._save_to_state_dict(state, prefix, keep_vars)
-        for name, child in self._modules.items():
-            if child is not None:
-                child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
-        for hook in list(self._state_dict_hooks.values()):
-            if hook(self, state, prefix, metadata) is not None:
-                raise RuntimeError("a state_dict post-hook must edit in place and return None")
-        return state
-
-    def _own_state(self) -> dict[str, Tensor]:
-        return {
-            name: member
-            for name, member in (*self._parameters.items(), *self._buffers.items())
-            if member is not None and name not in self._non_persistent_buffers_set
-        }
-
-    def _save_to_state_dict(self, destination: State, prefix: str, keep_vars: bool) -> None:
-        for name, member in self._own_state().items():
-            destination[prefix + name] = member if keep_vars else member.detach()
-        if type(self).get_extra_state is not Module.get_extra_state:
-            destination[prefix + _state.EXTRA_STATE] = self.get_extra_state()
-
-    def load_state_dict(
-        self, state_dict: Mapping[str, object], strict: bool = True, assign: bool = False
-    ) -> IncompatibleKeys:
-        """Copy in a state of tensors or arrays. With `assign`, adopt them, dtype and all."""
-        if not isinstance(state_dict, Mapping):
-            raise TypeError(f"state_dict must be a mapping, not {type(state_dict).__name__}")
-        keys = IncompatibleKeys([], [])
-        errors: list[str] = []
-
-        def load(module: Module, state: State, prefix: str) -> None:
-            metadata = dict(getattr(state_dict, "_metadata", {}).get(prefix[:-1], {}))
-            if assign:
-                metadata["assign_to_params_buffers"] = True
-            module._load_from_state_dict(state, prefix, metadata, True, *keys, errors)
-            for name, child in module._modules.items():
-                if child is not None:
-                    load(child, _state.under(f"{prefix}{name}.", state), f"{prefix}{name}.")
-            for hook in list(module._load_state_dict_post_hooks.values()):
-                if hook(module, keys) is not None:
-                    raise AssertionError("a load_state_dict post-hook must return None")
-
-        load(self, OrderedDict(state_dict), "")
-        if problems := [*(_state.describe(keys) if strict else ()), *errors]:
-            title = f"Error(s) in loading state_dict for {type(self).__name__}:"
-            raise RuntimeError("\n\t".join([title, *problems]))
-        return keys
-
-    def _load_from_state_dict(
-        self,
-        state_dict: State,
-        prefix: str,
-        local_metadata: Metadata,
-        strict: bool,
-        missing_keys: list[str],
-        unexpected_keys: list[str],
-        error_msgs: list[str],
-    ) -> None:
-        """Load this module's own entries, and note in the three lists what does not fit."""
-        reports = missing_keys, unexpected_keys, error_msgs
-        for hook in list(self._load_state_dict_pre_hooks.values()):
-            hook(self, state_dict, prefix, local_metadata, strict, *reports)
-        own = self._own_state()
-        has_extra = type(self).set_extra_state is not Module.set_extra_state
-        names = [*own, _state.EXTRA_STATE] if has_extra else list(own)
-        assign = local_metadata.get("assign_to_params_buffers", False)
-        for name in names:
-            key = prefix + name
-            if key not in state_dict:
-                missing_keys += [key] if strict else []
-            elif name not in own:
-                self.set_extra_state(state_dict[key])
-            else:
-                try:
-                    member = _state.loaded(own[name], state_dict[key], assign)
-                    if assign:
-                        setattr(self, name, member)
-                except (RuntimeError, TypeError) as error:
-                    error_msgs.append(f'cannot load "{key}": {error}')
-        for key in _state.under(prefix, state_dict) if strict else ():
-            head, dot, _ = key.removeprefix(prefix).partition(".")
-            if head not in (self._modules if dot else names):
-                unexpected_keys.append(key)
-
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Convert every tensor. Parameters keep their identity, so ties and references hold."""
         for child in self.children() if recurse else ():
             child._apply(fn)
-        for parameter in self.parameters(recurse=False):
+        for parameter in self._parameters.values():
+            if parameter is None:
+                continue
             with no_grad():
                 parameter.data = fn(parameter)
                 if parameter.grad is not None:
@@ -486,3 +404,105 @@ class Module(Conversions, CallHooks):
 
 def _join(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
+
+
+def _addindent(s_: str, numSpaces: int) -> str:
+    """Indent all lines but the first. Libraries import this for their own `__repr__`."""
+    first, newline, rest = s_.partition("\n")
+    return first + newline + textwrap.indent(rest, " " * numSpaces)
+
+
+# Hooks for all modules. They run before a module's own hooks of the same kind.
+
+
+def _has_any_global_hook() -> bool:
+    forward_hooks = _global_forward_pre_hooks or _global_forward_hooks
+    return bool(forward_hooks or _global_backward_pre_hooks or _global_backward_hooks)
+
+
+def _tables_for_all() -> Tables:
+    return Tables(
+        _global_forward_pre_hooks,
+        OrderedDict(),  # none of them takes keyword arguments
+        _global_forward_hooks,
+        _global_forward_hooks_with_kwargs,
+        _global_forward_hooks_always_called,
+        _global_backward_pre_hooks,
+        _global_backward_hooks,
+        _global_is_full_backward_hook,
+    )
+
+
+def register_module_forward_pre_hook(hook: Callable[[Module, Args], object]) -> RemovableHandle:
+    """`Module.register_forward_pre_hook`, for every module."""
+    return add_hook(_global_forward_pre_hooks, hook)
+
+
+# fmt: off
+@overload
+def register_module_forward_hook(
+    hook: Callable[[Module, Args, Any], object], *,
+    with_kwargs: Literal[False] = False, always_call: bool = False) -> RemovableHandle: ...
+@overload
+def register_module_forward_hook(
+    hook: Callable[[Module, Args, Kwargs, Any], object], *,
+    with_kwargs: Literal[True], always_call: bool = False) -> RemovableHandle: ...
+# fmt: on
+def register_module_forward_hook(
+    hook: Callable[..., object], *, with_kwargs: bool = False, always_call: bool = False
+) -> RemovableHandle:
+    """`Module.register_forward_hook`, for every module."""
+    marks = [
+        (_global_forward_hooks_with_kwargs, with_kwargs),
+        (_global_forward_hooks_always_called, always_call),
+    ]
+    return add_hook(_global_forward_hooks, hook, marks=marks)
+
+
+def register_module_full_backward_pre_hook(
+    hook: Callable[[Module, Gradients], NewGradients],
+) -> RemovableHandle:
+    """`Module.register_full_backward_pre_hook`, for every module."""
+    return add_hook(_global_backward_pre_hooks, hook)
+
+
+def register_module_full_backward_hook(
+    hook: Callable[[Module, Gradients, Gradients], NewGradients],
+) -> RemovableHandle:
+    """`Module.register_full_backward_hook`, for every module."""
+    return _add_global_backward_hook(hook, full=True)
+
+
+def register_module_backward_hook(
+    hook: Callable[[Module, Gradients, Gradients], NewGradients],
+) -> RemovableHandle:
+    """`Module.register_backward_hook`, for every module."""
+    return _add_global_backward_hook(hook, full=False)
+
+
+def _add_global_backward_hook(hook: Callable[..., object], *, full: bool) -> RemovableHandle:
+    global _global_is_full_backward_hook
+    check_backward_kind(_global_is_full_backward_hook, full)
+    _global_is_full_backward_hook = full
+    return add_hook(_global_backward_hooks, hook)
+
+
+def register_module_parameter_registration_hook(
+    hook: Callable[[Module, str, Parameter], Parameter | None],
+) -> RemovableHandle:
+    """Call `hook(module, name, parameter)` for each new parameter. A result replaces it."""
+    return add_hook(_global_parameter_registration_hooks, hook)
+
+
+def register_module_buffer_registration_hook(
+    hook: Callable[[Module, str, Tensor | None], Tensor | None],
+) -> RemovableHandle:
+    """Call `hook(module, name, buffer)` for each new buffer, None too. A result replaces it."""
+    return add_hook(_global_buffer_registration_hooks, hook)
+
+
+def register_module_module_registration_hook(
+    hook: Callable[[Module, str, Module | None], Module | None],
+) -> RemovableHandle:
+    """Call `hook(module, name, child)` for each new child, None too. A result replaces it."""
+    return add_hook(_global_module_registration_hooks, hook)

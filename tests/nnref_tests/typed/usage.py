@@ -93,6 +93,10 @@ def hooks(scale: Scale) -> None:
     scale.register_forward_hook(after, with_kwargs=True)  # type: ignore
     scale.register_forward_pre_hook(after)  # type: ignore
     nn.ReLU().register_forward_hook(after)  # type: ignore
+    every = nn.modules.module
+    every.register_module_forward_hook(lambda module, args, output: module.training)
+    every.register_module_parameter_registration_hook(lambda _, name, new: new.requires_grad_())
+    every.register_module_forward_hook(after)  # type: ignore
 
 
 @nnref.no_grad()
@@ -106,6 +110,8 @@ def tensors(x: Tensor, weight: nn.Parameter) -> int:
     assert_type(nnref.max(x, x).std(0).view_as(x).norm(), Tensor)
     assert_type(nn.init.kaiming_normal_(weight), nn.Parameter)
     assert_type(x.shape[1:].numel(), int)
+    assert_type(x.to(nnref.half, True, memory_format=nnref.channels_last), Tensor)
+    x.to(nnref.half, "cpu")  # type: ignore
     print(x.cumsum)  # type: ignore
     print(nn.LSTM)  # type: ignore
     x.var(dims=0)  # type: ignore

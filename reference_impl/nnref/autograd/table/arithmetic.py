@@ -9,9 +9,9 @@ import numpy as np
 
 from nnref._dtypes import Array, ordered
 from nnref._keys import Key
-from nnref._tensor import Tensor, wrap
-from nnref.autograd.graph import Gradients
-from nnref.autograd.operation import Call, Operation, X, Y
+from nnref._tensor import Gradients, Tensor, wrap
+from nnref.autograd.operation import Operation
+from nnref.autograd.rules import Call, X, Y
 from nnref.autograd.table.linear import Index, convert
 
 

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from nnref import _formats
 from nnref._dtypes import Array, DType
 from nnref._kernels import patches, planes, pooling
 from nnref._kernels.windows import Windows
 from nnref._keys import Key
 from nnref._shapes import Shape
 from nnref._tensor import Tensor
-from nnref.autograd.operation import Call, Operation, X, Y
+from nnref.autograd.operation import Operation
+from nnref.autograd.rules import Call, X, Y
 
 
 class LinearMap(Operation):
@@ -57,15 +59,16 @@ def convert(x: Array, dtype: DType) -> Array:
 
 @dataclass
 class Cast(LinearMap):
-    """A copy in the given dtype; in row-major order if `contiguous`."""
+    """A copy in the given dtype, with its dimensions in this `order` in memory, or as they are."""
 
     dtype: DType
-    contiguous: bool = False
+    order: Shape | None = None
 
     def value(self, x: Array) -> Array:
-        if self.contiguous or 0 in x.strides:
-            return np.asarray(convert(x, self.dtype), order="C")
-        return convert(x, self.dtype)
+        result = convert(x, self.dtype)
+        if self.order:
+            return _formats.arranged(result, self.order)
+        return np.asarray(result, order="C") if 0 in x.strides else result
 
     def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
         return cotangent

@@ -7,9 +7,9 @@ import numpy as np
 
 from nnref._dtypes import Array, fitted, ordered
 from nnref._shapes import Shape
-from nnref._tensor import Tensor
-from nnref.autograd.graph import Gradients
-from nnref.autograd.operation import RESULT, Call, Operation, X
+from nnref._tensor import Gradients, Tensor
+from nnref.autograd.operation import Operation
+from nnref.autograd.rules import RESULT, Call, X
 
 
 class Smooth(Operation):

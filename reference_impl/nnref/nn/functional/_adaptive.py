@@ -1,8 +1,9 @@
 """Adaptive pooling: the caller names the output size, and the windows follow."""
 
 import functools
+import math
 from collections.abc import Sequence
-from typing import Literal, TypeAlias, overload
+from typing import Literal, NoReturn, TypeAlias, overload
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from nnref.nn.functional._max import Pair, pool_maxima
 # None keeps the input's length on that axis.
 OutputSize: TypeAlias = int | Sequence[int | None]
 
+_SURELY_FITS = 2**28
+
 
 def _counts(rank: int, input: Tensor, output_size: OutputSize) -> Shape:
     shape = require_tensor("input", input).shape
@@ -27,7 +30,23 @@ def _counts(rank: int, input: Tensor, output_size: OutputSize) -> Shape:
         output_size = [length if count is None else count for count, length in pairs]
     counts = _arguments.per_axis("output_size", output_size, rank, repeat_one=False)
     _arguments.check_at_least(0, output_size=counts)
+    if (elements := math.prod(max(1, size) for size in (*shape[:-rank], *counts))) > _SURELY_FITS:
+        try:
+            np.empty(elements, input.dtype)  # which is not touched, and so costs nothing
+        except (ValueError, MemoryError):
+            raise RuntimeError(f"an output of size {counts} does not fit in memory") from None
     return counts
+
+
+def _guarded(output: Tensor, counts: Shape) -> Tensor:
+    """As in torch, an output size of 0 is an error only in the backward pass."""
+
+    def refuse(_: Tensor) -> NoReturn:
+        raise RuntimeError(f"adaptive pooling to the empty size {counts} has no gradient")
+
+    if 0 in counts and output.requires_grad:
+        output.register_hook(refuse)
+    return output
 
 
 def _adaptive_max_pool(
@@ -37,7 +56,9 @@ def _adaptive_max_pool(
     _arguments.check_shape(input, rank, may_be_empty=1)
     _arguments.check_dtype(input, _dtypes.FLOATS)
     axes = list(map(windows.adaptive, input._data.shape[-rank:], counts))
-    return pool_maxima(input, axes, return_indices)
+    result = pool_maxima(input, axes, return_indices)
+    _guarded(result if isinstance(result, Tensor) else result[0], counts)
+    return result
 
 
 def _adaptive_avg_pool(rank: int, input: Tensor, output_size: OutputSize) -> Tensor:
@@ -50,7 +71,7 @@ def _adaptive_avg_pool(rank: int, input: Tensor, output_size: OutputSize) -> Ten
         _arguments.check_dtype(input, _dtypes.FLOATS)
     axes = list(map(windows.adaptive, input._data.shape[-rank:], counts))
     divisor = functools.reduce(np.multiply.outer, [axis.sizes for axis in axes])
-    return table.AveragePool(axes, divisor)(input)
+    return _guarded(table.AveragePool(axes, divisor)(input), counts)
 
 
 def adaptive_avg_pool1d(input: Tensor, output_size: Ints) -> Tensor:

@@ -14,7 +14,7 @@ from nnref._kernels.windows import Windows
 from nnref._shapes import Ints
 from nnref._tensor import Tensor, require_tensor, wrap
 from nnref.autograd import table, views
-from nnref.autograd.operation import is_recorded
+from nnref.autograd.rules import is_recorded
 from nnref.nn.functional import _arguments
 
 Pair: TypeAlias = tuple[Tensor, Tensor]
