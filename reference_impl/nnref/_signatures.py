@@ -57,7 +57,7 @@ class Signatures(Generic[T, Step]):
            non_blocking: bool = False, copy: bool = False, *,
            memory_format: Format | None = None) -> T: ...
     @overload
-    def to(self, dtype: DType, non_blocking: bool = False, copy: bool = False, *,
+    def to(self, dtype: DType | type, non_blocking: bool = False, copy: bool = False, *,
            memory_format: Format | None = None) -> T: ...
     @overload
     def to(self, tensor: T, non_blocking: bool = False, copy: bool = False, *,

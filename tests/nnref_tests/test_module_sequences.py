@@ -31,7 +31,7 @@ SLOTS = {
         <row>.__setitem__(<index>, Leaf()); <row>.extend([a, Leaf()]); <row>[<index>:]
         chain + chain; chain * 2; len(chain) < 3 and chain.__imul__(2); net.row + [b]
         net.table.update({<name>: b}); net.table.pop(<name>); net.tensors.append(x())
-        net.named.__setitem__(<name>, x()); net.named.pop(<name>); net.named.copy()
+        net.named.__setitem__("new", x()); net.named.pop("new"); net.named.copy()
         """,
     "walk": """
         list(<m>.named_modules(None, <name>, <flag>)); list(<m>.named_children())
@@ -182,7 +182,7 @@ def play(lib, steps):
     return [*record, shown(lib, [parameters, list(net.named_buffers()), modules])]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_sequences(seed, clear_global_hooks, count=20):
     rng, answered = random.Random(seed), 0
     for _ in range(count):

@@ -141,7 +141,8 @@ def test_a_stored_state_keeps_each_version(tmp_path):
                 state[f"{prefix}value"] = state[f"{prefix}value"].exp()
             super()._load_from_state_dict(state, prefix, metadata, *rest)
 
-    state = nn.Sequential(Scale(3.0), *(nn.ReLU() for _ in range(5000))).state_dict()
+    state = nn.Sequential(Scale(3.0)).state_dict()
+    state._metadata.update({str(child): {"version": 1} for child in range(1, 5001)})
     nnref.save(state, path := tmp_path / "state.npz")
     loaded = nn.Sequential(Scale(0.0))
     loaded.load_state_dict(nnref.load(path))

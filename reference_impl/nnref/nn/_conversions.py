@@ -1,5 +1,6 @@
 """Moving a module to another dtype or device."""
 
+import builtins
 import warnings
 from collections.abc import Callable
 from typing import Any, NoReturn, Self, overload
@@ -40,7 +41,7 @@ class Conversions:
     def to(self, device: Device | None = None, dtype: DType | None = None,
            non_blocking: bool = False, *, memory_format: Format | None = None) -> Self: ...
     @overload
-    def to(self, dtype: DType, non_blocking: bool = False, *,
+    def to(self, dtype: DType | builtins.type, non_blocking: bool = False, *,
            memory_format: Format | None = None) -> Self: ...
     @overload
     def to(self, tensor: Tensor, non_blocking: bool = False, *,

@@ -113,9 +113,13 @@ class StateDicts:
     def state_dict(
         self, *, destination: _Destination, prefix: str = "", keep_vars: bool = False
     ) -> _Destination: ...
+    @overload
+    def state_dict(  # this form warns
+        self, into: State | None, start: str = "", keep: bool = False, /
+    ) -> State: ...
     def state_dict(
         self,
-        *args: Any,  # the three keywords, as old code passes them
+        *args: Any,  # the overloads say what these are
         destination: State | None = None,
         prefix: str = "",
         keep_vars: bool = False,
