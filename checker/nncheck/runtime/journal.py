@@ -140,7 +140,17 @@ class SeenAttribute:
     value: Seen
 
 
-Record: TypeAlias = Fault | Skip | Remark | Tally | Failure | Fact | SeenCall | SeenAttribute
+@dataclass(frozen=True, slots=True)
+class SeenSizes:
+    """The arguments of a call by name, and then its result, with each tensor's dtype and sizes."""
+
+    function: Place
+    values: tuple[tuple[str, Type], ...]
+
+
+Record: TypeAlias = (
+    Fault | Skip | Remark | Tally | Failure | Fact | SeenCall | SeenAttribute | SeenSizes
+)
 
 
 class Journal:

@@ -23,6 +23,7 @@ from nncheck.runtime.journal import CLASSES, INCLUDED, Journal, Place, Skip, Tal
 from nncheck.runtime.marks import Mark
 from nncheck.runtime.probe import Probe
 from nncheck.runtime.scope import Scope, absolute, home_of, own_annotations, subclasses
+from nncheck.runtime.size_log import SizeLog
 from nncheck.runtime.splice import HUB, all_code, is_generator
 from nncheck.runtime.taps import Listener, OnEntry, Taps, hub, original_code
 from nncheck.runtime.witness import MOST_SIGNATURES, Witness
@@ -46,7 +47,9 @@ class Observer:
         on_call: Callable[[object], None],
         *,
         records_calls: bool,
+        records_sizes: bool = False,
     ) -> None:
+        self._log = SizeLog if records_sizes else CallLog
         self._scope = scope
         self._journal = journal
         self._on_method = on_method
@@ -216,7 +219,7 @@ class Observer:
         attributes_for = partial(self._attributes_after, code, owner)
         log = None
         if owner and self._witness.records_calls and not is_generator(code):
-            log = partial(CallLog, defaults=parameter_defaults(function), witness=self._witness)
+            log = partial(self._log, defaults=parameter_defaults(function), witness=self._witness)
         probe = Probe(function, code, declaration, namespace, self._witness, attributes_for, log)
         self._probes.setdefault(owner, []).append(probe)
         self._tap(function, probe)

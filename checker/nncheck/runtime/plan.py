@@ -20,6 +20,8 @@ class Plan:
     """Whether to replay the modules that the program scripts itself."""
     records_calls: bool = False
     """Whether to record what a baseline and `annotate` need, which costs time on every call."""
+    records_sizes: bool = False
+    """Whether to record the sizes of the tensors in those calls too."""
     must_check: bool = True
     """Whether a check that finds nothing to work on, such as a target, leaves no full verdict."""
     thorough: bool = False

@@ -49,6 +49,7 @@ class Session:
             self._on_method,
             self._on_call,
             records_calls=plan.records_calls,
+            records_sizes=plan.records_sizes,
         )
         self._imports = ImportWatcher(self._on_framework, hub.close_lanes)
         self._replayer: Replayer | None = None

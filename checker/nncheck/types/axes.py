@@ -8,6 +8,14 @@ from typing import Any, TypeAlias, TypeVar
 Sizes: TypeAlias = dict[str, tuple[int, ...]]
 """The size that each axis name has taken so far in one call."""
 
+DTYPE_CLASSES = {
+    "Float": frozenset({"float16", "bfloat16", "float32", "float64"}),
+    "Int": frozenset({"int8", "int16", "int32", "int64"}),
+    "Bool": frozenset({"bool"}),
+    "Shaped": frozenset[str](),
+}
+"""Those of jaxtyping's that are written. The last allows any dtype."""
+
 _Size = TypeVar("_Size")
 _ARITHMETIC: dict[type[ast.operator], Callable[[Any, Any], Any]] = {  # Any: a size
     ast.Add: operator.add,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+from nncheck.analysis.names.imports import is_array
 from nncheck.analysis.names.scopes import Class, External, Function, Module, Scope, Symbol, Variable
 from nncheck.analysis.names.type_aliases import TypeAlias, type_alias
 from nncheck.facts import library
@@ -29,7 +30,7 @@ from nncheck.types import (
 NOT_A_TYPE = Instance("typing.NotAType")
 """What stands in an annotation is a function, a tuple of types, or another value."""
 FINAL, BROADCAST, CALLABLE = "typing.Final", "typing.BroadcastingList", "collections.abc.Callable"
-SEQUENCE = "collections.abc.Sequence"
+SEQUENCE, ARRAY = "collections.abc.Sequence", "jaxtyping.Shaped"
 
 _SIMPLE: dict[str, Type] = {
     **{type_.name: type_ for type_ in (BOOL, INT, FLOAT, COMPLEX, STR, TENSOR, TOP)},
@@ -116,6 +117,8 @@ def written(scope: Scope, node: tree.Expr, within: _Within = _OUTERMOST) -> Type
             return written(scope, node.value, within)
         case tree.BinOp(op="|"):
             return _union(scope, [node.left, node.right], within)
+        case tree.Subscript() if is_array(scope, node):
+            return Instance(ARRAY, (written(scope, node.indices[0], within),))
         case tree.Subscript():
             return _generic(scope, node.value, node.indices, within)
         case tree.Name() | tree.Attribute():
@@ -250,7 +253,9 @@ def _as_python(type_: Type) -> Type:
         case Declared(cls=Class() as cls):
             is_nominal = cls.external_bases.isdisjoint(("typing.Protocol", "typing.TypedDict"))
             return type_ if is_nominal and None not in cls.mro else ANY
-        case Instance(name="typing.Final" | "typing.ClassVar" | "typing.Annotated"):
+        case Instance(
+            name="typing.Final" | "typing.ClassVar" | "typing.Annotated" | "jaxtyping.Shaped"
+        ):
             return _as_python(type_.arguments[0]) if type_.arguments else ANY
         case Instance(name="torch.Size"):
             return container(TUPLE, INT)

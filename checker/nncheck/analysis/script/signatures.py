@@ -13,6 +13,7 @@ from nncheck.analysis.names.annotations import (
     record_fields,
     written,
 )
+from nncheck.analysis.names.imports import is_array
 from nncheck.analysis.names.scopes import Class, Scope, Symbol
 from nncheck.analysis.names.type_aliases import is_type_variable, type_alias
 from nncheck.analysis.python.values import Items, Table, Value, type_of
@@ -75,6 +76,8 @@ def annotation_type(
             raise UnsupportedType(f"the type variable `{part.id}`")
         if isinstance(part, tree.Subscript) and scope.external_name(part.value) == "typing.Literal":
             raise UnsupportedType("`Literal`")
+        if isinstance(part, tree.Subscript) and is_array(scope, part):
+            raise UnsupportedType(f"jaxtyping's `{tree.last_name(part.value)}`")
         if isinstance(part, tree.BoolOp):
             raise UnsupportedType(f"`{part.op}`")
     if unseen := next(unseen_types(scope, node), None):

@@ -9,6 +9,7 @@ from nncheck.analysis.domains.tensors.shapes import Shape, is_floating
 from nncheck.analysis.domains.tensors.sizes import Size, Symbol, atom_of, resolved
 from nncheck.analysis.domains.tensors.use import RefusedError, UnknownError, Use
 from nncheck.analysis.index.arguments import map_arguments
+from nncheck.analysis.names.imports import is_array
 from nncheck.analysis.names.scopes import Function, Scope, Site
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.values import Items, Value
@@ -25,22 +26,6 @@ _FLOATING = {
     "Bool": False,
 }
 _HINT = "correct the annotation, or the code that gives the tensor"
-
-
-def imported_from(scope: Scope, name: str, packages: tuple[str, ...]) -> str | None:
-    """The dotted name of what is imported from one of these packages, installed or not."""
-    if scope.module.packages.isdisjoint(packages) and not isinstance(scope, Function):
-        return None
-    statements = scope.bindings.get(name) or scope.module.bindings.get(name)
-    if not statements or not isinstance(statement := statements[0], tree.Import):
-        return None
-    for alias in statement.names:
-        whole = f"{statement.module}.{alias.name}" if statement.module else alias.name
-        if (alias.asname or alias.name.partition(".")[0]) == name and whole.split(".")[
-            0
-        ] in packages:
-            return whole if statement.module or alias.asname else name
-    return None
 
 
 def has_axes(function: Function) -> bool:
@@ -61,10 +46,8 @@ def _patterns(
     elif outer in ("builtins.tuple", "typing.Tuple") and isinstance(value, Items) and value.exact:
         for part, item in zip(parts, value.values, strict=False):
             yield from _patterns(scope, part, item)
-    elif isinstance(node, tree.Subscript) and len(parts) == 2:
-        first = (tree.dotted(node.value) or "").partition(".")[0]
-        if imported_from(scope, first, ("jaxtyping",)) and (tensor := shape_of(value)):
-            yield node, tensor
+    elif isinstance(node, tree.Subscript) and is_array(scope, node) and (tensor := shape_of(value)):
+        yield node, tensor
 
 
 def hold(domain: Tensors, function: Function, call: Call, run: Callable[[Call], Value]) -> Value:

@@ -10,6 +10,7 @@ from nncheck.analysis.domains.tensors.shapes import Level, Shape
 from nncheck.analysis.domains.tensors.table import CONSTRUCTORS, FUNCTIONS, LAYERS
 from nncheck.analysis.domains.tensors.trail import Trail
 from nncheck.analysis.models import dispatch
+from nncheck.analysis.names.imports import imported_from
 from nncheck.analysis.names.scopes import Class, External, Function, Scope, Site, Symbol, Variable
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.constants import is_patched
@@ -82,7 +83,7 @@ class Sizing(Choosing):
     def _Name(self, node: tree.Name) -> Value:
         scope = self.frame.scope
         if (key := (scope, node.id)) not in self._symbols:
-            name = annotated.imported_from(scope, node.id, frameworks.NOT_READ)
+            name = imported_from(scope, node.id, frameworks.NOT_READ)
             self._symbols[key] = External(name) if name else scope.lookup(node.id)
         if type(symbol := self._symbols[key]) in (External, Class, Function):
             return symbol  # type: ignore[return-value]
@@ -184,7 +185,7 @@ class Sizing(Choosing):
             return self._results[key]
         outer = domain.level
         domain.level = outer if outer.site == call.site else Level(call.site, None, outer)
-        if isinstance(scope, Function) and scope.node is callee.node and annotated.has_axes(scope):
+        if isinstance(scope, Function) and scope.node is callee.node and self.holds_axes(scope):
             result = annotated.hold(
                 domain, scope, call, lambda c: Running.call_closure(self, scope, callee, c)
             )
@@ -195,6 +196,9 @@ class Sizing(Choosing):
         if key is not None and self.is_sure and _is_fixed(result):
             self._results[key] = result
         return result
+
+    def holds_axes(self, function: Function) -> bool:
+        return annotated.has_axes(function)
 
     def instantiate(self, cls: Class | External, call: Call) -> Value:
         domain = self.domain

@@ -12,6 +12,8 @@ from nncheck.analysis.domains.tensors.sizes import (
     Expression,
     Size,
     applied,
+    divides_by_symbol,
+    has_fraction,
     product_of,
     quotient,
     resolved,
@@ -26,7 +28,6 @@ from nncheck.analysis.python.values import Constant, Items, Tracked, Value, know
 from nncheck.types import ANY, BOOL, FLOAT, INT, STR
 
 _OPPOSITE = {"==": "!=", "!=": "==", ">": ">=", ">=": ">"}
-_COUNTS = (2, 3, 4, 16, 1)
 
 
 @dataclass(slots=True, eq=False)
@@ -102,15 +103,14 @@ def function(name: str, values: Sequence[Value]) -> Value | None:
     if not (all(map(is_number, values)) and Tracked in map(type, values)):
         return None
     first, *others = sizes = [*map(_exact, values)]
-    is_whole = all(f.denominator == 1 for f in terms_of(first).values()) and not _divides(first)
     match name:
         case "int" | "floor" if not others:
             return _held(whole(first))
         case "float":
             return _held(first, True)
-        case "ceil" | "round" if not others and is_whole:
+        case "ceil" | "round" if not others and not has_fraction(first):
             return _held(first)
-        case "ceil" if not _divides(first):
+        case "ceil" if not divides_by_symbol(first):
             return _held(-whole(-first))
         case "min" | "max" if others:
             gap = first - others[0]
@@ -118,10 +118,6 @@ def function(name: str, values: Sequence[Value]) -> Value | None:
                 return values[(gap > 0) == (name == "min")]
             return _held(first if name == "max" and others == [1] else applied(name, *sizes))
     return _held(applied(name, *sizes), name in ("sqrt", "log", "log2"))
-
-
-def _divides(size: Size) -> bool:
-    return any(power < 0 for product in terms_of(size) for _, power in product)
 
 
 def comparison(left: Value, op: str, right: Value) -> Value | None:
@@ -166,7 +162,7 @@ def _known(claim: Claim) -> bool | None:
     least: Fraction | int = sum(terms.values())
     if not symbols_of(difference):
         return {"==": least == 0, "!=": least != 0, ">": least > 0, ">=": least >= 0}[claim.op]
-    if claim.op[0] == ">" and _is_of_inputs(difference) and not _divides(difference):
+    if claim.op[0] == ">" and _is_of_inputs(difference) and not divides_by_symbol(difference):
         if all(factor > 0 for product, factor in terms.items() if product):
             return True if least > 0 or (least == 0 and claim.op == ">=") else None
         if all(factor < 0 for product, factor in terms.items() if product):
@@ -252,5 +248,5 @@ def count(trail: Trail, value: Value, key: Hashable) -> Value:
     size = size_of(value) if isinstance(value, Tracked) and is_number(value) else None
     if size is None or not trail.guesses or any(s.source != "argument" for s in symbols_of(size)):
         return value
-    trail.learn(size, trail.choose(key, _COUNTS, usual=4))
+    trail.choose_count(key, size)
     return meant(value)

@@ -36,8 +36,6 @@ from nncheck.analysis.python.values import (
 from nncheck.source import tree
 from nncheck.types import ANY, INT, TENSOR
 
-_LENGTHS = (2, 4, 3, 5, 1)
-
 
 class Reading(Applying):
     def attribute(self, site: Site, owner: Tracked, name: str, known: Value) -> Value:
@@ -118,10 +116,10 @@ class Reading(Applying):
             used = [k[0] for k in facts.parts if isinstance(k, tuple) and type(k[0]) is int]
             known = known_of(owner)
             is_list = known is ANY or not getattr(known, "name", "").endswith(("dict", "str"))
-            if is_list and (length or (self.trail.guesses and len(used) == len(facts.parts))):
-                fitting = [n for n in _LENGTHS if n > max(used, default=-1)] or [max(used) + 1]
-                count = length or self.trail.choose("length", fitting)
-                listed = [facts.part((n,), f"[{n}]") for n in range(count)]
+            if is_list and not length and len(used) == len(facts.parts):
+                length = self.trail.choose_length(max(used, default=-1) + 1)
+            if is_list and length is not None:
+                listed = [facts.part((n,), f"[{n}]") for n in range(length)]
                 facts.meaning = Items("list", listed)
         return meant(owner)
 

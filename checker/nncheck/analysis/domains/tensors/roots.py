@@ -1,6 +1,6 @@
 """The ways into a file: a class that is built and called, a function, and the file's body."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, TypeGuard
 
 from nncheck.analysis.domains.tensors.machine import Sizing
@@ -172,7 +172,7 @@ def call_model(
     """With some inputs, and any that fit for the rest. Raises StoppedError."""
     if isinstance(model.cls, Class) and not model.cls.may_be_module:
         return
-    _loosen(machine, opens)
+    loosen(machine, opens)
     for name in WAYS_IN if machine.trail.guesses else ["forward"]:
         call = Call([*inputs] or [opened("input", "input", TENSOR)], site=site)
         if name == "setup" and model.cls.member("training_step") is None:
@@ -211,11 +211,14 @@ def _reads_keywords(method: Function) -> bool:
     return uses > sum(tree.dotted(keyword.value) in names for keyword in contents[tree.Keyword])
 
 
-def _loosen(machine: Sizing, opens: Opens) -> None:
+def loosen(
+    machine: Sizing, opens: Opens, others: Callable[[Class], Iterable[str]] = lambda _: ()
+) -> None:
     """State that other code replaces may be a placeholder, until a caller runs that code."""
     outside = _set_from_outside(machine.home)
     for module in machine.domain.built_at:
-        if isinstance(module.cls, Class) and (later := {*assigned_later(module.cls), *outside}):
+        cls = module.cls
+        if isinstance(cls, Class) and (later := {*assigned_later(cls), *outside, *others(cls)}):
             held = module.state.attributes
             loose = [name for name in later if name in held and _is_loose(held[name], opens)]
             layers = (held[name] for name in later if name in held)

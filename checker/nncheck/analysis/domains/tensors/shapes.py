@@ -56,6 +56,8 @@ class Lead:
     name: str = "?"
     taken: int = 0
     """How many axes of the first such tensor come after it."""
+    least: int = 0
+    """How many axes the code has surely read from its front."""
     is_settled: bool = False
     before: "Lead | None" = None
     sizes: tuple[Size, ...] = ()
@@ -163,3 +165,7 @@ def dtype_named(name: str) -> str:
 def is_floating(dtype: DType) -> bool | None:
     """Complex counts too."""
     return None if dtype is None else "float" in dtype or "complex" in dtype
+
+
+def is_complex(dtype: DType) -> bool:
+    return dtype is not None and "complex" in dtype

@@ -10,6 +10,8 @@ from itertools import count
 from math import gcd, lcm
 from typing import Literal, TypeAlias
 
+from nncheck.analysis.domains.tensors.rigour import is_rigorous
+
 MOST_PARTS = 48
 """An expression with more symbols and terms than this, counted at every depth, is unknown."""
 LARGEST = 2**63
@@ -184,8 +186,18 @@ def scaled(size: Size, factor: Factor | float) -> Size:
 
 def whole(size: Size) -> Size:
     """Rounded down."""
+    if is_rigorous() and divides_by_symbol(size):
+        return applied("floor", size)
     common = lcm(*(factor.denominator for factor in terms_of(size).values()))
     return size * common // common
+
+
+def divides_by_symbol(size: Size) -> bool:
+    return any(power < 0 for product in terms_of(size) for _, power in product)
+
+
+def has_fraction(size: Size) -> bool:
+    return divides_by_symbol(size) or any(f.denominator > 1 for f in terms_of(size).values())
 
 
 def quotient(size: Size, divisor: Size) -> Size:
@@ -223,7 +235,8 @@ def _floor(size: Size, divisor: Size) -> Size:
         return 1 if size == divisor else size
     if isinstance(divisor, Expression):
         is_product = len(terms_of(size)) == len(divisor.terms) == 1
-        return quotient(size, divisor) if is_product else applied("//", size, divisor)
+        is_even = is_product and not (is_rigorous() and has_fraction(quotient(size, divisor)))
+        return quotient(size, divisor) if is_even else applied("//", size, divisor)
     if divisor <= 0:
         return _floor(-size, -divisor) if divisor else unknown()
     terms = terms_of(size)

@@ -14,6 +14,7 @@ from nncheck.analysis.domains.tensors.sizes import (
     Symbol,
     Terms,
     atom_of,
+    divides_by_symbol,
     from_terms,
     quotient,
     symbols_of,
@@ -170,8 +171,7 @@ def _divides(value: Size) -> bool:
 
 def simplified(size: Size) -> Size:
     """The number that it is if its divisions leave no rest, where it divides by a symbol."""
-    divides = any(power < 0 for product in terms_of(size) for _, power in product)
-    smooth = _smooth(size) if divides else None
+    smooth = _smooth(size) if divides_by_symbol(size) else None
     return plain if smooth and isinstance(plain := from_terms(smooth.terms), int) else size
 
 

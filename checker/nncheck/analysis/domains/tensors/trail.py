@@ -5,11 +5,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from nncheck.analysis.domains.tensors import solving
-from nncheck.analysis.domains.tensors.sizes import Size, resolved
+from nncheck.analysis.domains.tensors.shapes import Lead
+from nncheck.analysis.domains.tensors.sizes import Size, resolved, unknown
 from nncheck.analysis.names.scopes import Site
 from nncheck.source import tree
 
 _Option = TypeVar("_Option")
+_LIKELY_RANKS = (4, 3, 2, 5, 1, 6)
+_COUNTS = (2, 3, 4, 16, 1)
+_LENGTHS = (2, 4, 3, 5, 1)
 _HOLDS = {"==": (0,), "!=": (-1, 1), ">": (1,), ">=": (0, 1)}
 
 
@@ -19,6 +23,17 @@ class Choice(NamedTuple):
     options: int
     usual: int
     is_rank: bool
+
+
+class Ranks(NamedTuple):
+    """What a use allows: one of the `listed` ranks, or else any from `least` on.
+
+    The first `usual` ones are those that real code has.
+    """
+
+    listed: Sequence[int]
+    least: int
+    usual: int
 
 
 @dataclass(slots=True)
@@ -60,7 +75,7 @@ class Trail:
     """
 
     def __init__(self, script: Mapping[Hashable, int] | None = None, guesses: bool = True) -> None:
-        self.script, self.guesses = script or {}, guesses
+        self.script, self._guesses = script or {}, guesses
         self.choices: dict[Hashable, Choice] = {}
         self.assumed: list[tuple[Size, str]] = []
         """How each of these compares with zero."""
@@ -70,12 +85,48 @@ class Trail:
         self.is_cut_short = False
         """Whether a guess may have ended the run."""
 
+    @property
+    def guesses(self) -> bool:
+        return self._guesses
+
     def choose(
         self, key: Hashable, options: Sequence[_Option], usual: int = 99, is_rank: bool = False
     ) -> _Option:
         if len(options) > 1:
             self.choices.setdefault(key, Choice(len(options), usual, is_rank))
         return options[min(self.script.get(key, 0), len(options) - 1)]
+
+    def choose_rank(
+        self, key: Hashable, lead: Lead, known: int, ranks: Ranks, is_sure: bool
+    ) -> int | None:
+        """For a tensor with so many `known` axes after its lead. None leaves it open."""
+        listed, least, usual = ranks
+        has_reason = is_sure and listed and (self.guesses or len(listed[:usual]) == 1)
+        is_guess = lead.source == "input" and self.guesses
+        if is_guess and not listed:  # inputs are often alike, so one choice moves them all
+            listed = [*dict.fromkeys((self.choose("rank", _LIKELY_RANKS[:4]), *_LIKELY_RANKS))]
+            self.guessed += 1
+        fitting = [rank for rank in listed if rank >= max(known, least)]
+        if not (fitting and (has_reason or is_guess)):
+            return None
+        return self.choose(key, fitting, usual, is_rank=True)
+
+    def choose_length(self, least: int) -> int | None:
+        """That of a list which a constructor is given."""
+        if not self.guesses:
+            return None
+        return self.choose("length", [n for n in _LENGTHS if n >= least] or [least])
+
+    def choose_count(self, key: Hashable, size: Size) -> None:
+        """Give a value to how often something is repeated."""
+        self.learn(size, self.choose(key, _COUNTS, usual=4))
+
+    def broadcast(self, one: Size, other: Size) -> Size:
+        """The size of the result, where nothing is presumed of two that differ."""
+        return unknown()
+
+    def name(self, sizes: Mapping[str, Size]) -> None:
+        """A pattern has these names for sizes."""
 
     def learn(self, one: Size, other: Size) -> None:
         """Go on as if two sizes are equal."""

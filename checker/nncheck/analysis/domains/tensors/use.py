@@ -5,9 +5,10 @@ from typing import NoReturn, Protocol
 
 from nncheck.analysis.domains.tensors import numbers, solving
 from nncheck.analysis.domains.tensors.opens import Axes, Open, Result, meant, shape_of, size_of
+from nncheck.analysis.domains.tensors.rigour import is_rigorous
 from nncheck.analysis.domains.tensors.shapes import DType, Level, Maker, Shape, dtype_named
 from nncheck.analysis.domains.tensors.sizes import Size, resolved, spelled, symbols_of, unknown
-from nncheck.analysis.domains.tensors.trail import Trail
+from nncheck.analysis.domains.tensors.trail import Ranks, Trail
 from nncheck.analysis.names.annotations import container
 from nncheck.analysis.names.scopes import External, Site
 from nncheck.analysis.python.operations import truth
@@ -19,7 +20,6 @@ from nncheck.types import ANY, INT
 
 _SIZE = container(TUPLE, INT)
 _MOST_AXES = 64
-_LIKELY_RANKS = (4, 3, 2, 5, 1, 6)
 
 
 class UnknownError(Exception):
@@ -166,9 +166,9 @@ class Given:
             found = self.sizes
             return found * count if len(found) == 1 else found
         facts = getattr(self.value, "facts", None)
-        is_argument = isinstance(facts, Open) and facts.source == "argument"
+        is_one = isinstance(facts, Open) and facts.source == "argument" and not is_rigorous()
         try:
-            return ((self.size,) if is_argument else self.sizes) * count
+            return ((self.size,) if is_one else self.sizes) * count
         except UnknownError:
             return tuple(unknown() for _ in range(count))
 
@@ -219,20 +219,12 @@ class Use:
         The first `usual` ranks are those that real code has. It refuses any other rank.
         """
         if (lead := tensor.lead) is not None:
-            known, trail = len(tensor.sizes), self.host.trail
-            has_reason = ranks and (trail.guesses or len(ranks[:usual]) == 1)
-            is_guess = lead.source == "input" and trail.guesses
-            if is_guess and not ranks:  # inputs are often alike, so one choice moves them all
-                first = trail.choose("rank", _LIKELY_RANKS[:4])
-                trail.guessed += 1
-                likely = dict.fromkeys((first, *_LIKELY_RANKS))
-            fitting = [r for r in ranks or (likely if is_guess else ()) if r >= max(known, least)]
-            if not (fitting and (has_reason or is_guess)):
-                raise UnknownError
-            if not self.host.is_sure and not is_guess:
-                raise UnknownError
             key = self.site.scope, self.site.node.start, self.site.node.end, lead.name
-            lead.settle(trail.choose(key, fitting, usual, is_rank=True) - known)
+            known, allowed = len(tensor.sizes), Ranks(ranks, least, usual)
+            rank = self.host.trail.choose_rank(key, lead, known, allowed, self.host.is_sure)
+            if rank is None:
+                raise UnknownError
+            lead.settle(rank - known)
         sizes = tensor.sizes
         if len(sizes) < least or (ranks and len(sizes) not in ranks):
             wanted = " or ".join(map(str, sorted(ranks))) or f"at least {least}"
@@ -258,7 +250,11 @@ class Use:
             return self.sizes(tensor, least=1)[position]
         if axis > _MOST_AXES:
             raise UnknownError
-        return self.last(tensor, -axis)[0] if axis < 0 else lead.axis(axis)
+        if axis < 0:
+            return self.last(tensor, -axis)[0]
+        if self.host.is_sure and not tensor.sizes:
+            lead.least = max(lead.least, axis + 1)
+        return lead.axis(axis)
 
     def shape(self, tensor: Shape) -> Result:
         """As `Tensor.shape` gives it."""
@@ -331,6 +327,8 @@ class Use:
             for one, other in ((left, right), (right, left)):
                 is_covered = other.lead is None and len(other.sizes) <= len(one.sizes)
                 if one.lead and not is_covered:
+                    if is_rigorous() and other.lead is None and self._is_ranked(one):
+                        return self._broadcast(left, right)
                     return self._of_open(left, right)
         short, long = sorted((left, right), key=lambda tensor: len(tensor.sizes))
         count = len(short.sizes)
@@ -338,13 +336,21 @@ class Use:
         merged = long.ending(count, [self._either(*pair, left, right) for pair in pairs])
         return Shape(merged.sizes, None, left.lead or right.lead, right.maker or left.maker)
 
+    def _is_ranked(self, tensor: Shape) -> bool:
+        """Settle the rank of a tensor, if that is allowed."""
+        try:
+            self.sizes(tensor)
+        except UnknownError:
+            return False
+        return True
+
     def _of_open(self, left: Shape, right: Shape) -> Shape:
         """Where either may have more axes than the other, only the last ones are known."""
         count = min(len(left.sizes), len(right.sizes))
         pairs = zip(self.last(left, count), self.last(right, count), strict=True)
         sizes = [self._either(*pair, left, right) for pair in pairs]
         more = max(left.sizes, right.sizes, key=len)[: -count or None]
-        kept = (unknown() if size == 1 or solving.is_free(size) else size for size in more)
+        kept = (unknown() if _may_be_one(size) else size for size in more)
         return Shape((*kept, *sizes), None, Shape.unknown().lead, right.maker or left.maker)
 
     def _either(self, one: Size, other: Size, left: Shape, right: Shape) -> Size:
@@ -352,6 +358,8 @@ class Use:
             one, other = solving.simplified(one), solving.simplified(other)
         if one in (1, other) or other == 1:
             return other if one == 1 else one
+        if is_rigorous() and symbols_of(one, other):
+            return self.host.trail.broadcast(one, other)
         is_free = solving.is_free(one), solving.is_free(other)
         is_related = all(is_free) or symbols_of(one) & symbols_of(other) or not any(is_free)
         if is_related and (solving.never_equal(one, other) or self.host.trail.differ(one, other)):
@@ -376,6 +384,10 @@ class Use:
         A mismatch while a layer is built counts as an argument.
         """
         raise RefusedError(kind, template, parts, hint)
+
+
+def _may_be_one(size: Size) -> bool:
+    return size == 1 or solving.is_free(size) or (is_rigorous() and not isinstance(size, int))
 
 
 def _remedy(parameter: str, tensor: Shape, size: Size) -> str:

@@ -1,10 +1,10 @@
 """Calls whose source is not read: of Python, of torch and of numerical libraries."""
 
 from nncheck.analysis.domains.tensors import frameworks
-from nncheck.analysis.domains.tensors.annotated import imported_from
 from nncheck.analysis.domains.tracing import builtins
 from nncheck.analysis.domains.tracing.model import Flow, derived, flow_of, held_by, leaves, written
 from nncheck.analysis.domains.tracing.remembering import Remembering
+from nncheck.analysis.names.imports import imported_from
 from nncheck.analysis.names.scopes import Class, External, Function, Scope, Site
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.domain import Call

@@ -6,7 +6,6 @@ Its layers each have a file: `Building`, `Gathering`, `Modes`, `FreshParts` and 
 from collections.abc import Callable
 from dataclasses import replace
 
-from nncheck.analysis.domains.tensors.annotated import imported_from
 from nncheck.analysis.domains.wiring.fresh import FreshParts
 from nncheck.analysis.domains.wiring.model import GIVEN, wire_of
 from nncheck.analysis.domains.wiring.results import rearranged
@@ -15,6 +14,7 @@ from nncheck.analysis.domains.wiring.stores import (
     may_build,
 )
 from nncheck.analysis.names.annotations import declared
+from nncheck.analysis.names.imports import imported_from
 from nncheck.analysis.names.scopes import Class, External, Function, Module, Symbol, Variable
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.domain import Call

@@ -1,6 +1,7 @@
 """The checks of an input that many layers share."""
 
-from nncheck.analysis.domains.tensors.shapes import Shape, is_floating
+from nncheck.analysis.domains.tensors.rigour import is_rigorous
+from nncheck.analysis.domains.tensors.shapes import Shape, is_complex, is_floating
 from nncheck.analysis.domains.tensors.sizes import Size, product_of, unknown
 from nncheck.analysis.domains.tensors.use import Given, UnknownError, Use
 
@@ -11,14 +12,14 @@ def present(given: Given) -> Shape | None:
 
 
 def require_floats(use: Use, tensor: Shape, noun: str = "input") -> None:
-    if is_floating(tensor.dtype) is False:
+    if is_floating(tensor.dtype) is False or (is_rigorous() and is_complex(tensor.dtype)):
         template = f"{{it}} takes a floating-point {noun}, but gets {{}}"
         use.refuse(template, tensor.dtype, kind="dtype", hint="convert it with `.float()`")
 
 
 def require_floats_for(use: Use, tensor: Shape, weights: Shape) -> None:
     """Some functions take whole numbers if their weights are too. No layer has such weights."""
-    if use.layer or is_floating(weights.dtype):
+    if (use.layer or is_floating(weights.dtype)) and not is_complex(weights.dtype):
         require_floats(use, tensor)
 
 
@@ -86,3 +87,5 @@ def require_sizes(use: Use, tensor: Shape, wanted: tuple[Size, ...], noun: str) 
 def require_axis(use: Use, tensor: Shape, axis: Given) -> None:
     if tensor.lead is None and isinstance(axis.value, int):
         use.axis(tensor, axis.value)
+    elif is_rigorous() and isinstance(axis.value, int) and axis.value < 0:
+        trailing(use, tensor, -axis.value)

@@ -84,6 +84,7 @@ def _applied(use: Use, reduction: Given, data: Given, pattern: str, given: Argum
     sizes, rest = around_rest(use, tensor, len(left.groups), left.rest)
     for group, size in zip(left.groups, sizes, strict=True):
         _learn(use, group, Received(tensor, size), known)
+    use.host.trail.name(known)
     known[REST] = unknown() if rest.lead else product_of(rest.sizes)
     for name in (name for name in right.names if name not in known):
         use.refuse("{it} needs a size for `{}`", name, hint=f"give it, as in `{name}=2`")

@@ -63,6 +63,7 @@ def _contracted(use: Use, terms: list[list[str]], result: list[str], given: list
             old = found.setdefault(name, new := Received(tensor, size))
             if old.size != size and (merged := _merged(use, name, old, new)) != old.size:
                 found[name] = Received(tensor, merged)
+    use.host.trail.name({name: each.size for name, each in found.items()})
     names, at = _parted(result)
     for name in names:
         if name not in found or names.count(name) > 1:

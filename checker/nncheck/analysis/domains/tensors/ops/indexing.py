@@ -14,8 +14,18 @@ from nncheck.analysis.domains.tensors.ops.common import (
     size_or_unknown,
     stretch,
 )
+from nncheck.analysis.domains.tensors.rigour import is_rigorous
 from nncheck.analysis.domains.tensors.shapes import Shape
-from nncheck.analysis.domains.tensors.sizes import Atom, Size, Symbol, is_known, unknown
+from nncheck.analysis.domains.tensors.sizes import (
+    Atom,
+    Size,
+    Symbol,
+    applied,
+    is_known,
+    symbols_of,
+    terms_of,
+    unknown,
+)
 from nncheck.analysis.domains.tensors.table import methods
 from nncheck.analysis.domains.tensors.use import Given, Received, UnknownError, Use
 from nncheck.analysis.python.exact import ELLIPSIS, SLICE
@@ -56,6 +66,9 @@ def _position(size: Size, bound: Size) -> Size | None:
     sign = _sign(bound) or int(isinstance(size - bound, int) or _sign(size - bound) > 0)
     if not sign or (size == 1 and not isinstance(bound, int)):
         return None
+    if is_rigorous() and symbols_of(size, bound) and not _is_within(size, bound * sign):
+        taken = applied("min", size, bound * sign)
+        return taken if sign > 0 else size - taken
     if isinstance(bound, int) and abs(bound) > _FEW and not is_known(size):
         return None
     within = size - bound * sign
@@ -63,6 +76,13 @@ def _position(size: Size, bound: Size) -> Size | None:
     if (is_related and _sign(within) < 0) or (isinstance(bound, int) and abs(bound) >= _ENDLESS):
         return size if sign > 0 else 0
     return bound if sign > 0 else within
+
+
+def _is_within(size: Size, length: Size) -> bool:
+    """For certain, if no axis is empty."""
+    terms = terms_of(size - length)
+    grows = all(factor > 0 for product, factor in terms.items() if product)
+    return length == 1 or (grows and sum(terms.values()) >= 0)
 
 
 def sliced(size: Size, start: Size | None, stop: Size | None, step: Size = 1) -> Size:

@@ -11,6 +11,7 @@ from nncheck.analysis.domains.tensors.ops.common import (
     remade,
     stretch,
 )
+from nncheck.analysis.domains.tensors.rigour import is_rigorous
 from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.sizes import Size
 from nncheck.analysis.domains.tensors.table import functions, methods, operations
@@ -47,6 +48,13 @@ def _is_vector(tensor: Shape) -> bool:
 def _product(use: Use, left: Shape, right: Shape) -> Shape:
     """A right side whose rank is open is taken to be no vector."""
     dtype = promotion.need_one_kind(use, left, right) if 0 not in left.sizes + right.sizes else None
+    for each in (left, right) if is_rigorous() else ():
+        if (
+            each.lead
+            and not each.sizes[1:]
+            and (each is right or len(right.sizes) > 2 or right.lead)
+        ):
+            use.sizes(each, least=1)
     use.last(left)
     if _is_vector(right):
         _agree(use, left, left.sizes[-1], right, right.sizes[0])

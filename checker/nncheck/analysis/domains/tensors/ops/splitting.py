@@ -14,8 +14,9 @@ from nncheck.analysis.domains.tensors.ops.common import (
     size_or_unknown,
 )
 from nncheck.analysis.domains.tensors.ops.indexing import sliced
+from nncheck.analysis.domains.tensors.rigour import is_rigorous
 from nncheck.analysis.domains.tensors.shapes import Shape
-from nncheck.analysis.domains.tensors.sizes import Size, quotient, unknown
+from nncheck.analysis.domains.tensors.sizes import Size, has_fraction, quotient, unknown
 from nncheck.analysis.domains.tensors.table import operations
 from nncheck.analysis.domains.tensors.use import Received, UnknownError, Use
 from nncheck.analysis.python.values import Items
@@ -52,6 +53,8 @@ def _by_length(size: Size, length: Size) -> Sequence[Size] | None:
     count: Size
     if isinstance(size, int) and isinstance(length, int):
         count, rest = divmod(size, length)
+    elif is_rigorous():
+        count, rest = quotient(size, length), 0
     else:
         even = (number for number in range(2, 9) if size // number == length)
         count, rest = next(even, quotient(size, length)), 0
@@ -71,6 +74,9 @@ def _chunk(use: Use) -> Result:
             return None
         if isinstance(size, int) and size:
             return _by_length(size, -(-size // count))
+        if is_rigorous() and has_fraction(quotient(size, count)):
+            length = (size + count - 1) // count
+            return [*[length] * (count - 1), size - length * (count - 1)]
         return [quotient(size, count)] * count
 
     return _pieces(use, 2, cut)

@@ -1,0 +1,112 @@
+"""What holds for the tensors of a function in all its calls."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import TypeAlias
+
+from nncheck.analysis.domains.tensors.rigour import rigorous
+from nncheck.analysis.domains.tensors.shapes import DType
+from nncheck.analysis.domains.tensors.signatures.cases import Case, Cases, Types, UncoveredError
+from nncheck.analysis.domains.tensors.signatures.domain import FLOATING
+from nncheck.analysis.domains.tensors.signatures.patterns import patterns
+from nncheck.analysis.domains.tensors.signatures.slots import RESULT, Slot, is_plain, paths
+from nncheck.analysis.domains.tensors.signatures.splits import Reach
+from nncheck.analysis.domains.tensors.signatures.uses import Uses
+from nncheck.analysis.models import dispatch
+from nncheck.analysis.names.scopes import Function
+from nncheck.analysis.python.constants import Globals
+from nncheck.types import NONE, TENSOR, ArrayType, alternatives
+from nncheck.types.axes import DTYPE_CLASSES
+
+_Covered: TypeAlias = Mapping[Cases, Reach]
+_TRIED = ("int64", "bool", FLOATING, "complex64", "uint8")
+"""One dtype of each class that jaxtyping tells apart."""
+_ANY_DTYPE = DTYPE_CLASSES["Shaped"]
+
+
+class Deriver:
+    def __init__(self, types: Types, uses: Uses) -> None:
+        self._world, self._types, self._uses = Globals(dispatch), types, uses
+
+    def arrays(self, function: Function, names: Collection[str]) -> dict[Slot, ArrayType]:
+        """For the tensors in these parameters, or in the `RESULT`, of which something is known."""
+        inputs, optional = self._inputs(function)
+        results = [Slot(RESULT, path) for path in paths(self._types(function, RESULT))]
+        if not (slots := [slot for slot in (*inputs, *results) if slot.name in names]):
+            return {}
+        try:
+            with rigorous():
+                covered, found = _covered(self._cases(function), {})
+                dtypes = {slot: d for slot in inputs if (d := _only_dtype(slot, covered))}
+                if dtypes and not all(_dtypes(found, slot) for slot in results):
+                    _, found = _covered(covered, dtypes)
+                axes = patterns(found, slots, optional)
+        except UncoveredError:
+            return {}
+        classes = {slot: _class_of(dtypes.get(slot)) or _dtypes(found, slot) for slot in axes}
+        told = (slot for slot, own in axes.items() if classes[slot] or own != ("...",))
+        return {slot: ArrayType(TENSOR, classes[slot], axes[slot]) for slot in told}
+
+    def _cases(self, function: Function) -> _Covered:
+        is_bound = function.has_receiver and "builtins.classmethod" not in function.decorators
+        classes = self._uses.receivers(function) if is_bound else [None]
+        each = (Cases(self._world, function, cls, self._types, self._uses) for cls in classes)
+        return dict.fromkeys(each, max(Reach))
+
+    def _inputs(self, function: Function) -> tuple[list[Slot], set[Slot]]:
+        """With those that a call may leave without a tensor."""
+        slots, optional = list[Slot](), set[Slot]()
+        for parameter in function.node.parameters[function.has_receiver :]:
+            type_ = self._types(function, parameter.name)
+            if is_plain(type_) and parameter.kind not in ("*", "**"):
+                slots += (own := [Slot(parameter.name, path) for path in paths(type_)])
+                is_optional = parameter.default is not None or NONE in alternatives(type_)
+                optional.update(slot for slot in own if is_optional or slot.path)
+        return slots, optional
+
+
+def _covered(most: _Covered, dtypes: Mapping[Slot, str]) -> tuple[_Covered, list[Case]]:
+    """All cases, with the greatest reach that each class allows. Raises UncoveredError."""
+    reached, found = dict[Cases, Reach](), list[Case]()
+    for cases, limit in most.items():
+        own: list[Case] = []
+        for reach in (each for each in reversed(Reach) if each <= limit):
+            with suppress(UncoveredError):
+                own, reached[cases] = [*cases.each(reach, dtypes)], reach
+                break
+        if not own:  # that it never returns is more likely a fault of the analysis
+            raise UncoveredError
+        found += own
+    return reached, found
+
+
+def _only_dtype(slot: Slot, covered: _Covered) -> str | None:
+    """That for which a call can return, if it cannot for those of other classes."""
+    allowed: list[str] = []
+    for dtype in _TRIED:
+        is_implied = dtype == "uint8" and allowed == [FLOATING]
+        if not is_implied and any(_allows(*each, slot, dtype) for each in covered.items()):
+            if allowed:
+                return None
+            allowed.append(dtype)
+    return allowed[0] if allowed and _class_of(allowed[0]) else None
+
+
+def _allows(cases: Cases, reach: Reach, slot: Slot, dtype: str) -> bool:
+    """A single run that splits nothing mostly shows that it does not."""
+    try:
+        return all(
+            any(slot in case.views for case in cases.each(each, {slot: dtype}))
+            for each in dict.fromkeys((Reach.NOTHING, reach))
+        )
+    except UncoveredError:
+        return True
+
+
+def _dtypes(cases: Sequence[Case], slot: Slot) -> frozenset[str]:
+    classes = {_class_of(case.views[slot].dtype) for case in cases if slot in case.views}
+    return classes.pop() if len(classes) == 1 else _ANY_DTYPE
+
+
+def _class_of(dtype: DType) -> frozenset[str]:
+    return next((dtypes for dtypes in DTYPE_CLASSES.values() if dtype in dtypes), _ANY_DTYPE)

@@ -1,0 +1,1 @@
+"""`annotate --shapes`: give the tensors in annotations their dtypes and axes."""
