@@ -14,7 +14,9 @@ def repeats_elements(array: Array) -> bool:
 
 
 def same_layout(first: Array, second: Array) -> bool:
-    return (first.shape, first.dtype, _steps(first)) == (second.shape, second.dtype, _steps(second))
+    if (first.shape, first.dtype) != (second.shape, second.dtype):
+        return False
+    return first.strides == second.strides or _steps(first) == _steps(second)
 
 
 def overlap_partly(first: Array, second: Array) -> bool:

@@ -121,6 +121,9 @@ class Tensor(Methods):
     def _axis(self, dim: int) -> int:
         return _shapes.axis(dim, self.ndim)
 
+    def _is_like(self, other: Tensor) -> bool:
+        return (self._data.shape, self._data.dtype) == (other._data.shape, other._data.dtype)
+
     def _summary(self) -> str:
         return f"{self.dtype}{list(self._data.shape)}"
 
@@ -242,7 +245,7 @@ class Tensor(Methods):
 
     @grad.setter
     def grad(self, value: Tensor | None) -> None:
-        if value is not None and require_tensor("grad", value)._summary() != self._summary():
+        if value is not None and not self._is_like(require_tensor("grad", value)):
             raise RuntimeError(f"the grad of {self._summary()} cannot be {value._summary()}")
         self._grad = value
 

@@ -1,61 +1,100 @@
 """Whole planes: reducing them, and reading and writing them by flat indices that lie inside."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from nnref import _dtypes
 from nnref._dtypes import Array
+from nnref._kernels import halves
+from nnref._kernels.blocks import Blocks, is_channels_last
 from nnref._shapes import Shape
 
-_BLOCK_ELEMENTS = 50_000
 # Past this length NumPy's pairwise sum is clearly more accurate than a product with ones.
 _LONGEST_PRODUCT = 2**14
+# With this many indices a plane, a call for each plane costs less than joining the planes.
+_FEWEST_ALONE = 4000
 
 
 def total(x: Array, dims: Shape) -> Array:
     """The sum over `dims`, which are kept."""
     wide, rank = _dtypes.accumulator(x.dtype), len(dims)
-    if x.dtype.kind == "f" and x.flags.c_contiguous and dims and dims[0] == x.ndim - rank:
-        rows = _rows(x, rank)
-        if rows.shape[1] <= _LONGEST_PRODUCT:
-            sums: Array = rows @ np.ones(rows.shape[1], wide)
-            return sums.reshape(x.shape[:-rank] + (1,) * rank)
-    return np.asarray(x.sum(dims, wide, keepdims=True))
+    is_plane = x.size and dims and dims[0] == x.ndim - rank
+    if not (
+        x.dtype.kind == "f" and is_plane and (x.flags.c_contiguous or is_channels_last(x, rank))
+    ):
+        return np.asarray(x.sum(dims, wide, keepdims=True))
+    size = math.prod(x.shape[-rank:])
+    if x.dtype == wide and x.flags.c_contiguous:
+        return _sums(x.reshape(-1, size)).reshape(x.shape[:-rank] + (1,) * rank)
+    blocks = Blocks(x, rank, size * wide.itemsize)
+    result = blocks.allocate((1,) * rank, wide)
+    for block, out in blocks.of(x, result):
+        rows = halves.widened(block).reshape(-1, size, blocks.inner).swapaxes(1, 2)
+        out[...] = _sums(rows if blocks.inner > 1 else rows[:, 0]).reshape(out.shape)
+    return result
 
 
-def maximum(x: Array, rank: int) -> tuple[Array, Array]:
-    """The largest element of each plane, and its flat index."""
-    rows, shape = _rows(x, rank), x.shape[:-rank] + (1,) * rank
-    indices = rows.argmax(1)
-    values = rows[np.arange(len(rows)), indices]
-    spoiled = np.isnan(values)  # NumPy finds the first NaN, and the last must win
-    indices[spoiled] = rows.shape[1] - 1 - rows[spoiled, ::-1].argmax(1)
-    return values.reshape(shape), indices.reshape(shape)
+def _sums(rows: Array) -> Array:
+    """Along the last dimension, by BLAS. A long row is added up in pieces."""
+    length = rows.shape[-1]
+    if length <= _LONGEST_PRODUCT:
+        return np.asarray(rows @ np.ones(length, rows.dtype))
+    pieces = 4 * length // _LONGEST_PRODUCT
+    end = length - length % pieces
+    stacked = np.moveaxis(rows[..., :end].reshape(*rows.shape[:-1], pieces, -1), -2, 0)
+    exact = _sums(stacked).sum(0, np.float64) + rows[..., end:].sum(-1)
+    return np.asarray(exact, rows.dtype)
 
 
 def gather(x: Array, indices: Array, rank: int) -> Array:
-    return np.take_along_axis(_rows(x, rank), _rows(indices, rank), 1).reshape(indices.shape)
+    blocks = _blocks(x, indices, x.shape[-rank:], x.itemsize)
+    result = blocks.allocate(indices.shape[-rank:], x.dtype)
+    for block, places, out in _joined(blocks, x, indices, result, math.prod(x.shape[-rank:])):
+        block.take(places, out=out, mode="wrap")  # which is faster than checking
+    return result
 
 
 def scatter(x: Array, indices: Array, plane: Shape, *, add: bool) -> Array:
     """Put `x` into planes of zeros. Elements with one index are added, or else the last wins."""
-    rank, size = len(plane), math.prod(plane)
-    result = np.empty(x.shape[:-rank] + plane, x.dtype)
-    values, places, rows = _rows(x, rank), _rows(indices, rank), _rows(result, rank)
-    step = max(1, _BLOCK_ELEMENTS // max(1, values.shape[1]))
-    offsets = np.arange(min(step, len(rows)))[:, None] * size
-    for start in range(0, len(rows), step):
-        block = slice(start, start + step)
-        rows[block] = 0  # now, so that the block is in the cache for the writes
-        # NumPy's fast path takes one-dimensional arguments only.
-        flat = (places[block] + offsets[: len(rows) - start]).ravel()
+    blocks = _blocks(indices, indices, plane, x.itemsize)
+    result = blocks.allocate(plane, x.dtype)
+    for block, places, out in _joined(blocks, x, indices, result, math.prod(plane)):
+        out.view(np.uint8).fill(0)  # now, so that the block is in the cache for the writes
         if add:
-            np.add.at(rows[block].ravel(), flat, values[block].ravel())
+            np.add.at(out, places, block)
         else:
-            rows[block].ravel()[flat] = values[block].ravel()
+            out[places] = block
     return result
 
 
-def _rows(x: Array, rank: int) -> Array:
-    return x.reshape(math.prod(x.shape[:-rank]), math.prod(x.shape[-rank:]))
+def _blocks(like: Array, indices: Array, plane: Shape, itemsize: int) -> Blocks:
+    count = math.prod(indices.shape[-len(plane) :])
+    work = math.prod(plane) * itemsize + count * (itemsize + 3 * indices.itemsize)
+    blocks = Blocks(like, len(plane), work)
+    if count >= _FEWEST_ALONE:
+        blocks.outer = 1
+    return blocks
+
+
+def _joined(
+    blocks: Blocks, x: Array, indices: Array, result: Array, size: int
+) -> Iterator[tuple[Array, Array, Array]]:
+    """Flat blocks, as NumPy's fast paths need. Indices then count from the start of the block."""
+    offsets = room = None
+    for block, places, out in blocks.of(x, indices, result):
+        count, flat = places[0].size // blocks.inner, places.ravel()
+        if blocks.outer * blocks.inner > 1:
+            if offsets is None or room is None:
+                offsets = _offsets(blocks.outer, count, blocks.inner, size)
+                room = np.empty_like(offsets)
+            if blocks.inner > 1:
+                flat = np.multiply(flat, blocks.inner, out=room[: flat.size])
+            flat = np.add(flat, offsets[: flat.size], out=room[: flat.size])
+        yield block.ravel(), flat, out.ravel()
+
+
+def _offsets(outer: int, count: int, inner: int, size: int) -> Array:
+    firsts = np.arange(outer)[:, None, None] * (size * inner) + np.arange(inner)
+    return firsts.repeat(count, 1).ravel()

@@ -1,193 +1,125 @@
-"""Maxima and averages over windows, at any rank.
+"""Pooling of whole batches, at any rank, in parts that stay in the cache."""
 
-A box is reduced one axis at a time, so a kernel of k x k costs 2k passes. Each pass takes one
-element of every window into a contiguous array, which NumPy combines much faster than short
-strided rows. Planes go through in blocks small enough to stay in the cache.
-
-Arrays are (batch, channel, *plane) or (channel, *plane).
-"""
-
-import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from nnref import _dtypes
 from nnref._dtypes import Array, DType
-from nnref._kernels.windows import Windows
-from nnref._keys import Key
-
-_BLOCK_ELEMENTS = 620_000
-# Taking taps is the largest cost, so those needed twice are kept, up to this many blocks of them.
-_MOST_OVERLAP = 3
+from nnref._kernels import boxes, halves, winners
+from nnref._kernels.blocks import Blocks
+from nnref._kernels.boxes import Axes
+from nnref._kernels.windows import Slab, slabs
 
 
-def maximum(x: Array, axes: Sequence[Windows]) -> Array:
+class _Part(NamedTuple):
+    """A block of planes, or a slab of one large plane, with its windows and its results."""
+
+    x: Array
+    axes: Axes
+    outs: list[Array]
+    slab: Slab
+
+
+class _Job:
+    """The results of one pooling, and the parts in which they are computed."""
+
+    def __init__(self, x: Array, axes: Axes, *dtypes: DType) -> None:
+        self._x, self._axes = x, axes
+        self.blocks = Blocks(x, len(axes), _volume(axes) * _dtypes.accumulator(x.dtype).itemsize)
+        counts = [windows.count for windows in axes]
+        self.results = [self.blocks.allocate(counts, dtype) for dtype in dtypes]
+
+    def __iter__(self) -> Iterator[_Part]:
+        first, *rest = self._axes
+        for block, *outs in self.blocks.of(self._x, *self.results):
+            for slab in slabs(first, self.blocks.excess):
+                parts = [out[:, slab.which] for out in outs]
+                yield _Part(block[:, slab.elements], (slab.windows, *rest), parts, slab)
+
+    def fold(self, combine: np.ufunc, values: Array, part: _Part, out: Array) -> Array:
+        """Fold `values`, which stand for `part.x`: into `out`, if that has their type."""
+        out = out if out.dtype == values.dtype else np.empty(out.shape, values.dtype)
+        boxes.fold(combine, values, part.axes, self.blocks.outer, out)
+        return out
+
+
+def maximum(x: Array, axes: Axes) -> Array:
     """The largest element of each window, or NaN if it holds one."""
-    layout = _Layout(x, len(axes))
-    result = layout.allocate([windows.count for windows in axes], x.dtype)
-    for block, out in layout.blocks(x, result):
-        for axis, windows in enumerate(axes, layout.first_axis):
-            block = _fold(np.maximum, _taps_of(block, axis, windows), axis)
-        out[...] = block
-    return result
+    if all(windows.is_whole for windows in axes) and winners.are_long(x, axes):
+        return maximum_with_indices(x, axes)[0]  # NumPy finds the place faster than the value
+    job = _Job(x, axes, x.dtype)
+    for part in job:
+        [out] = part.outs
+        halves.restore(job.fold(np.maximum, halves.comparable(part.x), part, out), out)
+    return job.results[0]
 
 
-def maximum_with_indices(
-    x: Array, axes: Sequence[Windows], picks: Sequence[Array] = ()
+def maximum_with_indices(x: Array, axes: Axes) -> tuple[Array, Array]:
+    """Also each winner's flat index in its plane."""
+    find = winners.by_rows if winners.are_long(x, axes) else winners.by_priority
+    job = _Job(x, axes, x.dtype, _dtypes.int64)
+    for part in job:
+        out, indices = part.outs
+        halves.restore(find(halves.comparable(part.x), part.axes, indices), out)
+        if skipped := part.slab.elements.start:
+            indices += skipped * math.prod(windows.length for windows in axes[1:])
+    return job.results[0], job.results[1]
+
+
+def fractional_maximum(
+    x: Array, axes: Axes, starts: Sequence[Array], *, with_indices: bool
 ) -> tuple[Array, Array]:
-    """Also each winner's flat index in its plane.
-
-    `picks` keeps only some windows of each axis, which differ from plane to plane.
-    """
-    layout = _Layout(x, len(axes))
-    counts = [pick.shape[-1] for pick in picks] or [windows.count for windows in axes]
-    values, indices = layout.allocate(counts, x.dtype), layout.allocate(counts, _dtypes.int64)
-    plane = range(-len(axes), 0)
-    picks = [
-        np.expand_dims(pick, [a for a in plane if a != plane[i]]) for i, pick in enumerate(picks)
-    ]
-    for block, out, places, *kept in layout.blocks(x, values, indices, *picks):
-        out[...], places[...] = _winners(block, layout.first_axis, axes, kept)
+    """The same for windows that start elsewhere in each plane. Indices are found on request."""
+    blocks = Blocks(x, len(axes), 2 * _volume(axes) * x.itemsize, row_major=True)
+    counts = [windows.count for windows in axes]
+    values, indices = blocks.allocate(counts, x.dtype), blocks.allocate(counts, _dtypes.int64)
+    for block, *own, out, places in blocks.of(x, *starts, values, indices):
+        wanted = places if with_indices else None
+        halves.restore(winners.by_priority(halves.comparable(block), axes, wanted, own), out)
     return values, indices
 
 
-def average(x: Array, axes: Sequence[Windows], divisor: Array) -> Array:
+def average(x: Array, axes: Axes, divisor: Array) -> Array:
     """The sum of each window over its entry in `divisor`. Integers round towards zero."""
-    layout = _Layout(x, len(axes))
-    result = layout.allocate([windows.count for windows in axes], x.dtype)
-    divisor = layout.per_plane(divisor).astype(_dtypes.accumulator(x.dtype))
-    for block, out in layout.blocks(x, result):
-        total = block.astype(divisor.dtype, copy=False)
-        for axis, windows in enumerate(axes, layout.first_axis):
-            total = _sums(total, axis, windows)
-        if x.dtype.kind == "i":
-            out[...] = (total - np.fmod(total, divisor)) // divisor
+    job = _Job(x, axes, x.dtype)
+    divisors = _per_block(divisor, x.dtype)
+    for part in job:
+        [out], own = part.outs, divisors[part.slab.which] if divisors.ndim else divisors
+        total = job.fold(np.add, halves.widened(part.x), part, out)
+        if x.dtype.kind == "i":  # `//` rounds down, so raise what is negative first
+            total += (total >> 63) & (abs(own) - 1)
+            np.multiply(total // abs(own), np.sign(own), out=out)
         else:
-            np.divide(total, divisor, out=out)
-    return result
+            np.divide(total, own, out=out)
+    return job.results[0]
 
 
-def spread(cotangent: Array, axes: Sequence[Windows], divisor: Array) -> Array:
+def spread(cotangent: Array, axes: Axes, divisor: Array) -> Array:
     """The transpose of `average`: each element sums the shares of the windows that hold it."""
-    layout = _Layout(cotangent, len(axes))
-    result = layout.allocate([windows.length for windows in axes], cotangent.dtype)
+    holders = tuple(windows.transposed for windows in axes)
+    job = _Job(cotangent, holders, cotangent.dtype)
     if cotangent.size == 0:
-        return np.zeros_like(result)
-    divisor = layout.per_plane(divisor).astype(_dtypes.accumulator(cotangent.dtype))
-    holders = list(enumerate([windows.transposed for windows in axes], layout.first_axis))
-    for block, out in layout.blocks(cotangent, result):
-        shares = block / divisor
-        for axis, windows in reversed(holders):  # the last axis is slowest: do it while it is small
-            shares = _sums(shares, axis, windows)
-        out[...] = shares
-    return result
+        return np.zeros_like(job.results[0])
+    divisors = _per_block(divisor, cotangent.dtype)
+    for part in job:
+        [out], own = part.outs, divisors[part.slab.elements] if divisors.ndim else divisors
+        shares = halves.widened(part.x) / own
+        if out.dtype == np.float16 and all(windows.longest == 1 for windows in holders):
+            # Nothing is added, so round the few shares and copy their bits.
+            shares, out = shares.astype(out.dtype).view(np.int16), out.view(np.int16)
+        halves.restore(job.fold(np.add, shares, part, out), out)
+    return job.results[0]
 
 
-def _sums(x: Array, axis: int, windows: Windows) -> Array:
-    if not (windows.are_tiles and x.dtype.kind == "f"):
-        return _fold(np.add, _taps_of(x, axis, windows, zero_absent=True), axis)
-    # Tiles are a reshape away, and a product with ones adds them without a copy.
-    ones, rest = np.ones(windows.sizes[0], x.dtype), x.shape[x.ndim + axis + 1 :]
-    tiles = x.reshape(-1, len(ones), math.prod(rest))
-    sums: Array = ones @ tiles if rest else tiles[..., 0] @ ones
-    return sums.reshape(*x.shape[:axis], windows.count, *rest)
+def _volume(axes: Axes) -> int:
+    """The most elements that a plane has on its way."""
+    return math.prod([max(windows.length, windows.count) for windows in axes])
 
 
-def _winners(
-    x: Array, first_axis: int, axes: Sequence[Windows], picks: Sequence[Array]
-) -> tuple[Array, Array]:
-    """Find maxima and their indices without a branch for each element.
-
-    Every element gets a priority that encodes its index: higher for an earlier number, and higher
-    still for a later NaN. A window's winner is the highest priority among the elements that equal
-    its maximum.
-    """
-    plane = [windows.length for windows in axes]
-    size = math.prod(plane)
-    mirror = 2 * size + 1
-    priority: Array = np.arange(size, 0, -1, dtype=np.min_scalar_type(mirror))
-    priority = priority.reshape(plane + [1] * (-first_axis - len(axes)))
-    has_nan = False
-    for axis, windows in enumerate(axes, first_axis):
-        kept = list(_taps_of(x, axis, windows)) if windows.overlap <= _MOST_OVERLAP else []
-        best = _fold(np.maximum, kept or _taps_of(x, axis, windows), axis)
-        if axis == first_axis and (has_nan := np.isnan(best.max())):
-            priority = np.where(np.isnan(x), mirror - priority, priority)
-        goal = np.expand_dims(best, axis)
-        wins = (
-            (part == goal) | np.isnan(part) if has_nan else part == goal
-            for part in kept or _taps_of(x, axis, windows)
-        )
-        claims = map(np.multiply, wins, _taps_of(priority, axis, windows))
-        x, priority = best, _fold(np.maximum, claims, axis)
-        if picks:
-            pick = picks[axis - first_axis]
-            x, priority = (np.take_along_axis(array, pick, axis) for array in (x, priority))
-    if has_nan:
-        priority = np.where(priority > size, mirror - priority, priority)
-    return x, size - priority
-
-
-def _taps_of(
-    x: Array, axis: int, windows: Windows, *, zero_absent: bool = False
-) -> Iterator[Array]:
-    """Copies of the elements of each tap. `axis` holds its columns, after one axis of windows."""
-    for places, absent in windows.taps():
-        # Only an empty window names a place outside the axis. Clipping is faster than checking too.
-        part = x.take(places, axis, mode="clip")
-        if zero_absent and absent:
-            key: Key = (..., *absent, *[slice(None)] * (-axis - 1))
-            part[key] = 0
-        yield part
-
-
-def _fold(combine: np.ufunc, parts: Iterable[Array], axis: int) -> Array:
-    """Combine all the taps of each window."""
-    columns = (p.squeeze(axis) if p.shape[axis] == 1 else combine.reduce(p, axis) for p in parts)
-    result: Array = next(columns)
-    for number, column in enumerate(columns):
-        result = combine(result, column, out=result if number else None)  # the parts stay whole
-    return result
-
-
-class _Layout:
-    """Where the channels of an array lie in memory. Results and blocks keep that order."""
-
-    def __init__(self, x: Array, rank: int) -> None:
-        self._lead = x.shape[:-rank]
-        self._channels_last = x.ndim == rank + 2 > 3 and x.strides[1] == x.itemsize < x.strides[-1]
-        # The first axis of a plane in a block, counted from the end.
-        self.first_axis = -rank - self._channels_last
-
-    def allocate(self, plane: Sequence[int], dtype: DType) -> Array:
-        if self._channels_last:
-            return np.moveaxis(np.empty((self._lead[0], *plane, self._lead[1]), dtype), -1, 1)
-        return np.empty((*self._lead, *plane), dtype)
-
-    def per_plane(self, array: Array) -> Array:
-        """Shape an array that is the same for every plane to broadcast against a block."""
-        return array[..., None] if self._channels_last else array
-
-    def blocks(self, x: Array, result: Array, *others: Array) -> Iterator[list[Array]]:
-        """Cut arrays into the same groups of whole planes. Those of `x` are made contiguous."""
-        if result.size == 0:
-            return
-        for key in self._groups(max(x.size, result.size) // math.prod(self._lead)):
-            parts = [array[key] for array in (x, result, *others)]
-            if self._channels_last:
-                parts = [np.moveaxis(part, 1, -1) for part in parts]
-            yield [np.ascontiguousarray(parts[0]), *parts[1:]]
-
-    def _groups(self, plane_size: int) -> list[tuple[slice, ...]]:
-        planes, channels = max(1, _BLOCK_ELEMENTS // plane_size), self._lead[-1]
-        groups = _slices(channels, planes)
-        if len(self._lead) == 1:
-            return [(group,) for group in groups]
-        samples = _slices(self._lead[0], max(1, planes // channels))
-        return list(itertools.product(samples, groups))
-
-
-def _slices(length: int, step: int) -> list[slice]:
-    return [slice(start, start + step) for start in range(0, length, step)]
+def _per_block(divisor: Array, dtype: DType) -> Array:
+    """The divisor in a shape that broadcasts against a block."""
+    divisor = divisor.astype(_dtypes.accumulator(dtype))
+    return divisor[..., None] if divisor.ndim else divisor

@@ -1,7 +1,9 @@
 """Where the windows of a pooling lie along one axis. All output-size arithmetic is here."""
 
+from __future__ import annotations
+
 import functools
-from collections.abc import Iterable, Iterator
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,22 +11,20 @@ import numpy as np
 
 from nnref._dtypes import Array
 
-# Fewer taps than this are faster one by one than reduced as a group.
-_SMALLEST_GROUP = 128
 # On a small input, laying out the windows would cost more than pooling, so they are cached.
-_MOST_WINDOWS_KEPT = 32
-_MOST_PLACES_KEPT = 100_000
+MOST_KEPT = 32
 
 
-class Tap(NamedTuple):
-    """A row for each window, with one place on the axis, or several if the windows are long."""
+class Group(NamedTuple):
+    """The windows of one size: which they are, and where they start. A slice, if one will do."""
 
-    places: Array
-    # The rows and columns, if any, where a window has run out and only repeats its last place.
-    absent: tuple[Array, ...]
+    size: int
+    total: int
+    which: slice | Array
+    starts: slice | Array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Windows:
     """Window `i` holds `sizes[i]` elements of an axis, `step` apart, from `starts[i]` on.
 
@@ -36,49 +36,97 @@ class Windows:
     sizes: Array
     step: int = 1
 
-    @property
+    @functools.cached_property
     def count(self) -> int:
         return len(self.sizes)
 
     @functools.cached_property
-    def overlap(self) -> float:
-        """The size of all the taps together, relative to the axis."""
-        return int(self.sizes.max()) * self.count / self.length
+    def longest(self) -> int:
+        return int(self.sizes.max(initial=0))
 
     @functools.cached_property
-    def are_tiles(self) -> bool:
-        """Whether the windows are equal, and hold each element once and in order."""
-        size, spare = divmod(self.length, self.count)
-        in_order = np.array_equal(self.starts, np.arange(self.count) * size)
-        return self.step == 1 and spare == 0 and in_order and bool((self.sizes == size).all())
-
-    def taps(self) -> Iterable[Tap]:
-        """The first element of every window, then the second, and so on."""
-        return self._kept_taps or self._make_taps()
+    def shortest(self) -> int:
+        return int(self.sizes.min(initial=self.length))
 
     @functools.cached_property
-    def _kept_taps(self) -> list[Tap]:
-        return list(self._make_taps()) if self.overlap * self.length <= _MOST_PLACES_KEPT else []
-
-    def _make_taps(self) -> Iterator[Tap]:
-        longest = max(1, int(self.sizes.max()))
-        group = min(longest, self.length // self.count)
-        group = group if group >= _SMALLEST_GROUP else 1
-        starts, sizes, shortest = self.starts[:, None], self.sizes[:, None], self.sizes.min()
-        for first in range(0, longest, group):
-            taps = np.arange(first, min(first + group, longest))
-            if taps[-1] < shortest:
-                yield Tap(starts + taps * self.step, ())
-            else:
-                places = starts + np.minimum(taps, sizes - 1) * self.step
-                yield Tap(places, np.nonzero(taps >= sizes))
+    def elements(self) -> int:
+        return int(self.sizes.sum())
 
     @functools.cached_property
-    def transposed(self) -> "Windows":
+    def is_whole(self) -> bool:
+        """Whether there is one window, which holds the whole axis."""
+        return self.count == 1 and self.longest == self.length
+
+    @functools.cached_property
+    def are_apart(self) -> bool:
+        """Whether each window holds something, and ends before the next one starts."""
+        lasts = self.places(self.longest)
+        return self.shortest > 0 and bool((lasts[:-1] < self.starts[1:]).all())
+
+    @functools.cached_property
+    def groups(self) -> list[Group]:
+        """The most common size comes first."""
+        groups = []
+        for size in np.unique(self.sizes).tolist():
+            which = np.flatnonzero(self.sizes == size)
+            groups.append(Group(size, len(which), _sliced(which), _sliced(self.starts[which])))
+        return sorted(groups, key=lambda group: (-group.total, -group.size))
+
+    @functools.cached_property
+    def uncommon(self) -> tuple[Array, Windows]:
+        """Which windows are not of the most common size, and those windows."""
+        which = np.flatnonzero(self.sizes != self.groups[0].size)
+        return which, Windows(self.length, self.starts[which], self.sizes[which], self.step)
+
+    def places(self, taps: int | Array) -> Array:
+        """The element of each window that has this number. A short window repeats its last."""
+        return np.asarray(self.starts + np.minimum(taps, self.sizes - 1) * self.step)
+
+    def matrix(self) -> Array:
+        """A row for each window, which is true at its elements."""
+        offsets = np.arange(self.length) - self.starts[:, None]
+        inside = (offsets >= 0) & (offsets < self.sizes[:, None] * self.step)
+        return np.asarray(inside & (offsets % self.step == 0))
+
+    @functools.cached_property
+    def transposed(self) -> Windows:
         """For each element, the run of windows that hold it. The step must be 1."""
         elements = np.arange(self.length)
         first = np.searchsorted(self.starts + self.sizes, elements, "right")
         return Windows(self.count, first, np.searchsorted(self.starts, elements, "right") - first)
+
+
+class Slab(NamedTuple):
+    """Some windows in a row, as if the `elements` that they hold were the whole axis."""
+
+    which: slice
+    elements: slice
+    windows: Windows
+
+
+@functools.lru_cache(MOST_KEPT)
+def slabs(windows: Windows, count: int) -> list[Slab]:
+    """Cut the windows into about `count` slabs, or fewer if they would overlap too much."""
+    count = min(count, windows.length // (4 * max(1, windows.longest) * windows.step))
+    if count <= 1 or (windows.step > 1 and windows.shortest == 0):
+        return [Slab(slice(None), slice(0, None), windows)]
+    found, known = [], dict[bytes, Windows]()
+    for first in range(0, windows.count, size := -(-windows.count // count)):
+        which = slice(first, first + size)
+        starts, sizes = windows.starts[which], windows.sizes[which]
+        low = min(int(starts.min()), windows.length - 1)
+        high = max(int((starts + (sizes - 1) * windows.step).max()), low) + 1
+        part = Windows(high - low, starts - low, sizes, windows.step)
+        # Equal slabs share one object, and so one plan.
+        part = known.setdefault(part.starts.tobytes() + sizes.tobytes(), part)
+        found.append(Slab(which, slice(low, high), part))
+    return found
+
+
+def _sliced(places: Array) -> slice | Array:
+    first, last = int(places[0]), int(places[-1])
+    step = int(places[1]) - first if len(places) > 1 else 1
+    return slice(first, last + 1, step) if step > 0 and (np.diff(places) == step).all() else places
 
 
 def count_windows(
@@ -97,7 +145,7 @@ def unpooled_length(count: int, kernel: int, stride: int, padding: int) -> int:
     return (count - 1) * stride + kernel - 2 * padding
 
 
-@functools.lru_cache(_MOST_WINDOWS_KEPT)
+@functools.lru_cache(MOST_KEPT)
 def sliding(
     length: int, kernel: int, stride: int, padding: int, dilation: int, ceil_mode: bool
 ) -> Windows:
@@ -108,17 +156,32 @@ def sliding(
     return Windows(length, starts + skipped * dilation, kept - skipped, dilation)
 
 
-def padded_sizes(windows: Windows, kernel: int, stride: int, padding: int) -> Array:
-    """The sizes of sliding windows with the padding counted. `ceil_mode` may overhang even that."""
-    return np.minimum(kernel, windows.length + 2 * padding - np.arange(windows.count) * stride)
+@functools.lru_cache(MOST_KEPT)
+def volumes(axes: tuple[Windows, ...], padded: tuple[tuple[int, int, int], ...] = ()) -> Array:
+    """How many elements each window of a plane holds, or one number if they all hold as many.
+
+    With each axis's kernel, stride and padding, the padding counts. `ceil_mode` may overhang that.
+    """
+    sizes = [windows.sizes for windows in axes]
+    for axis, (kernel, stride, padding) in enumerate(padded):
+        room = axes[axis].length + 2 * padding - np.arange(axes[axis].count) * stride
+        sizes[axis] = np.minimum(kernel, room)
+    if all(len(np.unique(along)) == 1 for along in sizes):
+        return np.asarray(math.prod(along[0] for along in sizes))
+    return np.asarray(functools.reduce(np.multiply.outer, sizes))
 
 
-@functools.lru_cache(_MOST_WINDOWS_KEPT)
+@functools.lru_cache(MOST_KEPT)
 def adaptive(length: int, count: int) -> Windows:
     """`count` windows that cover the axis as evenly as whole elements can."""
     edges = np.arange(count + 1) * length
     starts, stops = edges[:-1] // count, -(-edges[1:] // count)
     return Windows(length, starts, stops - starts)
+
+
+def fractional(length: int, kernel: int, count: int) -> Windows:
+    """The sizes of fractional windows. Each plane has its own starts."""
+    return Windows(length, np.zeros(count, np.int64), np.full(count, kernel))
 
 
 def fractional_starts(length: int, kernel: int, count: int, samples: Array) -> Array:

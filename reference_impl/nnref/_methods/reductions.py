@@ -1,5 +1,6 @@
 """Sums and extremes over dimensions."""
 
+import math
 from collections.abc import Callable
 from typing import overload
 
@@ -26,8 +27,8 @@ def mean(
     input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
     source = operands.inexact("mean", input if dtype is None else input.to(dtype))
-    total = source.sum(dim, keepdim, dtype=_dtypes.accumulator(source.dtype))
-    return (total / _shapes.count(input._data.shape, dim)).to(source.dtype)
+    dims, shape = _shapes.axes(dim, source.ndim), source._data.shape
+    return table.Sum(dims, keepdim, math.prod([shape[axis] for axis in dims]))(source)
 
 
 def sum_to_size(input: Tensor, *size: Ints) -> Tensor:

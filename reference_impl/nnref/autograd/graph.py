@@ -144,7 +144,7 @@ def replace_gradients(old: Gradients, new: Sequence[object]) -> Gradients:
     for before, after in zip(old, new, strict=True):
         if after is not None and not isinstance(after, Tensor):
             raise TypeError(f"a backward hook returned {type(after).__name__}: expected a Tensor")
-        if before is not None and after is not None and before._summary() != after._summary():
+        if before is not None and after is not None and not before._is_like(after):
             raise RuntimeError(
                 f"a backward hook changed a gradient from {before._summary()} to {after._summary()}"
             )

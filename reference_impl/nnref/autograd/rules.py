@@ -113,13 +113,15 @@ class OperationNode(Node):
             return (None,) * len(wanted)
         call = Call(self._shapes, self._unpack())
         return tuple(
-            self._operation.reverse(index, cotangent, call).sum_to_size(shape).to(dtype)
-            if want
-            else None
-            for index, (want, shape, dtype) in enumerate(
-                zip(wanted, self._shapes, self._dtypes, strict=True)
-            )
+            self._reverse(operand, cotangent, call) if want else None
+            for operand, want in enumerate(wanted)
         )
+
+    def _reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
+        result, shape = self._operation.reverse(operand, cotangent, call), self._shapes[operand]
+        if result._data.shape != shape:
+            result = result.sum_to_size(shape)
+        return result.to(self._dtypes[operand])
 
     def _unpack(self) -> dict[int, Tensor]:
         if self._reads and not self._saved:

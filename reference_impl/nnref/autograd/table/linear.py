@@ -8,7 +8,7 @@ import numpy as np
 from nnref import _formats
 from nnref._dtypes import Array, DType
 from nnref._kernels import patches, planes, pooling
-from nnref._kernels.windows import Windows
+from nnref._kernels.boxes import Axes
 from nnref._keys import Key
 from nnref._shapes import Shape
 from nnref._tensor import Tensor
@@ -122,17 +122,24 @@ class Expand(LinearMap):
 
 @dataclass
 class Sum(LinearMap):
+    """The sum over `dims`, or with a `divisor`, that part of it."""
+
     dims: Shape
     keepdim: bool
+    divisor: int | None = None
 
     def value(self, x: Array) -> Array:
-        total = planes.total(x, self.dims).astype(x.dtype, order="C", copy=False)
+        total = planes.total(x, self.dims)
+        if self.divisor is not None:
+            total = np.asarray(total / self.divisor)
+        total = total.astype(x.dtype, order="C", copy=False)
         return total if self.keepdim else total.squeeze(self.dims)
 
     def reverse(self, operand: int, cotangent: Tensor, call: Call) -> Tensor:
         shape = call.shapes[X]
         kept = [1 if dim in self.dims else size for dim, size in enumerate(shape)]
-        return cotangent.reshape(kept).expand(shape)
+        share = cotangent if self.divisor is None else cotangent / self.divisor
+        return share.reshape(kept).expand(shape)
 
 
 @dataclass
@@ -193,7 +200,7 @@ class Unfold(Transposable):
 class AveragePool(Transposable):
     """The sum over each window, divided by that window's entry in `divisor`."""
 
-    axes: list[Windows]
+    axes: Axes
     divisor: Array
     reads = ((X,),)
 
@@ -212,13 +219,15 @@ class Gather(Transposable):
     """
 
     rank: int
+    # Whether no two indices of a plane can be equal.
+    distinct: bool = False
     reads = ((X, Y),)
 
     def value(self, x: Array, indices: Array) -> Array:
         return planes.gather(x, indices, self.rank)
 
     def transpose(self, shape: Shape, cotangent: Array, indices: Array) -> Array:
-        return planes.scatter(cotangent, indices, shape[-self.rank :], add=True)
+        return planes.scatter(cotangent, indices, shape[-self.rank :], add=not self.distinct)
 
 
 @dataclass

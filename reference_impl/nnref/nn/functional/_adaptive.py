@@ -1,6 +1,5 @@
 """Adaptive pooling: the caller names the output size, and the windows follow."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Literal, NoReturn, TypeAlias, overload
@@ -55,7 +54,7 @@ def _adaptive_max_pool(
     counts = _counts(rank, input, output_size)
     _arguments.check_shape(input, rank, may_be_empty=1)
     _arguments.check_dtype(input, _dtypes.FLOATS)
-    axes = list(map(windows.adaptive, input._data.shape[-rank:], counts))
+    axes = tuple(map(windows.adaptive, input._data.shape[-rank:], counts))
     result = pool_maxima(input, axes, return_indices)
     _guarded(result if isinstance(result, Tensor) else result[0], counts)
     return result
@@ -69,8 +68,8 @@ def _adaptive_avg_pool(rank: int, input: Tensor, output_size: OutputSize) -> Ten
     _arguments.check_shape(input, rank, may_be_empty=1 if rank == 3 else input.ndim - rank)
     if rank == 3 or 0 not in (*counts, input.numel()):
         _arguments.check_dtype(input, _dtypes.FLOATS)
-    axes = list(map(windows.adaptive, input._data.shape[-rank:], counts))
-    divisor = functools.reduce(np.multiply.outer, [axis.sizes for axis in axes])
+    axes = tuple(map(windows.adaptive, input._data.shape[-rank:], counts))
+    divisor = windows.volumes(axes)
     return _guarded(table.AveragePool(axes, divisor)(input), counts)
 
 

@@ -1,5 +1,6 @@
 """Reading sizes and checking inputs. Whatever torch refuses is refused with its exception class."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple, Self, TypeVar
 
@@ -10,6 +11,7 @@ from nnref._shapes import Ints, Shape
 from nnref._tensor import Tensor, require_tensor
 
 _Number = TypeVar("_Number", bound=float)
+_LISTS = (list, tuple)
 
 
 def repeated(value: _Number | Sequence[_Number], rank: int) -> tuple[_Number, ...]:
@@ -19,8 +21,9 @@ def repeated(value: _Number | Sequence[_Number], rank: int) -> tuple[_Number, ..
 
 def per_axis(name: str, value: object, rank: int, *, repeat_one: bool = True) -> Shape:
     """One integer for each axis. With `repeat_one`, a sequence of one serves them all."""
-    items = value if isinstance(value, list | tuple) else [value] * rank
-    sizes = tuple(_shapes.integer(name, item) for item in items)
+    if not isinstance(value, _LISTS):
+        return (_shapes.integer(name, value),) * rank
+    sizes = tuple([_shapes.integer(name, item) for item in value])
     if repeat_one and len(sizes) == 1:
         return sizes * rank
     if len(sizes) != rank:
@@ -83,22 +86,26 @@ class Window(NamedTuple):
     ) -> Self:
         check_flag("ceil_mode", ceil_mode)
         kernel = per_axis("kernel_size", kernel_size, rank)
-        no_stride = stride is None or (isinstance(stride, Sequence) and not stride)
+        no_stride = stride is None or (isinstance(stride, _LISTS) and not stride)
         steps = kernel if no_stride else per_axis("stride", stride, rank)
         pads, gaps = per_axis("padding", padding, rank), per_axis("dilation", dilation, rank)
         check_at_least(1, kernel_size=kernel, stride=steps, dilation=gaps)
         check_at_least(0, padding=pads)
-        if any(pad > size // 2 for pad, size in zip(pads, kernel, strict=True)):
+        if any(pads) and any(pad > size // 2 for pad, size in zip(pads, kernel, strict=True)):
             raise RuntimeError(f"padding {pads} is more than half of kernel_size {kernel}")
         return cls(kernel, steps, pads, gaps, ceil_mode)
 
-    def over(self, input: Tensor) -> list[windows.Windows]:
-        plane = input._data.shape[-len(self.kernel) :]
-        axes = list(zip(plane, self.kernel, self.stride, self.padding, self.dilation, strict=True))
-        counts = tuple(windows.count_windows(*axis, self.ceil_mode) for axis in axes)
-        if min(counts) < 1:
-            raise RuntimeError(
-                f"kernel_size {self.kernel} is too large for {input._summary()}: "
-                f"the output size would be {counts}"
-            )
-        return [windows.sliding(*axis, self.ceil_mode) for axis in axes]
+    def over(self, input: Tensor) -> tuple[windows.Windows, ...]:
+        axes = _sliding(self, input._data.shape[-len(self.kernel) :])
+        if axes is None:
+            raise RuntimeError(f"kernel_size {self.kernel} is too large for {input._summary()}")
+        return axes
+
+
+@functools.lru_cache(windows.MOST_KEPT)
+def _sliding(window: Window, plane: Shape) -> tuple[windows.Windows, ...] | None:
+    """None if an axis has no room for a window."""
+    axes = [(*axis, window.ceil_mode) for axis in zip(plane, *window[:4], strict=True)]
+    if any(windows.count_windows(*axis) < 1 for axis in axes):
+        return None
+    return tuple(windows.sliding(*axis) for axis in axes)

@@ -1,6 +1,5 @@
 """Average pooling, and power-average (LP) pooling, which is built on it."""
 
-import functools
 import math
 from collections.abc import Sequence
 
@@ -38,10 +37,8 @@ def _avg_pool(
     if rank == 3 and any(np.less(input.shape[-3:], window.kernel)):
         raise RuntimeError(f"kernel_size {window.kernel} is larger than {input._summary()}")
     _arguments.check_dtype(input, (*_dtypes.FLOATS[rank == 3 :], _dtypes.int64))
-    sizes = [axis.sizes for axis in axes]
-    if count_include_pad:
-        sizes = list(map(windows.padded_sizes, axes, window.kernel, window.stride, window.padding))
-    divisor = divisor_override or functools.reduce(np.multiply.outer, sizes)
+    padded = zip(window.kernel, window.stride, window.padding, strict=True)
+    divisor = divisor_override or windows.volumes(axes, tuple(padded) if count_include_pad else ())
     return table.AveragePool(axes, np.asarray(divisor))(input)
 
 
@@ -68,8 +65,9 @@ def _lp_pool(
     if rank == 1:
         _shapes.integer("the kernel_size of lp_pool1d", kernel_size)
     volume = math.prod(_arguments.per_axis("kernel_size", kernel_size, rank))
-    # This is `mean` again, with a gradient of 0 at 0, where the root's is infinite.
-    mean = mean.sign() * mean.abs().relu()
+    if not (mean._data.all() and np.isfinite(mean._data).all()):
+        # This is `mean` again, with a gradient of 0 at 0, where the root's is infinite.
+        mean = mean.sign() * mean.abs().relu()
     return (mean * volume) ** (1.0 / norm_type)
 
 

@@ -35,16 +35,16 @@ def _fractional_max_pool(
     _arguments.check_shape(input, rank, may_be_empty=1)
     _arguments.check_dtype(input, _dtypes.FLOATS)
     drawn = _samples(rank, input, samples)
-    axes, picks, plane = [], [], tuple(input.shape[-rank:])
+    axes, starts, plane = [], [], tuple(input.shape[-rank:])
     for axis, length in enumerate(plane):
         # torch asks for one element more in 3d.
         if counts[axis] + kernel[axis] - 1 > length - (rank == 3):
             raise RuntimeError(
                 f"{counts} windows of size {kernel} do not fit in a plane of {plane}"
             )
-        axes.append(windows.sliding(length, kernel[axis], 1, 0, 1, False))
-        picks.append(windows.fractional_starts(length, kernel[axis], counts[axis], drawn[axis]))
-    return pool_maxima(input, axes, return_indices, picks)
+        axes.append(windows.fractional(length, kernel[axis], counts[axis]))
+        starts.append(windows.fractional_starts(length, kernel[axis], counts[axis], drawn[axis]))
+    return pool_maxima(input, tuple(axes), return_indices, starts)
 
 
 def _scaled(rank: int, input: Tensor, ratios: Ratios | None) -> Shape:

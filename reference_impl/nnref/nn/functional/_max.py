@@ -9,8 +9,8 @@ import numpy as np
 
 from nnref import _dtypes
 from nnref._dtypes import Array
-from nnref._kernels import planes, pooling
-from nnref._kernels.windows import Windows
+from nnref._kernels import pooling
+from nnref._kernels.boxes import Axes
 from nnref._shapes import Ints
 from nnref._tensor import Tensor, require_tensor, wrap
 from nnref.autograd import table, views
@@ -21,27 +21,32 @@ Pair: TypeAlias = tuple[Tensor, Tensor]
 
 
 def pool_maxima(
-    input: Tensor, axes: list[Windows], return_indices: bool, picks: Sequence[Array] = ()
+    input: Tensor, axes: Axes, return_indices: bool, starts: Sequence[Array] = ()
 ) -> Tensor | Pair:
-    """The core of plain, adaptive and fractional max pooling."""
-    has_empty_window = not all(axis.sizes.all() for axis in axes)
+    """The core of plain, adaptive and fractional max pooling. Only the last has `starts`."""
+    has_empty_window = any(axis.shortest == 0 for axis in axes)
     if return_indices and has_empty_window:
         raise RuntimeError(
             f"a window lies wholly in the padding of {input._summary()}, so its maximum has no "
             "index: lower the padding or the dilation"
         )
-    is_global = not picks and all(axis.count == 1 and axis.are_tiles for axis in axes)
-    if return_indices or picks or is_global or _is_differentiated(input):
-        if is_global:
-            values, indices = planes.maximum(input._data, len(axes))
-        else:
-            values, indices = pooling.maximum_with_indices(input._data, axes, picks)
+    needs_indices = return_indices or _is_differentiated(input)
+    if starts:
+        values, indices = pooling.fractional_maximum(
+            input._data, axes, starts, with_indices=needs_indices
+        )
+    elif needs_indices:
+        values, indices = pooling.maximum_with_indices(input._data, axes)
+    else:
+        values = pooling.maximum(input._data, axes)
+    if needs_indices:
         winners = wrap(indices)
-        output = table.Gather(len(axes)).attach(values, input, winners)
+        distinct = not starts and all(axis.are_apart for axis in axes)
+        output = table.Gather(len(axes), distinct).attach(values, input, winners)
         if return_indices:
             return output, winners
     else:
-        output = wrap(pooling.maximum(input._data, axes))
+        output = wrap(values)
     if not has_empty_window:
         return output
     empty = functools.reduce(np.logical_or.outer, [axis.sizes == 0 for axis in axes])

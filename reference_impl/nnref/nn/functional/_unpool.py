@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from nnref import _dtypes, _shapes
 from nnref._kernels import windows
 from nnref._shapes import Ints, Shape
@@ -36,9 +38,10 @@ def _max_unpool(
     _arguments.check_shape(input, rank, may_be_empty=1)
     if input.numel() and math.prod(plane):
         _arguments.check_dtype(input, _dtypes.FLOATS)
-    for index in (indices._data.min(), indices._data.max()) if indices.numel() else ():
-        if not 0 <= index < math.prod(plane):
-            raise RuntimeError(f"index {index} lies outside an output plane of size {plane}")
+    # Read as unsigned, a negative index is a very large one.
+    if indices.numel() and (index := indices._data.view(np.uint64).max()) >= math.prod(plane):
+        signed = index.astype(np.int64)
+        raise RuntimeError(f"index {signed} lies outside an output plane of size {plane}")
     return table.Unpool(plane)(input, indices)
 
 
