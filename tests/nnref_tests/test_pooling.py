@@ -95,7 +95,7 @@ def random_input(rng, rank, dtypes):
     )
 
 
-def compare(name, rank, x, options, *, layout=LAYOUTS[0], as_module=True):
+def compare(name, rank, x, options, *, layout=LAYOUTS[0], as_module=True, differentiate=True):
     def probe(lib):
         def pool(x):
             if as_module:
@@ -104,7 +104,7 @@ def compare(name, rank, x, options, *, layout=LAYOUTS[0], as_module=True):
                 layout(x), **options
             )
 
-        return derivatives(lib, pool, x)
+        return derivatives(lib, pool, x) if differentiate else pool(lib.tensor(x))
 
     return agree(probe, may_raise=True, label=f"{name}{rank}d {x.dtype}{x.shape} {options}")
 
@@ -126,19 +126,92 @@ def test_random_calls(name, rank, seed=0, calls=60):
     assert answered > calls / 6
 
 
+def roomy_call(rng, name, rank):
+    """An input and windows that are large enough for the choice of method to matter."""
+
+    def spread(low, high):
+        return round(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+    plane = [spread(5, {1: 2000, 2: 90, 3: 24}[rank]) for _ in range(rank)]
+    channels = spread(1, 40)
+    shape = (-(-spread(5000, 60_000) // (channels * np.prod(plane))), channels, *plane)
+    is_average = "Avg" in name
+    dtypes = ["float32", "float64", "float64"] + ["float16"] * (rank < 3)
+    dtypes += [] if "Adaptive" in name else ["int64" if is_average else "int8"]
+    x = (rng.normal(size=shape) * 4).round(choose(rng, [0, 3])).astype(choose(rng, dtypes))
+    if x.dtype.kind == "f" and rng.random() < 0.3:
+        x.flat[rng.integers(x.size, size=40)] = rng.choice([np.nan, np.inf, -np.inf], 40)
+    options = {} if is_average else {"return_indices": flip(rng) or x.dtype.kind == "i"}
+    if "Adaptive" in name:
+        return x, {"output_size": [spread(1, length) for length in plane], **options}
+    kernel = [spread(1.5, min(length, 60 // rank**2)) for length in plane]
+    options["stride"] = choose(rng, [kernel, [spread(max(1, k / 4), k + 1) for k in kernel]])
+    options["padding"] = [choose(rng, [0, size // 2]) for size in kernel]
+    if is_average:
+        options["count_include_pad"] = flip(rng)
+    else:
+        options["dilation"] = [choose(rng, [1, 1, 2]) for _ in plane]
+    return x, {"kernel_size": kernel, "ceil_mode": flip(rng), **options}
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize("name", ["MaxPool", "AvgPool", "AdaptiveMaxPool", "AdaptiveAvgPool"])
+def test_random_calls_on_larger_inputs(name, rank, seed=0, calls=14):
+    rng = np.random.default_rng([seed, rank, len(name)])
+    for _ in range(calls):
+        x, options = roomy_call(rng, name, rank)
+        is_fragile = x.dtype == np.int8 or (rank == 3 and not np.isfinite(x).all())
+        layout = LAYOUTS[0 if is_fragile else choose(rng, [0, 0, 4])]
+        # torch adds up gradients of halves in half precision, and drifts.
+        compare(name, rank, x, options, layout=layout, differentiate=x.dtype != np.float16)
+
+
+def test_every_half_is_compared_and_rounded_as_in_torch():
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    numbers = halves[~np.isnan(halves)]
+    for values in (halves, numbers, numbers[abs(numbers) < 1000]):
+        x = np.stack([values, np.random.default_rng(0).permutation(values)])[None]
+        for call in ("max_pool1d(x, 2, 1, return_indices=True)[0]", "avg_pool1d(x, 2, 1)"):
+            ours, theirs = (
+                eval(f"F.{call}", {"F": lib.nn.functional, "x": lib.tensor(x)}).numpy()
+                for lib in (nnref, torch)
+            )
+            np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+@pytest.mark.parametrize("layout", [LAYOUTS[0], LAYOUTS[4]])
+def test_the_mean_of_a_large_plane_does_not_drift(layout):
+    x = layout(nnref.full((1, 2, 701, 701), 0.1))
+    assert F.adaptive_avg_pool2d(x, 1).flatten().tolist() == pytest.approx([0.1, 0.1], rel=1e-4)
+
+
 @pytest.mark.parametrize(
     ("name", "shape", "options"),
     [
         ("MaxPool", (2, 2, 500), {"kernel_size": 170, "padding": 9, "return_indices": True}),
         ("MaxPool", (1, 2, 700), {"kernel_size": 170, "dilation": 2, "return_indices": True}),
-        ("MaxPool", (1, 1, 2600), {"kernel_size": 1100, "stride": 1, "return_indices": True}),
+        ("MaxPool", (1, 1, 3300), {"kernel_size": 1100, "stride": 1, "return_indices": True}),
         ("AvgPool", (2, 2, 500), {"kernel_size": 170, "padding": 9, "ceil_mode": True}),
         ("AdaptiveAvgPool", (1, 2, 400, 130), {"output_size": (3, 1)}),
+        ("AdaptiveAvgPool", (1, 40, 2000), {"output_size": 13}),
+        ("AdaptiveMaxPool", (1, 9, 2000), {"output_size": 3}),
+        ("AvgPool", (1, 1, 9, 9000), {"kernel_size": (6, 1), "stride": (2, 1)}),
         ("AdaptiveAvgPool", (1, 2, 3), {"output_size": 200}),
         ("AdaptiveAvgPool", (1, 1, 130, 130), {"output_size": 1}),
         ("AdaptiveMaxPool", (1, 2, 400, 130), {"output_size": (3, 1), "return_indices": True}),
         ("MaxPool", (2, 9, 280, 280), {"kernel_size": 4, "return_indices": True}),
         ("AvgPool", (9, 2, 200, 200), {"kernel_size": 7}),
+        # Planes so large that they are cut into slabs.
+        (
+            "MaxPool",
+            (1, 1, 400_000),
+            {"kernel_size": 5, "padding": 2, "dilation": 2, "return_indices": True},
+        ),
+        (
+            "AvgPool",
+            (2, 30, 130, 100),
+            {"kernel_size": 3, "stride": 4, "padding": 1, "count_include_pad": False},
+        ),
         ("FractionalMaxPool", (9, 280, 280), {"kernel_size": 2, "output_size": 9}),
     ],
 )

@@ -11,12 +11,12 @@ import numpy as np
 
 from nnref._dtypes import Array, DType
 
-_BLOCK_BYTES = 1_500_000
+BLOCK_BYTES = 1_500_000
 
 # glibc returns freed memory to the system unless it has seen a larger piece freed before. Scratch
 # would then be faulted in anew for each block, which costs more than the pooling. This piece is
 # never touched.
-np.empty(10 * _BLOCK_BYTES, np.uint8)
+np.empty(10 * BLOCK_BYTES, np.uint8)
 
 
 def is_channels_last(x: Array, rank: int) -> bool:
@@ -32,10 +32,10 @@ class Blocks:
         self._channels_last = not row_major and is_channels_last(x, rank)
         self.inner = self._lead[1] if self._channels_last else 1
         self._rows = math.prod(self._lead) // self.inner
-        count = max(1, round(self._rows * self.inner * plane_bytes / _BLOCK_BYTES))
+        count = max(1, round(self._rows * self.inner * plane_bytes / BLOCK_BYTES))
         self.outer = max(1, -(-self._rows // count))
         # Into how many parts a block of one row should be cut further.
-        self.excess = max(1, self.inner * plane_bytes // _BLOCK_BYTES)
+        self.excess = max(1, self.inner * plane_bytes // BLOCK_BYTES)
 
     def allocate(self, plane: Sequence[int], dtype: DType) -> Array:
         if self._channels_last:
@@ -54,7 +54,7 @@ class Blocks:
         plane = x.shape[len(self._lead) :]
         if self._channels_last:
             rows = x.transpose(0, *range(2, x.ndim), 1)
-        elif x.flags.c_contiguous or len(self._lead) == 1:
+        elif x.flags.c_contiguous or not self._has_uneven_planes(x):
             rows = x.reshape(self._rows, *plane, 1)
         else:  # merging batch and channels would copy all of it at once
             for start in range(0, self._rows, self.outer):
@@ -63,3 +63,8 @@ class Blocks:
             return
         for start in range(0, self._rows, self.outer):
             yield np.ascontiguousarray(rows[start : start + self.outer])
+
+    def _has_uneven_planes(self, x: Array) -> bool:
+        """Whether `x` is a batch whose samples do not lie as far apart as their channels reach."""
+        is_batch = len(self._lead) == 2 and 1 not in self._lead
+        return is_batch and x.strides[0] != x.strides[1] * x.shape[1]

@@ -8,6 +8,9 @@ from nnref._dtypes import Array
 
 _MAGNITUDE = 0x7FFF
 _INFINITY = 0x7C00
+_SINGLE_EXPONENT = 0x7F800000
+# The difference between the two biases, the 13 added and the leading 1, in a half's 16 bits.
+_EXPONENT_OFFSET = ((127 - 15 + 13 + 1) << 10) & 0xFFFF
 
 
 def widened(x: Array) -> Array:
@@ -34,8 +37,29 @@ def comparable(x: Array) -> Array:
 
 
 def restore(values: Array, out: Array) -> None:
-    """Write some of the values from `comparable` to `out`, which has the original type."""
+    """Write what was computed from `widened` or `comparable` to `out`, of the original type."""
     if out.dtype == np.float16 and values.dtype == np.int16:
-        values = (abs(values) | (values & ~_MAGNITUDE)).view(np.float16)
+        values = np.bitwise_or(abs(values), values & ~_MAGNITUDE).view(np.float16)
+    elif out.dtype == np.float16:
+        values = _narrowed(values)
     if values is not out:
         out[...] = values.reshape(out.shape)
+
+
+def _narrowed(singles: Array) -> Array:
+    """`singles.astype(np.float16)`, in half the time."""
+    sizes = abs(singles)
+    if not sizes.max() < np.finfo(np.float16).max:
+        return singles.astype(np.float16)
+    # Adding 2**13 times a number's power of two rounds away the 13 bits that a half lacks. What
+    # is left at the low end is the half's significand, whose leading 1 raises the exponent by one.
+    powers = np.maximum(sizes, np.finfo(np.float16).smallest_normal).view(np.int32)
+    powers &= _SINGLE_EXPONENT
+    powers += 13 << 23
+    sizes += powers.view(np.float32)
+    powers >>= 13
+    powers += sizes.view(np.int32)
+    bits: Array = powers.astype(np.uint16)
+    bits -= _EXPONENT_OFFSET
+    bits |= np.signbit(singles) * np.uint16(_MAGNITUDE + 1)
+    return bits.view(np.float16)

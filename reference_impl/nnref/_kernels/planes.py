@@ -8,10 +8,10 @@ import numpy as np
 from nnref import _dtypes
 from nnref._dtypes import Array
 from nnref._kernels import halves
-from nnref._kernels.blocks import Blocks, is_channels_last
+from nnref._kernels.blocks import BLOCK_BYTES, Blocks, is_channels_last
 from nnref._shapes import Shape
 
-# Past this length NumPy's pairwise sum is clearly more accurate than a product with ones.
+# Past this length a product with ones is clearly less accurate than a pairwise sum.
 _LONGEST_PRODUCT = 2**14
 # With this many indices a plane, a call for each plane costs less than joining the planes.
 _FEWEST_ALONE = 4000
@@ -20,10 +20,9 @@ _FEWEST_ALONE = 4000
 def total(x: Array, dims: Shape) -> Array:
     """The sum over `dims`, which are kept."""
     wide, rank = _dtypes.accumulator(x.dtype), len(dims)
-    is_plane = x.size and dims and dims[0] == x.ndim - rank
-    if not (
-        x.dtype.kind == "f" and is_plane and (x.flags.c_contiguous or is_channels_last(x, rank))
-    ):
+    are_last = x.size and dims and dims[0] == x.ndim - rank
+    is_in_rows = are_last and (x.flags.c_contiguous or is_channels_last(x, rank))
+    if not (is_in_rows and x.dtype.kind == "f"):
         return np.asarray(x.sum(dims, wide, keepdims=True))
     size = math.prod(x.shape[-rank:])
     if x.dtype == wide and x.flags.c_contiguous:
@@ -43,7 +42,8 @@ def _sums(rows: Array) -> Array:
         return np.asarray(rows @ np.ones(length, rows.dtype))
     pieces = 4 * length // _LONGEST_PRODUCT
     end = length - length % pieces
-    stacked = np.moveaxis(rows[..., :end].reshape(*rows.shape[:-1], pieces, -1), -2, 0)
+    stacked = rows[..., :end].reshape(*rows.shape[:-1], pieces, -1)
+    stacked = stacked.transpose(-2, *range(rows.ndim - 1), -1)  # a matrix for each piece
     exact = _sums(stacked).sum(0, np.float64) + rows[..., end:].sum(-1)
     return np.asarray(exact, rows.dtype)
 
@@ -62,20 +62,20 @@ def scatter(x: Array, indices: Array, plane: Shape, *, add: bool) -> Array:
     result = blocks.allocate(plane, x.dtype)
     for block, places, out in _joined(blocks, x, indices, result, math.prod(plane)):
         out.view(np.uint8).fill(0)  # now, so that the block is in the cache for the writes
-        if add:
-            np.add.at(out, places, block)
-        else:
+        if not add:
             out[places] = block
+        elif x.dtype == np.float16 and 4 * block.size > out.size:  # adding halves is slow
+            np.add.at(sums := np.zeros(out.size, np.float32), places, halves.widened(block))
+            halves.restore(sums, out)
+        else:
+            np.add.at(out, places, block)
     return result
 
 
 def _blocks(like: Array, indices: Array, plane: Shape, itemsize: int) -> Blocks:
     count = math.prod(indices.shape[-len(plane) :])
     work = math.prod(plane) * itemsize + count * (itemsize + 3 * indices.itemsize)
-    blocks = Blocks(like, len(plane), work)
-    if count >= _FEWEST_ALONE:
-        blocks.outer = 1
-    return blocks
+    return Blocks(like, len(plane), max(work, BLOCK_BYTES) if count >= _FEWEST_ALONE else work)
 
 
 def _joined(

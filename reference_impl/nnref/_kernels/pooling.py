@@ -93,7 +93,7 @@ def average(x: Array, axes: Axes, divisor: Array) -> Array:
             total += (total >> 63) & (abs(own) - 1)
             np.multiply(total // abs(own), np.sign(own), out=out)
         else:
-            np.divide(total, own, out=out)
+            halves.restore(np.divide(total, own, out=total), out)
     return job.results[0]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -157,18 +158,17 @@ def sliding(
 
 
 @functools.lru_cache(MOST_KEPT)
-def volumes(axes: tuple[Windows, ...], padded: tuple[tuple[int, int, int], ...] = ()) -> Array:
-    """How many elements each window of a plane holds, or one number if they all hold as many.
+def padded(windows: Windows, kernel: int, stride: int, padding: int) -> Windows:
+    """Sliding windows with the padding counted as elements. `ceil_mode` may overhang even that."""
+    starts, length = np.arange(windows.count) * stride, windows.length + 2 * padding
+    return Windows(length, starts, np.minimum(kernel, length - starts))
 
-    With each axis's kernel, stride and padding, the padding counts. `ceil_mode` may overhang that.
-    """
-    sizes = [windows.sizes for windows in axes]
-    for axis, (kernel, stride, padding) in enumerate(padded):
-        room = axes[axis].length + 2 * padding - np.arange(axes[axis].count) * stride
-        sizes[axis] = np.minimum(kernel, room)
-    if all(len(np.unique(along)) == 1 for along in sizes):
-        return np.asarray(math.prod(along[0] for along in sizes))
-    return np.asarray(functools.reduce(np.multiply.outer, sizes))
+
+def volumes(axes: Sequence[Windows]) -> Array:
+    """How many elements each window of a plane holds, or one number if they all hold as many."""
+    if all(windows.shortest == windows.longest for windows in axes):
+        return np.asarray(math.prod([windows.longest for windows in axes]))
+    return np.asarray(functools.reduce(np.multiply.outer, [windows.sizes for windows in axes]))
 
 
 @functools.lru_cache(MOST_KEPT)

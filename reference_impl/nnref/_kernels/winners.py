@@ -22,7 +22,7 @@ _Ranked: TypeAlias = list[Array]
 # `argmax` is vectorised from this many elements on.
 _SHORTEST_ROW = 32
 # Copying a box of several axes to a row pays from this many elements on, in runs of this many.
-_SMALLEST_BOX, _SHORTEST_RUN = 100, 10
+_SMALLEST_BOX, _SHORTEST_RUN = 400, 10
 # Windows are copied out together up to this many elements, where they can be.
 _MOST_COPIED = 2**21
 
@@ -48,29 +48,28 @@ def by_rows(block: Array, axes: Axes, out: Array) -> Array:
         best, out.ravel()[:] = _row_maxima(block.reshape(len(block), -1))
         return best
     x, values = block[..., 0], np.empty(out.shape[:-1], block.dtype)
-    plane, strides = x.shape[1:], x.strides[1:]
-    steps = tuple(windows.step * stride for windows, stride in zip(axes, strides, strict=True))
-    # With an array for the planes too, NumPy copies in row-major order.
-    planes = np.arange(len(x)).reshape(-1, *[1] * len(axes))
+    plane, (across, *strides) = x.shape[1:], x.strides
+    steps = [windows.step * stride for windows, stride in zip(axes, strides, strict=True)]
+    # With the planes after the windows, one look-up copies a window from every plane.
+    maxima, indices = np.moveaxis(values, 0, -1), np.moveaxis(out[..., 0], 0, -1)
     for box in itertools.product(*([group.size for group in w.groups] for w in axes)):
-        which = np.ix_(*(np.flatnonzero(w.sizes == n) for w, n in zip(axes, box, strict=True)))
-        starts = [windows.starts[own] for windows, own in zip(axes, which, strict=True)]
-        room = [w.length - (size - 1) * w.step for w, size in zip(axes, box, strict=True)]
-        boxes = np.ndarray((len(x), *room, *box), x.dtype, x, 0, x.strides + steps)[planes, *starts]
-        shape = boxes.shape[: x.ndim]
-        best, places = _row_maxima(boxes.reshape(-1, math.prod(box)))
-        taps = np.unravel_index(places.reshape(shape), box)
-        found = [start + tap * w.step for start, tap, w in zip(starts, taps, axes, strict=True)]
-        values[:, *which], out[:, *which, 0] = (
-            best.reshape(shape),
-            np.ravel_multi_index(found, plane),
-        )
+        sized = list(zip(axes, box, strict=True))
+        which = np.ix_(*(np.flatnonzero(windows.sizes == size) for windows, size in sized))
+        starts = tuple(windows.starts[own] for windows, own in zip(axes, which, strict=True))
+        taps = np.ix_(*(np.arange(size) * windows.step for windows, size in sized))
+        room = [windows.length - (size - 1) * windows.step for windows, size in sized]
+        everywhere = np.ndarray((*room, len(x), *box), x.dtype, x, 0, (*strides, across, *steps))
+        best, places = _row_maxima(everywhere[starts].reshape(-1, math.prod(box)))
+        firsts = np.ravel_multi_index(starts, plane)[..., None]
+        shape = *firsts.shape[:-1], len(x)
+        maxima[which] = best.reshape(shape)
+        indices[which] = firsts + np.ravel_multi_index(taps, plane).take(places).reshape(shape)
     return values
 
 
 def _row_maxima(rows: Array) -> tuple[Array, Array]:
     places = rows.argmax(1)
-    best = rows[np.arange(len(rows)), places]
+    best = rows.take(places + np.arange(0, rows.size, rows.shape[1]))
     if rows.dtype.kind == "f" and (spoiled := np.isnan(best)).any():  # `argmax` finds the first
         places[spoiled] = rows.shape[1] - 1 - rows[spoiled, ::-1].argmax(1)
     return best, places
@@ -140,7 +139,7 @@ def _stack(x: Array, places: Array) -> Array:
 def _stack_own(x: Array, places: Array) -> Array:
     """The same, from places that differ for each of `outer`."""
     firsts = np.arange(len(x))[:, None] * x.shape[1]
-    return x.reshape(-1, x.shape[2]).take(places + firsts, 0, mode="wrap")
+    return np.take(x.reshape(-1, x.shape[2]), np.asarray(places + firsts), 0, mode="wrap")
 
 
 def _first_maxima(stacks: _Ranked, has_nan: bool) -> _Ranked:

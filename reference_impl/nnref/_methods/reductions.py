@@ -27,8 +27,8 @@ def mean(
     input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
     source = operands.inexact("mean", input if dtype is None else input.to(dtype))
-    dims, shape = _shapes.axes(dim, source.ndim), source._data.shape
-    return table.Sum(dims, keepdim, math.prod([shape[axis] for axis in dims]))(source)
+    dims = _shapes.axes(dim, source.ndim)
+    return table.Sum(dims, keepdim, math.prod([source._data.shape[axis] for axis in dims]))(source)
 
 
 def sum_to_size(input: Tensor, *size: Ints) -> Tensor:

@@ -121,7 +121,7 @@ class Pow(Operation):
         if y.dtype.kind == "i" and (y < 0).any():
             # The power is a fraction, which rounds to 0, unless x is 1 or -1.
             return np.where(y < 0, np.where(abs(x) == 1, x ** (y % 2), 0), x ** np.maximum(y, 0))
-        if x.dtype.kind == "f" and y.ndim == 0 and y.item() in (3, 4):
+        if x.dtype == y.dtype and y.dtype.kind == "f" and y.ndim == 0 and y.item() in (3, 4):
             square = x * x  # `np.power` knows this short cut only for 2
             return np.asarray(square * (x if y == 3 else square))
         return np.power(x, y)

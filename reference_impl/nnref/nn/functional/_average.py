@@ -37,8 +37,10 @@ def _avg_pool(
     if rank == 3 and any(np.less(input.shape[-3:], window.kernel)):
         raise RuntimeError(f"kernel_size {window.kernel} is larger than {input._summary()}")
     _arguments.check_dtype(input, (*_dtypes.FLOATS[rank == 3 :], _dtypes.int64))
-    padded = zip(window.kernel, window.stride, window.padding, strict=True)
-    divisor = divisor_override or windows.volumes(axes, tuple(padded) if count_include_pad else ())
+    counted = axes
+    if count_include_pad:
+        counted = tuple(map(windows.padded, axes, window.kernel, window.stride, window.padding))
+    divisor = divisor_override or windows.volumes(counted)
     return table.AveragePool(axes, np.asarray(divisor))(input)
 
 
