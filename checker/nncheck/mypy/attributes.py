@@ -9,8 +9,8 @@ from mypy.types import Instance, ProperType, Type, UnionType
 from nncheck.facts import names
 from nncheck.facts.names import Framework
 from nncheck.mypy import codes
+from nncheck.mypy.choices import choices
 from nncheck.mypy.contents import is_refined, plain
-from nncheck.mypy.elements import feeds_mixed_variable
 from nncheck.mypy.lookahead import Lookahead
 from nncheck.mypy.modules import (
     UNKNOWN,
@@ -21,7 +21,7 @@ from nncheck.mypy.modules import (
     instance_of,
     without_none,
 )
-from nncheck.mypy.notes import OPEN, note, notes_of, with_notes
+from nncheck.mypy.notes import OPEN, UNFINISHED, note, notes_of, with_notes
 from nncheck.mypy.reading import FileIndexes
 from nncheck.mypy.registered import registered_type
 from nncheck.mypy.sequential import layers_of
@@ -59,9 +59,10 @@ def _report(
 ) -> None:
     info, name = modules[0].type, access.name
     matches = best_matches(name, {each for base in info.mro for each in base.names}, n=3)
-    # A class without `forward` is a base, and may read what subclasses elsewhere will set.
+    # A base may be used for what its subclasses elsewhere will have.
     has_forward = sum("forward" in base.names for base in info.mro) > 1
-    if matches or has_forward or not on_self:
+    is_base = UNFINISHED in info.names or (on_self and not has_forward)
+    if matches or not is_base:
         receiver = format_type(UnionType.make_union(modules), checker.options)
         hint = f"; maybe {pretty_seq(matches, 'or')}?" if matches else ""
         checker.fail(f'{receiver} has no attribute "{name}"{hint}', access, code=codes.ATTRIBUTE)
@@ -107,8 +108,9 @@ def _may_be_set_in_file(
             return True
     # `self.norm = nn.Identity()` on one branch makes that its type, whatever the others assign.
     variables = [access.expr, *(site.value for site in index.bindings(place) if site.value)]
-    assigned = map(instance_of, alternatives(map(ahead.assigned_type, variables)))
-    return any(each and each.type.get(name) for each in assigned)
+    assigned = alternatives(map(ahead.assigned_type, variables))
+    assigned += choices(ahead.checker, access.expr)
+    return any(each and each.type.get(name) for each in map(instance_of, assigned))
 
 
 def optional_parameter(name: str, ctx: AttributeContext) -> Type:
@@ -121,9 +123,9 @@ def optional_parameter(name: str, ctx: AttributeContext) -> Type:
 def stored_layer(variable: nodes.Var, indexes: FileIndexes, ctx: AttributeContext) -> Type:
     """An attribute with a refined type, which allows only for the file that defines it."""
     checker, access = checker_of(ctx.api), ctx.context
-    index = indexes.of(checker.tree)
-    is_changed = ctx.is_lvalue or feeds_mixed_variable(Lookahead(checker, index), access)
+    is_changed = ctx.is_lvalue
     if isinstance(access, nodes.MemberExpr) and variable.info.module_name != checker.tree.fullname:
+        index = indexes.of(checker.tree)
         place = index.scope_at(access.line).place(access)
         if not is_self(place[:-1]):
             is_changed |= bool(index.bindings(place)) or index.is_changed(place)

@@ -19,7 +19,9 @@ from mypy.types import CallableType, Instance, NoneType, Type, TypeVarType
 from nncheck.facts.names import NNREF, Framework
 from nncheck.mypy import notes
 from nncheck.mypy.bodies import restore_bodies
+from nncheck.mypy.choices import note_choices
 from nncheck.mypy.contents import is_refined, settle
+from nncheck.mypy.filters import ErrorFilter
 from nncheck.mypy.lookahead import Lookahead
 from nncheck.mypy.modules import (
     UNKNOWN,
@@ -28,7 +30,7 @@ from nncheck.mypy.modules import (
     framework_of,
     instance_of,
 )
-from nncheck.mypy.overrides import CALL_METHODS, allow_new_forward
+from nncheck.mypy.overrides import CALL_METHODS
 from nncheck.mypy.reading import FileIndexes, is_worth_reading
 from nncheck.mypy.registered import registered_type
 from nncheck.mypy.sequential import constructor_notes
@@ -52,7 +54,7 @@ def note_missing_stubs(ctx: ClassDefContext) -> None:
         ctx.api.errors.report(ctx.cls.line, None, message, severity="note", only_once=True)
 
 
-def declare_names(indexes: FileIndexes, ctx: ClassDefContext) -> None:
+def declare_names(indexes: FileIndexes, errors: ErrorFilter, ctx: ClassDefContext) -> None:
     api, definition, info = ctx.api, ctx.cls, ctx.cls.info
     assert isinstance(api, SemanticAnalyzer)
     tree, framework = api.cur_mod_node, framework_of(info)
@@ -60,7 +62,7 @@ def declare_names(indexes: FileIndexes, ctx: ClassDefContext) -> None:
     # Where nnref's own source is checked, it is held to its own strict declarations.
     if is_silenced and info.fullname in (NNREF.module, NNREF.module_list, NNREF.module_dict):
         _align_with_torch(ctx)
-    allow_new_forward(api)
+    errors.watch(api.errors)
     if not framework or tree.is_stub or info.fullname == framework.module:
         return
     if not is_worth_reading(tree):
@@ -71,6 +73,8 @@ def declare_names(indexes: FileIndexes, ctx: ClassDefContext) -> None:
     index = indexes.of(tree)
     if index.is_open((definition,)):
         notes.declare_open(info)
+    if any(map(_only_raises, definition.defs.body)):
+        notes.declare(info, notes.UNFINISHED, UNKNOWN)
     for name, sites in index.attributes((definition,)).items():
         if _needs_declaring(info, framework, name, sites):
             # mypy may never check a class inside a function, and would wait for its types.
@@ -85,9 +89,20 @@ def declare_names(indexes: FileIndexes, ctx: ClassDefContext) -> None:
         definition.defs.body.insert(0, statement)
     if api.options.fine_grained_incremental:
         links = [("forward", ".__call__"), (notes.LAYERS, ".__call__"), (notes.OPEN, "")]
+        links.append((notes.UNFINISHED, ""))
         for cause, effect in links:
             triggers = f"{info.fullname}.{cause}", info.fullname + effect
             api.add_plugin_dependency(*map(make_trigger, triggers))
+
+
+def _only_raises(member: nodes.Statement) -> bool:
+    """Whether this is a method that does nothing but raise NotImplementedError."""
+    for method in functions_in(member):
+        match method.body.body:
+            case [nodes.RaiseStmt() as last] | [ExpressionStmt(), nodes.RaiseStmt() as last]:
+                error = last.expr.callee if isinstance(last.expr, CallExpr) else last.expr
+                return isinstance(error, nodes.NameExpr) and error.name == "NotImplementedError"
+    return False
 
 
 def _align_with_torch(ctx: ClassDefContext) -> None:
@@ -163,6 +178,8 @@ def fill_in_types(indexes: FileIndexes, ctx: FunctionContext) -> Type:
             symbol.node.type, symbol.node.is_ready = make_simplified_union([own, *was]), True
         elif not symbol and inherited and inherited.is_inferred:
             _widen_inherited(ahead, info, inherited, sites)
+        if inherited or len(sites) > 1:
+            note_choices(ahead, info, name, sites)
     if info.has_base(framework.sequential):
         _note_layers(ahead, info, framework)
     return ctx.default_return_type

@@ -50,6 +50,11 @@ class Lookahead:
         self.index.lookahead_depth -= 1
         return UnionType.make_union(types)
 
+    def checked_type(self, value: Expression) -> Type:
+        """The type that mypy gave the value where it stands, if it has been there."""
+        is_checked = self.checker.has_type(value)
+        return self.checker.lookup_type(value) if is_checked else self.type_of(value)
+
     def types_for(self, call: nodes.CallExpr, values: list[Expression | None]) -> list[Type]:
         """The types of the values, kept while mypy tries the call in one context after another."""
         occasion = call, self.checker.binder
@@ -77,12 +82,14 @@ class Lookahead:
                 return [self.type_of(item)]
             case nodes.GeneratorExpr(left_expr=item):
                 return [self.type_of(item)]
-        typ = self.type_of(iterable)
+        return [self.item_type(self.type_of(iterable))]
+
+    def item_type(self, typ: Type) -> Type:
         with self.aside() as errors:
             _, item_type = self.checker.analyze_iterable_item_type_without_expression(
                 typ, nodes.Context()
             )
-        return [UNKNOWN if errors.has_new_errors() else item_type]
+        return UNKNOWN if errors.has_new_errors() else item_type
 
     def named_types(self, mapping: Expression | None) -> list[tuple[str | None, Type]] | None:
         """The keys and value types of a mapping or of pairs, where they are written out."""
@@ -111,7 +118,8 @@ class Lookahead:
         """Check without reporting, narrowing, deferring or recording anything."""
         checker, expressions = self.checker, self.checker.expr_checker
         saved = checker.binder, checker.pass_num, expressions.expr_cache
-        expressions.expr_cache = {}
+        overrides = expressions.type_overrides
+        expressions.expr_cache, expressions.type_overrides = {}, {}
         checker.binder, checker.pass_num = ConditionalTypeBinder(checker.options), checker.last_pass
         try:
             with (
@@ -122,6 +130,7 @@ class Lookahead:
                 yield errors
         finally:
             checker.binder, checker.pass_num, expressions.expr_cache = saved
+            expressions.type_overrides = overrides
 
     def _spread(self, item: Expression) -> list[Type]:
         if isinstance(item, nodes.StarExpr):
@@ -151,11 +160,15 @@ class Lookahead:
             return remove_instance_last_known_values(self.checker.get_expression_type(value))
 
     def _is_waiting(self, value: Expression) -> bool:
-        """Whether this is a variable, or an attribute of `self`, that has no type yet."""
+        """Whether this is a variable, or an attribute of `self`, that has not all its types yet."""
         variable = None
         match value:
             case nodes.NameExpr():
                 variable = value.node
+                place = self.index.scope_at(value.line).place(value)
+                is_inferred = isinstance(variable, nodes.Var) and variable.is_inferred
+                if is_inferred and len(self.index.bindings(place)) > 1:
+                    return True
             case nodes.MemberExpr(expr=nodes.NameExpr(node=nodes.Var(is_self=True))):
                 owner = self.index.scope_at(value.line).owner
                 symbol = owner.info.get(value.name) if owner and owner.info else None

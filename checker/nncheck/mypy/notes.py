@@ -17,6 +17,8 @@ from mypy.types import ExtraAttrs, Instance, ProperType, Type, get_proper_type
 from nncheck.mypy.modules import UNKNOWN, instance_of
 
 LAYERS = "__nncheck-layers"  # of a Sequential
+CHOICES = "__nncheck-choices-"  # before an attribute's name: all that is assigned to it
+UNFINISHED = "__nncheck-unfinished"  # present where a class leaves a method to its subclasses
 OPEN = "__nncheck-open"  # present where the module has attributes of unknown names
 ORIGINAL = "__nncheck-original"  # the module that was scripted
 
@@ -51,6 +53,13 @@ def declare(info: TypeInfo, name: str, typ: Type | None) -> Var:
 
 def declare_open(info: TypeInfo) -> None:
     declare(info, OPEN, UNKNOWN)
+
+
+def tie_to_attribute(checker: TypeChecker, info: TypeInfo, note: str, name: str) -> None:
+    """Have the daemon check the users of an attribute again when a note about it changes."""
+    if checker.options.fine_grained_incremental:
+        cause, effect = (make_trigger(f"{info.fullname}.{each}") for each in (note, name))
+        checker.tree.plugin_deps.setdefault(cause, set()).add(effect)
 
 
 def depend_on_forward(checker: TypeChecker, module: Type) -> None:

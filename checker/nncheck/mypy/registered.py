@@ -9,6 +9,7 @@ from mypy.types import AnyType, NoneType, ProperType, Type
 
 from nncheck.facts.names import Framework
 from nncheck.mypy.contents import common
+from nncheck.mypy.guards import conditions_at, found_present
 from nncheck.mypy.lookahead import Lookahead
 from nncheck.mypy.modules import (
     UNKNOWN,
@@ -20,8 +21,8 @@ from nncheck.mypy.modules import (
 )
 from nncheck.mypy.reading import FileIndexes
 from nncheck.mypy.sequential import is_module
-from nncheck.mypy.sites import REGISTRATIONS, Action, Place, Site
-from nncheck.mypy.syntax import conditions_at, outcomes
+from nncheck.mypy.sites import REGISTRATIONS, Action, FileIndex, Place, Site
+from nncheck.mypy.syntax import is_none, outcomes
 
 
 def registered_type(ahead: Lookahead, framework: Framework, sites: list[Site]) -> Type:
@@ -81,12 +82,8 @@ def _may_be_narrowed(site: Site) -> bool:
         for each in get_subexpressions(site.scope.function.body)
         if each.line <= last_line and (place := site.scope.place(each)) in variables
     ]
-    is_written_out = any(_is_none(each) for each in outcomes(site.value))
+    is_written_out = any(is_none(each) for each in outcomes(site.value))
     return len(mentions) > len(variables) and not is_written_out
-
-
-def _is_none(value: nodes.Expression) -> bool:
-    return isinstance(value, nodes.NameExpr) and value.name == "None"
 
 
 def narrow_after_registering(ctx: MethodContext) -> Type:
@@ -110,25 +107,55 @@ def narrow_after_registering(ctx: MethodContext) -> Type:
 
 
 def read_optional(variable: nodes.Var, indexes: FileIndexes, ctx: AttributeContext) -> Type:
-    """Under `if self.affine:`, what was registered as None only in the other case is not None."""
+    """Drop None from a registered attribute where a test that mypy cannot follow rules it out."""
     checker, access = checker_of(ctx.api), ctx.context
     if ctx.is_lvalue or variable.info.module_name != checker.tree.fullname:
         return ctx.default_attr_type
-    index, owner = indexes.of(checker.tree), (variable.info.defn,)
+    index, place = indexes.of(checker.tree), (variable.info.defn, variable.name)
+    if _follows_flag(index, place, access) or _follows_companion(index, place, access):
+        return make_simplified_union(without_none([ctx.default_attr_type]))
+    return ctx.default_attr_type
+
+
+def _follows_flag(index: FileIndex, place: Place, access: nodes.Context) -> bool:
+    """Under `if self.affine:`, what was registered as None only in the other case is not None."""
     scope = index.scope_at(access.line)
     ruled_out: set[tuple[Place, bool]] = set()
-    for test, outcome in conditions_at(scope.function, access.line):
+    for test, outcome in conditions_at(scope.function, access):
         flag = scope.place(test)
-        if flag[:-1] == owner and len(bindings := index.bindings(flag)) == 1:
+        if flag[:-1] == place[:-1] and len(bindings := index.bindings(flag)) == 1:
             origin = bindings[0].scope.place(bindings[0].value) if bindings[0].value else flag
             ruled_out |= {(flag, not outcome), (origin or flag, not outcome)}
 
-    def is_ruled_out(site: Site) -> bool:
-        conditions = conditions_at(site.scope.function, site.statement.line)
+    def is_ruled_out(site: Site, none: nodes.Expression) -> bool:
+        conditions = conditions_at(site.scope.function, none)
         return any((site.scope.place(test), outcome) in ruled_out for test, outcome in conditions)
 
-    sites = index.bindings((*owner, variable.name))
-    nones = [site for site in sites if site.value and any(map(_is_none, outcomes(site.value)))]
-    if nones and all(map(is_ruled_out, nones)):
-        return make_simplified_union(without_none([ctx.default_attr_type]))
-    return ctx.default_attr_type
+    nones = [(site, each) for site in index.bindings(place) for each in _nones(site)]
+    return bool(ruled_out and nones) and all(is_ruled_out(*each) for each in nones)
+
+
+def _follows_companion(index: FileIndex, place: Place, access: nodes.Context) -> bool:
+    """Under `if exists(self.mean):`, or a test of what is filled in with it, it is not None."""
+    scope = index.scope_at(access.line)
+
+    def occasions(attribute: Place) -> set[object]:
+        return {
+            (function, site.blocks)
+            for site in index.bindings(attribute)
+            if (function := site.scope.function) and not _nones(site)
+            if site.blocks or function.name != "__init__"
+        }
+
+    for test, outcome in conditions_at(scope.function, access):
+        other = scope.place(present) if (present := found_present(test, outcome)) else ()
+        if other == place:
+            if isinstance(test, nodes.CallExpr):  # mypy follows the other tests itself.
+                return True
+        elif other[:-1] == place[:-1] and occasions(other) & occasions(place):
+            return True
+    return False
+
+
+def _nones(site: Site) -> list[nodes.Expression]:
+    return [each for each in outcomes(site.value) if is_none(each)] if site.value else []

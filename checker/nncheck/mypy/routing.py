@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from mypy.checker_state import checker_state
 from mypy.nodes import TypeInfo, Var
 from mypy.options import Options
 from mypy.plugin import (
@@ -19,8 +20,9 @@ from mypy.plugin import (
 from mypy.types import FunctionLike, Instance, NoneType, Type
 
 from nncheck.facts import names
-from nncheck.mypy import attributes, classes, constructors, elements, hooks, registered, sequential
+from nncheck.mypy import attributes, choices, classes, constructors, hooks, registered, sequential
 from nncheck.mypy.contents import is_refined, not_callable
+from nncheck.mypy.filters import ErrorFilter
 from nncheck.mypy.modules import alternatives, framework_of
 from nncheck.mypy.overrides import CALL_METHODS
 from nncheck.mypy.reading import REGISTER_METHODS, FileIndexes
@@ -49,7 +51,6 @@ _SIGNATURE_HOOKS: dict[str, Callable[[MethodSigContext], FunctionLike]] = {
     "register_forward_hook": partial(hooks.check_hook, is_pre_hook=False),
     "register_forward_pre_hook": partial(hooks.check_hook, is_pre_hook=True),
 }
-_IDENTITY_CALLS = frozenset(f"{each.identity}.__call__" for each in names.FRAMEWORKS)
 _CALLS_WITHOUT_FORWARD = frozenset(
     f"{container}.__call__"
     for each in names.FRAMEWORKS
@@ -61,10 +62,11 @@ class ModulePlugin(Plugin):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self._indexes = FileIndexes()
+        self._errors = ErrorFilter(self._indexes)
         self._method_hooks: dict[str, Callable[[MethodContext], Type]] = {
-            **dict.fromkeys(CALL_METHODS, sequential.call_result),
+            **dict.fromkeys(CALL_METHODS, choices.call_result),
             **dict.fromkeys(["append", "extend", "insert"], constructors.changed_container),
-            **dict.fromkeys(["__getitem__", "__iter__"], partial(elements.taken, self._indexes)),
+            "__getitem__": sequential.item,
             **dict.fromkeys(REGISTER_METHODS, registered.narrow_after_registering),
         }
 
@@ -83,7 +85,11 @@ class ModulePlugin(Plugin):
     def _module_class(self, fullname: str) -> TypeInfo | None:
         info = self._class_named(fullname)
         framework = framework_of(info) if info else None
-        return info if framework and not self._lacks_stubs(framework.package) else None
+        if not framework or self._lacks_stubs(framework.package):
+            return None
+        if checker := checker_state.type_checker:
+            self._errors.watch(checker.msg.errors)
+        return info
 
     def get_customize_class_mro_hook(
         self, fullname: str
@@ -94,7 +100,7 @@ class ModulePlugin(Plugin):
             return None
         if self._lacks_stubs(framework.package):
             return classes.note_missing_stubs
-        return partial(classes.declare_names, self._indexes)
+        return partial(classes.declare_names, self._indexes, self._errors)
 
     def get_function_hook(self, fullname: str) -> Callable[[FunctionContext], Type] | None:
         if fullname == classes.FILL_IN:
@@ -120,7 +126,7 @@ class ModulePlugin(Plugin):
             return None
         if fullname in _CALLS_WITHOUT_FORWARD:
             return partial(not_callable, self._indexes)
-        return sequential.call_on_union if fullname in _IDENTITY_CALLS else hook
+        return hook
 
     def get_attribute_hook(self, fullname: str) -> Callable[[AttributeContext], Type] | None:
         owner, _, name = fullname.rpartition(".")

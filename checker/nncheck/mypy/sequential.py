@@ -29,6 +29,8 @@ from nncheck.mypy.modules import (
 )
 from nncheck.mypy.notes import LAYERS, OPEN, ORIGINAL, depend_on_forward, note, with_notes
 
+_IDENTITIES = frozenset(each.identity for each in FRAMEWORKS)
+
 
 def layers_of(sequential: Instance) -> list[Type] | None:
     layers = note(sequential, LAYERS)
@@ -103,6 +105,8 @@ def _layers_used_by(module: Type, method: str) -> list[Type] | None:
 
 
 def call_result(ctx: MethodContext) -> Type:
+    if (instance := instance_of(ctx.type)) and instance.type.fullname in _IDENTITIES:
+        return _identity_result(ctx)
     layers = _layers_used_by(ctx.type, "forward")
     if layers is None or ctx.arg_kinds not in ([[nodes.ARG_POS]], [[nodes.ARG_NAMED]]):
         return ctx.default_return_type
@@ -113,11 +117,11 @@ def call_result(ctx: MethodContext) -> Type:
             kinds = alternatives([repeated])
             if isinstance(get_proper_type(value), AnyType):
                 value = _required_input(kinds)
-            outputs = (_output(checker, each, value) for each in kinds)
-            if not all(output and is_same_type(output, value) for output in outputs):
+            results = (output(checker, each, value) for each in kinds)
+            if not all(result and is_same_type(result, value) for result in results):
                 value = UNKNOWN
-        elif output := _output(checker, layer, value):
-            value = output
+        elif result := output(checker, layer, value):
+            value = result
         else:
             name, given = (format_type(each, checker.options) for each in (layer, value))
             message = f"Layer {name} of the Sequential cannot be called with {given} alone"
@@ -138,7 +142,7 @@ def _required_input(layers: Iterable[Type]) -> Type:
     return required.pop() if len(required) == 1 else UNKNOWN
 
 
-def call_on_union(ctx: MethodContext) -> Type:
+def _identity_result(ctx: MethodContext) -> Type:
     """For a `Linear | Identity`, an untyped input must suit the Linear, and Identity returns it."""
     checker, call = checker_of(ctx.api), ctx.context
     is_untyped = isinstance(get_proper_type(ctx.default_return_type), AnyType)
@@ -147,14 +151,17 @@ def call_on_union(ctx: MethodContext) -> Type:
     return ctx.default_return_type
 
 
-def _output(checker: TypeChecker, layer: Type, value: Type) -> Type | None:
-    """What the layer makes of the value, or None if it does not accept it."""
+def output(
+    checker: TypeChecker, layer: Type, *values: Type, like: CallExpr | None = None
+) -> Type | None:
+    """What the layer makes of the values, passed as in `like`. None if it does not accept them."""
     for each in alternatives([layer]):
         depend_on_forward(checker, each)
-    calls = checker.expr_checker
+    calls, passed = checker.expr_checker, list[nodes.Expression](map(TempNode, values))
+    kinds, keywords = (like.arg_kinds, like.arg_names) if like else ([nodes.ARG_POS], None)
     calls.type_context.append(None)  # What the caller expects says nothing about an inner layer.
     with checker.msg.filter_errors() as errors:
-        result, _ = calls.check_call(layer, [TempNode(value)], [nodes.ARG_POS], Context())
+        result, _ = calls.check_call(layer, passed, kinds, Context(), keywords)
     calls.type_context.pop()
     return None if errors.has_new_errors() else result
 

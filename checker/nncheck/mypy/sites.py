@@ -16,7 +16,7 @@ from mypy.nodes import Block, CallExpr, ClassDef, Expression, FuncDef, MypyFile,
 from mypy.server.subexpr import get_subexpressions
 from mypy.types import Type
 
-from nncheck.mypy.syntax import Position, calls_within, position, source_of_elements
+from nncheck.mypy.syntax import Position, calls_within, position
 
 # A path to a value: (class,) is `self`, (class, "head") is `self.head`, (function, "x") is a
 # local, (None, "x") a global, and () anything else.
@@ -72,13 +72,6 @@ class Site(NamedTuple):
     scope: Scope
 
 
-class _Flows(NamedTuple):
-    """Where the values of one scope go."""
-
-    destinations: dict[Position, tuple[Place, Site]]
-    takers: dict[Position, Place]
-
-
 def is_self(place: Place) -> bool:
     return len(place) == 1 and isinstance(place[0], ClassDef)
 
@@ -97,7 +90,7 @@ class FileIndex:
         self.last_lookahead: tuple[object, list[Type]] = (None, [])
         self._scopes_by_line: dict[int, Scope] = {}
         self._sites_by_function: dict[FuncDef | None, list[tuple[Place, Site]]] = defaultdict(list)
-        self._flows: dict[FuncDef | None, _Flows] = {}
+        self._destinations: dict[FuncDef | None, dict[Position, tuple[Place, Site]]] = {}
         self._sites: dict[Place, list[Site]] = defaultdict(list)
         self._aliases: dict[Place, list[Place]] = defaultdict(list)
         self._attributes: dict[Place, dict[str, None]] = defaultdict(dict)
@@ -127,11 +120,16 @@ class FileIndex:
 
     def destination(self, call: CallExpr) -> tuple[Place, Site] | None:
         """The site to which a call's result goes."""
-        return self._flows_at(call.line).destinations.get(position(call))
-
-    def taker(self, container: nodes.Context) -> Place | None:
-        """The variable that takes elements from a container."""
-        return self._flows_at(container.line).takers.get(position(container))
+        # Worked out on demand, because few functions build modules.
+        function = self.scope_at(call.line).function
+        if function not in self._destinations:
+            self._destinations[function] = {
+                position(each): (place, site)
+                for place, site in self._sites_by_function[function]
+                if site.value
+                for each in calls_within(site.value)
+            }
+        return self._destinations[function].get(position(call))
 
     def bindings(self, place: Place) -> list[Site]:
         return [site for site in self._sites.get(place, ()) if site.action in BINDINGS]
@@ -186,20 +184,6 @@ class FileIndex:
         self.settling.add(place)
         yield
         self.settling.discard(place)
-
-    def _flows_at(self, line: int) -> _Flows:
-        # Worked out on demand, because few functions build or loop over modules.
-        function = self.scope_at(line).function
-        if function not in self._flows:
-            flows = self._flows[function] = _Flows({}, {})
-            for place, site in self._sites_by_function[function]:
-                if not site.value:
-                    continue
-                for call in calls_within(site.value):
-                    flows.destinations[position(call)] = place, site
-                if site.action == Action.ASSIGN and (container := source_of_elements(site.value)):
-                    flows.takers[position(container)] = place
-        return self._flows[function]
 
     def _names(self, places: Iterable[Place]) -> list[Place]:
         names = list(places)

@@ -173,35 +173,14 @@ def loop_assignments(
     return [(target, element)]
 
 
-def source_of_elements(value: Expression) -> Expression | None:
-    """The container in `container[1:][0]`, `list(container)` or `[*container]`."""
-    match value:
-        case (
-            nodes.IndexExpr(base=inner)
-            | CallExpr(callee=nodes.NameExpr(name="list"), args=[inner])
-            | nodes.ListExpr(items=[nodes.StarExpr(expr=inner)])
-        ):
-            return source_of_elements(inner) or inner
-    return None
+def statements_around(body: list[Statement], node: Context) -> list[Statement]:
+    """The statements of one scope that hold the node, from the outermost in."""
+    for statement in body:
+        if contains(statement, node):
+            inner = [each for block in blocks_in(statement) for each in block.body]
+            return [statement, *statements_around(inner, node)]
+    return []
 
 
-def conditions_at(function: FuncDef | None, line: int) -> Iterator[tuple[Expression, bool]]:
-    """The tests of the `if` statements around a line, and how each came out."""
-    for statement, _ in flatten(function.body.body if function else []):
-        if isinstance(statement, nodes.IfStmt) and statement.line < line:
-            for block, outcome in [(statement.body[0], True), (statement.else_body, False)]:
-                if block and block.body:
-                    first, last = block.body[0], block.body[-1]
-                    if first.line <= line <= (last.end_line or last.line):
-                        yield from _implied(statement.expr[0], outcome)
-
-
-def _implied(test: Expression, outcome: bool) -> Iterator[tuple[Expression, bool]]:
-    match test:
-        case nodes.UnaryExpr(op="not"):
-            yield from _implied(test.expr, not outcome)
-        case nodes.OpExpr() if test.op == ("and" if outcome else "or"):
-            yield from _implied(test.left, outcome)
-            yield from _implied(test.right, outcome)
-        case _:
-            yield test, outcome
+def is_none(value: Expression) -> bool:
+    return isinstance(value, nodes.NameExpr) and value.name == "None"

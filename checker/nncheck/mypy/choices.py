@@ -1,0 +1,142 @@
+"""An attribute that holds a module of one class or another, as a flag decides.
+
+mypy knows it by the first class assigned, or as a union that every call must suit in full, and
+cannot tie the flag to either. So a call that stands under a test need suit only one of them.
+"""
+
+from mypy import errorcodes, nodes
+from mypy.checker import TypeChecker
+from mypy.errorcodes import ErrorCode
+from mypy.nodes import CallExpr, Context, Expression, MemberExpr, Statement, TypeInfo, Var
+from mypy.plugin import MethodContext
+from mypy.server.subexpr import get_subexpressions
+from mypy.subtypes import is_same_type
+from mypy.types import AnyType, ProperType, Type, UnionType, get_proper_type
+from mypy.typevars import fill_typevars_with_any
+
+from nncheck.facts.names import FRAMEWORKS
+from nncheck.mypy import notes, sequential
+from nncheck.mypy.guards import conditions_at, subject
+from nncheck.mypy.lookahead import MOST_ASSIGNMENTS, Lookahead
+from nncheck.mypy.modules import (
+    UNKNOWN,
+    checker_of,
+    constructed_class,
+    instance_of,
+    without_none,
+)
+from nncheck.mypy.sites import Action, Site, is_self
+from nncheck.mypy.syntax import is_none, outcomes, position
+
+
+def note_choices(ahead: Lookahead, info: TypeInfo, name: str, sites: list[Site]) -> None:
+    """Note what a class assigns to an attribute, where the first assignment does not tell all."""
+    symbol, key = info.get(name), notes.CHOICES + name
+    info.names.pop(key, None)
+    is_inherited = name not in info.names
+    if not (symbol and isinstance(symbol.node, Var)) or symbol.plugin_generated:
+        return
+    if not is_inherited and (len(sites) < 2 or any(each.action != Action.ASSIGN for each in sites)):
+        return
+    values = [each for site in sites if site.value for each in outcomes(site.value)]
+    built = {each: constructed_class(each) for each in values if not is_none(each)}
+    classes = set(built.values())
+    if is_inherited and (declared := instance_of(symbol.node.type)):
+        classes.add(declared.type)
+    if len(classes) > 1 and any(built.values()) and symbol.node.is_inferred:
+        types = [_type_built(ahead, *each) for each in built.items()][:MOST_ASSIGNMENTS]
+        if is_inherited:
+            was = info.get(key)
+            types += [was.type] if was and was.type else []
+        notes.declare(info, key, UnionType.make_union(types))
+        notes.tie_to_attribute(ahead.checker, info, key, name)
+
+
+def _type_built(ahead: Lookahead, value: Expression, info: TypeInfo | None) -> Type:
+    """The class alone, unless the arguments bear on a call's result: checking them is slow."""
+    if (
+        info
+        and not info.type_vars
+        and not any(info.fullname == each.sequential for each in FRAMEWORKS)
+    ):
+        return fill_typevars_with_any(info)
+    return ahead.type_of(value)
+
+
+def choices(checker: TypeChecker, access: Context) -> list[ProperType]:
+    """What an attribute may hold, if that is more than its type says."""
+    noted = _noted(checker, access)
+    return without_none([noted.type]) if noted and noted.type else []
+
+
+def _noted(checker: TypeChecker, access: Context) -> Var | None:
+    if not (isinstance(access, MemberExpr) and checker.has_type(access.expr)):
+        return None
+    owner = instance_of(checker.lookup_type(access.expr))
+    symbol = owner.type.get(notes.CHOICES + access.name) if owner else None
+    return symbol.node if symbol and isinstance(symbol.node, Var) else None
+
+
+def call_result(ctx: MethodContext) -> Type:
+    """The result on which all the choices that accept the call agree."""
+    checker, call, own = checker_of(ctx.api), ctx.context, instance_of(ctx.type)
+    if not (isinstance(call, CallExpr) and own and (others := choices(checker, call.callee))):
+        return sequential.call_result(ctx)
+    results = _results(checker, call, [own, *filter(_is_not_any, others)])
+    if not results:
+        return sequential.call_result(ctx)
+    import os
+
+    if os.environ.get("LAX"):
+        results = [each for each in results if _is_not_any(each)] or results
+    agree = all(_is_not_any(each) and is_same_type(each, results[0]) for each in results)
+    return results[0] if agree else UNKNOWN
+
+
+def _is_not_any(typ: Type) -> bool:
+    return not isinstance(get_proper_type(typ), AnyType)
+
+
+def _results(checker: TypeChecker, call: CallExpr, layers: list[ProperType]) -> list[Type]:
+    given = [checker.lookup_type(each) if checker.has_type(each) else UNKNOWN for each in call.args]
+    outputs = (sequential.output(checker, layer, *given, like=call) for layer in layers)
+    return [each for each in outputs if each]
+
+
+def suits_another_choice(
+    ahead: Lookahead, statement: Statement, spot: Context, code: ErrorCode
+) -> bool:
+    """Whether the call that mypy rejects at `spot` may well be meant for another module."""
+    checker, call = ahead.checker, _call_at(statement, spot, code)
+    if not call or not checker.has_type(call.callee):
+        return False
+    declared = without_none([checker.lookup_type(call.callee)])
+    layers = declared + choices(checker, call.callee)
+    if len(layers) < 2 or not any(map(sequential.is_module, declared)):
+        return False
+    if _is_replaced(checker, call.callee):
+        return bool(_results(checker, call, choices(checker, call.callee)))
+    return _is_under_a_flag(ahead, call) and bool(_results(checker, call, layers))
+
+
+def _call_at(statement: Statement, spot: Context, code: ErrorCode) -> CallExpr | None:
+    for call in get_subexpressions(statement):
+        if isinstance(call, CallExpr):
+            blamed = call.args if code == errorcodes.ARG_TYPE else [call]
+            if position(spot) in map(position, blamed):
+                return call
+    return None
+
+
+def _is_replaced(checker: TypeChecker, access: Expression) -> bool:
+    """Whether a subclass has put another module in its base's attribute."""
+    noted = _noted(checker, access)
+    return bool(noted and isinstance(access, MemberExpr) and access.name not in noted.info.names)
+
+
+def _is_under_a_flag(ahead: Lookahead, call: CallExpr) -> bool:
+    scope = ahead.index.scope_at(call.line)
+    tested = (subject(test) for test, _ in conditions_at(scope.function, call))
+    return any(
+        isinstance(each, nodes.NameExpr) or is_self(scope.place(each)[:1]) for each in tested
+    )
