@@ -10,7 +10,6 @@ from nncheck.facts import names
 from nncheck.facts.names import Framework
 from nncheck.mypy import codes
 from nncheck.mypy.choices import choices
-from nncheck.mypy.contents import is_refined, plain
 from nncheck.mypy.lookahead import Lookahead
 from nncheck.mypy.modules import (
     UNKNOWN,
@@ -21,7 +20,7 @@ from nncheck.mypy.modules import (
     instance_of,
     without_none,
 )
-from nncheck.mypy.notes import OPEN, UNFINISHED, note, notes_of, with_notes
+from nncheck.mypy.notes import OPEN, UNFINISHED, is_refined, note, notes_of, plain, with_notes
 from nncheck.mypy.reading import FileIndexes
 from nncheck.mypy.registered import registered_type
 from nncheck.mypy.sequential import layers_of

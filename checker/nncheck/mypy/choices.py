@@ -4,17 +4,14 @@ mypy knows it by the first class assigned, or as a union that every call must su
 cannot tie the flag to either. So a call that stands under a test need suit only one of them.
 """
 
-from mypy import errorcodes, nodes
+from mypy import nodes
 from mypy.checker import TypeChecker
 from mypy.errorcodes import ErrorCode
 from mypy.nodes import CallExpr, Context, Expression, MemberExpr, Statement, TypeInfo, Var
 from mypy.plugin import MethodContext
-from mypy.server.subexpr import get_subexpressions
 from mypy.subtypes import is_same_type
 from mypy.types import AnyType, ProperType, Type, UnionType, get_proper_type
-from mypy.typevars import fill_typevars_with_any
 
-from nncheck.facts.names import FRAMEWORKS
 from nncheck.mypy import notes, sequential
 from nncheck.mypy.guards import conditions_at, subject
 from nncheck.mypy.lookahead import MOST_ASSIGNMENTS, Lookahead
@@ -26,7 +23,7 @@ from nncheck.mypy.modules import (
     without_none,
 )
 from nncheck.mypy.sites import Action, Site, is_self
-from nncheck.mypy.syntax import is_none, outcomes, position
+from nncheck.mypy.syntax import blamed_call, is_none, outcomes
 
 
 def note_choices(ahead: Lookahead, info: TypeInfo, name: str, sites: list[Site]) -> None:
@@ -44,23 +41,12 @@ def note_choices(ahead: Lookahead, info: TypeInfo, name: str, sites: list[Site])
     if is_inherited and (declared := instance_of(symbol.node.type)):
         classes.add(declared.type)
     if len(classes) > 1 and any(built.values()) and symbol.node.is_inferred:
-        types = [_type_built(ahead, *each) for each in built.items()][:MOST_ASSIGNMENTS]
+        types = [ahead.type_of(each) for each in [*built][:MOST_ASSIGNMENTS]]
         if is_inherited:
             was = info.get(key)
             types += [was.type] if was and was.type else []
         notes.declare(info, key, UnionType.make_union(types))
         notes.tie_to_attribute(ahead.checker, info, key, name)
-
-
-def _type_built(ahead: Lookahead, value: Expression, info: TypeInfo | None) -> Type:
-    """The class alone, unless the arguments bear on a call's result: checking them is slow."""
-    if (
-        info
-        and not info.type_vars
-        and not any(info.fullname == each.sequential for each in FRAMEWORKS)
-    ):
-        return fill_typevars_with_any(info)
-    return ahead.type_of(value)
 
 
 def choices(checker: TypeChecker, access: Context) -> list[ProperType]:
@@ -78,19 +64,20 @@ def _noted(checker: TypeChecker, access: Context) -> Var | None:
 
 
 def call_result(ctx: MethodContext) -> Type:
-    """The result on which all the choices that accept the call agree."""
+    """The result of calling a module, allowing for what else its attribute may hold."""
     checker, call, own = checker_of(ctx.api), ctx.context, instance_of(ctx.type)
-    if not (isinstance(call, CallExpr) and own and (others := choices(checker, call.callee))):
-        return sequential.call_result(ctx)
-    results = _results(checker, call, [own, *filter(_is_not_any, others)])
-    if not results:
-        return sequential.call_result(ctx)
-    import os
+    result = sequential.call_result(ctx)
+    if isinstance(call, CallExpr) and own and (others := choices(checker, call.callee)):
+        results = _results(checker, call, [*filter(_is_not_any, others)])
+        if not _is_replaced(checker, call.callee) and _results(checker, call, [own]):
+            # mypy holds the others to the first class, so only a known result speaks against it.
+            results = [result, *filter(_is_not_any, results)]
+        if results:
+            agree = all(_is_not_any(each) and is_same_type(each, results[0]) for each in results)
+            result = results[0] if agree else UNKNOWN
+    # After `x = module(x)`, the Any of an unannotated `forward` would leave `x` its old type.
 
-    if os.environ.get("LAX"):
-        results = [each for each in results if _is_not_any(each)] or results
-    agree = all(_is_not_any(each) and is_same_type(each, results[0]) for each in results)
-    return results[0] if agree else UNKNOWN
+    return result if _is_not_any(result) else UNKNOWN
 
 
 def _is_not_any(typ: Type) -> bool:
@@ -107,7 +94,7 @@ def suits_another_choice(
     ahead: Lookahead, statement: Statement, spot: Context, code: ErrorCode
 ) -> bool:
     """Whether the call that mypy rejects at `spot` may well be meant for another module."""
-    checker, call = ahead.checker, _call_at(statement, spot, code)
+    checker, call = ahead.checker, blamed_call(statement, spot, code)
     if not call or not checker.has_type(call.callee):
         return False
     declared = without_none([checker.lookup_type(call.callee)])
@@ -117,15 +104,6 @@ def suits_another_choice(
     if _is_replaced(checker, call.callee):
         return bool(_results(checker, call, choices(checker, call.callee)))
     return _is_under_a_flag(ahead, call) and bool(_results(checker, call, layers))
-
-
-def _call_at(statement: Statement, spot: Context, code: ErrorCode) -> CallExpr | None:
-    for call in get_subexpressions(statement):
-        if isinstance(call, CallExpr):
-            blamed = call.args if code == errorcodes.ARG_TYPE else [call]
-            if position(spot) in map(position, blamed):
-                return call
-    return None
 
 
 def _is_replaced(checker: TypeChecker, access: Expression) -> bool:

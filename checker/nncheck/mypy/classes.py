@@ -20,7 +20,7 @@ from nncheck.facts.names import NNREF, Framework
 from nncheck.mypy import notes
 from nncheck.mypy.bodies import restore_bodies
 from nncheck.mypy.choices import note_choices
-from nncheck.mypy.contents import is_refined, settle
+from nncheck.mypy.contents import settle
 from nncheck.mypy.filters import ErrorFilter
 from nncheck.mypy.lookahead import Lookahead
 from nncheck.mypy.modules import (
@@ -30,6 +30,7 @@ from nncheck.mypy.modules import (
     framework_of,
     instance_of,
 )
+from nncheck.mypy.notes import is_refined
 from nncheck.mypy.overrides import CALL_METHODS
 from nncheck.mypy.reading import FileIndexes, is_worth_reading
 from nncheck.mypy.registered import registered_type

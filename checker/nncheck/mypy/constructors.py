@@ -8,7 +8,7 @@ from mypy.plugin import FunctionContext, MethodContext, MethodSigContext
 from mypy.types import FunctionLike, Instance, NoneType, Overloaded, Type, get_proper_type
 
 from nncheck.facts import names
-from nncheck.mypy.contents import holding, plain, settle
+from nncheck.mypy.contents import holding, settle
 from nncheck.mypy.lookahead import MOST_ASSIGNMENTS, Lookahead
 from nncheck.mypy.modules import (
     alternatives,
@@ -20,11 +20,11 @@ from nncheck.mypy.modules import (
     signatures,
     without_none,
 )
-from nncheck.mypy.notes import ORIGINAL, depend_on_forward, note, with_notes
+from nncheck.mypy.notes import ORIGINAL, depend_on_forward, note, plain, with_notes
 from nncheck.mypy.reading import FileIndexes, is_worth_reading
 from nncheck.mypy.sequential import constructor_notes, ends_unknown, is_module
 from nncheck.mypy.sites import BINDINGS
-from nncheck.mypy.syntax import outcomes, position
+from nncheck.mypy.syntax import arguments, outcomes, position
 
 Refinement = Callable[[FunctionContext, CallExpr, Lookahead, Instance], Instance]
 
@@ -88,7 +88,16 @@ def _is_expected(ctx: FunctionContext, default: Instance) -> bool:
 
 
 def pool(ctx: FunctionContext, call: CallExpr, ahead: Lookahead, default: Instance) -> Instance:
-    return default
+    """An untyped size matches every overload, though only `return_indices` decides."""
+    initializer = default.type.get_method("__init__")
+    if not (initializer and isinstance(initializer.type, Overloaded)):
+        return default
+    without_indices = initializer.type.items[0]
+    parameters = [name or "" for name in without_indices.arg_names[1:]]
+    is_spread = any(kind.is_star() for kind in call.arg_kinds)
+    if is_spread or "return_indices" in dict(arguments(call, parameters)):
+        return default
+    return instance_of(without_indices.arg_types[0]) or default
 
 
 def layer(ctx: FunctionContext, call: CallExpr, ahead: Lookahead, default: Instance) -> Instance:
@@ -122,6 +131,8 @@ def module_list(
             return holding(default, [])
         case [nodes.ListExpr() | nodes.TupleExpr() as written_out]:
             return holding(default, ahead.item_types(written_out))
+        case [nodes.NameExpr() as name] if instance_of(ctx.arg_types[0][0]):
+            return holding(default, ahead.item_types(name))
     return holding(default, list(default.args))
 
 

@@ -1,6 +1,5 @@
 """The type of a stored module, given everything that its file later puts in it or in its place."""
 
-from collections.abc import Iterable
 
 from mypy import nodes
 from mypy.maptype import map_instance_to_supertype
@@ -15,14 +14,13 @@ from nncheck.mypy.lookahead import Lookahead
 from nncheck.mypy.modules import (
     UNKNOWN,
     alternatives,
-    belongs_to,
     checker_of,
     class_named,
     framework_of,
     instance_of,
     without_none,
 )
-from nncheck.mypy.notes import LAYERS, OPEN, notes_of, with_notes
+from nncheck.mypy.notes import LAYERS, OPEN, common, notes_of, plain, with_notes
 from nncheck.mypy.reading import FileIndexes
 from nncheck.mypy.sequential import any_number_of, is_module, layers_note, layers_of
 from nncheck.mypy.sites import ELEMENT, Action, Place, Site
@@ -30,32 +28,6 @@ from nncheck.mypy.sites import ELEMENT, Action, Place, Site
 
 def is_collection(framework: Framework, instance: Instance) -> bool:
     return instance.type.fullname in (framework.module_list, framework.module_dict)
-
-
-def plain(instance: Instance) -> Instance:
-    """What the class alone says: no notes, and each type argument at its default."""
-    defaults = [
-        each.default if each.has_default() else UNKNOWN for each in instance.type.defn.type_vars
-    ]
-    return Instance(instance.type, defaults)
-
-
-def is_refined(instance: Instance) -> bool:
-    """Whether this is one of the library's own layers, known better than by its class."""
-    framework = framework_of(instance.type) if instance.extra_attrs or instance.args else None
-    return bool(framework and belongs_to(framework, instance.type) and instance != plain(instance))
-
-
-def common(types: Iterable[Type]) -> Instance | None:
-    """The one module class that all the types share, with what they agree on."""
-    instances = [instance_of(each) for each in without_none(types)]
-    first = instances[0] if instances else None
-    if not first or not all(each and each.type is first.type for each in instances):
-        return None
-    if all(each == first for each in instances):
-        return first
-    same_arguments = all(each and each.args == first.args for each in instances)
-    return with_notes(first, {}) if same_arguments else plain(first)
 
 
 def holding(collection: Instance, elements: list[Type]) -> Instance:

@@ -13,13 +13,14 @@ from nncheck.mypy.choices import suits_another_choice
 from nncheck.mypy.lookahead import Lookahead
 from nncheck.mypy.overrides import is_about_forward
 from nncheck.mypy.reading import FileIndexes
-from nncheck.mypy.reuse import allow_reuse
+from nncheck.mypy.reuse import allow_reuse, is_given_outdated_type
 from nncheck.mypy.syntax import statements_around
 
+_FOR_CALLS = (suits_another_choice, is_given_outdated_type)
 _RULES = {
     **dict.fromkeys(["assignment", "list-item", "dict-item"], (allow_reuse,)),
-    **dict.fromkeys(["call-arg", "call-overload", "nn-sequential"], (suits_another_choice,)),
-    "arg-type": (suits_another_choice, allow_reuse),
+    **dict.fromkeys(["call-arg", "call-overload", "nn-sequential"], _FOR_CALLS),
+    "arg-type": (*_FOR_CALLS, allow_reuse),
 }
 
 

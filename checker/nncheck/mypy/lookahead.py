@@ -13,13 +13,18 @@ from mypy.server.subexpr import get_subexpressions
 from mypy.types import PartialType, Type, UnionType
 from mypy.typevars import fill_typevars_with_any
 
-from nncheck.mypy.modules import UNKNOWN, constructed_class
-from nncheck.mypy.sites import FileIndex
+from nncheck.facts import names
+from nncheck.mypy.modules import UNKNOWN, constructed_class, without_none
+from nncheck.mypy.sites import ELEMENT, Action, FileIndex
 from nncheck.mypy.syntax import contains, outcomes
 
 # One lookahead may start others, so these bound the work. Past them a type is unknown.
 MOST_ASSIGNMENTS = 16
 _DEEPEST = 5
+_TYPED_BY_ARGUMENTS = (
+    names.LAYERS_WITH_BIAS | names.NORMALIZATIONS | {each.sequential for each in names.FRAMEWORKS}
+)
+_LISTS = (nodes.ListExpr, nodes.ListComprehension)
 
 # These can be checked only in the function that holds them, or change its variables.
 _TIED_TO_FUNCTION = (
@@ -82,6 +87,10 @@ class Lookahead:
                 return [self.type_of(item)]
             case nodes.GeneratorExpr(left_expr=item):
                 return [self.type_of(item)]
+            case nodes.OpExpr(op="+"):
+                return self.item_types(iterable.left) + self.item_types(iterable.right)
+            case nodes.NameExpr(kind=nodes.LDEF) if items_put := self._items_put_in(iterable):
+                return items_put
         return [self.item_type(self.type_of(iterable))]
 
     def item_type(self, typ: Type) -> Type:
@@ -132,6 +141,30 @@ class Lookahead:
             checker.binder, checker.pass_num, expressions.expr_cache = saved
             expressions.type_overrides = overrides
 
+    def _items_put_in(self, name: nodes.NameExpr) -> list[Type] | None:
+        """All that a function puts in a list of its own, which mypy types by the first alone."""
+        scope = self.index.scope_at(name.line)
+        place = scope.place(name)
+        bindings = self.index.bindings(place)
+        sites = bindings + self.index.changes(place)
+        is_parameter = scope.function and name.name in scope.function.arg_names
+        is_own = bindings and all(isinstance(site.value, _LISTS) for site in bindings)
+        if is_parameter or not is_own or len(sites) > MOST_ASSIGNMENTS:
+            return None
+        if place in self.index.following or self.index.is_open(place):
+            return None
+        if self.index.is_changed((*place, ELEMENT)):
+            return None
+        self.index.following.add(place)
+        types: list[Type] = []
+        for site in sites:
+            if site.action in (Action.APPEND, Action.INSERT):
+                types.append(self.type_of(site.value))
+            elif site.action != Action.REMOVE:
+                types += self.item_types(site.value)
+        self.index.following.remove(place)
+        return [*without_none(types)]
+
     def _spread(self, item: Expression) -> list[Type]:
         if isinstance(item, nodes.StarExpr):
             return self.item_types(item.expr)
@@ -146,8 +179,10 @@ class Lookahead:
             and self.checker.has_type(value)
         ):
             return self.checker.lookup_type(value)
+        info = constructed_class(value)
+        if info and not info.type_vars and info.fullname not in _TYPED_BY_ARGUMENTS:
+            return fill_typevars_with_any(info)
         if any(isinstance(part, _TIED_TO_FUNCTION) for part in get_subexpressions(value)):
-            info = constructed_class(value)
             return fill_typevars_with_any(info) if info else UNKNOWN
         if self._is_waiting(value):
             return self.assigned_type(value)

@@ -6,7 +6,7 @@ a class is a symbol of that class. No name below is an identifier, so none meets
 and each is private, so mypy does not compare it between the bases of a class.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from mypy.checker import TypeChecker
 from mypy.erasetype import erase_typevars
@@ -14,7 +14,7 @@ from mypy.nodes import MDEF, SymbolTableNode, TypeInfo, Var
 from mypy.server.trigger import make_trigger
 from mypy.types import ExtraAttrs, Instance, ProperType, Type, get_proper_type
 
-from nncheck.mypy.modules import UNKNOWN, instance_of
+from nncheck.mypy.modules import UNKNOWN, belongs_to, framework_of, instance_of, without_none
 
 LAYERS = "__nncheck-layers"  # of a Sequential
 CHOICES = "__nncheck-choices-"  # before an attribute's name: all that is assigned to it
@@ -37,6 +37,32 @@ def notes_of(instance: Instance) -> dict[str, Type]:
 def note(instance: Instance, name: str) -> ProperType | None:
     symbol = instance.type.get(name)
     return get_proper_type(notes_of(instance).get(name) or (symbol.type if symbol else None))
+
+
+def plain(instance: Instance) -> Instance:
+    """What the class alone says: no notes, and each type argument at its default."""
+    defaults = [
+        each.default if each.has_default() else UNKNOWN for each in instance.type.defn.type_vars
+    ]
+    return Instance(instance.type, defaults)
+
+
+def is_refined(instance: Instance) -> bool:
+    """Whether this is one of the library's own layers, known better than by its class."""
+    framework = framework_of(instance.type) if instance.extra_attrs or instance.args else None
+    return bool(framework and belongs_to(framework, instance.type) and instance != plain(instance))
+
+
+def common(types: Iterable[Type]) -> Instance | None:
+    """The one module class that all the types share, with what they agree on."""
+    instances = [instance_of(each) for each in without_none(types)]
+    first = instances[0] if instances else None
+    if not first or not all(each and each.type is first.type for each in instances):
+        return None
+    if all(each == first for each in instances):
+        return first
+    same_arguments = all(each and each.args == first.args for each in instances)
+    return with_notes(first, {}) if same_arguments else plain(first)
 
 
 def declare(info: TypeInfo, name: str, typ: Type | None) -> Var:

@@ -5,9 +5,9 @@ from mypy.nodes import Expression, Statement
 from mypy.server.subexpr import get_subexpressions
 from mypy.types import Instance, ProperType
 
-from nncheck.mypy.contents import is_refined
 from nncheck.mypy.lookahead import Lookahead
 from nncheck.mypy.modules import alternatives
+from nncheck.mypy.notes import is_refined
 from nncheck.mypy.sequential import is_module
 from nncheck.mypy.sites import Place
 
@@ -22,7 +22,7 @@ def comes_from_module(ahead: Lookahead, *values: Expression) -> bool:
                 return True
             if isinstance(part, nodes.NameExpr) and isinstance(part.node, nodes.Var):
                 place = ahead.index.scope_at(part.line).place(part)
-                if part.node.is_inferred and place not in followed:
+                if place not in followed:
                     followed.add(place)
                     sites = ahead.index.bindings(place) + ahead.index.changes(place)
                     earlier = [each.statement for each in sites if each.statement.line <= last_line]

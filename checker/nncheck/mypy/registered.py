@@ -8,7 +8,6 @@ from mypy.typeops import make_simplified_union
 from mypy.types import AnyType, NoneType, ProperType, Type
 
 from nncheck.facts.names import Framework
-from nncheck.mypy.contents import common
 from nncheck.mypy.guards import conditions_at, found_present
 from nncheck.mypy.lookahead import Lookahead
 from nncheck.mypy.modules import (
@@ -19,6 +18,7 @@ from nncheck.mypy.modules import (
     instance_of,
     without_none,
 )
+from nncheck.mypy.notes import common
 from nncheck.mypy.reading import FileIndexes
 from nncheck.mypy.sequential import is_module
 from nncheck.mypy.sites import REGISTRATIONS, Action, FileIndex, Place, Site

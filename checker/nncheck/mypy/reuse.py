@@ -13,14 +13,17 @@ from mypy.erasetype import remove_instance_last_known_values
 from mypy.errorcodes import ErrorCode
 from mypy.literals import literal_hash
 from mypy.nodes import CallExpr, Context, Expression, MemberExpr, NameExpr, Statement, Var
+from mypy.server.subexpr import get_subexpressions
 from mypy.subtypes import is_subtype
 from mypy.typeops import make_simplified_union
 from mypy.types import Instance, PartialType, TupleType, Type, get_proper_type
 
 from nncheck.mypy.lookahead import Lookahead
-from nncheck.mypy.modules import UNKNOWN, alternatives, framework_of, instance_of
+from nncheck.mypy.modules import UNKNOWN, alternatives, instance_of
 from nncheck.mypy.origins import comes_from_module, value_of
-from nncheck.mypy.syntax import contains, flatten, position
+from nncheck.mypy.sequential import is_module
+from nncheck.mypy.sites import Place
+from nncheck.mypy.syntax import blamed_call, contains, flatten, position
 
 _NUMBERS = ("builtins.int", "builtins.float")
 _COLLECTIONS = ("builtins.list", "builtins.dict", "builtins.set")
@@ -37,17 +40,40 @@ def allow_reuse(ahead: Lookahead, statement: Statement, spot: Context, code: Err
         return False
     match next(_misfits(ahead, statement), None):
         case NameExpr(node=Var() as variable) as name, new if _is_free(ahead.checker, name):
+            place = ahead.index.scope_at(name.line).place(name)
+            origin = _first_value(ahead, place) if variable.is_inferred else []
             if _is_left_packed(ahead, statement, name, new):
                 return False
-            is_exposed = comes_from_module(ahead, value, name)
-            owner = ahead.index.scope_at(name.line).owner
-            # mypy's own error stays, but the old type must not fail the module calls after it.
-            if is_exposed or (owner and owner.info and framework_of(owner.info)):
+            if is_exposed := comes_from_module(ahead, value, *origin):
                 _retype(ahead.checker, name, variable, new)
             return is_exposed
         case MemberExpr() as attribute, _:
             return _is_reused_attribute(ahead, attribute, value)
     return False
+
+
+def is_given_outdated_type(
+    ahead: Lookahead, statement: Statement, spot: Context, code: ErrorCode
+) -> bool:
+    """Whether a module is passed a variable that mypy, after an error of its own, mistypes."""
+    call = blamed_call(statement, spot, code)
+    if not call or not any(map(is_module, alternatives([ahead.checked_type(call.callee)]))):
+        return False
+    scope = ahead.index.scope_at(call.line)
+    passed = [each for each in call.args if code != errorcodes.ARG_TYPE or contains(each, spot)]
+    return any(
+        isinstance(target, NameExpr) and target.node is name.node
+        for name in (part for each in passed for part in get_subexpressions(each))
+        if isinstance(name, NameExpr)
+        for site in ahead.index.bindings(scope.place(name))
+        if site.statement.line < statement.line
+        for target, _ in _misfits(ahead, site.statement)
+    )
+
+
+def _first_value(ahead: Lookahead, place: Place) -> list[Expression]:
+    """The value from which mypy took a variable's type."""
+    return [*filter(None, (value_of(site.statement) for site in ahead.index.bindings(place)[:1]))]
 
 
 def _misfits(ahead: Lookahead, statement: Statement) -> Iterator[tuple[Expression, Type]]:
@@ -132,8 +158,7 @@ def _is_reused_attribute(ahead: Lookahead, attribute: MemberExpr, value: Express
     declared = instance_of(variable.type)
     if declared and declared.type.fullname in _NUMBERS:
         return comes_from_module(ahead, value)
-    first = ahead.index.bindings((variable.info.defn, variable.name))[:1]
-    return comes_from_module(ahead, *filter(None, (value_of(each.statement) for each in first)))
+    return comes_from_module(ahead, *_first_value(ahead, (variable.info.defn, variable.name)))
 
 
 def _addition_at(

@@ -21,9 +21,10 @@ from mypy.types import FunctionLike, Instance, NoneType, Type
 
 from nncheck.facts import names
 from nncheck.mypy import attributes, choices, classes, constructors, hooks, registered, sequential
-from nncheck.mypy.contents import is_refined, not_callable
+from nncheck.mypy.contents import not_callable
 from nncheck.mypy.filters import ErrorFilter
 from nncheck.mypy.modules import alternatives, framework_of
+from nncheck.mypy.notes import is_refined
 from nncheck.mypy.overrides import CALL_METHODS
 from nncheck.mypy.reading import REGISTER_METHODS, FileIndexes
 
@@ -51,6 +52,7 @@ _SIGNATURE_HOOKS: dict[str, Callable[[MethodSigContext], FunctionLike]] = {
     "register_forward_hook": partial(hooks.check_hook, is_pre_hook=False),
     "register_forward_pre_hook": partial(hooks.check_hook, is_pre_hook=True),
 }
+_ITERATORS = frozenset({"builtins.enumerate", "builtins.reversed", "builtins.zip"})
 _CALLS_WITHOUT_FORWARD = frozenset(
     f"{container}.__call__"
     for each in names.FRAMEWORKS
@@ -67,6 +69,7 @@ class ModulePlugin(Plugin):
             **dict.fromkeys(CALL_METHODS, choices.call_result),
             **dict.fromkeys(["append", "extend", "insert"], constructors.changed_container),
             "__getitem__": sequential.item,
+            "__iter__": sequential.iterator,
             **dict.fromkeys(REGISTER_METHODS, registered.narrow_after_registering),
         }
 
@@ -105,6 +108,8 @@ class ModulePlugin(Plugin):
     def get_function_hook(self, fullname: str) -> Callable[[FunctionContext], Type] | None:
         if fullname == classes.FILL_IN:
             return partial(classes.fill_in_types, self._indexes)
+        if fullname in _ITERATORS:
+            return sequential.wrapped_iterator
         refinement = _REFINEMENTS.get(fullname)
         if not (refinement or fullname == names.COMPILE) or self._lacks_stubs(fullname):
             return None

@@ -10,7 +10,7 @@ from mypy import nodes
 from mypy.checker import TypeChecker
 from mypy.messages import format_type
 from mypy.nodes import CallExpr, Context, TempNode
-from mypy.plugin import MethodContext
+from mypy.plugin import FunctionContext, MethodContext
 from mypy.subtypes import is_same_type
 from mypy.types import AnyType, Instance, TupleType, Type, UnionType, get_proper_type
 
@@ -27,7 +27,7 @@ from nncheck.mypy.modules import (
     signatures,
     without_none,
 )
-from nncheck.mypy.notes import LAYERS, OPEN, ORIGINAL, depend_on_forward, note, with_notes
+from nncheck.mypy.notes import LAYERS, OPEN, ORIGINAL, common, depend_on_forward, note, with_notes
 
 _IDENTITIES = frozenset(each.identity for each in FRAMEWORKS)
 
@@ -182,13 +182,42 @@ def item(ctx: MethodContext) -> Type:
             chosen = layers[start:stop:step]
         else:
             chosen = any_number_of(checker, layers)
+        if chosen == layers and (whole := instance_of(ctx.type)) and whole.type is result.type:
+            return whole  # Where a variable may hold either, mypy keeps only notes that are equal.
         return with_notes(result, {LAYERS: layers_note(checker, chosen), OPEN: UNKNOWN})
     number = _integer(index)
     if is_exact and number is not None and -len(layers) <= number < len(layers):
         layer = layers[number]
         # A union of classes would raise errors about each attribute that only some of them have.
         return layer if isinstance(get_proper_type(layer), Instance | AnyType) else result
-    return result
+    return _any_of(layers) or result
+
+
+def iterator(ctx: MethodContext) -> Type:
+    """A loop over a Sequential gives its layers' class, where they have only one."""
+    layer, default = _looped_over(ctx.type), instance_of(ctx.default_return_type)
+    return Instance(default.type, [layer]) if layer and default else ctx.default_return_type
+
+
+def wrapped_iterator(ctx: FunctionContext) -> Type:
+    """The same through `enumerate`, `reversed` and `zip`, for which mypy asks no method's hook."""
+    layers = [_looped_over(each[0]) if each else None for each in ctx.arg_types]
+    default = instance_of(ctx.default_return_type)
+    if not (default and default.args and any(layers)):
+        return ctx.default_return_type
+    item = get_proper_type(default.args[0])
+    if isinstance(item, TupleType):
+        items = [layer or was for was, layer in zip(item.items, layers, strict=False)]
+        return Instance(default.type, [item.copy_modified(items=items)])
+    return default if default.type.name == "zip" else Instance(default.type, [layers[0] or item])
+
+
+def _looped_over(module: Type) -> Instance | None:
+    return _any_of(_layers_used_by(module, "__iter__") or [])
+
+
+def _any_of(layers: list[Type]) -> Instance | None:
+    return common(_repeated(layer) or layer for layer in layers)
 
 
 def _integer(value: nodes.Expression | None) -> int | None:

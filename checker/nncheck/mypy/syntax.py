@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from mypy import nodes
+from mypy import errorcodes, nodes
+from mypy.errorcodes import ErrorCode
 from mypy.nodes import Block, CallExpr, Context, Expression, FuncDef, Statement
+from mypy.server.subexpr import get_subexpressions
 
 from nncheck.facts.names import FLUENT_METHODS
 
@@ -180,6 +182,16 @@ def statements_around(body: list[Statement], node: Context) -> list[Statement]:
             inner = [each for block in blocks_in(statement) for each in block.body]
             return [statement, *statements_around(inner, node)]
     return []
+
+
+def blamed_call(statement: Statement, spot: Context, code: ErrorCode) -> CallExpr | None:
+    """The call that an error is about. mypy points at the argument where its type is wrong."""
+    for call in get_subexpressions(statement):
+        if isinstance(call, CallExpr):
+            blamed = call.args if code == errorcodes.ARG_TYPE else [call]
+            if position(spot) in map(position, blamed):
+                return call
+    return None
 
 
 def is_none(value: Expression) -> bool:
