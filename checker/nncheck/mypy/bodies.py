@@ -17,14 +17,13 @@ from mypy.options import Options
 from nncheck.mypy.reading import ATTRIBUTE_TABLES, CONTAINER_METHODS, REGISTER_METHODS
 from nncheck.mypy.syntax import blocks_in, flatten, functions_in
 
-_CALLED = "|".join([*REGISTER_METHODS, *CONTAINER_METHODS, "setattr", "vars", "__setattr__"])
-# Matches at least where the index would find a change to a module: one of those calls, a table of
-# attributes, a write to an element, `+=`, `del`, `super().__init__`, or `self` handed on.
-_MAY_CHANGE_A_MODULE = re.compile(
-    rf"\b(?:(?:{_CALLED}) *\(|{'|'.join(ATTRIBUTE_TABLES)}|del |self\s*[,)])"
-    r"|\] *=[^=]|\+=|\.__init__"
-)
-_RECEIVER = re.compile(r"\(\s*self\b")
+_CALLED = "|".join([*REGISTER_METHODS, "setattr", "vars", "__setattr__", "__init__"])
+_SETS_ATTRIBUTES = re.compile(rf"(?:{_CALLED}) *\(|{'|'.join(ATTRIBUTE_TABLES)}")
+_HANDS_ON_SELF = re.compile(r"self\s*[,)]")
+# What follows a container that is changed: one of its methods, a write to an element, or `+=`.
+_CHANGE = re.compile(rf"\.(?:{'|'.join(CONTAINER_METHODS)}) *\(|\] *=[^=]|\+=|del .*")
+_FIRST_PATH = re.compile(r"\s*(?:del +|[\w.]+ *= *|return +)?(\w+)(\.(?!\w+ *\())?")
+_TAKING = re.compile(r"\n([^=\n]+)(?:= *[\w.]+\.\w+(?![\w(.])| in .*\w\.\w)")
 
 
 def restore_bodies(tree: MypyFile) -> None:
@@ -34,9 +33,35 @@ def restore_bodies(tree: MypyFile) -> None:
     for function in _functions(tree.defs):
         if not function.body.body:
             source = "\n".join(lines[function.line - 1 : function.end_line])
-            is_method = function.arg_names[:1] == ["self"]
-            if _MAY_CHANGE_A_MODULE.search(_RECEIVER.sub("", source, 1) if is_method else source):
+            if _may_change_a_module(function, source):
                 function.body.body = _parse_body(source, function, tree, errors)
+
+
+def _may_change_a_module(function: FuncDef, source: str) -> bool:
+    """Judged from the text, because parsing every body would cost more than all else here."""
+    body = source[source.find(":") :]
+    if _SETS_ATTRIBUTES.search(body):
+        return True
+    # What `forward` is given, and hands itself to, is data and not a part of the module.
+    is_helper = function.name != "forward"
+    if is_helper and _HANDS_ON_SELF.search(body):
+        return True
+    changed: set[str] = set()
+    for change in _CHANGE.finditer(body):
+        if path := _FIRST_PATH.match(body, body.rfind("\n", 0, change.start()) + 1):
+            if path[2]:  # an attribute
+                return True
+            changed.add(path[1])
+    return is_helper and any(
+        name in function.arg_names or _is_taken_from_attribute(name, body) for name in changed
+    )
+
+
+def _is_taken_from_attribute(name: str, body: str) -> bool:
+    """As in `blocks = self.blocks`, or `for stage in self.stages`."""
+    return any(
+        re.search(rf"\b{name}\b", targets) for targets in _TAKING.findall(body) if name in targets
+    )
 
 
 def _functions(body: list[Statement]) -> Iterator[FuncDef]:

@@ -41,6 +41,8 @@ def construct(refine: Refinement, indexes: FileIndexes, ctx: FunctionContext) ->
     index = indexes.of(checker.tree)
     ahead = Lookahead(checker, index, just_checked=call)
     own = refine(ctx, call, ahead, default)
+    if refine is layer and not own.extra_attrs:
+        return own
     if not (destination := index.destination(call)):
         return settle(ahead, own, [], [])
     place, site = destination

@@ -22,7 +22,7 @@ from nncheck.mypy.modules import (
 )
 from nncheck.mypy.notes import LAYERS, OPEN, common, notes_of, plain, with_notes
 from nncheck.mypy.reading import FileIndexes
-from nncheck.mypy.sequential import any_number_of, is_module, layers_note, layers_of
+from nncheck.mypy.sequential import any_layer, any_number_of, is_module, layers_note, layers_of
 from nncheck.mypy.sites import ELEMENT, Action, Place, Site
 
 
@@ -61,9 +61,12 @@ def settle(ahead: Lookahead, own: Instance, others: list[Type], places: list[Pla
     stored = without_none([own, *others])
     changes, attributes = ahead.index.changes(*places), ahead.index.attributes(*places)
     if framework and own.type.has_base(framework.sequential):
-        if _elements_change(ahead, places):
-            return plain(own)
-        return _settle_sequential(ahead, own, stored, changes, attributes)
+        settled = _settle_sequential(ahead, own, stored, changes, attributes)
+        if (layers := layers_of(settled)) and _elements_change(ahead, places):
+            kinds = map(_without_contents, alternatives(any_layer(layers)))
+            note = layers_note(ahead.checker, any_number_of(ahead.checker, kinds))
+            return with_notes(settled, {OPEN: UNKNOWN, LAYERS: note})
+        return settled
     versions = [each for each in stored if isinstance(each, Instance) and each.type is own.type]
     if not framework or len(versions) < len(stored):
         return plain(own)

@@ -42,6 +42,7 @@ _READ_STATEMENTS = (
     nodes.ForStmt,
     nodes.DelStmt,
 )
+_PATHS = (nodes.NameExpr, nodes.MemberExpr, nodes.IndexExpr)
 _KNOWN_CALLS = {*REGISTER_METHODS, *CONTAINER_METHODS, "setattr", "__setattr__", "__init__"}
 
 
@@ -51,6 +52,7 @@ class _Reader:
     def __init__(self, tree: MypyFile) -> None:
         self.index = FileIndex(tree)
         self._callees: dict[Place, FuncDef] = {}
+        self._defined: set[str] = set()  # the callees' names, which are quicker to look up
         self._read_scope(tree.defs, Scope(None, None, {}))
 
     def _read_scope(self, body: list[Statement], scope: Scope) -> None:
@@ -65,7 +67,7 @@ class _Reader:
         if function := scope.function:
             for name in names_bound(statement for statement, _ in statements):
                 scope.names[name] = (function, name)
-        self._callees.update(((function, inner.name), inner) for inner in functions)
+        self._define(function, functions)
         for statement, blocks in statements:
             if isinstance(statement, ClassDef):
                 self._read_class(statement, scope)
@@ -74,12 +76,17 @@ class _Reader:
         for inner in functions:
             self._read_function(inner, scope, is_method=False)
 
+    def _define(self, owner: ClassDef | FuncDef | None, functions: list[FuncDef]) -> None:
+        for function in functions:
+            self._callees[owner, function.name] = function
+            self._defined.add(function.name)
+
     def _read_class(self, definition: ClassDef, outer: Scope) -> None:
         self.index.classes.append(definition)
         scope = outer._replace(owner=definition)
         members = [statement for statement, _ in flatten(definition.defs.body)]
         methods = [found for member in members for found in functions_in(member)]
-        self._callees.update(((definition, method.name), method) for method in methods)
+        self._define(definition, methods)
         for member in members:
             if isinstance(member, ClassDef):
                 self._read_class(member, outer)
@@ -87,6 +94,8 @@ class _Reader:
                 self._read_function(method, scope, is_method=not _is_static(member))
 
     def _read_function(self, function: FuncDef, outer: Scope, *, is_method: bool) -> None:
+        if not function.body.body:  # mypy has dropped it.
+            return
         parameters = [parameter.variable.name for parameter in function.arguments]
         names = outer.names | {name: (function, name) for name in parameters}
         if is_method and parameters:
@@ -132,11 +141,12 @@ class _Reader:
                 self._add(place, site, site.action, value)
 
     def _read_calls(self, value: Expression, site: Site) -> None:
+        effect = value if isinstance(site.statement, nodes.ExpressionStmt) else None
         for call in get_subexpressions(value):
             if isinstance(call, CallExpr) and (name := getattr(call.callee, "name", None)):
                 if name in _KNOWN_CALLS:
                     self._read_known_call(call, site)
-                elif call.args:
+                elif call.args and (name in self._defined or call is effect):
                     self._read_arguments(call, site)
 
     def _read_known_call(self, call: CallExpr, site: Site) -> None:
@@ -189,7 +199,7 @@ class _Reader:
         if place[-1] in ATTRIBUTE_TABLES:
             self._add(place[:-1], site, Action.COMPUTE)
         self.index.add(place, Site(action, value, site.statement, site.blocks, site.scope))
-        if value and (source := site.scope.place(value)):
+        if isinstance(value, _PATHS) and (source := site.scope.place(value)):
             self.index.add_alias(source, place if action in BINDINGS else (*place, ELEMENT))
 
 

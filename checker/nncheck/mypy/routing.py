@@ -65,6 +65,7 @@ class ModulePlugin(Plugin):
         super().__init__(options)
         self._indexes = FileIndexes()
         self._errors = ErrorFilter(self._indexes)
+        self._other_classes: set[str] = set()
         self._method_hooks: dict[str, Callable[[MethodContext], Type]] = {
             **dict.fromkeys(CALL_METHODS, choices.call_result),
             **dict.fromkeys(["append", "extend", "insert"], constructors.changed_container),
@@ -86,9 +87,14 @@ class ModulePlugin(Plugin):
         return node if symbol and isinstance(node := symbol.node, TypeInfo) else None
 
     def _module_class(self, fullname: str) -> TypeInfo | None:
+        # mypy asks at every attribute and call. Only under the daemon can the answer change.
+        if fullname in self._other_classes:
+            return None
         info = self._class_named(fullname)
         framework = framework_of(info) if info else None
         if not framework or self._lacks_stubs(framework.package):
+            if info and not self.options.fine_grained_incremental:
+                self._other_classes.add(fullname)
             return None
         if checker := checker_state.type_checker:
             self._errors.watch(checker.msg.errors)

@@ -41,8 +41,13 @@ def layers_note(checker: TypeChecker, layers: list[Type]) -> Type:
     return TupleType(layers, checker.named_generic_type("builtins.tuple", [UNKNOWN]))
 
 
+def any_layer(layers: Iterable[Type]) -> list[Type]:
+    """What a layer may be, whatever its place."""
+    return [_repeated(layer) or layer for layer in layers]
+
+
 def any_number_of(checker: TypeChecker, layers: Iterable[Type]) -> list[Type]:
-    kinds = dict.fromkeys(alternatives(_repeated(layer) or layer for layer in layers))
+    kinds = dict.fromkeys(alternatives(any_layer(layers)))
     nested = {each: inner for each in kinds if (inner := _nested_layers(each)) is not None}
     if len(nested) > 1:
         # In a union mypy would merge them, and drop their notes.
@@ -190,7 +195,7 @@ def item(ctx: MethodContext) -> Type:
         layer = layers[number]
         # A union of classes would raise errors about each attribute that only some of them have.
         return layer if isinstance(get_proper_type(layer), Instance | AnyType) else result
-    return _any_of(layers) or result
+    return common(any_layer(layers)) or result
 
 
 def iterator(ctx: MethodContext) -> Type:
@@ -213,11 +218,7 @@ def wrapped_iterator(ctx: FunctionContext) -> Type:
 
 
 def _looped_over(module: Type) -> Instance | None:
-    return _any_of(_layers_used_by(module, "__iter__") or [])
-
-
-def _any_of(layers: list[Type]) -> Instance | None:
-    return common(_repeated(layer) or layer for layer in layers)
+    return common(any_layer(_layers_used_by(module, "__iter__") or []))
 
 
 def _integer(value: nodes.Expression | None) -> int | None:
