@@ -14,17 +14,19 @@ import sys
 import sysconfig
 import tempfile
 import venv
+from importlib.metadata import distribution
 from pathlib import Path
 
 STUBS = Path(__file__).resolve().parents[1] / "stubs"
+TORCH_HOME = distribution("torch").locate_file("")
 WARM_RUNS = 7
 
 
 def make_setup(folder: Path, package: Path, *, stubs: bool, plugin: bool) -> list[str]:
-    """A mypy command that sees this environment's packages, with or without the stubs."""
+    """A mypy command that sees the packages beside torch, with or without the stubs."""
     venv.create(folder)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
-    (packages / "outer.pth").write_text(f"{sysconfig.get_path('purelib')}\n" + f"{STUBS}\n" * stubs)
+    (packages / "outer.pth").write_text(f"{TORCH_HOME}\n" + f"{STUBS}\n" * stubs)
     (folder / "mypy.ini").write_text("[mypy]\n" + "plugins = nncheck.mypy\n" * plugin)
     return [
         *(sys.executable, "-m", "mypy", str(package)),

@@ -10,7 +10,7 @@ from mypy.errorcodes import ErrorCode
 from mypy.nodes import CallExpr, Context, Expression, MemberExpr, Statement, TypeInfo, Var
 from mypy.plugin import MethodContext
 from mypy.subtypes import is_same_type
-from mypy.types import AnyType, ProperType, Type, UnionType, get_proper_type
+from mypy.types import ProperType, Type, UnionType
 
 from nncheck.mypy import notes, sequential
 from nncheck.mypy.guards import conditions_at, subject
@@ -20,6 +20,7 @@ from nncheck.mypy.modules import (
     checker_of,
     constructed_class,
     instance_of,
+    is_known,
     without_none,
 )
 from nncheck.mypy.sites import Action, Site, is_self
@@ -68,20 +69,15 @@ def call_result(ctx: MethodContext) -> Type:
     checker, call, own = checker_of(ctx.api), ctx.context, instance_of(ctx.type)
     result = sequential.call_result(ctx)
     if isinstance(call, CallExpr) and own and (others := choices(checker, call.callee)):
-        results = _results(checker, call, [*filter(_is_not_any, others)])
+        results = _results(checker, call, [*filter(is_known, others)])
         if not _is_replaced(checker, call.callee) and _results(checker, call, [own]):
             # mypy holds the others to the first class, so only a known result speaks against it.
-            results = [result, *filter(_is_not_any, results)]
+            results = [result, *filter(is_known, results)]
         if results:
-            agree = all(_is_not_any(each) and is_same_type(each, results[0]) for each in results)
+            agree = all(is_known(each) and is_same_type(each, results[0]) for each in results)
             result = results[0] if agree else UNKNOWN
     # After `x = module(x)`, the Any of an unannotated `forward` would leave `x` its old type.
-
-    return result if _is_not_any(result) else UNKNOWN
-
-
-def _is_not_any(typ: Type) -> bool:
-    return not isinstance(get_proper_type(typ), AnyType)
+    return result if is_known(result) else UNKNOWN
 
 
 def _results(checker: TypeChecker, call: CallExpr, layers: list[ProperType]) -> list[Type]:

@@ -54,7 +54,7 @@ def construct(refine: Refinement, indexes: FileIndexes, ctx: FunctionContext) ->
     if not is_whole_value:
         # mypy types a list by its first item, so no item may promise more than a later one keeps.
         is_alone = len(bindings) + len(index.changes(*places)) == 1
-        return settle(ahead, own, [], []) if is_alone else plain(own)
+        return settle(ahead, own, [], []) if is_alone or place in index.following else plain(own)
     if len(bindings) > MOST_ASSIGNMENTS:
         return plain(own)
     values = [

@@ -1,6 +1,5 @@
 """The type of a stored module, given everything that its file later puts in it or in its place."""
 
-
 from mypy import nodes
 from mypy.maptype import map_instance_to_supertype
 from mypy.messages import format_type

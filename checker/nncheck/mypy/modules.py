@@ -75,6 +75,10 @@ def without_none(types: Iterable[Type]) -> list[ProperType]:
     return [item for item in alternatives(types) if not isinstance(item, NoneType)]
 
 
+def is_known(typ: Type) -> bool:
+    return not isinstance(get_proper_type(typ), AnyType)
+
+
 def signatures(typ: Type, member: str) -> list[CallableType]:
     """Each overload of a method, or none where its type is unknown."""
     instance = instance_of(typ)

@@ -16,6 +16,7 @@ from nncheck.mypy.modules import (
     checker_of,
     class_named,
     instance_of,
+    is_known,
     without_none,
 )
 from nncheck.mypy.notes import common
@@ -45,15 +46,11 @@ def registered_type(ahead: Lookahead, framework: Framework, sites: list[Site]) -
         if site.action == Action.ASSIGN and _is_instead_of(site, registrations):
             values = alternatives([ahead.type_of(site.value)])
             is_narrowed = len(values) > 1 and _may_be_narrowed(site)
-            types += [UNKNOWN] if is_narrowed else [each for each in values if _is_known(each)]
-    present = [each for each in without_none(types) if _is_known(each)]
+            types += [UNKNOWN] if is_narrowed else [each for each in values if is_known(each)]
+    present = [each for each in without_none(types) if is_known(each)]
     if any(map(is_module, present)) and not all(map(is_module, present)):
         return UNKNOWN  # Like `Tensor | Module`, this union would fail every use of either half.
     return make_simplified_union(types)
-
-
-def _is_known(typ: ProperType) -> bool:
-    return not isinstance(typ, AnyType)
 
 
 def _is_instead_of(assignment: Site, registrations: list[Site]) -> bool:

@@ -20,7 +20,16 @@ from mypy.plugin import (
 from mypy.types import FunctionLike, Instance, NoneType, Type
 
 from nncheck.facts import names
-from nncheck.mypy import attributes, choices, classes, constructors, hooks, registered, sequential
+from nncheck.mypy import (
+    attributes,
+    choices,
+    classes,
+    constructors,
+    hooks,
+    origins,
+    registered,
+    sequential,
+)
 from nncheck.mypy.contents import not_callable
 from nncheck.mypy.filters import ErrorFilter
 from nncheck.mypy.modules import alternatives, framework_of
@@ -114,6 +123,8 @@ class ModulePlugin(Plugin):
     def get_function_hook(self, fullname: str) -> Callable[[FunctionContext], Type] | None:
         if fullname == classes.FILL_IN:
             return partial(classes.fill_in_types, self._indexes)
+        if fullname == "builtins.sum":
+            return partial(origins.summed, self._indexes)
         if fullname in _ITERATORS:
             return sequential.wrapped_iterator
         refinement = _REFINEMENTS.get(fullname)

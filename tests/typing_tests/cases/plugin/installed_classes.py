@@ -2,7 +2,7 @@
 
 from typing import Any, assert_type
 
-from shelf import Computed, HandedOn, Normalize, Stack
+from shelf import Computed, HandedOn, Indirect, Normalize, Stack
 from torch import Tensor, nn
 
 
@@ -45,3 +45,10 @@ class Shifted(Normalize):
     def read(self) -> None:
         assert_type(self.mean, Tensor | None)
         assert_type(self.count, Tensor)
+
+
+def changed_indirectly(module: Indirect) -> None:
+    assert_type(module.by_helper[0], nn.Module)
+    assert_type(module.by_alias[0], nn.Module)
+    assert_type(module.by_index[0], nn.Module)
+    assert_type(module.stages[0][0], nn.Module)

@@ -141,3 +141,38 @@ def stages_of_different_layers(x: Tensor) -> None:
     mixed.append(nn.Sequential(nn.Tanh()))
     mixed.append(nn.Sequential(nn.LSTM(1, 1)))
     assert_type(mixed(x), Any)
+
+
+class Stages(nn.Module):
+    def __init__(self, depth: int, size: Any) -> None:
+        super().__init__()
+        self.stages = nn.Sequential()
+        stages = []
+        for _ in range(depth):
+            stages += [nn.Tanh()]
+        self.stages = nn.Sequential(*stages)
+        layers: list[nn.Module] = [nn.Linear(1, 1), nn.ReLU()]
+        layers.append(nn.MaxPool1d(size))
+        self.mixed = nn.Sequential(*layers)
+        counted: list[nn.Module] = [nn.ReLU()]
+        counted.append(Count())
+        self.counted = nn.Sequential(*counted)
+        self.gaps = nn.ModuleList([nn.ReLU() if depth else None, Count()])
+
+    def freeze(self) -> None:
+        for stage in self.stages:
+            stage.training = False
+
+    def forward(self, x: Tensor, last: int) -> None:
+        assert_type(self.stages(x), Tensor)
+        assert_type(self.mixed(x), Tensor)
+        assert_type(self.counted(x), Any)
+        assert_type(self.stages[last], nn.Tanh)
+        stages = self.stages
+        if last:
+            stages = self.stages[:last]
+        for _, stage in enumerate(stages):
+            assert_type(stage, nn.Tanh)
+        for first, second in zip(self.stages, self.mixed, strict=True):
+            assert_type(first, nn.Tanh)
+            assert_type(second, nn.Module)

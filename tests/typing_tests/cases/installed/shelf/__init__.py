@@ -49,3 +49,37 @@ class HandedOn(nn.Module):
         _add_counter(
             self,
         )
+
+
+class Either(nn.Module):
+    def __init__(self, fused: bool) -> None:
+        super().__init__()
+        if fused:
+            self.norm = nn.Identity()
+        else:
+            self.norm = nn.LayerNorm(1)
+
+
+def _fill(layers: nn.ModuleList) -> None:
+    layers.append(nn.ReLU())
+
+
+class Indirect(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.by_helper = nn.ModuleList([nn.Linear(1, 1)])
+        self.by_alias = nn.ModuleList([nn.Linear(1, 1)])
+        self.by_index = nn.ModuleList([nn.Linear(1, 1)])
+        self.stages = nn.ModuleList([nn.ModuleList([nn.Linear(1, 1)])])
+        _fill(self.by_helper)
+
+    def grow(self) -> None:
+        layers = self.by_alias
+        layers.append(nn.ReLU())
+
+    def swap(self, flag: bool) -> None:
+        if flag:
+            self.by_index[0] = nn.ReLU()
+
+    def deepen(self) -> None:
+        self.stages[0].append(nn.ReLU())

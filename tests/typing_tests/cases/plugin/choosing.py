@@ -1,0 +1,121 @@
+"""An attribute that holds one module or another, and a buffer that may be None, follow flags."""
+
+from typing import Any, assert_type
+
+import torch
+from shelf import Either
+from torch import Tensor, nn
+
+
+def exists(value: object) -> bool:
+    return value is not None
+
+
+class Cross(nn.Module):
+    heads = 1
+
+    def forward(self, x: Tensor, context: Tensor) -> Tensor:
+        return x + context
+
+
+class Count(nn.Module):
+    def forward(self, x: Tensor) -> int:
+        return len(x)
+
+
+class Net(nn.Module):
+    def __init__(self, conditioned: bool) -> None:
+        super().__init__()
+        self.conditioned = conditioned
+        self.cross = Cross() if conditioned else nn.Identity()
+        self.block = nn.ReLU()
+        self.head = nn.Linear(1, 1)
+        self.last = nn.ReLU()
+        if conditioned:
+            self.block = Cross()  # error: assignment
+            self.last = Count()  # error: assignment
+
+    def forward(self, x: Tensor) -> None:
+        if self.conditioned:
+            self.cross(x, context=x)
+            assert_type(self.block(x, x), Tensor)
+            self.cross(x, contex=x)  # error: call-arg
+            self.block(x, x, x)  # error: call-arg
+            self.head(x, x)  # error: call-arg
+        print(self.cross(x, x) if self.conditioned else None)
+        assert_type(self.last(x), Any)
+
+    def after_an_exit(self, x: Tensor) -> None:
+        if not self.conditioned:
+            return
+        self.cross(x, x)
+
+    def under_no_flag(self, x: Tensor) -> None:
+        assert x.ndim == 2
+        self.cross(x, x)  # error: call-arg
+        self.block(x, x)  # error: call-arg
+
+
+class Replaced(Net):
+    def __init__(self) -> None:
+        super().__init__(False)
+        self.head = Cross()  # error: assignment
+
+    def forward(self, x: Tensor) -> None:
+        self.head(x, x)
+        self.head(x, x, x)  # error: call-arg
+
+
+def from_another_file(either: Either) -> None:
+    print(either.norm.eps)
+    print(either.norm.heads)  # error: nn-attribute
+
+
+class Whitening(nn.Module):
+    def __init__(self, scaled: bool) -> None:
+        super().__init__()
+        self.fitted = False
+        self.verbose = scaled
+        self.register_buffer("mean", None)
+        if scaled:
+            self.register_buffer("scale", torch.ones(1))
+            self.register_buffer("shift", torch.ones(1))
+        else:
+            self.scale = self.shift = None
+
+    def fit(self, x: Tensor) -> None:
+        self.mean = x
+        self.fitted = True
+
+    def forward(self) -> None:
+        if exists(self.mean):
+            assert_type(self.mean, Tensor)
+        if self.scale is not None:
+            assert_type(self.shift, Tensor)
+            assert_type(self.mean, Tensor | None)
+        else:
+            assert_type(self.shift, Tensor | None)
+        if self.verbose:
+            assert_type(self.mean, Tensor | None)
+        if not self.fitted:
+            raise ValueError
+        assert_type(self.mean, Tensor)
+
+
+class Unfinished(nn.Module):
+    def forward(self) -> None:
+        print(self.set_by_subclasses)
+        self.stepp()  # error: nn-attribute
+
+    def step(self) -> None:
+        """For subclasses."""
+        raise NotImplementedError
+
+
+class Finished(Unfinished):
+    def step(self) -> None:
+        print(self.missing)  # error: nn-attribute
+
+
+def bases(base: Unfinished) -> None:
+    print(base.only_in_a_subclass)
