@@ -135,7 +135,7 @@ class Workspace:
             for file, (result, needs) in self._entries.items()
         }
         self._seen = {path: self._seen[path] for path in numbers}
-        if self._cache.folder is not None:
+        if self._cache.is_written:
             whole = list(self._seen), list(self._seen.values()), entries
             text = json.dumps(whole, default=_fields, separators=(",", ":"), check_circular=False)
             self._cache.write(task.name, task.version, text.encode())

@@ -3,11 +3,17 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nncheck.cli.options import Commands, add_report_options
 from nncheck.commands.output import deliver, print_diff
-from nncheck.commands.settings import Settings, load_settings
+from nncheck.commands.settings import Settings, UsageError, load_settings
 from nncheck.findings.text import TextWriter
+
+if TYPE_CHECKING:
+    from nncheck.commands.fix import Plan
+
+_STANDARD_INPUT = Path("-")
 
 
 def add_parser(commands: Commands) -> None:
@@ -19,7 +25,17 @@ def add_parser(commands: Commands) -> None:
         allow_abbrev=False,
     )
     parser.add_argument(
-        "paths", nargs="*", type=Path, metavar="PATH", help="files or folders (default: .)"
+        "paths",
+        nargs="*",
+        type=Path,
+        metavar="PATH",
+        help="files or folders (default: .), or - for standard input",
+    )
+    parser.add_argument(
+        "--stdin-filename",
+        type=Path,
+        metavar="PATH",
+        help="check standard input as if it were the text of this file",
     )
     add_report_options(parser)
     parser.add_argument(
@@ -46,24 +62,36 @@ def _handle(options: argparse.Namespace) -> int:
     from nncheck.commands import check, fix
 
     settings = load_settings(vars(options))
+    if options.stdin_filename or _STANDARD_INPUT in options.paths:
+        return _handle_standard_input(options, settings)
     if options.diff:
-        return _print_diff(options.paths, settings)
-    if is_gated := settings.baseline is not None or options.update_baseline:
+        return _print_diff(fix.plan_fixes(options.paths, settings))
+    if settings.baseline is not None or options.update_baseline:
         from nncheck.commands import gate  # slow to load
 
         gate.require_baseline(settings, update=options.update_baseline)
     checked = (fix.fix if options.fix else check.check)(options.paths, settings)
-    if is_gated:
-        sight = gate.Sight(gate.Command.of("check", settings), files=checked.files)
-        gate.gate(checked.report, settings, sight, update=options.update_baseline)
+    check.hold_to_baseline(checked, settings, update=options.update_baseline)
     fix.mention_fixes(checked)
     return deliver(checked.report, settings)
 
 
-def _print_diff(paths: list[Path], settings: Settings) -> int:
+def _handle_standard_input(options: argparse.Namespace, settings: Settings) -> int:
+    from nncheck.commands import standard_input
+
+    if set(options.paths) - {_STANDARD_INPUT}:
+        raise UsageError("standard input cannot be checked together with other paths")
+    if options.update_baseline:
+        raise UsageError("--update-baseline needs the files themselves, and not standard input")
+    given = standard_input.Given(options.stdin_filename, settings)
+    if options.diff:
+        return _print_diff(given.plan())
+    return given.fix() if options.fix else given.check()
+
+
+def _print_diff(plan: "Plan") -> int:
     from nncheck.commands import fix
 
-    plan = fix.plan_fixes(paths, settings)
     for old, new in plan.changes:
         print_diff(old, new.text)
     report = plan.rest.report

@@ -1,24 +1,27 @@
 """`nncheck check`: find faults from source, and redo only what a change can have touched."""
 
 import linecache
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import TypeAlias
 
 from nncheck.analysis.workspace import Needs, Task, Workspace
 from nncheck.commands import discovery
 from nncheck.commands.folders import Search
 from nncheck.commands.output import with_progress
 from nncheck.commands.settings import CONVERTERS, Settings, UsageError
-from nncheck.findings import Finding, Report, Span, family_of, known_codes, shown_path
+from nncheck.findings import Finding, Report, Span, family_of, full_path, known_codes, shown_path
 from nncheck.findings.text import counted
 from nncheck.rules.grouping import by_cause
 from nncheck.rules.outcome import Fix, Outcome, merge
 from nncheck.source.cache import Cache
 from nncheck.source.store import Sources
 from nncheck.source.workers import with_room
+
+Analysed: TypeAlias = Iterable[tuple[Path, Outcome, Needs]]
 
 
 @dataclass(slots=True)
@@ -36,9 +39,14 @@ class Checked:
     def sources(self) -> Sources:
         return self.workspace.sources
 
+    @property
+    def paths_with_findings(self) -> set[str]:
+        return {str(full_path(finding.span.path)) for finding in self.report.findings}
 
-def open_workspace(settings: Settings) -> Workspace:
-    return Workspace(Cache(settings.root / ".nncheck_cache" if settings.cache else None))
+
+def open_workspace(settings: Settings, *, is_read_only: bool = False) -> Workspace:
+    folder = settings.root / ".nncheck_cache" if settings.cache else None
+    return Workspace(Cache(folder, is_read_only))
 
 
 def check(paths: Sequence[Path], settings: Settings, workspace: Workspace | None = None) -> Checked:
@@ -47,10 +55,10 @@ def check(paths: Sequence[Path], settings: Settings, workspace: Workspace | None
     sources = workspace.sources
     paths = [path.resolve() for path in paths or [Path()]]
     search = Search(settings, report.errors)
-    files = discovery.find_files(paths, search)
+    files = discovery.find_files(paths, search, sources)
     report.remarks += search.remarks()
     if not files and not report.errors:
-        if all(path.is_file() for path in paths):
+        if all(not path.is_dir() for path in paths):
             report = Report(
                 checked=[counted(0, "file")], remarks=["`exclude` leaves out every file"]
             )
@@ -61,8 +69,18 @@ def check(paths: Sequence[Path], settings: Settings, workspace: Workspace | None
         others = set(discovery.find_files([settings.root], Search(settings, []))) - set(files)
         context = discovery.importers(files, others, sources)
     outcomes = with_room(lambda: outcomes_of([*files, *context], workspace, settings))
+    return judge(files, outcomes, settings, workspace, report)
 
-    shown = cache(shown_path)
+
+def judge(
+    files: Sequence[Path],
+    outcomes: Mapping[Path, Outcome],
+    settings: Settings,
+    workspace: Workspace,
+    report: Report,
+) -> Checked:
+    """Fill in the report on some files, from their outcomes and those of the files around them."""
+    shown, sources = cache(shown_path), workspace.sources
     report.errors += [
         f"cannot check {shown(f)}: {outcomes[f].error}" for f in files if outcomes[f].error
     ]
@@ -80,7 +98,7 @@ def check(paths: Sequence[Path], settings: Settings, workspace: Workspace | None
             notes = tuple(replace(note, span=relative(note.span)) for note in item.finding.notes)
             finding = replace(item.finding, span=relative(item.finding.span), notes=notes)
             found.append(replace(item, finding=finding))
-    with _comments_from(sources, {item.finding.span.path for item in merged} & judged):
+    with lines_from(sources, {item.finding.span.path for item in merged} & judged):
         groups = by_cause(found, settings.selection)
     report.findings = [group[0].finding for group in groups]
     places = sorted((item for group in groups for item in group), key=lambda item: item.finding)
@@ -89,6 +107,16 @@ def check(paths: Sequence[Path], settings: Settings, workspace: Workspace | None
     fixes = {item.finding: item.fix for item in places if item.fix and item.fix.path in judged}
     whole = set(map(shown, judged)) - {item.path for item in report.unchecked}
     return Checked(report, sorted(whole), fixes, workspace, [item.finding for item in places])
+
+
+def hold_to_baseline(checked: Checked, settings: Settings, *, update: bool = False) -> None:
+    """Leave in the report only what the baseline, if there is one, does not allow."""
+    if settings.baseline is not None:
+        from nncheck.commands import gate  # slow to load
+
+        sight = gate.Sight(gate.Command.of("check", settings), files=checked.files)
+        with lines_from(checked.sources, checked.paths_with_findings):
+            gate.gate(checked.report, settings, sight, update=update)
 
 
 def _not_held(settings: Settings, held: set[str]) -> Iterator[str]:
@@ -103,11 +131,10 @@ def _not_held(settings: Settings, held: set[str]) -> Iterator[str]:
 
 
 @contextmanager
-def _comments_from(sources: Sources, paths: Iterable[str]) -> Iterator[None]:
-    """Suppression comments are read through linecache, which keeps an entry without a time."""
+def lines_from(sources: Sources, paths: Iterable[str]) -> Iterator[None]:
+    """Comments and code frames are read through linecache, which keeps an entry without a time."""
     for path in paths:
-        file = sources.file(Path(path))
-        lines = [f"{line}\n" for line in file.lines] if b"nncheck" in file.data else []
+        lines = [f"{line}\n" for line in sources.file(Path(path)).lines]
         linecache.cache[shown_path(path)] = (0, None, lines, path)
     try:
         yield
@@ -119,15 +146,26 @@ def _families(settings: Settings) -> list[str]:
     return sorted({family_of(code) for code in known_codes() if settings.selection.wants(code)})
 
 
-def outcomes_of(files: list[Path], workspace: Workspace, settings: Settings) -> dict[Path, Outcome]:
-    """What each file yields by itself. Call it `with_room`."""
-    folders, families = discovery.import_folders(settings.root, files), _families(settings)
+def outcomes_of(
+    files: list[Path],
+    workspace: Workspace,
+    settings: Settings,
+    others: Iterable[Path] = (),
+    pace: Callable[[Analysed, int], Analysed] = with_progress,
+) -> dict[Path, Outcome]:
+    """What each file yields by itself. Call it `with_room`.
 
-    def work(missing: list[Path]) -> Iterable[tuple[Path, Outcome, Needs]]:
+    Imports are found as if the `others` were checked too. `pace` passes on the files as they are
+    analysed, given their number. If it raises, the workspace keeps those that it has passed.
+    """
+    folders = discovery.import_folders(settings.root, [*files, *others])
+    families = _families(settings)
+
+    def work(missing: list[Path]) -> Analysed:
         from nncheck.commands.check_files import check_files  # loads the whole analysis
 
         results = check_files(missing, workspace.sources, *folders, settings.converters, families)
-        return with_progress(results, len(missing))
+        return pace(results, len(missing))
 
     task = Task(f"outcomes {settings.converters} {families}", repr(folders), Outcome)
     return workspace.results(task, files, work)

@@ -18,20 +18,21 @@ _IMPORT = re.compile(
 )
 
 
-def find_files(paths: Sequence[Path], search: Search) -> list[Path]:
+def find_files(paths: Sequence[Path], search: Search, sources: Sources | None = None) -> list[Path]:
     """The Python files among and under some paths.
 
-    One that is named is left out only under `force_exclude`.
+    One that is named is left out only under `force_exclude`. `sources` may hold it alone.
     """
     found: set[Path] = set()
     for path in paths:
+        is_file = path.is_file() or (sources is not None and sources.holds(path))
         if path.is_dir():
             found.update(search.under(path))
         elif search.settings.force_exclude and search.is_excluded(path):
             continue
-        elif path.is_file() and path.suffix in (".py", ".pyi", ".pyw", ""):
+        elif is_file and path.suffix in (".py", ".pyi", ".pyw", ""):
             found.add(path)
-        elif path.exists():  # a notebook, for one, would parse as a dict and pass
+        elif is_file or path.exists():  # a notebook, for one, would parse as a dict and pass
             search.errors.append(f"cannot check {shown_path(path)}: it is not a Python source file")
         else:
             raise UsageError(f"{shown_path(path)}: no such file or folder")

@@ -1,10 +1,11 @@
 """`nncheck check --fix` and `--diff`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from nncheck.analysis.workspace import Workspace
 from nncheck.commands import discovery
 from nncheck.commands.check import Checked, check
 from nncheck.commands.fix_drafts import Draft, draft
@@ -32,15 +33,21 @@ class Plan:
         return f"{counted(self.count, 'fix')} in {counted(len(self.changes), 'file')}"
 
 
-def plan_fixes(paths: Sequence[Path], settings: Settings) -> Plan:
+def plan_fixes(
+    paths: Sequence[Path], settings: Settings, workspace: Workspace | None = None
+) -> Plan:
+    return plan_from(check(paths, settings, workspace), settings, partial(check, paths, settings))
+
+
+def plan_from(
+    checked: Checked, settings: Settings, recheck: Callable[[Workspace], Checked]
+) -> Plan:
     """Fix in memory until nothing is left to fix: one fix often brings the next fault to light."""
     originals: dict[Path, SourceFile] = {}
     texts: dict[Path, SourceFile] = {}
-    count, checked = 0, check(paths, settings)
+    count = 0
     for _ in range(_MOST_ROUNDS):
-        if not settings.unsafe_fixes:
-            _hold_back(checked, with_room(partial(_harmful, checked, settings)))
-        drafts, after = _round(paths, settings, checked)
+        drafts, after = try_fixes(checked, settings, recheck)
         if not drafts:
             break
         for path, each in drafts.items():
@@ -96,13 +103,16 @@ def _harmful(checked: Checked, settings: Settings) -> list[Fix]:
     return list(filter(Dependents(project, files, importers).may_break, safe))
 
 
-def _round(
-    paths: Sequence[Path], settings: Settings, checked: Checked
+def try_fixes(
+    checked: Checked, settings: Settings, recheck: Callable[[Workspace], Checked]
 ) -> tuple[dict[Path, Draft], Checked]:
     """The files after the fixes of one check, and their own check.
 
     A new annotation that this check contradicts is not safe, and the round is redone without it.
+    Each fix that turns out not to be safe is marked so in `checked`.
     """
+    if not settings.unsafe_fixes:
+        _hold_back(checked, with_room(partial(_harmful, checked, settings)))
     while True:
         by_file: dict[Path, list[Fix]] = {}
         for fix in checked.fixes.values():
@@ -113,7 +123,7 @@ def _round(
         if not drafts:
             return {}, checked
         changes = {path: each.file for path, each in drafts.items()}
-        after = check(paths, settings, checked.workspace.after(changes))
+        after = recheck(checked.workspace.after(changes))
         refuted = [fix for each in drafts.values() for fix in each.refuted(after)]
         if settings.unsafe_fixes or not refuted:
             return drafts, after

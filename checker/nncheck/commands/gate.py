@@ -1,7 +1,6 @@
 """Hold a report against a baseline, or update the baseline from it."""
 
 import hashlib
-import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from pathlib import Path
 from nncheck.commands.contracts import allowed, breaches, observed_contracts
 from nncheck.commands.known import Matching, Sighting
 from nncheck.commands.settings import Settings, UsageError
-from nncheck.findings import Finding, Report, shown_path
+from nncheck.findings import Finding, Report, full_path, shown_path
 from nncheck.findings.baseline import Baseline, BaselineError, Contract, Known
 from nncheck.findings.text import counted
 from nncheck.runtime.journal import Record
@@ -194,7 +193,7 @@ class _Comparison:
 
     def _portable_path(self, shown: str) -> str:
         """From the project's root; for a file of an installed package, from that package."""
-        path = Path(os.path.normpath(Path(shown).absolute()))
+        path = full_path(shown)
         if path.is_relative_to(self._settings.root):
             relative = path.relative_to(self._settings.root)
             if "site-packages" not in relative.parts:

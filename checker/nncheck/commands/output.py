@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
 from nncheck.commands.settings import Settings, UsageError
 from nncheck.findings import Report, render
@@ -14,13 +14,15 @@ from nncheck.source.file import SourceFile
 _File = TypeVar("_File")
 
 
-def deliver(report: Report, settings: Settings) -> int:
+def deliver(report: Report, settings: Settings, stream: TextIO | None = None) -> int:
     """Write the report, and return the exit code that goes with it."""
+    stream = stream or sys.stdout
     if settings.output is None:
-        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        sys.stdout.write(render(report, settings.format, colour=colour))
+        colour = stream.isatty() and not os.environ.get("NO_COLOR")
+        stream.write(render(report, settings.format, colour=colour))
     write_output(report, settings)
-    if settings.output is not None or settings.format in ("json", "sarif"):
+    is_data = settings.format in ("json", "sarif") and stream is not sys.stderr
+    if settings.output is not None or is_data:
         print(*TextWriter(colour=False).ending(report), sep="\n", file=sys.stderr)
     return report.exit_code
 

@@ -53,9 +53,9 @@ class Settings:
 _DEFAULTS = {item.name: item.default for item in fields(Settings) if item.name != "root"}
 
 
-def load_settings(flags: Mapping[str, object]) -> Settings:
-    """The settings for the working directory. A flag that is None was not given."""
-    here = Path.cwd()
+def load_settings(flags: Mapping[str, object], folder: Path | None = None) -> Settings:
+    """The settings for a folder, or the working directory. A flag that is None was not given."""
+    here = folder or Path.cwd()
     root = next((f for f in (here, *here.parents) if (f / "pyproject.toml").is_file()), here)
     values: dict[str, Any] = {}  # `_convert` holds each value to the type of its field
     for key, value in _stored(root / "pyproject.toml").items():
@@ -67,6 +67,12 @@ def load_settings(flags: Mapping[str, object]) -> Settings:
         if flags.get(name) is not None:
             values[name] = _convert(name, flags[name], here, f"--{name.replace('_', '-')}")
     return Settings(root, **values)
+
+
+def project_root(file: Path) -> Path | None:
+    """The nearest folder whose pyproject.toml has settings, or else the nearest that has one."""
+    folders = [folder for folder in file.parents if (folder / "pyproject.toml").is_file()]
+    return next((f for f in folders if _stored(f / "pyproject.toml")), next(iter(folders), None))
 
 
 def require_known(name: str, known: Collection[str], what: str) -> None:

@@ -1,6 +1,15 @@
 """Findings, their pages, their formats, and the ways to silence them."""
 
-from nncheck.findings.finding import Finding, Note, Report, Severity, Span, Unchecked, shown_path
+from nncheck.findings.finding import (
+    Finding,
+    Note,
+    Report,
+    Severity,
+    Span,
+    Unchecked,
+    full_path,
+    shown_path,
+)
 from nncheck.findings.formats import FORMATS, render
 from nncheck.findings.pages import family_of, known_codes, known_families, page, summary
 from nncheck.findings.selection import Selection
@@ -15,6 +24,7 @@ __all__ = [
     "Span",
     "Unchecked",
     "family_of",
+    "full_path",
     "known_codes",
     "known_families",
     "page",

@@ -17,6 +17,11 @@ def shown_path(path: str | Path, start: str | Path = os.curdir) -> str:
     return shown.replace(os.path.sep, "/")
 
 
+def full_path(shown: str) -> Path:
+    """The path that a report means."""
+    return Path(os.path.normpath(Path(shown).absolute()))
+
+
 @dataclass(frozen=True, order=True, slots=True)
 class Span:
     """A stretch of a file. Lines and characters count from 1; the end column is exclusive."""

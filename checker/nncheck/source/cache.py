@@ -30,6 +30,11 @@ class Cache:
     """
 
     folder: Path | None
+    is_read_only: bool = False
+
+    @property
+    def is_written(self) -> bool:
+        return self.folder is not None and not self.is_read_only
 
     def read(self, name: str, version: str) -> bytes | None:
         if self.folder is None:
@@ -42,7 +47,7 @@ class Cache:
         return data if seal == _seal(name, version, data) else None
 
     def write(self, name: str, version: str, data: bytes) -> None:
-        if self.folder is None:
+        if self.folder is None or self.is_read_only:
             return
         with suppress(OSError):
             self.folder.mkdir(exist_ok=True)

@@ -7,6 +7,7 @@ import tokenize
 from bisect import bisect_right
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO
 
 from nncheck.findings import Span, shown_path
 
@@ -19,13 +20,16 @@ class SourceError(Exception):
 
 
 class SourceFile:
-    """A file as it was when it was read. Its text keeps its line ends."""
+    """A file as it was when it was read. Its text keeps its line ends.
 
-    def __init__(self, path: Path) -> None:
+    With a `stream`, it holds what that gives, whatever is at the path.
+    """
+
+    def __init__(self, path: Path, stream: BinaryIO | None = None) -> None:
         self.path = path
         try:
-            with path.open("rb") as stream:
-                self.data = stream.read(LARGEST_FILE + 1)
+            with stream or path.open("rb") as opened:
+                self.data = opened.read(LARGEST_FILE + 1)
         except OSError as error:
             raise SourceError(error.strerror) from error
         if len(self.data) > LARGEST_FILE:

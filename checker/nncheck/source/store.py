@@ -79,6 +79,14 @@ class Sources:
         later._parsed = {path: parsed for path, parsed in self._parsed.items() if path in files}
         return later
 
+    def holds(self, path: Path) -> bool:
+        """Whether it has a text for the path, even if there is no such file."""
+        return path in self._files
+
+    def seen(self) -> dict[Path, str]:
+        """The state of each path that has been looked at."""
+        return {path: self.state(path) for path in (*self._files, *self._states)}
+
     def file(self, path: Path) -> SourceFile:
         """Raises SourceError."""
         if path not in self._files:
@@ -107,7 +115,7 @@ class Sources:
             except SourceError as error:
                 self._parsed[path] = str(error)
             else:
-                if self._cache.folder is not None:
+                if self._cache.is_written:
                     self._cache.write(str(path), file.digest, made.stored())
         if isinstance(parsed := self._parsed[path], str):
             raise SourceError(parsed)

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 _Result = TypeVar("_Result")
 _Item = TypeVar("_Item")
-_MOST_WORKERS = 8
 _SLOTS_OF_A_HUGE_FRAME = 1 << 17
 _ITEMS_IN_A_BATCH = 6
+_most_workers = 8
 
 
 def with_room(work: Callable[[], _Result]) -> _Result:
@@ -58,10 +58,16 @@ def with_room(work: Callable[[], _Result]) -> _Result:
             gc.enable()
 
 
+def stay_in_this_process() -> None:
+    """Start no workers from now on. A process that has threads of its own cannot safely fork."""
+    global _most_workers
+    _most_workers = 1
+
+
 def worker_count(wanted: int) -> int:
     """A container or `taskset` may allow far fewer cores than the machine has."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    return min(cores or 1, _MOST_WORKERS, wanted)
+    return min(cores or 1, _most_workers, wanted)
 
 
 def in_workers(
