@@ -22,6 +22,11 @@ def add_parser(commands: Commands) -> None:
         action=argparse.BooleanOptionalAction,
         help="protect TorchScript in every module, not only in those that the project scripts",
     )
+    parser.add_argument(
+        "--shapes",
+        action="store_true",
+        help="also write the dtypes and axes of tensors, as jaxtyping annotations",
+    )
     # Commands written for 0.2 may have it. No edit can hurt export, which reads no annotations.
     parser.add_argument("--export", action=argparse.BooleanOptionalAction, help=argparse.SUPPRESS)
     add_program_options(parser)
@@ -31,4 +36,6 @@ def add_parser(commands: Commands) -> None:
 def _handle(options: argparse.Namespace) -> int:
     from nncheck.commands.annotate import annotate
 
-    return annotate(program_of(options), load_settings(vars(options)), diff=options.diff)
+    return annotate(
+        program_of(options), load_settings(vars(options)), diff=options.diff, shapes=options.shapes
+    )

@@ -11,8 +11,9 @@ from nncheck.facts import library
 from nncheck.facts.runtime import TENSORS
 from nncheck.source import tree
 from nncheck.source.locate import Definition
+from nncheck.spelling.arrays import spell_array
 from nncheck.spelling.speller import Speller, Unspellable
-from nncheck.types import Instance, Type
+from nncheck.types import ArrayType, Instance, Type
 
 _PUBLIC_NAMES = {
     "torch.Size": "torch.Size",
@@ -33,6 +34,9 @@ class SeenSpeller(Speller):
 
     def annotation(self, type_: Type) -> str:
         return self.quoted_if_early(self.type(type_))
+
+    def type(self, type_: Type) -> str:
+        return spell_array(self, type_) if isinstance(type_, ArrayType) else super().type(type_)
 
     def quoted_if_early(self, text: str) -> str:
         """An annotation is quoted if it names what is not defined when Python gets there."""
@@ -86,7 +90,7 @@ class SeenSpeller(Speller):
         module = self.scope.module
         return any(
             max(node.end for node in tree.walk(statement)) > self._before.start
-            for name in re.findall(r"(?<![\w.])\w+", text)
+            for name in re.findall(r"(?<![\w.])\w+", re.sub(r', "[^"]*"]', "", text))
             for statement in (module.bindings.get(name) or module.bindings.get("*", []))[:1]
         )
 

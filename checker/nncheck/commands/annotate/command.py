@@ -10,6 +10,8 @@ from nncheck.analysis.names.project import Project
 from nncheck.analysis.names.scopes import Module
 from nncheck.analysis.python.instances import Builder
 from nncheck.commands import discovery
+from nncheck.commands.annotate.axes.library import require_jaxtyping
+from nncheck.commands.annotate.axes.step import add_axes
 from nncheck.commands.annotate.changes import OLD_RESULT, File, Part
 from nncheck.commands.annotate.proposals import Proposer
 from nncheck.commands.annotate.scripted import Scripted, scripted_in_source
@@ -26,7 +28,7 @@ from nncheck.findings import shown_path
 from nncheck.findings.text import counted, located, printable
 from nncheck.runtime.drafts import RESULT, SCRIPTED, SCRIPTING_CALL, UNLOGGED, key_of
 from nncheck.runtime.installed import INSTALL_FOLDERS
-from nncheck.runtime.journal import Place, SeenAttribute, SeenCall, Tally
+from nncheck.runtime.journal import Place, SeenAttribute, SeenCall, SeenSizes, Tally
 from nncheck.source import editing
 from nncheck.source.cache import Cache
 from nncheck.source.file import SourceError, SourceFile
@@ -35,13 +37,21 @@ from nncheck.source.store import Sources
 from nncheck.source.workers import with_room
 
 
-def annotate(program: list[str], settings: Settings, *, diff: bool) -> int:
+def annotate(program: list[str], settings: Settings, *, diff: bool, shapes: bool = False) -> int:
     """Returns the exit code: 1 if `diff` shows edits, 2 if something could not be done."""
     settings = replace(settings, select=(), ignore=(), baseline=None, export=False, compile=False)
+    if shapes and (note := require_jaxtyping(settings)):
+        _say(note)
     scripted = with_room(lambda: _scripted(settings))
     problems: list[str] = []
     with planned(settings, records_calls=True) as plan:
-        plan = replace(plan, must_check=False, stands_by=True, scripted=tuple(scripted.classes))
+        plan = replace(
+            plan,
+            must_check=False,
+            records_sizes=shapes,
+            stands_by=True,
+            scripted=tuple(scripted.classes),
+        )
         if scripted.blind_spots:
             plan = replace(plan, targets=("script",))
         run = observe(program, plan, settings, stdout=sys.stderr if diff else None)
@@ -55,6 +65,9 @@ def annotate(program: list[str], settings: Settings, *, diff: bool) -> int:
                 _tallied(run, SCRIPTING_CALL),
             )
             files = with_room(lambda: list(_proposals(run, settings, scripted, problems)))
+            if shapes:
+                seen = [each for each in run.records if isinstance(each, SeenSizes)]
+                with_room(lambda: add_axes(files, settings, scripted.may_read, seen))
             hidden = _hidden(files, recorded, scripted)
 
     for finding in run.report.findings:

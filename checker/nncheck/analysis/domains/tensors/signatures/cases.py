@@ -163,18 +163,16 @@ class Cases:
         parameter: tree.Parameter,
         is_of_call: bool = False,
     ) -> Value:
+        """Its type only tells whether it may be a tensor: one from a run may be too narrow."""
         type_, default = self._type(function, parameter), parameter.default
         default = default.operand if isinstance(default, tree.UnaryOp) else default
         is_scalar = isinstance(default, tree.Constant) and default.value is not None
-        is_simple = alternatives(type_) <= {*NUMBERS, STR, NONE}
-        if any(map(is_tensor, alternatives(type_))) or (
-            is_of_call and not (is_scalar or is_simple)
-        ):
+        is_simple = is_scalar or alternatives(type_) <= {*NUMBERS, STR, NONE}
+        if any(map(is_tensor, alternatives(type_))) or (is_of_call and not is_simple):
             return opened("unknown", "?", type_ if is_tensor(type_) else ANY)
-        is_mixed = len(alternatives(type_) - {NONE}) > 1 and not is_simple
-        value = opened("argument", parameter.name, ANY if is_mixed else type_)
-        if is_scalar:
-            machine.domain.numbers.add(value.facts)
+        value = opened("argument", parameter.name)
+        machine.domain.numbers.update([value.facts] * is_simple)
+        machine.never_none.update([value.facts] * is_scalar)
         return value
 
     def _input(

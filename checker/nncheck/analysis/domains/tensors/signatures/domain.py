@@ -17,10 +17,9 @@ from nncheck.analysis.domains.tensors.sizes import unknown
 from nncheck.analysis.domains.tensors.use import RefusedError, Use
 from nncheck.analysis.names.scopes import Site
 from nncheck.analysis.python.domain import Call
-from nncheck.analysis.python.kinds import NUMBERS
 from nncheck.analysis.python.values import Arguments, Object, Tracked, Value, type_of
 from nncheck.source import tree
-from nncheck.types import ANY, FLOAT, INT, NONE, alternatives
+from nncheck.types import ANY, FLOAT, INT
 
 FLOATING = "float32"
 """It stands for all floating-point dtypes, since a caller may convert a module."""
@@ -32,7 +31,7 @@ class ImpossibleError(Exception):
 
 class Certain(Tensors):
     numbers: set[Open]
-    """The arguments whose default shows that they are no tensors."""
+    """The arguments whose default or type shows that they are no tensors."""
 
     def report(self, use: Use, refusal: RefusedError, is_certain: bool) -> None:
         if is_certain and self.is_sure:
@@ -82,10 +81,9 @@ class Certain(Tensors):
         return super()._result(name, given, site, known)
 
     def _may_be_tensor(self, value: Value) -> bool:
-        if not (isinstance(value, Tracked) and is_argument(value)):
-            return False
-        is_declared = alternatives(value.known) <= {*NUMBERS, NONE}
-        return not (is_declared or value.facts in self.numbers or value.facts.size is not None)
+        facts = getattr(value, "facts", None)
+        is_free = isinstance(facts, Open) and facts.size is None and facts not in self.numbers
+        return is_free and is_argument(value)
 
     def sequence(self, owner: Value, node: tree.Node, length: int | None = None) -> Value:
         return super().sequence(owner, node, length) if self.is_sure else owner

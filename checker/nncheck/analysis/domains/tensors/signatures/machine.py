@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from nncheck.analysis.domains.tensors import numbers
 from nncheck.analysis.domains.tensors.machine import Sizing
-from nncheck.analysis.domains.tensors.opens import meant, opened, size_of, source_of
+from nncheck.analysis.domains.tensors.opens import Open, meant, opened, size_of, source_of
 from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.signatures.domain import Certain
 from nncheck.analysis.domains.tensors.signatures.naming import Hint, Origin
@@ -36,6 +36,8 @@ class Covering(Sizing):
         self.domain = Certain(self, trail, start)
         self.domain.numbers = set()
         self.hints: list[Hint] = []
+        self.never_none: set[Open] = set()
+        """The arguments that are None only if the code asks for that."""
         self._mode = opened("argument", "training", BOOL)
         self._rounds_of: dict[Size, int] = {}
 
@@ -75,7 +77,7 @@ class Covering(Sizing):
 
     def decided(self, value: Value) -> bool | None:
         claim = self._is_none(value)
-        if claim and claim.facts.subject not in self.domain.numbers and self.decided(claim):
+        if claim and claim.facts.subject not in self.never_none and self.decided(claim):
             return False
         return super().decided(value)
 
