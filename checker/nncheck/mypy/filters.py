@@ -11,12 +11,13 @@ from mypy.nodes import Context
 
 from nncheck.mypy.choices import suits_another_choice
 from nncheck.mypy.lookahead import Lookahead
+from nncheck.mypy.optional import is_given_no_none
 from nncheck.mypy.overrides import is_about_forward
 from nncheck.mypy.reading import FileIndexes
 from nncheck.mypy.reuse import allow_reuse, is_given_outdated_type
 from nncheck.mypy.syntax import statements_around
 
-_FOR_CALLS = (suits_another_choice, is_given_outdated_type)
+_FOR_CALLS = (suits_another_choice, is_given_outdated_type, is_given_no_none)
 _RULES = {
     **dict.fromkeys(["assignment", "list-item", "dict-item"], (allow_reuse,)),
     **dict.fromkeys(["call-arg", "call-overload", "nn-sequential"], _FOR_CALLS),

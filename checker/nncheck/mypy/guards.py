@@ -1,15 +1,54 @@
 """The tests that code must have passed to reach an expression."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from mypy import nodes
 from mypy.nodes import Context, Expression, FuncDef, Statement
 from mypy.server.subexpr import get_subexpressions
 
+from nncheck.mypy.sites import Place, Scope
 from nncheck.mypy.syntax import blocks_in, contains, is_none, statements_around
 
 Condition = tuple[Expression, bool]  # a test, and how it came out
 _EXITS = (nodes.ReturnStmt, nodes.RaiseStmt, nodes.ContinueStmt, nodes.BreakStmt)
+
+
+class Fact(NamedTuple):
+    """That a variable equals a constant or not, or that it is true or not, by this test."""
+
+    place: Place  # () where the test is about something else
+    constant: tuple[object] | None
+    holds: bool
+    test: Expression
+
+    def negated(self) -> "Fact":
+        return self._replace(holds=not self.holds)
+
+    def implies(self, other: "Fact") -> bool:
+        if not self.place or self.place != other.place:
+            return False
+        if self.constant == other.constant:
+            return self.holds == other.holds
+        return bool(self.constant and other.constant) and self.holds and not other.holds
+
+
+def facts_at(scope: Scope, node: Context) -> list[Fact]:
+    return [_fact(scope, *condition) for condition in conditions_at(scope.function, node)]
+
+
+def _fact(scope: Scope, test: Expression, outcome: bool) -> Fact:
+    match test:
+        case nodes.ComparisonExpr(
+            operators=["==" | "!=" | "is" | "is not" as operator], operands=pair
+        ):
+            holds = outcome == (operator in ("==", "is"))
+            for variable, other in (pair, reversed(pair)):
+                if isinstance(other, nodes.StrExpr | nodes.IntExpr):
+                    return Fact(scope.place(variable), (other.value,), holds, test)
+                if is_none(other):
+                    return Fact(scope.place(variable), (None,), holds, test)
+    return Fact(scope.place(test), None, outcome, test)
 
 
 def conditions_at(function: FuncDef | None, node: Context) -> Iterator[Condition]:

@@ -12,7 +12,7 @@ from mypy.checker import TypeChecker
 from mypy.erasetype import erase_typevars
 from mypy.meet import is_overlapping_types
 from mypy.messages import format_type
-from mypy.plugin import MethodSigContext
+from mypy.plugin import FunctionSigContext, MethodSigContext
 from mypy.types import (
     CallableType,
     FunctionLike,
@@ -23,10 +23,12 @@ from mypy.types import (
     get_proper_type,
 )
 
+from nncheck.facts.names import Framework
 from nncheck.mypy import codes
 from nncheck.mypy.modules import (
     UNKNOWN,
     checker_of,
+    class_named,
     literal_flag,
     signatures,
     without_none,
@@ -41,7 +43,20 @@ class _Protocol(NamedTuple):
     result: Type
 
 
-def check_hook(ctx: MethodSigContext, *, is_pre_hook: bool) -> FunctionLike:
+def check_hook(is_pre_hook: bool, ctx: MethodSigContext) -> FunctionLike:
+    return _checked(ctx, ctx.type, is_pre_hook)
+
+
+def check_global_hook(
+    framework: Framework, is_pre_hook: bool, ctx: FunctionSigContext
+) -> FunctionLike:
+    module = class_named(checker_of(ctx.api), framework.module)
+    return _checked(ctx, module, is_pre_hook)
+
+
+def _checked(
+    ctx: MethodSigContext | FunctionSigContext, module: Type, is_pre_hook: bool
+) -> FunctionLike:
     checker, signature = checker_of(ctx.api), ctx.default_signature
     passed = dict(zip(signature.arg_names, ctx.args, strict=True))
     if signature.arg_names[:1] != ["hook"] or signature.arg_kinds[0] != nodes.ARG_POS:
@@ -58,9 +73,9 @@ def check_hook(ctx: MethodSigContext, *, is_pre_hook: bool) -> FunctionLike:
     if not overloads:
         return signature
     flag = literal_flag(passed["with_kwargs"][0]) if passed.get("with_kwargs") else False
-    depend_on_forward(checker, ctx.type)
+    depend_on_forward(checker, module)
     faults = [
-        next(_faults(checker, overload, _protocol(checker, ctx.type, is_pre_hook, each)), None)
+        next(_faults(checker, overload, _protocol(checker, module, is_pre_hook, each)), None)
         for each in ([False, True] if flag is None else [flag])
         for overload in overloads
     ]

@@ -75,6 +75,10 @@ def without_none(types: Iterable[Type]) -> list[ProperType]:
     return [item for item in alternatives(types) if not isinstance(item, NoneType)]
 
 
+def may_be_none(typ: Type) -> bool:
+    return any(isinstance(each, NoneType) for each in alternatives([typ]))
+
+
 def is_known(typ: Type) -> bool:
     return not isinstance(get_proper_type(typ), AnyType)
 

@@ -2,13 +2,12 @@
 
 from mypy import nodes
 from mypy.literals import literal
-from mypy.plugin import AttributeContext, MethodContext
+from mypy.plugin import MethodContext
 from mypy.server.subexpr import get_subexpressions
 from mypy.typeops import make_simplified_union
 from mypy.types import AnyType, NoneType, ProperType, Type
 
 from nncheck.facts.names import Framework
-from nncheck.mypy.guards import conditions_at, found_present
 from nncheck.mypy.lookahead import Lookahead
 from nncheck.mypy.modules import (
     UNKNOWN,
@@ -17,12 +16,12 @@ from nncheck.mypy.modules import (
     class_named,
     instance_of,
     is_known,
+    may_be_none,
     without_none,
 )
 from nncheck.mypy.notes import common
-from nncheck.mypy.reading import FileIndexes
 from nncheck.mypy.sequential import is_module
-from nncheck.mypy.sites import REGISTRATIONS, Action, FileIndex, Place, Site
+from nncheck.mypy.sites import REGISTRATIONS, Action, Site
 from nncheck.mypy.syntax import is_none, outcomes
 
 
@@ -96,63 +95,6 @@ def narrow_after_registering(ctx: MethodContext) -> Type:
             declared = alternatives([symbol.type])
             present = without_none(declared)
             if literal(attribute) and present != declared:
-                is_present = without_none([value]) == alternatives([value])
-                checker.binder.put(
-                    attribute, make_simplified_union(present if is_present else declared)
-                )
+                narrowed = declared if may_be_none(value) else present
+                checker.binder.put(attribute, make_simplified_union(narrowed))
     return ctx.default_return_type
-
-
-def read_optional(variable: nodes.Var, indexes: FileIndexes, ctx: AttributeContext) -> Type:
-    """Drop None from a registered attribute where a test that mypy cannot follow rules it out."""
-    checker, access = checker_of(ctx.api), ctx.context
-    if ctx.is_lvalue or variable.info.module_name != checker.tree.fullname:
-        return ctx.default_attr_type
-    index, place = indexes.of(checker.tree), (variable.info.defn, variable.name)
-    if _follows_flag(index, place, access) or _follows_companion(index, place, access):
-        return make_simplified_union(without_none([ctx.default_attr_type]))
-    return ctx.default_attr_type
-
-
-def _follows_flag(index: FileIndex, place: Place, access: nodes.Context) -> bool:
-    """Under `if self.affine:`, what was registered as None only in the other case is not None."""
-    scope = index.scope_at(access.line)
-    ruled_out: set[tuple[Place, bool]] = set()
-    for test, outcome in conditions_at(scope.function, access):
-        flag = scope.place(test)
-        if flag[:-1] == place[:-1] and len(bindings := index.bindings(flag)) == 1:
-            origin = bindings[0].scope.place(bindings[0].value) if bindings[0].value else flag
-            ruled_out |= {(flag, not outcome), (origin or flag, not outcome)}
-
-    def is_ruled_out(site: Site, none: nodes.Expression) -> bool:
-        conditions = conditions_at(site.scope.function, none)
-        return any((site.scope.place(test), outcome) in ruled_out for test, outcome in conditions)
-
-    nones = [(site, each) for site in index.bindings(place) for each in _nones(site)]
-    return bool(ruled_out and nones) and all(is_ruled_out(*each) for each in nones)
-
-
-def _follows_companion(index: FileIndex, place: Place, access: nodes.Context) -> bool:
-    """Under `if exists(self.mean):`, or a test of what is filled in with it, it is not None."""
-    scope = index.scope_at(access.line)
-
-    def occasions(attribute: Place) -> set[object]:
-        return {
-            (function, site.blocks)
-            for site in index.bindings(attribute)
-            if (function := site.scope.function) and not _nones(site)
-            if site.blocks or function.name != "__init__"
-        }
-
-    for test, outcome in conditions_at(scope.function, access):
-        other = scope.place(present) if (present := found_present(test, outcome)) else ()
-        if other == place:
-            if isinstance(test, nodes.CallExpr):  # mypy follows the other tests itself.
-                return True
-        elif other[:-1] == place[:-1] and occasions(other) & occasions(place):
-            return True
-    return False
-
-
-def _nones(site: Site) -> list[nodes.Expression]:
-    return [each for each in outcomes(site.value) if is_none(each)] if site.value else []

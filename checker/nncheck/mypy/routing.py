@@ -12,6 +12,7 @@ from mypy.plugin import (
     AttributeContext,
     ClassDefContext,
     FunctionContext,
+    FunctionSigContext,
     MethodContext,
     MethodSigContext,
     Plugin,
@@ -26,6 +27,7 @@ from nncheck.mypy import (
     classes,
     constructors,
     hooks,
+    optional,
     origins,
     registered,
     sequential,
@@ -56,10 +58,17 @@ _REFINEMENTS: dict[str, constructors.Refinement] = {
     **{each.module_list: constructors.module_list for each in names.FRAMEWORKS},
     **{each.module_dict: constructors.module_dict for each in names.FRAMEWORKS},
 }
+_HOOK_KINDS = [("forward_hook", False), ("forward_pre_hook", True)]
 _SIGNATURE_HOOKS: dict[str, Callable[[MethodSigContext], FunctionLike]] = {
     **dict.fromkeys(CALL_METHODS, constructors.scripted_signature),
-    "register_forward_hook": partial(hooks.check_hook, is_pre_hook=False),
-    "register_forward_pre_hook": partial(hooks.check_hook, is_pre_hook=True),
+    **{f"register_{kind}": partial(hooks.check_hook, is_pre) for kind, is_pre in _HOOK_KINDS},
+}
+_GLOBAL_HOOKS = {
+    f"{each.module.rpartition('.')[0]}.register_module_{kind}": partial(
+        hooks.check_global_hook, each, is_pre
+    )
+    for each in names.FRAMEWORKS
+    for kind, is_pre in _HOOK_KINDS
 }
 _ITERATORS = frozenset({"builtins.enumerate", "builtins.reversed", "builtins.zip"})
 _CALLS_WITHOUT_FORWARD = frozenset(
@@ -134,6 +143,12 @@ class ModulePlugin(Plugin):
             return partial(constructors.construct, refinement, self._indexes)
         return constructors.compiled
 
+    def get_function_signature_hook(
+        self, fullname: str
+    ) -> Callable[[FunctionSigContext], FunctionLike] | None:
+        hook = _GLOBAL_HOOKS.get(fullname)
+        return hook if hook and not self._lacks_stubs(fullname) else None
+
     def get_method_signature_hook(
         self, fullname: str
     ) -> Callable[[MethodSigContext], FunctionLike] | None:
@@ -166,7 +181,7 @@ class ModulePlugin(Plugin):
                 if isinstance(stored, Instance) and is_refined(stored):
                     hook = partial(attributes.stored_layer, variable, self._indexes)
                 elif symbol.plugin_generated and isinstance(stored, NoneType):
-                    return partial(registered.read_optional, variable, self._indexes)
+                    return partial(optional.read_optional, variable, self._indexes)
         return hook
 
 

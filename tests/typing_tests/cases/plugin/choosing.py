@@ -102,6 +102,56 @@ class Whitening(nn.Module):
         assert_type(self.mean, Tensor)
 
 
+class Modes(nn.Module):
+    def __init__(self, mode: str) -> None:
+        super().__init__()
+        self.mode = mode
+        self.cross = Cross()
+        self.register_buffer("table", None if mode == "learned" else torch.ones(1))
+
+    def forward(self, x: Tensor, mode: str) -> None:
+        if self.mode == "fixed":
+            assert_type(self.table, Tensor)
+        if self.mode != "fixed":
+            assert_type(self.table, Tensor | None)
+        mask = None
+        if mode != "causal":
+            mask = x > 0
+        if mode == "full":
+            self.cross(x, mask)
+            self.cross([x], mask)  # error: arg-type
+        if mode != "full":
+            self.cross(x, mask)  # error: arg-type
+        self.cross(x, mask)  # error: arg-type
+
+    def by_other_tests(self, x: Tensor, given: Tensor | None, flag: bool) -> None:
+        if exists(given):
+            self.cross(x, given)
+        context = x if flag else None
+        if flag:
+            self.cross(x, context)
+            self.cross(x, given)  # error: arg-type
+        else:
+            self.cross(x, context)  # error: arg-type
+
+    def not_ruled_out(self, x: Tensor, given: Tensor | None, flag: bool, other: bool) -> None:
+        looped = passed_on = both = outdated = None
+        if flag:
+            passed_on = given
+            for row in x:
+                looped = row
+            if len(x) > 1:
+                both = x
+        if other:
+            outdated = x
+        other = not other
+        if flag and other:
+            self.cross(x, looped)  # error: arg-type
+            self.cross(x, passed_on)  # error: arg-type
+            self.cross(x, both)  # error: arg-type
+            self.cross(x, outdated)  # error: arg-type
+
+
 class Unfinished(nn.Module):
     def forward(self) -> None:
         print(self.set_by_subclasses)

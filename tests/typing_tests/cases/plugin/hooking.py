@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
+from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 
 Pair = tuple[Tensor, Tensor]
 
@@ -66,3 +67,17 @@ def wrong(linear: nn.Linear, lstm: nn.LSTM) -> None:
     linear.register_forward_pre_hook(returns_args, with_kwargs=True)  # error: nn-hook
     linear.register_forward_hook(None)  # error: call-overload
     nn.MaxPool1d(1, return_indices=True).register_forward_hook(tensor_out)  # error: nn-hook
+
+
+def for_every_module(flag: bool) -> None:
+    register_module_forward_hook(pair_out, always_call=True).remove()
+    register_module_forward_hook(linear_only)
+    register_module_forward_hook(returns_text)
+    register_module_forward_hook(tensor_out, with_kwargs=flag)
+    register_module_forward_hook(lambda module, args, kwargs, output: None, with_kwargs=True)
+    register_module_forward_pre_hook(two_inputs)
+    register_module_forward_hook(tensor_out, with_kwargs=True)  # error: nn-hook
+    register_module_forward_hook(two_inputs, with_kwargs=flag)  # error: nn-hook
+    register_module_forward_hook(needs_keyword)  # error: nn-hook
+    register_module_forward_pre_hook(bare_input)  # error: nn-hook
+    register_module_forward_pre_hook(with_keywords)  # error: nn-hook

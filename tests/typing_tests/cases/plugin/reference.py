@@ -71,3 +71,11 @@ def hook(module: nn.Module, args: tuple[Tensor], output: Tensor) -> None: ...
 
 nn.Linear(1, 1).register_forward_hook(hook)
 Count().register_forward_hook(hook)  # error: nn-hook
+
+
+def on_output(module: nn.Linear, args: tuple[Tensor], output: Tensor) -> None: ...
+
+
+def hooks_for_every_module() -> None:
+    nn.modules.module.register_module_forward_hook(on_output)
+    nn.modules.module.register_module_forward_pre_hook(on_output)  # error: nn-hook
