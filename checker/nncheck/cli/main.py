@@ -7,12 +7,12 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from nncheck.cli import annotate, check, effects, explain, run, shapes
+from nncheck.cli import annotate, check, effects, explain, run, server, shapes
 from nncheck.commands.settings import UsageError
 from nncheck.findings.text import printable
 
 # Each adds its parser, with a `handler` that imports what it needs only when it is called.
-_COMMANDS = (run, check, shapes, annotate, effects, explain)
+_COMMANDS = (run, check, shapes, annotate, effects, server, explain)
 
 
 class _ShowVersion(argparse.Action):

@@ -53,8 +53,8 @@ class Shapes:
             rows.append((
                 "  " * layer.depth + (layer.name or self.model) + " *" * (not layer.is_sure),
                 layer.kind,
-                _sizes(layer.inputs),
-                _sizes(layer.outputs),
+                listed_sizes(layer.inputs),
+                listed_sizes(layer.outputs),
                 f"{count:,}" if isinstance(count, int) else _cell(count),
             ))  # fmt: skip
         rows = [tuple(map(printable, row)) for row in rows]  # type: ignore[misc]
@@ -72,13 +72,13 @@ class Shapes:
         return "".join(f"{line}\n" for line in lines)
 
 
-def _cell(size: int | str | None) -> str:
-    return "?" if size is None or len(str(size)) > _WIDEST_SIZE else str(size)
+def _cell(size: int | str | None, widest: int = _WIDEST_SIZE) -> str:
+    return "?" if size is None or len(str(size)) > widest else str(size)
 
 
-def _sizes(tensors: Sequence[Tensor]) -> str:
+def listed_sizes(tensors: Sequence[Tensor], widest: int = _WIDEST_SIZE) -> str:
     def one(sizes: Sequence[int | str | None] | None) -> str:
-        listed = (_cell(size) for size in sizes or ())
+        listed = (_cell(size, widest) for size in sizes or ())
         return "?" if sizes is None else f"({', '.join(listed)})"
 
     return ", ".join(one(each.sizes) for each in tensors) or "-"

@@ -19,9 +19,13 @@ def known_families() -> list[str]:
     return sorted(set(map(family_of, known_codes())))
 
 
+def page_path(code: str) -> Path:
+    return _FOLDER / f"{code}.md"
+
+
 def page(code: str) -> str:
     """The Markdown page of one of the known codes."""
-    return (_FOLDER / f"{code}.md").read_text(encoding="utf-8")
+    return page_path(code).read_text(encoding="utf-8")
 
 
 def summary(code: str) -> str:

@@ -59,6 +59,20 @@ def silenced_in(lines: list[str], *, by_classes_only: bool = False) -> dict[int,
     return silenced
 
 
+def with_suppression(lines: list[str], number: int, code: str) -> str | None:
+    """A line with a comment that silences a code. None if it ends where no comment can stand."""
+    line = lines[number - 1].rstrip()
+    comment = next((text for covered, text in _comments(lines) if covered[0] == number), "")
+    if (match := _SUPPRESSION.search(line, len(line) - len(comment.rstrip()))) and match["names"]:
+        line = f"{line[: match.end('names')].rstrip(', ')}, {code}{line[match.end('names') :]}"
+    elif line.endswith("\\") and not comment:
+        return None
+    else:
+        line += f"  # nncheck: ignore[{code}]"
+    silenced = silenced_in([*lines[: number - 1], f"{line}\n", *lines[number:]])
+    return line if code in silenced.get(number, ()) else None
+
+
 def type_ignores(lines: list[str]) -> dict[int, set[str]]:
     """For each line with a `# type: ignore`, the codes in its brackets."""
     if not any(map(_TYPE_IGNORE.search, lines)):

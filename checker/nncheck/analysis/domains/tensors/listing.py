@@ -68,8 +68,8 @@ def layers_of(
     def note(level: Level, call: Call, result: Value) -> None:
         for each in level:
             starts.setdefault(each, len(calls))
-        given = [shape for value in call.values for shape in _tensors(value)]
-        calls.append((level, given, [*_tensors(result)], machine.is_sure))
+        given = [shape for value in call.values for shape in tensors_in(value)]
+        calls.append((level, given, [*tensors_in(result)], machine.is_sure))
 
     def size(given: int | str | None) -> Size:
         if isinstance(given, str):
@@ -93,7 +93,7 @@ def layers_of(
     if not any(level.module is model for level, *_ in calls):
         starts[top := Level(site_of(root), model)] = 0
         calls.append((top, shapes, [Shape.unknown()], True))
-    paths, counter, found = wording.paths_in(model), _Counter(machine), []
+    paths, counter, found = wording.paths_in(model), ParameterCounter(machine), []
     open_names = {
         f"{path}.{key}".lstrip(".")
         for owner, path in paths.items()
@@ -119,8 +119,8 @@ def layers_of(
     return [*rows.values()], trail.clashes
 
 
-def _either(one: Layer, other: Layer) -> Layer:
-    """For an attribute that is one of two modules, by a condition that is not known."""
+def in_common(one: Sequence[Tensor], other: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    """What holds for both."""
 
     def tensor(ours: Tensor, theirs: Tensor) -> Tensor:
         dtype = ours.dtype if ours.dtype == theirs.dtype else None
@@ -129,19 +129,21 @@ def _either(one: Layer, other: Layer) -> Layer:
         pairs = zip(ours.sizes, theirs.sizes, strict=True)
         return Tensor(tuple(a if a == b else None for a, b in pairs), dtype)
 
-    def tensors(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        return tuple(map(tensor, ours, theirs)) if len(ours) == len(theirs) else (Tensor(None),)
+    return tuple(map(tensor, one, other)) if len(one) == len(other) else (Tensor(None),)
 
+
+def _either(one: Layer, other: Layer) -> Layer:
+    """For an attribute that is one of two modules, by a condition that is not known."""
     return replace(
         one,
         kind=" or ".join(dict.fromkeys([*one.kind.split(" or "), other.kind])),
-        inputs=tensors(one.inputs, other.inputs),
-        outputs=tensors(one.outputs, other.outputs),
+        inputs=in_common(one.inputs, other.inputs),
+        outputs=in_common(one.outputs, other.outputs),
         parameters=one.parameters if one.parameters == other.parameters else None,
     )
 
 
-def _tensors(value: Value, depth: int = 0) -> Iterator[Shape]:
+def tensors_in(value: Value, depth: int = 0) -> Iterator[Shape]:
     facts = getattr(value, "facts", None)
     if isinstance(facts, Shape):
         yield facts.cast(facts.dtype)
@@ -149,20 +151,20 @@ def _tensors(value: Value, depth: int = 0) -> Iterator[Shape]:
         yield facts.tensor
     elif isinstance(value, Items | Table) and value.exact and depth < 3:
         for item in value.values if isinstance(value, Items) else value.entries.values():
-            yield from _tensors(item, depth + 1)
+            yield from tensors_in(item, depth + 1)
     elif isinstance(value, Items | Table | OneOf) or known_of(value) is ANY:
         yield Shape.unknown()
 
 
 def _shown(tensor: Shape) -> Tensor:
-    return Tensor(None if tensor.lead else tuple(map(_told, tensor.sizes)), tensor.dtype)
+    return Tensor(None if tensor.lead else tuple(map(told, tensor.sizes)), tensor.dtype)
 
 
-def _told(size: Size) -> int | str | None:
+def told(size: Size) -> int | str | None:
     return size if isinstance(size, int) else spelled(size) if is_known(size) else None
 
 
-class _Counter:
+class ParameterCounter:
     def __init__(self, machine: Sizing) -> None:
         self._machine = machine
         self._weights: dict[Object, dict[Shape, None] | None] = {}
@@ -171,7 +173,7 @@ class _Counter:
         weights = self._of(module)
         if weights is None or any(each.lead for each in weights):
             return None
-        return _told(sum((product_of(each.sizes) for each in weights), start=0))
+        return told(sum((product_of(each.sizes) for each in weights), start=0))
 
     def _of(self, module: Object) -> dict[Shape, None] | None:
         """Its parameters, each once. None if it may have more."""

@@ -1,0 +1,84 @@
+"""Code actions: a finding's fix, a comment that silences it, and all safe fixes at once."""
+
+from collections.abc import Iterator, Sequence
+
+from lsprotocol import types as lsp
+
+from nncheck.commands.fix_drafts import draft
+from nncheck.commands.server.diagnostics import Mark
+from nncheck.commands.server.documents import Document
+from nncheck.commands.server.project import Pause, Project
+from nncheck.commands.server.views import View
+from nncheck.findings import Finding
+from nncheck.findings.selection import with_suppression
+from nncheck.findings.text import printable
+from nncheck.rules.outcome import Fix
+from nncheck.source.file import SourceFile
+
+QUICK_FIX, FIX_ALL = "quickfix", "source.fixAll.nncheck"
+_LONGEST_QUOTE = 50
+
+
+def code_actions(params: lsp.CodeActionParams, view: View, pause: Pause) -> list[lsp.CodeAction]:
+    """None while the text does not parse: an edit of an earlier version could do harm."""
+    project, document, only = view.project, view.document, params.context.only
+    if project is None or view.fault or not view.is_checked:
+        return []
+    actions: list[lsp.CodeAction] = []
+    if _is_among(QUICK_FIX, only or [QUICK_FIX]):
+        for mark in view.marks or ():
+            if mark.finding and mark.touches(params.text_document.uri, params.range):
+                actions += _quick_fixes(view, project, mark, mark.finding, pause)
+    if _is_among(FIX_ALL, only or []) and (fixed := project.fixed(document.path, pause)):
+        edit = _edit(document, fixed)
+        actions.append(lsp.CodeAction("nncheck: Fix all", FIX_ALL, edit=edit))
+    return actions
+
+
+def _is_among(kind: str, kinds: Sequence[str]) -> bool:
+    return any(not each or f"{kind}.".startswith(f"{each}.") for each in kinds)
+
+
+def _quick_fixes(
+    view: View, project: Project, mark: Mark, finding: Finding, pause: Pause
+) -> Iterator[lsp.CodeAction]:
+    document, file, code = view.document, view.document.source, finding.code
+
+    def action(title: str, changed: SourceFile, is_preferred: bool = False) -> lsp.CodeAction:
+        edit, marks = _edit(document, changed), [mark.as_diagnostic()]
+        return lsp.CodeAction(f"nncheck: {title}", QUICK_FIX, marks, is_preferred, edit=edit)
+
+    fix = view.fixes.get(finding)
+    if fix and (drafted := draft(project.workspace.sources, document.path, [fix])).made:
+        if finding not in view.safety:
+            view.safety[finding] = fix.is_safe and project.has_safe_fix(file.path, finding, pause)
+        is_safe = view.safety[finding]
+        title = _title(file, fix, code) + " (may change behaviour)" * (not is_safe)
+        yield action(title, drafted.file, is_safe)
+    lines, number = file.lines, finding.span.line
+    if line := with_suppression([f"{each}\n" for each in lines], number, code):
+        start = file.line_starts[number - 1]
+        text = file.text[:start] + line + file.text[start + len(lines[number - 1]) :]
+        where = "in this class" if line.split()[0] == "class" else "on this line"
+        yield action(f"Ignore {code} {where}", file.holding(text))
+
+
+def _title(file: SourceFile, fix: Fix, code: str) -> str:
+    start, end, new = fix.edits[0]
+    old, new = file.text[start:end].strip(), new.strip()
+    if len(fix.edits) > 1 or not new or max(len(old), len(new)) > _LONGEST_QUOTE:
+        return f"Fix {code}"
+    return printable(f"Replace `{old}` with `{new}`" if old else f"Insert `{new}`")
+
+
+def _edit(document: Document, changed: SourceFile) -> lsp.WorkspaceEdit:
+    """It names the version that it is for, so that the editor refuses it after a later edit."""
+    return lsp.WorkspaceEdit(
+        document_changes=[
+            lsp.TextDocumentEdit(
+                lsp.OptionalVersionedTextDocumentIdentifier(text.uri, text.version), edits
+            )
+            for text, edits in document.edits_to(changed)
+            if edits
+        ]
+    )
