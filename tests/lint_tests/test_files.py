@@ -71,8 +71,8 @@ def test_progress_shows_only_on_a_terminal(lint):
 
 
 def test_nothing_to_check_is_no_verdict(lint):
-    lint.project.write("model.ipynb", '{"cells": []}')
-    assert [lint.run("check", *paths)[0] for paths in ([], ["absent.py"], ["model.ipynb"])] == [
+    lint.project.write("model.json", "{}")
+    assert [lint.run("check", *paths)[0] for paths in ([], ["absent.py"], ["model.json"])] == [
         2
     ] * 3
 

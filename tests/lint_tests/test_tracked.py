@@ -77,14 +77,12 @@ def test_outside_a_checkout_packages_are_checked_and_the_rest_is_named(lint, tre
     assert "outside a git checkout: models\n" in lint.run("check")[1]
 
 
-def test_notebooks_and_links_are_named(lint, tmp_path_factory):
+def test_links_are_named(lint, tmp_path_factory):
     outside = tmp_path_factory.mktemp("outside")
     (outside / "net.py").touch()
     lint.module("", "lib/net.py")
-    lint.project.write("train.ipynb", "{}")
     (lint.project.root / "shared").symlink_to(outside)
     (lint.project.root / "same").symlink_to("lib")
     output = lint.run("check")[1]
-    assert "notebooks are not read: train.ipynb\n" in output
     assert "leaves the project: shared\n" in output
-    assert "not checked" not in lint.run("check", "--exclude", "*.ipynb", "--exclude", "shared")[1]
+    assert "not checked" not in lint.run("check", "--exclude", "shared")[1]

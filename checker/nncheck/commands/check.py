@@ -13,10 +13,19 @@ from nncheck.commands import discovery
 from nncheck.commands.folders import Search
 from nncheck.commands.output import with_progress
 from nncheck.commands.settings import CONVERTERS, Settings, UsageError
-from nncheck.findings import Finding, Report, Span, family_of, full_path, known_codes, shown_path
+from nncheck.findings import (
+    Finding,
+    Report,
+    Span,
+    Unchecked,
+    family_of,
+    full_path,
+    known_codes,
+    shown_path,
+)
 from nncheck.findings.text import counted
 from nncheck.rules.grouping import by_cause
-from nncheck.rules.outcome import Fix, Outcome, merge
+from nncheck.rules.outcome import Fix, Located, Outcome, merge
 from nncheck.source.cache import Cache
 from nncheck.source.store import Sources
 from nncheck.source.workers import with_room
@@ -59,9 +68,8 @@ def check(paths: Sequence[Path], settings: Settings, workspace: Workspace | None
     report.remarks += search.remarks()
     if not files and not report.errors:
         if all(not path.is_dir() for path in paths):
-            report = Report(
-                checked=[counted(0, "file")], remarks=["`exclude` leaves out every file"]
-            )
+            report.checked = [counted(0, "file")]
+            report.remarks = report.remarks or ["`exclude` leaves out every file"]
             return Checked(report, [], {}, workspace)
         raise UsageError(f"no Python files under {', '.join(map(shown_path, paths))}")
     context: list[Path] = []
@@ -85,9 +93,9 @@ def judge(
         f"cannot check {shown(f)}: {outcomes[f].error}" for f in files if outcomes[f].error
     ]
     judged = {str(file) for file in files if not outcomes[file].error}
-    report.unchecked = sorted(
-        replace(item, path=shown(item.path)) for file in files for item in outcomes[file].unchecked
-    )
+    unchecked = [item for file in files for item in outcomes[file].unchecked]
+    unchecked += (item for path in judged for item in sources.file(Path(path)).unread())
+    report.unchecked = sorted(_line_placed(item, sources) for item in unchecked)
 
     def relative(span: Span) -> Span:
         return replace(span, path=shown(span.path))
@@ -100,6 +108,7 @@ def judge(
             found.append(replace(item, finding=finding))
     with lines_from(sources, {item.finding.span.path for item in merged} & judged):
         groups = by_cause(found, settings.selection)
+    groups = [[_placed(item, sources) for item in group] for group in groups]
     report.findings = [group[0].finding for group in groups]
     places = sorted((item for group in groups for item in group), key=lambda item: item.finding)
     report.checked = [counted(len(judged), "file")]
@@ -107,6 +116,21 @@ def judge(
     fixes = {item.finding: item.fix for item in places if item.fix and item.fix.path in judged}
     whole = set(map(shown, judged)) - {item.path for item in report.unchecked}
     return Checked(report, sorted(whole), fixes, workspace, [item.finding for item in places])
+
+
+def _placed(item: Located, sources: Sources) -> Located:
+    """Until here, the lines of a notebook count through all of its cells."""
+
+    def placed(span: Span) -> Span:
+        return sources.file(full_path(span.path)).placed(span)
+
+    notes = tuple(replace(note, span=placed(note.span)) for note in item.finding.notes)
+    return replace(item, finding=replace(item.finding, span=placed(item.finding.span), notes=notes))
+
+
+def _line_placed(item: Unchecked, sources: Sources) -> Unchecked:
+    span = sources.file(Path(item.path)).placed_line(item.line)
+    return replace(item, path=span.path, cell=span.cell, line=span.line)
 
 
 def hold_to_baseline(checked: Checked, settings: Settings, *, update: bool = False) -> None:
@@ -133,13 +157,15 @@ def _not_held(settings: Settings, held: set[str]) -> Iterator[str]:
 @contextmanager
 def lines_from(sources: Sources, paths: Iterable[str]) -> Iterator[None]:
     """Comments and code frames are read through linecache, which keeps an entry without a time."""
-    for path in paths:
+    shown = {shown_path(path): path for path in paths}
+    for name, path in shown.items():
         lines = [f"{line}\n" for line in sources.file(Path(path)).lines]
-        linecache.cache[shown_path(path)] = (0, None, lines, path)
+        linecache.cache[name] = (0, None, lines, path)
     try:
         yield
     finally:
-        linecache.clearcache()
+        for name in shown:  # and no others: IPython keeps its cells there
+            linecache.cache.pop(name, None)
 
 
 def _families(settings: Settings) -> list[str]:

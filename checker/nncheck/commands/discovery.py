@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from nncheck.commands.folders import Search
 from nncheck.commands.settings import UsageError
 from nncheck.findings import shown_path
 from nncheck.source.file import SourceError
+from nncheck.source.notebook import NotPythonError
 from nncheck.source.store import Sources
 
 _IMPORT = re.compile(
@@ -19,24 +20,41 @@ _IMPORT = re.compile(
 
 
 def find_files(paths: Sequence[Path], search: Search, sources: Sources | None = None) -> list[Path]:
-    """The Python files among and under some paths.
+    """The Python files and notebooks among and under some paths.
 
     One that is named is left out only under `force_exclude`. `sources` may hold it alone.
     """
+
+    def in_python(files: Iterable[Path]) -> Iterator[Path]:
+        for file in files:
+            if sources and _is_in_another_language(file, sources):
+                search.pass_over(file, "not checked, as a notebook that is not in Python")
+            else:
+                yield file
+
     found: set[Path] = set()
     for path in paths:
         is_file = path.is_file() or (sources is not None and sources.holds(path))
         if path.is_dir():
-            found.update(search.under(path))
+            found.update(in_python(search.under(path)))
         elif search.settings.force_exclude and search.is_excluded(path):
             continue
-        elif is_file and path.suffix in (".py", ".pyi", ".pyw", ""):
-            found.add(path)
-        elif is_file or path.exists():  # a notebook, for one, would parse as a dict and pass
+        elif is_file and path.suffix in (".py", ".pyi", ".pyw", ".ipynb", ""):
+            found.update(in_python([path]) if search.settings.force_exclude else [path])
+        elif is_file or path.exists():  # JSON, for one, would parse as a dict and pass
             search.errors.append(f"cannot check {shown_path(path)}: it is not a Python source file")
         else:
             raise UsageError(f"{shown_path(path)}: no such file or folder")
     return sorted(found)
+
+
+def _is_in_another_language(path: Path, sources: Sources) -> bool:
+    try:
+        if path.suffix == ".ipynb":
+            sources.file(path)
+    except SourceError as error:
+        return isinstance(error, NotPythonError)
+    return False
 
 
 def importers(targets: Sequence[Path], others: Iterable[Path], sources: Sources) -> list[Path]:

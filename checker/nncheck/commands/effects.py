@@ -18,6 +18,7 @@ from nncheck.commands import discovery
 from nncheck.commands.folders import Search
 from nncheck.commands.settings import Settings, UsageError, load_settings
 from nncheck.findings import shown_path
+from nncheck.findings.formats import place_fields
 from nncheck.findings.text import located, printable
 from nncheck.source.cache import Cache
 from nncheck.source.file import SourceError
@@ -42,6 +43,7 @@ class Entry:
     line: int
     symbol: str
     effects: Effects
+    cell: int | None = None
 
 
 @dataclass(slots=True)
@@ -52,7 +54,7 @@ class Listing:
     errors: list[str] = field(default_factory=list)
 
     def as_json(self) -> str:
-        listed = [asdict(entry) for entry in self.entries]
+        listed = list(map(place_fields, self.entries))
         for item in listed:
             item |= item.pop("effects")
         return (
@@ -62,7 +64,8 @@ class Listing:
     def as_text(self) -> str:
         lines = []
         for entry in self.entries:
-            lines.append(f"{located(entry.path, entry.line)}: {printable(entry.symbol)}")
+            place = located(entry.path, entry.line, cell=entry.cell)
+            lines.append(f"{place}: {printable(entry.symbol)}")
             groups = [
                 (_LABELS[key], names) for key, names in asdict(entry.effects).items() if names
             ]
@@ -126,7 +129,7 @@ def effects(paths: Sequence[Path], settings: Settings) -> Listing:
     """The effects of each function and method in some files and folders."""
     listing = Listing()
     paths = [path.resolve() for path in paths]
-    files = discovery.find_files(paths, Search(settings, listing.errors))
+    files = discovery.find_files(paths, Search(settings, listing.errors), Sources(Cache(None)))
     if not files and not listing.errors:
         raise UsageError(f"no Python files under {', '.join(map(shown_path, paths))}")
 
@@ -138,9 +141,9 @@ def effects(paths: Sequence[Path], settings: Settings) -> Listing:
             try:
                 module = reader.project.module(file)
                 for symbol, (function, cls) in _functions(module, inherited=False).items():
-                    line = module.file.position(function.node.start)[0]
-                    entry = Entry(shown_path(file), line, symbol, reader.effects(function, cls))
-                    listing.entries.append(entry)
+                    at = module.file.span(function.node.start, function.node.end)
+                    found = reader.effects(function, cls)
+                    listing.entries.append(Entry(at.path, at.line, symbol, found, at.cell_number))
             except SourceError as error:
                 listing.errors.append(f"cannot analyse {shown_path(file)}: {error}")
 

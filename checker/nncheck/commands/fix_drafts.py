@@ -64,7 +64,7 @@ def _contradicted(finding: Finding, fix: Fix | None) -> Span | None:
 
 def _overlap(one: Span, other: Span) -> bool:
     return (
-        one.path == other.path
+        (one.path, one.cell) == (other.path, other.cell)
         and (one.line, one.column) < (other.end_line, other.end_column)
         and (other.line, other.column) < (one.end_line, one.end_column)
     )

@@ -19,7 +19,7 @@ _OF_TOOLS = frozenset({
 })  # fmt: skip
 _OFTEN_OUTPUT = frozenset({"_build", "dist", "venv"})
 """Projects also give these names to folders of their own code."""
-_SUFFIXES = (".py", ".pyw")
+_SUFFIXES = (".py", ".pyw", ".ipynb")
 _SUBMODULE_MODE = "160000"
 _OF_ANOTHER_CHECKOUT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 """git sets these for its hooks, and they would lead away from a submodule."""
@@ -68,14 +68,14 @@ class Search:
             more = f" and {len(paths) - _MOST_NAMED} more" * (len(paths) > _MOST_NAMED)
             yield f"{reason}: {', '.join(sorted(paths)[:_MOST_NAMED])}{more}"
 
-    def _pass_over(self, path: Path, reason: str) -> None:
+    def pass_over(self, path: Path, reason: str) -> None:
         self._passed_over.setdefault(reason, set()).add(shown_path(path))
 
     def _checkout(self, top: Path) -> _Place:
         try:
             return _Place(in_checkout=True, tracked=_tracked(top))
         except (OSError, subprocess.CalledProcessError):
-            self._pass_over(top, "git cannot say what it tracks, so .gitignore is not applied in")
+            self.pass_over(top, "git cannot say what it tracks, so .gitignore is not applied in")
             return _Place(in_checkout=True)
 
     def _walk(self, folder: Path, place: _Place) -> Iterator[Path]:
@@ -89,7 +89,7 @@ class Search:
         place = replace(place, ignored=place.ignored + _own_rules(folder))
         for entry in entries:
             is_folder = entry.is_dir()
-            if not (is_folder or entry.name.endswith((*_SUFFIXES, ".ipynb"))):
+            if not (is_folder or entry.name.endswith(_SUFFIXES)):
                 continue
             path = Path(entry.path)
             if _matches(path, is_folder, self._excluded):
@@ -100,9 +100,7 @@ class Search:
                 yield from self._walk(path, inner)
             elif is_folder:
                 if _holds_python(path) and not path.resolve().is_relative_to(self.settings.root):
-                    self._pass_over(path, "not checked, as a link that leaves the project")
-            elif path.suffix == ".ipynb":
-                self._pass_over(path, "not checked, as notebooks are not read")
+                    self.pass_over(path, "not checked, as a link that leaves the project")
             elif entry.is_file():
                 yield path
 
@@ -118,7 +116,7 @@ class Search:
         # Only git knows whether a pattern such as `models/` is meant for this entry.
         if place.in_checkout or _is_in_package(path):
             return replace(place, ignored=())
-        self._pass_over(path, "not checked, as .gitignore matches it outside a git checkout")
+        self.pass_over(path, "not checked, as .gitignore matches it outside a git checkout")
         return None
 
 

@@ -16,6 +16,7 @@ from nncheck.commands import discovery
 from nncheck.commands.settings import Settings, UsageError, load_settings
 from nncheck.facts import library
 from nncheck.findings import shown_path
+from nncheck.findings.formats import place_fields
 from nncheck.findings.text import counted, located, printable
 from nncheck.source import tree
 from nncheck.source.cache import Cache
@@ -35,6 +36,8 @@ class Problem:
     line: int
     code: str
     message: str
+    cell: int | None = None
+    """In a notebook, the cell that has the line."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +47,8 @@ class Shapes:
     problems: list[Problem]
 
     def as_json(self) -> str:
-        return json.dumps({"version": 1, **asdict(self)}, indent=2) + "\n"
+        whole = {"version": 1, **asdict(self), "problems": list(map(place_fields, self.problems))}
+        return json.dumps(whole, indent=2) + "\n"
 
     def as_text(self) -> str:
         rows = [("Layer", "Class", "Input", "Output", "Parameters")]
@@ -66,7 +70,8 @@ class Shapes:
         if not all(layer.is_sure for layer in self.layers):
             lines.append("* runs under a condition that is not known")
         lines += [
-            f"{located(each.path, each.line)}: {each.code}: {printable(each.message)}"
+            f"{located(each.path, each.line, cell=each.cell)}: {each.code}: "
+            f"{printable(each.message)}"
             for each in self.problems
         ]
         return "".join(f"{line}\n" for line in lines)
@@ -142,8 +147,8 @@ def _check_count(root: Class | Function | Variable, count: int) -> None:
 
 def _problem(clash: Clash) -> Problem:
     file = clash.site.scope.module.file
-    line = file.position(clash.site.node.start)[0]
-    return Problem(shown_path(file.path), line, clash.code, clash.message)
+    span = file.placed_line(clash.site.line)
+    return Problem(span.path, span.line, clash.code, clash.message, span.cell_number)
 
 
 def _input(text: str) -> Tensor:

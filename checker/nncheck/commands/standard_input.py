@@ -1,6 +1,5 @@
 """`nncheck check -`: a text on standard input, checked in the place of a file."""
 
-import io
 import sys
 from pathlib import Path
 from typing import TextIO
@@ -11,7 +10,8 @@ from nncheck.commands.fix import Plan, mention_fixes, plan_fixes
 from nncheck.commands.output import deliver
 from nncheck.commands.settings import Settings, UsageError
 from nncheck.findings import shown_path
-from nncheck.source.file import SourceError, SourceFile
+from nncheck.source.file import SourceError
+from nncheck.source.notebook import read_source
 
 
 class Given:
@@ -34,8 +34,8 @@ class Given:
         data = self._data
         try:
             plan = self.plan()
-            for _, fixed in plan.changes:
-                data = fixed.data
+            for read, fixed in plan.changes:
+                data = read.stored(fixed.text)[1]
                 plan.rest.report.remarks.append(f"made {plan}")
         finally:
             sys.stdout.buffer.write(data)
@@ -43,7 +43,7 @@ class Given:
 
     def _opened(self) -> Workspace:
         try:
-            file = SourceFile(self._path, io.BytesIO(self._data))
+            file = read_source(self._path, self._data)
         except SourceError as error:
             raise UsageError(f"cannot check {shown_path(self._path)}: {error}") from error
         return open_workspace(self._settings).after({self._path: file})

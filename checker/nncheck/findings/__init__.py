@@ -1,6 +1,7 @@
 """Findings, their pages, their formats, and the ways to silence them."""
 
 from nncheck.findings.finding import (
+    Cell,
     Finding,
     Note,
     Report,
@@ -16,6 +17,7 @@ from nncheck.findings.selection import Selection
 
 __all__ = [
     "FORMATS",
+    "Cell",
     "Finding",
     "Note",
     "Report",

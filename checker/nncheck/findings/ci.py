@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from urllib.parse import quote
 
-from nncheck.findings.finding import Finding, Report, Span, shown_path
+from nncheck.findings.finding import Finding, Report, Span, Unchecked, shown_path
 from nncheck.findings.pages import page, summary
-from nncheck.findings.text import closing_line, located, printable
+from nncheck.findings.text import closing_line, place_of, printable
 
 _ANNOTATIONS_SHOWN = 10
 """Of each level, in one step. The rest appear only in the log, and there only as their message."""
@@ -17,18 +17,20 @@ def github_lines(report: Report) -> Iterator[str]:
     # First, so that no number of findings hides that there is no full verdict.
     yield from (_command("error", {"title": "nncheck"}, error) for error in report.errors)
     for finding in report.findings:
-        span = finding.span
+        span = _in_file(finding.span)
         where: dict[str, object] = {"file": _in_repository(span.path)}
         where |= {"line": span.line, "endLine": span.end_line}
-        if span.line == span.end_line:  # GitHub takes columns only within one line
+        if (
+            span.line == span.end_line and not finding.span.cell
+        ):  # GitHub takes columns only within one line
             where |= {"col": span.column, "endColumn": span.end_column}
-        place = located(span.path, span.line, span.column)
+        place = place_of(finding.span, finding.span.column)
         lines = [f"{place}: [{finding.code}] {finding.message}"]
-        lines += [f"{located(n.span.path, n.span.line)}: {n.message}" for n in finding.notes]
+        lines += [f"{place_of(n.span)}: {n.message}" for n in finding.notes]
         yield _command(finding.severity, {"title": finding.code, **where}, *lines, finding.hint)
     for item in report.unchecked:
-        about = {"title": "not checked", "file": _in_repository(item.path), "line": item.line}
-        place = located(item.path, item.line)
+        line, place = _in_file(_line_of(item)).line, place_of(item)
+        about = {"title": "not checked", "file": _in_repository(item.path), "line": line}
         yield _command("notice", about, f"{place}: not checked: {item.subject}: {item.reason}")
     yield from (_command("notice", {"title": "nncheck"}, remark) for remark in report.remarks)
     levels = Counter[str](finding.severity for finding in report.findings)
@@ -39,6 +41,15 @@ def github_lines(report: Report) -> Iterator[str]:
             f"This log has all {levels.total()}."
         )
     yield closing_line(report)
+
+
+def _line_of(item: Unchecked) -> Span:
+    return Span(item.path, item.line, 1, item.line, 1, cell=item.cell)
+
+
+def _in_file(span: Span) -> Span:
+    """Viewers show a notebook as its JSON."""
+    return Span(span.path, span.cell.saved_line, 1, span.cell.saved_line, 1) if span.cell else span
 
 
 def _in_repository(path: str) -> str:
@@ -70,8 +81,8 @@ def sarif_log(report: Report) -> dict[str, object]:
     notifications += [
         {
             "level": "warning",
-            "message": _message(f"Not checked: {item.subject}: {item.reason}"),
-            "locations": [_location(Span(item.path, item.line, 1, item.line, 1))],
+            "message": _message(f"Not checked: {item.subject}: {item.reason}", item),
+            "locations": [_location(_line_of(item))],
         }
         for item in report.unchecked
     ]
@@ -112,16 +123,19 @@ def _result(finding: Finding, rule: int) -> dict[str, object]:
         "ruleId": finding.code,
         "ruleIndex": rule,
         "level": finding.severity,
-        "message": _message(f"{finding.message.rstrip('.')}. {finding.hint}".strip()),
+        "message": _message(f"{finding.message.rstrip('.')}. {finding.hint}".strip(), finding.span),
         "locations": [location],
         "relatedLocations": [
-            {"id": number, **_location(note.span), "message": _message(note.message)}
+            {"id": number, **_location(note.span), "message": _message(note.message, note.span)}
             for number, note in enumerate(finding.notes)
         ],
     }
 
 
 def _location(span: Span) -> dict[str, object]:
+    if span.cell:
+        within = {"cell": span.cell.number, "line": span.line, "column": span.column}
+        return _location(_in_file(span)) | {"properties": within}
     region = {"startLine": span.line, "endLine": span.end_line}
     if (span.line, span.column) != (span.end_line, span.end_column):
         region |= {"startColumn": span.column, "endColumn": span.end_column}
@@ -131,6 +145,8 @@ def _location(span: Span) -> dict[str, object]:
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
 
 
-def _message(text: str) -> dict[str, str]:
+def _message(text: str, place: Span | Unchecked | None = None) -> dict[str, str]:
     """SARIF reads braces as placeholders, and `[text](target)` as a link."""
+    if place and place.cell:
+        text = f"cell {place.cell.number}, line {place.line}: {text}"
     return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "\\](")}

@@ -23,14 +23,34 @@ def full_path(shown: str) -> Path:
 
 
 @dataclass(frozen=True, order=True, slots=True)
+class Cell:
+    """The cell of a notebook that a place is in. All cells count, from 1.
+
+    `code` is the line of that place, and `saved_line` the line of the notebook's JSON that has it.
+    """
+
+    number: int
+    code: str = field(default="", compare=False)
+    saved_line: int = field(default=1, compare=False)
+
+
+@dataclass(frozen=True, order=True, slots=True)
 class Span:
-    """A stretch of a file. Lines and characters count from 1; the end column is exclusive."""
+    """A stretch of a file, or of its `cell`.
+
+    Lines and characters count from 1; the end column is exclusive.
+    """
 
     path: str
+    cell: Cell | None = field(default=None, kw_only=True)
     line: int
     column: int
     end_line: int
     end_column: int
+
+    @property
+    def cell_number(self) -> int | None:
+        return self.cell.number if self.cell else None
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -63,6 +83,7 @@ class Unchecked:
     """Something in scope that got no verdict."""
 
     path: str
+    cell: Cell | None = field(default=None, kw_only=True)
     line: int
     subject: str
     reason: str

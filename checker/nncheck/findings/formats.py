@@ -2,9 +2,10 @@
 
 import json
 from dataclasses import asdict
+from typing import Any
 
 from nncheck.findings.ci import github_lines, sarif_log
-from nncheck.findings.finding import Finding, Report
+from nncheck.findings.finding import Cell, Finding, Report
 from nncheck.findings.text import TextWriter
 
 FORMATS = ("text", "concise", "json", "github", "sarif")
@@ -24,20 +25,30 @@ def _as_json(report: Report) -> dict[str, object]:
     return {
         "version": 1,
         "findings": [_finding_as_json(finding) for finding in report.findings],
-        "unchecked": [asdict(item) for item in report.unchecked],
-        "uncalled": [asdict(item) for item in report.uncalled],
+        "unchecked": [place_fields(item) for item in report.unchecked],
+        "uncalled": [place_fields(item) for item in report.uncalled],
         "errors": report.errors,
         "remarks": report.remarks,
     }
 
 
+def place_fields(place: Any) -> dict[str, Any]:  # Any: a dataclass with a `cell`
+    """Its fields, for JSON. Only a place in a notebook has a `cell`, which is its number."""
+    fields = asdict(place)
+    if place.cell is None:
+        del fields["cell"]
+    elif isinstance(place.cell, Cell):
+        fields["cell"] = place.cell.number
+    return fields
+
+
 def _finding_as_json(finding: Finding) -> dict[str, object]:
     return {
-        **asdict(finding.span),
+        **place_fields(finding.span),
         "code": finding.code,
         "severity": finding.severity,
         "message": finding.message,
         "hint": finding.hint,
         "symbol": finding.symbol,
-        "notes": [{**asdict(note.span), "message": note.message} for note in finding.notes],
+        "notes": [{**place_fields(note.span), "message": note.message} for note in finding.notes],
     }

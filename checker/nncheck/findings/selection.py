@@ -35,8 +35,11 @@ class Selection:
             finding
             for finding in set(findings)
             if self.wants(finding.code)
-            and {finding.code, family_of(finding.code)}.isdisjoint(
-                silenced(finding.span.path).get(finding.span.line, ())
+            and (
+                finding.span.cell  # comments were heard before it was placed in its cell
+                or {finding.code, family_of(finding.code)}.isdisjoint(
+                    silenced(finding.span.path).get(finding.span.line, ())
+                )
             )
         )
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from nncheck.findings.finding import Finding, Report, Span
+from nncheck.findings.finding import Finding, Report, Span, Unchecked
 
 _BOLD, _RED, _YELLOW, _BLUE, _CYAN = "1", "1;31", "1;33", "1;34", "1;36"
 _WIDEST_FRAME = 160
@@ -23,10 +23,14 @@ def printable(text: str) -> str:
     return text.replace("##[", "#\\x23[").replace("##vso[", "#\\x23vso[")
 
 
-def located(path: str, *numbers: int) -> str:
-    """`path:line:column`, in a form that is safe at the start of a line of a CI log."""
+def located(path: str, *numbers: int, cell: int | None = None) -> str:
+    """`path:cell 2:line:column`, in a form that is safe at the start of a line of a CI log."""
     prefix = "./" if path.lstrip().startswith("::") else ""
-    return ":".join([prefix + printable(path), *map(str, numbers)])
+    return ":".join([prefix + printable(path), *[f"cell {cell}"] * bool(cell), *map(str, numbers)])
+
+
+def place_of(place: Span | Unchecked, *column: int) -> str:
+    return located(place.path, place.line, *column, cell=place.cell.number if place.cell else None)
 
 
 def closing_line(report: Report) -> str:
@@ -52,7 +56,7 @@ class TextWriter:
             yield self._headline(finding)
             yield from self._frame(finding.span, _RED if finding.severity == "error" else _YELLOW)
             for note in finding.notes:
-                place = located(note.span.path, note.span.line)
+                place = place_of(note.span)
                 yield f"  {self._paint('note:', _BLUE)} {place}: {printable(note.message)}"
             if finding.hint:
                 yield f"  {self._paint('hint:', _CYAN)} {printable(finding.hint)}"
@@ -67,7 +71,7 @@ class TextWriter:
         for item in report.unchecked:
             label = self._paint("not checked:", _YELLOW)
             what = printable(f"{item.subject}: {item.reason}")
-            yield f"{located(item.path, item.line)}: {label} {what}"
+            yield f"{place_of(item)}: {label} {what}"
         for remark in report.remarks:
             yield f"{self._paint('note:', _BLUE)} {printable(remark)}"
         for error in report.errors:
@@ -79,13 +83,13 @@ class TextWriter:
 
     def _headline(self, finding: Finding) -> str:
         span = finding.span
-        place = self._paint(located(span.path, span.line, span.column), _BOLD)
+        place = self._paint(place_of(span, span.column), _BOLD)
         style = _RED if finding.severity == "error" else _YELLOW
         label = self._paint(f"{finding.severity}[{finding.code}]", style)
         return f"{place}: {label} {printable(finding.message)}"
 
     def _frame(self, span: Span, style: str) -> Iterator[str]:
-        line = linecache.getline(span.path, span.line).rstrip()
+        line = (span.cell.code if span.cell else linecache.getline(span.path, span.line)).rstrip()
         if not line:
             return
         start = span.column - 1

@@ -105,23 +105,23 @@ def apply_edits(file: SourceFile, edits: Iterable[Edit]) -> str:
         parts += [file.text[at : edit.start], edit.text]
         at = edit.end
     text = "".join([*parts, file.text[at:]])
-    parse(text)
+    parse(file.holding(text).code if file.has_cells else text)
     return text
 
 
 def write(file: SourceFile, text: str) -> None:
     """Give the file a new text, in its encoding. Raises SourceError if it has changed."""
+    old, new = file.stored(text)
     try:
-        replace_file(file.path, text.encode(file.encoding), file.data)
-    except (OSError, UnicodeError) as error:
-        raise SourceError(getattr(error, "strerror", None) or str(error)) from error
+        replace_file(file.path, new, old)
+    except OSError as error:
+        raise SourceError(error.strerror or str(error)) from error
 
 
 def unified_diff(file: SourceFile, text: str) -> str:
     """The change as a patch."""
-    name = shown_path(file.path)
-    mark = "\ufeff" * (file.encoding == "utf-8-sig")
-    old, new = _LINE.findall(mark + file.text), _LINE.findall(mark + text)
+    name, encoding = shown_path(file.path), file.encoding.removesuffix("-sig")
+    old, new = (_LINE.findall(data.decode(encoding)) for data in file.stored(text))
     return "".join(
         line if line[-1] in "\r\n" else f"{line}\n\\ No newline at end of file\n"
         for line in difflib.unified_diff(old, new, name, name)
@@ -170,6 +170,8 @@ def _import_offset(file: SourceFile, body: list[tree.Stmt]) -> int:
                 continue
             case tree.Import(module="__future__"):
                 continue
+            case _ if file.code[statement.start] != file.text[statement.start]:
+                continue  # it stands in for a magic, or opens a cell
         line = file.position(_first_offset(statement))[0]
         if index == 0 or line > file.position(body[index - 1].end)[0]:
             return file.line_starts[line - 1]

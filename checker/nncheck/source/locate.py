@@ -8,7 +8,8 @@ from pathlib import Path
 
 from nncheck.findings import Span, shown_path
 from nncheck.source import tree
-from nncheck.source.file import SourceError, SourceFile
+from nncheck.source.file import SourceError
+from nncheck.source.notebook import read_source
 from nncheck.source.parsing import parse
 from nncheck.source.workers import with_room
 
@@ -31,8 +32,8 @@ class Outline:
     """The definitions of a file, outermost first. Raises SourceError."""
 
     def __init__(self, path: Path) -> None:
-        self.file = SourceFile(path)
-        self.body = with_room(lambda: parse(self.file.text))
+        self.file = read_source(path)
+        self.body = with_room(lambda: parse(self.file.code))
         self.definitions = list(self._definitions(self.body, None))
 
     def line_of(self, node: tree.Node) -> int:

@@ -3,13 +3,16 @@
 import json
 import re
 import warnings
+from ast import PyCF_ONLY_AST
+from contextlib import suppress
 from functools import cache
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from nncheck.facts.floors import refusal
 from nncheck.source import tree
 from nncheck.source.file import LINE_END, SourceError
+from nncheck.source.workers import with_room
 
 DEEPEST_BRACKETS = 60
 LONGEST_CHAIN = 500
@@ -51,21 +54,40 @@ def parse(text: str) -> list[tree.Stmt]:
         with warnings.catch_warnings(action="ignore"):  # about invalid escapes in strings
             return Lowerer(text).statements(libcst.parse_module(text).body)
     except libcst.ParserSyntaxError as error:
-        raise SourceError(_syntax_fault(text) or f"invalid syntax: {error.message}") from error
+        raise SourceError(str(_python_fault(text) or f"invalid syntax: {error.message}")) from error
     except (libcst.CSTValidationError, libcst.CSTLogicError, SyntaxError, ValueError) as error:
-        raise SourceError(_syntax_fault(text) or f"invalid syntax: {error}") from error
+        raise SourceError(str(_python_fault(text) or f"invalid syntax: {error}")) from error
     except RecursionError as error:
         raise SourceError("it is nested too deeply") from error
 
 
-def _syntax_fault(text: str) -> str | None:
+class Fault(NamedTuple):
+    line: int | None
+    reason: str
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.reason}" if self.line else self.reason
+
+
+def syntax_fault(text: str) -> Fault | None:
+    """Why a text does not parse. Python is asked first, as it is much quicker than libcst."""
+    if fault := _python_fault(text, PyCF_ONLY_AST):
+        with suppress(SourceError):  # libcst reads syntax that is newer than this Python
+            with_room(lambda: parse(text))
+            return None
+    return fault
+
+
+def _python_fault(text: str, flags: int = 0) -> Fault | None:
     """Python's own account of what is wrong, which is more exact than libcst's."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            compile(text, "", "exec", dont_inherit=True)
+            compile(text, "", "exec", flags, dont_inherit=True)
     except SyntaxError as error:
-        return f"line {error.lineno}: {error.msg}" if error.lineno else error.msg
-    except (ValueError, RecursionError, MemoryError):
+        return Fault(error.lineno, error.msg)
+    except ValueError as error:
+        return Fault(None, str(error))
+    except (RecursionError, MemoryError):
         pass
     return None
 

@@ -42,7 +42,7 @@ def definitions(body: Sequence[tree.Stmt], outer: str = "") -> Iterator[tuple[st
 
 def lay_out(file: SourceFile, body: Sequence[tree.Stmt]) -> str:
     """Where the pieces of a file are, and a digest of each, in a form that can be stored."""
-    text, starts = file.text, [*file.line_starts, len(file.text)]
+    text, starts = file.code, [*file.line_starts, len(file.text)]
     spans: list[tuple[int, int]] = []
     extents: dict[Definition, tuple[int, int]] = {}
     _measure(body, spans, extents)

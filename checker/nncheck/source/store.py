@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from nncheck.source import pieces, tree
 from nncheck.source.cache import Cache
 from nncheck.source.file import SourceError, SourceFile
+from nncheck.source.notebook import read_source
 from nncheck.source.parsing import dump_tree, load_tree, parse
 from nncheck.source.workers import in_workers, with_room, worker_count
 
@@ -29,7 +30,7 @@ class Parsed:
         if isinstance(source, bytes):
             self._stored, self.layout = source, source[: source.index(b"\n")].decode()
         else:
-            self.body = parse(source.text)
+            self.body = parse(source.code)
             self.layout = pieces.lay_out(source, self.body)
 
     def stored(self) -> bytes:
@@ -90,7 +91,7 @@ class Sources:
     def file(self, path: Path) -> SourceFile:
         """Raises SourceError."""
         if path not in self._files:
-            self._files[path] = SourceFile(path)
+            self._files[path] = read_source(path)
         return self._files[path]
 
     def state(self, path: Path) -> str:
