@@ -12,16 +12,19 @@ UNMODELLED = OneOf([])
 
 Model: TypeAlias = Callable[[Calls, str, Call], Value]
 """It gets the last part of the name. For a method, the first argument is the receiver."""
-_Model = TypeVar("_Model", bound=Model)
+_Model = TypeVar("_Model")
 
 MODELS: dict[str, Model] = {}
 EXACT_MODELS: dict[str, Model] = {}
 """An interpreter that `is_exact` tries these first. To the others, such values are of no use."""
 
 
-def models(owner: str, names: str, table: dict[str, Model] = MODELS) -> Callable[[_Model], _Model]:
+def models(owner: str, names: str, table: dict[str, Model] = MODELS) -> Callable[[Model], Model]:
     """Register a function as the model of some members of a module or class."""
+    return registered_in(table, owner, names)
 
+
+def registered_in(table: dict[str, _Model], owner: str, names: str) -> Callable[[_Model], _Model]:
     def register(model: _Model) -> _Model:
         table.update({f"{owner}.{name}": model for name in names.split()})
         return model

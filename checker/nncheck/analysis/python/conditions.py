@@ -28,6 +28,8 @@ _MANY = (OneOf, UnionType, Tracked)
 
 
 class Conditions(Calls):
+    keeps_options = False
+    """Whether `a or b` is one of the two values, and not just of their types."""
     _is_trying = False
 
     def condition(self, test: tree.Expr) -> Value:
@@ -49,11 +51,12 @@ class Conditions(Calls):
         if (truth := self.decided(left)) is not None:
             return evaluate(node.right) if truth == goes_on else left
         kept = [option for option in options(left) if operations.truth(option) is not goes_on]
-        ended = either(kept) if is_live(left) else left
+        ended = either(kept) if self.keeps_options or is_live(left) else left
         ended = (not goes_on) if type_of(left) == BOOL or evaluate == self.condition else ended
         ways = (lambda: evaluate(node.right)), lambda: ended
         result = self.branch(node.left, left, *(ways if goes_on else ways[::-1]))
-        return result if self.summarises else operations.soft_join(options(result))
+        is_kept = self.summarises or self.keeps_options
+        return result if is_kept else operations.soft_join(options(result))
 
     def truth(self, test: tree.Expr) -> bool | None:
         """Whether a condition holds. None only where the interpreter does not guess."""

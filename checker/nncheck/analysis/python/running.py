@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 
 from nncheck.analysis.names.annotations import is_enum
-from nncheck.analysis.names.scopes import Class, External, Function, Scope
+from nncheck.analysis.names.imports import imported_from
+from nncheck.analysis.names.scopes import Class, External, Function, Scope, Symbol
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.calls import Callee, Library
@@ -43,6 +44,8 @@ class Running(Exact):
     most_unsure_steps = 10_000
     """In a row. Nothing is reported there, and little is known afterwards."""
     deepest, most_recursions = 60, 6
+    not_read: tuple[str, ...] = ()
+    """The libraries whose names it takes for external ones, installed or not."""
 
     def __init__(self, world: World, library: Library) -> None:
         super().__init__(world, library, None)
@@ -51,6 +54,7 @@ class Running(Exact):
         self._left: set[int] = set()
         """The frames that some path has left early, so that the rest of them may not run."""
         self._decorated: dict[Function, Value] = {}
+        self._symbols: dict[tuple[Scope, str], Symbol | None] = {}
 
     @property
     def is_sure(self) -> bool:
@@ -68,6 +72,16 @@ class Running(Exact):
         self.doubts += 1
         yield
         self.doubts -= 1
+
+    def symbol(self, name: str) -> Symbol | None:
+        """What a name that is not local stands for."""
+        if (key := (self.frame.scope, name)) not in self._symbols:
+            whole = imported_from(*key, self.not_read)
+            self._symbols[key] = External(whole) if whole else self.frame.scope.lookup(name)
+        return self._symbols[key]
+
+    def _Name(self, node: tree.Name) -> Value:
+        return self.value_of(self.symbol(node.id))
 
     def fork(self, arms: Iterable[Callable[[], Value]]) -> Value:
         frame = self.frame

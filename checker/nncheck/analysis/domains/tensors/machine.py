@@ -10,8 +10,7 @@ from nncheck.analysis.domains.tensors.shapes import Level, Shape
 from nncheck.analysis.domains.tensors.table import CONSTRUCTORS, FUNCTIONS, LAYERS
 from nncheck.analysis.domains.tensors.trail import Trail
 from nncheck.analysis.models import dispatch
-from nncheck.analysis.names.imports import imported_from
-from nncheck.analysis.names.scopes import Class, External, Function, Scope, Site, Symbol, Variable
+from nncheck.analysis.names.scopes import Class, External, Function, Scope, Site, Variable
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.constants import is_patched
 from nncheck.analysis.python.domain import Call
@@ -40,6 +39,8 @@ _ARITHMETIC = frozenset(
 
 
 class Sizing(Choosing):
+    not_read = frameworks.NOT_READ
+
     def __init__(self, world: World, trail: Trail, start: Site) -> None:
         super().__init__(world, dispatch)
         self.trail, self.domain = trail, Tensors(self, trail, start)
@@ -56,7 +57,6 @@ class Sizing(Choosing):
         """The classes of the objects that were changed after their constructor."""
         self.home = start.scope.module
         self._test = start.node
-        self._symbols: dict[tuple[Scope, str], Symbol | None] = {}
         self._results: dict[Hashable, Value] = {}
 
     def evaluate(self, node: tree.Expr) -> Value:
@@ -81,11 +81,7 @@ class Sizing(Choosing):
         return self.attribute(owner, node.attr, node)
 
     def _Name(self, node: tree.Name) -> Value:
-        scope = self.frame.scope
-        if (key := (scope, node.id)) not in self._symbols:
-            name = imported_from(scope, node.id, frameworks.NOT_READ)
-            self._symbols[key] = External(name) if name else scope.lookup(node.id)
-        if type(symbol := self._symbols[key]) in (External, Class, Function):
+        if type(symbol := self.symbol(node.id)) in (External, Class, Function):
             return symbol  # type: ignore[return-value]
         is_global = isinstance(symbol, Variable) and symbol.scope is self.home
         if is_global and node.id in self.script and node.id not in self.home.rebound:

@@ -4,9 +4,7 @@ from nncheck.analysis.domains.tensors import frameworks
 from nncheck.analysis.domains.tracing import builtins
 from nncheck.analysis.domains.tracing.model import Flow, derived, flow_of, held_by, leaves, written
 from nncheck.analysis.domains.tracing.remembering import Remembering
-from nncheck.analysis.names.imports import imported_from
-from nncheck.analysis.names.scopes import Class, External, Function, Scope, Site
-from nncheck.analysis.python.attributes import World
+from nncheck.analysis.names.scopes import Class, External, Function, Site
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.kinds import LOGGER
 from nncheck.analysis.python.values import (
@@ -22,13 +20,11 @@ from nncheck.analysis.python.values import (
 )
 from nncheck.facts import library, wiring
 from nncheck.facts.tracing import calls, python
-from nncheck.facts.tracing.rows import Target
 from nncheck.source import tree
 from nncheck.types import ANY, FLOAT, INT, TENSOR, Instance
 
 _DISABLED, _OPAQUE = External("<disabled>"), External("<opaque>")
 """A `Partial` of one of these, with a function, is what a decorator has made of that."""
-_NOT_READ = (*frameworks.NOT_READ, *python.FOREIGN)
 _OF_PYTHON = {name for kind in (str, list, dict, set) for name in dir(kind)}
 _OF_TENSORS = frozenset(library.members(TENSOR.name)) - _OF_PYTHON - {"type", "log"}
 _OF_MODULES = frozenset({"to", "cpu", "cuda", "float", "double", "half", "bfloat16", "xpu"})
@@ -38,15 +34,7 @@ _DEEPEST = 3
 class Externals(Remembering):
     start: Site | None = None
     """The call that is traced."""
-
-    def __init__(self, world: World, target: Target) -> None:
-        super().__init__(world, target)
-        self._imported: dict[tuple[Scope, str], str | None] = {}
-
-    def _Name(self, node: tree.Name) -> Value:
-        if (key := (self.frame.scope, node.id)) not in self._imported:
-            self._imported[key] = imported_from(*key, _NOT_READ)
-        return External(name) if (name := self._imported[key]) else super()._Name(node)
+    not_read = (*frameworks.NOT_READ, *python.FOREIGN)
 
     def _arguments(
         self, node: tree.Call, first: Value, is_used: bool, source: tree.Expr | None = None

@@ -1,0 +1,1 @@
+"""The types of parameters and results, for a whole library at once."""

@@ -1,0 +1,317 @@
+"""A parameter's type, from its default, its uses and its callers. ANY where these do not tell."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from functools import reduce
+
+from nncheck.analysis.domains.inference.slots import (
+    ANY_SEQUENCE,
+    ARRAY,
+    NUMBER,
+    OPERAND,
+    VAGUE,
+    Given,
+    Slot,
+    identity,
+)
+from nncheck.analysis.domains.inference.terms import FUNCTION, is_whole
+from nncheck.analysis.names.annotations import SEQUENCE, container
+from nncheck.analysis.python.kinds import is_module, is_tensor
+from nncheck.analysis.python.values import Value
+from nncheck.facts import library
+from nncheck.facts.script_types import DICT, LIST, MODULE, TUPLE, held
+from nncheck.types import (
+    ANY,
+    BOOL,
+    FLOAT,
+    INT,
+    NEVER,
+    NONE,
+    STR,
+    TENSOR,
+    Instance,
+    TupleType,
+    Type,
+    alternatives,
+    is_subtype,
+    union,
+)
+
+_PLAIN = frozenset({BOOL, INT, FLOAT, STR})
+_WITHIN: dict[Type, tuple[Type, ...]] = {
+    OPERAND: (NUMBER, ARRAY, FLOAT, TENSOR),
+    NUMBER: (FLOAT,),
+    ARRAY: (TENSOR,),
+}
+
+
+class Solver:
+    """One solution for the evidence as it stands."""
+
+    def __init__(self) -> None:
+        self._allowed: dict[Slot, Type] = {}
+        self._offered: dict[Slot, Type] = {}
+        self._types: dict[Slot, Type] = {}
+
+    def type_of(self, slot: Slot) -> Type:
+        """NEVER for an attribute that nothing has set so far."""
+        if slot not in self._types:
+            self._types[slot] = NEVER  # a parameter that comes back to itself adds nothing
+            self._types[slot] = slot.settled or self._from_all(slot)
+        return self._types[slot]
+
+    def things_of(self, slot: Slot) -> dict[Hashable, Value]:
+        sources, found = [slot], dict[Hashable, Value]()
+        for source in sources:
+            for given in self._arguments(source):
+                found |= {identity(each): each for each in given.things}
+                sources += sorted(given.slots.difference(sources), key=_position)
+        return found
+
+    def _arguments(self, slot: Slot) -> list[Given]:
+        return [slot.default, *(each for listed in slot.given.values() for each in listed)]
+
+    def _from_all(self, slot: Slot) -> Type:
+        arguments = [
+            each.types.union(*(alternatives(self.type_of(s)) - {NONE} for s in each.slots))
+            if each.is_open
+            else each.types
+            for listed in slot.given.values()
+            for each in listed
+        ]
+        if slot.parameter is None:
+            return union(type_ for types in arguments for type_ in types)
+        return self._decided(slot, arguments)
+
+    def _offer(self, slot: Slot) -> Type:
+        """What a parameter takes, whoever calls. It is a demand on those who pass theirs on."""
+        if slot not in self._offered:
+            self._offered[slot] = ANY
+            found = slot.settled or self._decided(slot, [])
+            is_open = found is ANY and not slot.cases and self.allowed(slot) in VAGUE
+            self._offered[slot] = self.allowed(slot) if is_open else found
+        return self._offered[slot]
+
+    def allowed(self, slot: Slot) -> Type:
+        """What its uses leave possible where it passes no test of its class.
+
+        NEVER if they contradict each other.
+        """
+        if slot not in self._allowed:
+            self._allowed[slot] = ANY
+            found = _meet_all(slot.demands)
+            others = [self._offer(each) for each in slot.passed_to]
+            others += [_operand(kind, self.allowed(each)) for kind, each in slot.results.items()]
+            for other in (*others, self._sequence(slot)):
+                found = found if (both := meet(found, other)) == NEVER else both
+            is_foreign = slot.attributes or slot.is_called
+            self._allowed[slot] = ANY if is_foreign and found in (*VAGUE, TENSOR) else found
+        return self._allowed[slot]
+
+    def _sequence(self, slot: Slot) -> Type:
+        """One of numbers or texts. A tensor can be gone through too, so other items tell little."""
+        if any(isinstance(key, str) for key in slot.parts):
+            return ANY
+        item = self._item(slot)
+        if item not in _PLAIN or slot.attributes:
+            return ANY
+        is_pair = len(slot.lengths) == 1 and ... not in slot.parts
+        return TupleType((item,) * min(slot.lengths)) if is_pair else container(SEQUENCE, item)
+
+    def _item(self, slot: Slot) -> Type:
+        """The one type that all items need, if there is one."""
+        known = {self._with_cases(each, self.allowed(each)) for each in slot.parts.values()}
+        found = _meet_all(known)
+        return ANY if found in (NEVER, *VAGUE) else _trimmed(found, set())
+
+    def _decided(self, slot: Slot, arguments: list[frozenset[Type]]) -> Type:
+        allowed = self.allowed(slot)
+        default = slot.default.types
+        is_definite = allowed not in (ANY, NEVER) and VAGUE.isdisjoint(alternatives(allowed))
+        if slot.cases and not slot.has_other_cases:
+            allowed, is_definite = self._with_cases(slot, NEVER), True
+        known = set(default - {ANY})
+        for types in arguments:
+            # Of a value with several types, the analysis may have followed a path too many.
+            fitting = {each for each in types - {ANY} if _fits(each, allowed, slot)}
+            known |= fitting or types - {ANY}
+        optional = {NONE} & (known | slot.provided)
+        known -= {NONE}
+        if is_definite:
+            found = _covering(_trimmed(allowed, known), known)
+        else:
+            is_partial = any(ANY in types for types in (*arguments, default))
+            is_backed = bool(default - {NONE, ANY}) or allowed in VAGUE or slot.is_called
+            if allowed == NEVER or (is_partial and not is_backed):
+                return ANY
+            found = self._supplied(slot, known, allowed, default)
+        if found in (ANY, NEVER):
+            return ANY
+        return union((self._with_cases(slot, found), *slot.provided, *optional))
+
+    def _supplied(
+        self, slot: Slot, known: set[Type], allowed: Type, default: frozenset[Type]
+    ) -> Type:
+        """Where the uses do not settle the type, what it is given does."""
+        if not known:
+            is_input = _is_input(slot) and (allowed == ARRAY or _is_first(slot))
+            is_tensor_ = is_input and allowed in (ARRAY, OPERAND) and not default - {NONE}
+            return TENSOR if is_tensor_ else STR if STR in slot.provided else ANY
+        function = slot.function
+        if function and not function.owner and not (slot.is_used or default - {NONE}):
+            return ANY  # a helper that takes anything
+        is_fractional = INT in default and _is_fractional(slot)
+        return union(
+            FLOAT if each == INT and is_fractional else self._loosened(slot, each) for each in known
+        )
+
+    def _loosened(self, slot: Slot, type_: Type) -> Type:
+        """A type of an argument, made as wide as the uses allow."""
+        if is_module(type_):
+            is_plain = all(library.has_member(MODULE.name, name) for name in slot.attributes)
+            is_holder = bool(slot.parts) or not library.LIST_CONTAINERS.isdisjoint(
+                {getattr(type_, "name", "")} - {"torch.nn.Sequential"}
+            )
+            return MODULE if is_plain and not is_holder else type_
+        items = (
+            type_.items if isinstance(type_, TupleType) else held(type_, LIST) + held(type_, TUPLE)
+        )
+        item = union(items)
+        if isinstance(type_, TupleType) and type_.fallback.name != TUPLE:
+            return type_
+        if (items and item == NEVER) or type_ == TupleType(()):  # an empty one
+            item = self._item(slot)
+        if not _PLAIN.issuperset(alternatives(item)) or item == NEVER or slot.lengths:
+            return type_
+        if isinstance(type_, TupleType) and len(items) == 2 and ... not in slot.parts:
+            return type_
+        if slot.attributes or slot.cases or slot.results or OPERAND in slot.demands:
+            return container(TUPLE, item) if isinstance(type_, TupleType) else type_
+        return container(SEQUENCE, item)
+
+    def _with_cases(self, slot: Slot, rest: Type) -> Type:
+        """With the classes that the code tests for. An item is as the rest, for want of more."""
+        found = [rest]
+        for tested, case in slot.cases.items() if rest is not ANY else ():
+            if any(_is_kind(each, tested) and is_whole(each) for each in alternatives(rest)):
+                continue
+            name = getattr(tested, "name", "")
+            if name not in (TUPLE, LIST, SEQUENCE):
+                found.append(tested)
+                continue
+            wanted = [e for e in alternatives(self.allowed(case)) if _is_kind(e, ANY_SEQUENCE)]
+            item = self._item(case)
+            plain = union(each for each in alternatives(rest) - {NONE} if not _holds(each))
+            item = item if item is not ANY else plain if plain not in (NEVER, *VAGUE) else ANY
+            length = min(case.lengths, default=slot.spread)
+            if name != LIST and wanted and isinstance(wanted[0], TupleType):
+                found.append(wanted[0])
+            elif item is ANY:
+                return ANY
+            elif name != LIST and length:
+                found.append(TupleType((item,) * length))
+            else:
+                found.append(container(name, item))
+        return union(found)
+
+
+def meet(one: Type, other: Type) -> Type:
+    """What is of both types."""
+    if one is ANY or other is ANY:
+        return other if one is ANY else one
+    pairs = ((a, b) for a in alternatives(one) for b in alternatives(other))
+    return union(a if _is_within(a, b) else b if _is_within(b, a) else NEVER for a, b in pairs)
+
+
+def _meet_all(types: Iterable[Type]) -> Type:
+    return reduce(meet, [ANY, *sorted(types, key=repr)])
+
+
+def _is_within(one: Type, other: Type) -> bool:
+    if other in VAGUE:
+        return one == other or any(_is_within(one, each) for each in _WITHIN[other])
+    if isinstance(one, TupleType) and (items := held(other, SEQUENCE)):
+        return all(is_subtype(each, items[0]) for each in one.items)
+    if isinstance(other, TupleType) and not isinstance(one, TupleType):
+        return False
+    return one not in VAGUE and (is_subtype(one, other) or (one == BOOL and other in (INT, FLOAT)))
+
+
+def _fits(type_: Type, allowed: Type, slot: Slot) -> bool:
+    if type_ == NONE and NONE in slot.provided:
+        return True
+    if allowed is ANY or any(_is_kind(type_, each) for each in slot.cases):
+        return True
+    return any(_is_within(type_, each) for each in alternatives(allowed))
+
+
+def _is_kind(type_: Type, tested: Type) -> bool:
+    """Whether a value of one type passes a test for the class of another."""
+    names = {TUPLE, SEQUENCE} if isinstance(type_, TupleType) else set()
+    names |= {type_.name, *type_.ancestors} if isinstance(type_, Instance) else set()
+    return getattr(tested, "name", "") in names
+
+
+def _holds(type_: Type) -> bool:
+    return _is_kind(type_, ANY_SEQUENCE) or bool(held(type_, DICT))
+
+
+def _operand(kind: str, result: Type) -> Type:
+    """What arithmetic that gives `result` asks of an operand."""
+    kinds = alternatives(result) - {NONE}
+    if kinds and all(is_tensor(each) or each == ARRAY for each in kinds):
+        return OPERAND if kind == "sum" else ARRAY if kind == "difference" else union(kinds)
+    if INT in kinds and FLOAT not in kinds and kind != "fraction":
+        return INT
+    return NUMBER if kinds & {INT, FLOAT, NUMBER} else OPERAND
+
+
+def _is_fractional(slot: Slot) -> bool:
+    return slot.is_fractional or any(
+        each.is_fractional or not each.demands.isdisjoint((FLOAT, NUMBER))
+        for each in slot.results.values()
+    )
+
+
+def _trimmed(allowed: Type, known: set[Type]) -> Type:
+    """Where torch takes an int or any sequence of them, as for `dim`, an int is meant."""
+    kinds, ints = alternatives(allowed), container(SEQUENCE, INT)
+    is_needed = INT not in kinds or any(map(_holds, known))
+    return allowed if is_needed else union(kinds - {ints})
+
+
+def _covering(allowed: Type, known: Iterable[Type]) -> Type:
+    more = [t for t in known if not any(_is_within(t, each) for each in alternatives(allowed))]
+    unknown = [each for each in alternatives(allowed) if not is_whole(each) and each != FUNCTION]
+    # What the callers give fills in what an annotation such as `list` leaves open.
+    filled = [t for t in known if any(_is_within(t, each) for each in unknown) and is_whole(t)]
+    kept = alternatives(allowed).difference(unknown if filled else ())
+    return union((*kept, *filled, *map(_any_length, more)))
+
+
+def _any_length(type_: Type) -> Type:
+    if isinstance(type_, Instance) and NEVER in type_.arguments:
+        return replace(type_, arguments=(ANY,) * len(type_.arguments))
+    return type_
+
+
+def _is_input(slot: Slot) -> bool:
+    return (
+        slot.function is not None
+        and slot.function.owner is not None
+        and slot.function.name != "__init__"
+    )
+
+
+def _is_first(slot: Slot) -> bool:
+    function = slot.function
+    return bool(
+        function
+        and function.name == "forward"
+        and function.node.parameters[1:2] == [slot.parameter]
+    )
+
+
+def _position(slot: Slot) -> tuple[str, int]:
+    function, parameter = slot.function, slot.parameter
+    return (function.module.name, parameter.start) if function and parameter else ("", 0)

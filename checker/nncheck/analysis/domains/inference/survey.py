@@ -1,0 +1,120 @@
+"""Go through a project's code again and again, until its parameters' types no longer change."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from nncheck.analysis.domains.inference.machine import Inferring
+from nncheck.analysis.domains.inference.terms import full_type, is_whole
+from nncheck.analysis.index.contents import index, reached
+from nncheck.analysis.names.scopes import Class, Function, Module
+from nncheck.analysis.python.kinds import is_module
+from nncheck.analysis.python.values import NOTHING
+from nncheck.source import tree
+from nncheck.types import ANY, Type, alternatives, union
+
+_MOST_ROUNDS = 10
+_MOST_HEIRS = 40
+
+
+class Survey:
+    """`targets` are to be annotated. The `others` may call their functions."""
+
+    def __init__(self, targets: Sequence[Module], others: Sequence[Module] = ()) -> None:
+        self._machine = Inferring()
+        self._targets, self._modules = set(targets), [*targets, *others]
+        definitions = [each for module in self._modules for each in module.definitions()]
+        self._functions = [
+            each
+            for each in definitions
+            if isinstance(each, Function) and not isinstance(each.parent, Function)
+        ]
+        self._heirs: dict[Class, list[Class]] = {}
+        for cls in (each for each in definitions if isinstance(each, Class)):
+            for base in (each for each in cls.mro[1:] if isinstance(each, Class)):
+                self._heirs.setdefault(base, []).append(cls)
+        self._classes: dict[Function, list[Class | None]] = {}
+        self.wanted: set[Function] = set()
+        """The methods of modules, the functions that those call, and those that build modules."""
+
+    def rounds(self) -> Iterator[None]:
+        """Do the work. It pauses after each round."""
+        knowledge, is_settled = self._machine.knowledge, False
+        for _ in range(_MOST_ROUNDS):
+            self._go_through()
+            yield
+            if knowledge.solve():
+                is_settled = False
+                continue
+            if is_settled:
+                break
+            knowledge.settle(self._find_wanted().__contains__)
+            if is_settled := not knowledge.solve():
+                break
+        self._go_through()
+        self._find_wanted()
+
+    def parameter(self, function: Function, parameter: tree.Parameter) -> Type:
+        return self._machine.knowledge.parameter(function, parameter).type
+
+    def result(self, function: Function, flags: Mapping[str, bool] | None = None) -> Type:
+        """NEVER if it always raises. A class that is never built counts only through its heirs."""
+        if len(classes := self._run_on(function)) > _MOST_HEIRS:
+            return ANY
+        found = {cls: full_type(self._machine.result(function, cls, flags)) for cls in classes}
+        kept = [t for cls, t in found.items() if is_whole(t) or not self._is_base(cls)]
+        return union(kept or found.values())
+
+    def overrides(self, method: Function) -> list[Function]:
+        heirs = self._heirs.get(method.owner, []) if method.owner else []
+        return [own for cls in heirs if isinstance(own := cls.own(method.name), Function)]
+
+    def buffers(self, cls: Class) -> dict[str, Type]:
+        machine, made = self._machine, self._machine.general(cls)
+        return {name: machine.attribute_type(made, name) for name in sorted(made.state.buffers)}
+
+    def _is_base(self, cls: Class | None) -> bool:
+        return cls in self._heirs and cls not in self._machine.built
+
+    def _go_through(self) -> None:
+        machine = self._machine
+        for module in self._modules:
+            machine.run_file(module)
+        for function in self._functions:
+            if function.name == "__init__" and function.owner:
+                machine.general(function.owner)
+            else:
+                for cls in self._run_on(function)[:_MOST_HEIRS]:
+                    machine.result(function, cls)
+
+    def _run_on(self, function: Function) -> list[Class | None]:
+        """Its class, and those heirs that have something else under a name that it uses."""
+        if function not in self._classes:
+            owner = function.owner if function.has_receiver else None
+            found = self._classes[function] = [owner]
+            if owner in self._heirs and owner:
+                used = {n for f in reached(owner, function.name) for n in index(f).own_attributes}
+                found += [
+                    cls
+                    for cls in self._heirs[owner]
+                    if any(
+                        not used.isdisjoint({*f.assigned_attributes, f.name}) for f in cls.functions
+                    )
+                    if cls.member(function.name) is function
+                ]
+        return self._classes[function]
+
+    def _find_wanted(self) -> set[Function]:
+        found = [each for each in self._functions if self._is_of_modules(each)]
+        seen = set(found)
+        for function in found:
+            called = (each for each in self._machine.callees.get(function, ()) if each not in seen)
+            new = [each for each in called if each.parent is each.module]
+            seen.update(new)
+            found += new
+        self.wanted = {each for each in found if each.module in self._targets}
+        return self.wanted
+
+    def _is_of_modules(self, function: Function) -> bool:
+        if function.owner:
+            return function.owner.may_be_module
+        result = self._machine.result(function)
+        return result is not NOTHING and any(map(is_module, alternatives(full_type(result))))
