@@ -121,8 +121,9 @@ def draw_options(rng: random.Random, family: str, plane: list[int]) -> dict[str,
     return options
 
 
-def draw(rng: random.Random, size: str) -> Iterator[Case]:
+def draw(rng: random.Random, group: str) -> Iterator[Case]:
     """Cases without end. Only those that torch refuses are left out."""
+    size, channels_last = "small" if group == "small" else "large", group == "channels-last"
     while True:
         [family] = rng.choices(list(FAMILIES), list(FAMILIES.values()))
         [dtype] = rng.choices(list(DTYPES), list(DTYPES.values()))
@@ -135,9 +136,11 @@ def draw(rng: random.Random, size: str) -> Iterator[Case]:
         case = Case(family, rank, shape, dtype, draw_options(rng, family, plane))
         if size == "small" and math.prod(shape) * np.dtype(dtype).itemsize >= MEGABYTE:
             continue
+        if channels_last and (rank == 1 or channels == 1):  # torch has no such layout
+            continue
         try:
-            one_plane = case._replace(shape=(1, 1, *plane))
-            one_plane.call(torch, one_plane.data(channels_last=False))[1]()
+            sample = case._replace(shape=(1, 2, *plane))
+            sample.call(torch, sample.data(channels_last=channels_last))[1]()
         except (RuntimeError, ValueError, AttributeError):
             continue
         yield case
@@ -234,19 +237,16 @@ def report(timings: dict[tuple[str, str], list[Timing]], worst: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description="Time nnref's pooling against torch.")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--cases", type=int, default=100, help="of each size")
+    parser.add_argument("--cases", type=int, default=100, help="in each group")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--worst", type=int, default=5, help="how many slow cases to list")
     parser.add_argument("--only", default="", help="words that a case or its group must hold")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     timings: dict[tuple[str, str], list[Timing]] = defaultdict(list)
-    for group, size in (("large", "large"), ("channels-last", "large"), ("small", "small")):
-        cases = draw(random.Random(arguments.seed), size)
+    for group in ("large", "channels-last", "small"):
+        cases = draw(random.Random(arguments.seed), group)
         for case in (next(cases) for _ in range(arguments.cases)):
-            # torch has that layout only in 2d and 3d.
-            if group == "channels-last" and (case.rank == 1 or case.shape[1] == 1):
-                continue
             if all(word in f"{group} {case}" for word in arguments.only.split()):
                 for direction, timing in measure(case, group, arguments.rounds):
                     timings[group, direction].append(timing)

@@ -11,7 +11,7 @@ import numpy as np
 
 from nnref._dtypes import Array, DType
 
-BLOCK_BYTES = 1_500_000
+BLOCK_BYTES = 2_500_000
 
 # glibc returns freed memory to the system unless it has seen a larger piece freed before. Scratch
 # would then be faulted in anew for each block, which costs more than the pooling. This piece is

@@ -27,7 +27,7 @@ class Extent(NamedTuple):
     def take(self, rows: float) -> float:
         if self.inner * self.itemsize in (1, 2, 4, 8, 16, 32):  # it has loops for these sizes
             return self.by_row(rows, 0.6, 0.02)
-        return self.by_row(rows, 3.3)
+        return self.by_row(rows, 3.3, 0.036)
 
     def copy(self, rows: float) -> float:
         """Copying rows from or to a slice with a step."""

@@ -33,10 +33,13 @@ def cheapest(combine: np.ufunc, windows: Windows, extent: Extent, dtype: DType) 
     """`combine` is `np.add` or `np.maximum`."""
     offers = [_by_taps(combine, windows, extent)]
     if offers[0].cost > 4 * CALL:  # or nothing could be gained
-        if windows.groups[0].size:
-            offers.append(_by_shifts(combine, windows, extent))
-        if combine is np.maximum or dtype.kind == "f":
-            offers.append(_by_windows(combine, windows, extent))
+        offers.append(_by_windows(combine, windows, extent, dtype))
+        main = windows.groups[0]
+        common = [_by_shifts] if main.size else []
+        if main.size > 1 and main.is_even:
+            common.append(_by_slices)
+        for method in common:
+            offers.append(_completed(method(combine, windows, extent), combine, windows, extent))
     return min(offers, key=lambda offer: offer.cost)
 
 
@@ -74,31 +77,63 @@ def _by_taps(combine: np.ufunc, windows: Windows, extent: Extent) -> Offer:
         return fold
 
     cost = longest * extent.take(count) + (longest - 1) * extent.stream(count, 0.03)
+    if extent.inner == 1:  # each tap reads whole cache lines, however little it needs of them
+        line = min(windows.length * extent.itemsize, 64 * count)
+        cost += longest * extent.outer * line * 0.012
     return Offer(cost + min(zeroing, padding), prepare)
 
 
-def _by_shifts(combine: np.ufunc, windows: Windows, extent: Extent) -> Offer:
-    """For windows that overlap or have short rows: fold at every start, and keep those wanted.
-
-    Windows of another size than the most common, such as those at a padded edge, go by taps.
-    """
-    main, (others, rest) = windows.groups[0], windows.uncommon
-    patch, pick = _by_taps(combine, rest, extent), _picking(windows, extent)
+def _completed(common: Offer, combine: np.ufunc, windows: Windows, extent: Extent) -> Offer:
+    """`common` serves the most common size. Other windows, as at a padded edge, go by taps."""
+    others, rest = windows.uncommon
+    if not rest.count:
+        return common
+    patch = _by_taps(combine, rest, extent)
 
     def prepare() -> Fold:
-        fold_rest, keep_wanted = patch.prepare(), pick.prepare()
+        fold_common, fold_rest = common.prepare(), patch.prepare()
 
         def fold(x: Array, out: Array) -> None:
-            keep_wanted(_at_every_start(combine, x, main.size, windows.step * x.shape[2]), out)
-            if rest.count:
-                fold_rest(x, part := np.empty((len(x), rest.count, x.shape[2]), x.dtype))
-                out[:, others] = part
+            fold_common(x, out)
+            fold_rest(x, part := np.empty((len(x), rest.count, x.shape[2]), x.dtype))
+            out[:, others] = part
 
         return fold
 
-    passes = main.size.bit_length() + main.size.bit_count() - 2
-    cost = passes * (extent.stream(windows.length) + CALL) + pick.cost
-    return Offer(cost + (patch.cost + extent.assign(rest.count) if rest.count else 0), prepare)
+    return Offer(common.cost + patch.cost + extent.assign(rest.count), prepare)
+
+
+def _by_slices(combine: np.ufunc, windows: Windows, extent: Extent) -> Offer:
+    """For short windows at even steps: combine their elements where they lie, with no copy."""
+    main = windows.groups[0]
+
+    def fold(x: Array, out: Array) -> None:
+        whole, own = main.of(x, windows.step), out[:, main.which]
+        for tap in range(1, main.size):
+            combine(own if tap > 1 else whole[:, :, 0], whole[:, :, tap], out=own)
+
+    if extent.inner > 1:
+        each = extent.by_row(main.total, 10, 0.085)
+    else:
+        # Planes that the windows tile are one long row, which NumPy walks without a buffer.
+        are_tiles = main.total * main.size == windows.length and windows.are_apart
+        loop = 0.15 + 0.06 * extent.itemsize if are_tiles else 0.55 + 0.06 * extent.itemsize
+        each = extent.by_row(main.total, loop, 0.004 * main.size) + 9 * extent.outer * (
+            not are_tiles
+        )
+    return Offer(2 * CALL + (main.size - 1) * each, lambda: fold)
+
+
+def _by_shifts(combine: np.ufunc, windows: Windows, extent: Extent) -> Offer:
+    """For windows that overlap or have short rows: fold at every start, and keep those wanted."""
+    size, pick = windows.groups[0].size, _picking(windows, extent)
+
+    def prepare() -> Fold:
+        keep_wanted, distance = pick.prepare(), windows.step * extent.inner
+        return lambda x, out: keep_wanted(_at_every_start(combine, x, size, distance), out)
+
+    passes = size.bit_length() + size.bit_count() - 2
+    return Offer(passes * (extent.stream(windows.length) + CALL) + pick.cost, prepare)
 
 
 def _at_every_start(combine: np.ufunc, x: Array, size: int, distance: int) -> Array:
@@ -136,7 +171,7 @@ def _picking(windows: Windows, extent: Extent) -> Offer:
         return lambda x, out: np.copyto(out, x.repeat(repeats, 1))
 
     offers = [Offer(extent.take(windows.count), lambda: take)]
-    if isinstance(main.which, slice) and isinstance(main.starts, slice):
+    if main.is_even:
         offers.append(Offer(extent.copy(main.total), lambda: copy))
     if extent.inner == 1 and windows.step == 1:  # the starts then never fall
         cost = extent.by_row(windows.length, 4) + extent.stream(windows.count, 0.05)
@@ -144,15 +179,19 @@ def _picking(windows: Windows, extent: Extent) -> Offer:
     return min(offers, key=lambda offer: offer.cost)
 
 
-def _by_windows(combine: np.ufunc, windows: Windows, extent: Extent) -> Offer:
-    """For long windows: reduce each in one go. BLAS adds them up, as a product with ones."""
+def _by_windows(combine: np.ufunc, windows: Windows, extent: Extent, dtype: DType) -> Offer:
+    """For long windows: reduce each in one go. BLAS adds floats, as a product with ones."""
 
     def reduce(x: Array, group: Group, out: Array) -> None:
-        whole = _windows_of(x, group, windows.step)
+        whole = group.of(x, windows.step)
         if group.size == 1:
             out[...] = whole[:, :, 0]
+        elif combine is np.maximum and x.shape[2] > 1:
+            _highest_by_halves(whole, out)
         elif combine is np.maximum:
             combine.reduce(whole, 2, out=out)
+        elif x.dtype.kind != "f":
+            np.einsum("owsi->owi", whole, out=out)
         elif x.shape[2] > 1:
             np.matmul(np.ones(group.size, x.dtype), whole, out=out)
         else:
@@ -173,20 +212,20 @@ def _by_windows(combine: np.ufunc, windows: Windows, extent: Extent) -> Offer:
                 reduce(x, group, part := np.empty((len(x), group.total, x.shape[2]), x.dtype))
                 out[:, group.which] = part
 
-    costs = (_cost_of_group(combine, windows, group, extent) for group in windows.groups)
+    costs = (_cost_of_group(combine, windows, group, extent, dtype) for group in windows.groups)
     return Offer(sum(costs), lambda: fold)
 
 
-def _windows_of(x: Array, group: Group, step: int) -> Array:
-    """(outer, windows, size, inner): a view if the starts are evenly spaced, or else a copy."""
-    outer, length, inner = x.shape
-    row = inner * x.itemsize
-    shape = outer, length - (group.size - 1) * step, group.size, inner
-    everywhere = np.ndarray(shape, x.dtype, x, 0, (length * row, row, step * row, x.itemsize))
-    return everywhere[:, group.starts]
+def _highest_by_halves(whole: Array, out: Array) -> None:
+    """Half a window is one contiguous run, where `reduce` would go row by row."""
+    while (size := whole.shape[2]) > 2:
+        whole = np.maximum(whole[:, :, : size - size // 2], whole[:, :, size // 2 :])
+    np.maximum(whole[:, :, 0], whole[:, :, 1], out=out)
 
 
-def _cost_of_group(combine: np.ufunc, windows: Windows, group: Group, extent: Extent) -> float:
+def _cost_of_group(
+    combine: np.ufunc, windows: Windows, group: Group, extent: Extent, dtype: DType
+) -> float:
     rows, count = group.total * group.size, extent.outer * group.total
     cost = 4.0 * CALL
     if not isinstance(group.which, slice):
@@ -196,9 +235,13 @@ def _cost_of_group(combine: np.ufunc, windows: Windows, group: Group, extent: Ex
     if group.size <= 1:
         return cost + extent.copy(group.total)
     if combine is np.maximum and extent.inner > 1:
-        return cost + extent.by_row(rows, 35)
+        rounds = (group.size - 1).bit_length()
+        by_rows = extent.outer * rows * 10 if windows.step > 1 else 0
+        return cost + extent.stream(rows, 0.055) + rounds * (2 * CALL + count * 16) + by_rows
     if combine is np.maximum:
         return cost + extent.stream(rows, 0.03 if windows.step == 1 else 0.2) + count * 45
+    if dtype.kind != "f" and extent.inner == 1:
+        return cost + extent.stream(rows, 0.025) + count * 3.5
     if extent.inner > 1:
         return cost + extent.by_row(rows, 0.7, 0.02) + extent.by_row(group.total, 38, 0.05)
     cost += extent.stream(rows, 0.02) + count * min(1.5, 0.25 * group.size)

@@ -1,7 +1,5 @@
 """Half precision, for which NumPy has only slow loops."""
 
-import functools
-
 import numpy as np
 
 from nnref._dtypes import Array
@@ -9,19 +7,30 @@ from nnref._dtypes import Array
 _MAGNITUDE = 0x7FFF
 _INFINITY = 0x7C00
 _SINGLE_EXPONENT = 0x7F800000
+_REPEATED_SIGNS = 0x70000000
+_REBIAS = np.float32(2.0 ** (127 - 15))
+_SUBNORMAL = np.finfo(np.float32).smallest_subnormal
+# Below this many elements, NumPy's one slow loop beats several fast ones.
+_FEWEST = 5000
 # The difference between the two biases, the 13 added and the leading 1, in a half's 16 bits.
 _EXPONENT_OFFSET = ((127 - 15 + 13 + 1) << 10) & 0xFFFF
 
 
 def widened(x: Array) -> Array:
     """`x`, or if it is in half precision, a copy in single precision."""
-    return _singles().take(x.view(np.uint16), mode="wrap") if x.dtype == np.float16 else x
-
-
-@functools.cache
-def _singles() -> Array:
-    with np.errstate(all="ignore"):
-        return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+    if x.dtype != np.float16:
+        return x
+    bits = x.view(np.int16)
+    # A library in the process may have told the processor to read subnormal numbers as zero.
+    if x.size < _FEWEST or (bits & _MAGNITUDE).max() >= _INFINITY or not _SUBNORMAL * _REBIAS:
+        return x.astype(np.float32)
+    # In a single's places, a half's sign, exponent and significand are its value over `_REBIAS`.
+    moved = bits.astype(np.int32)
+    moved <<= 13
+    moved &= ~_REPEATED_SIGNS
+    singles = moved.view(np.float32)
+    singles *= _REBIAS
+    return singles
 
 
 def comparable(x: Array) -> Array:
@@ -41,15 +50,15 @@ def restore(values: Array, out: Array) -> None:
     if out.dtype == np.float16 and values.dtype == np.int16:
         values = np.bitwise_or(abs(values), values & ~_MAGNITUDE).view(np.float16)
     elif out.dtype == np.float16:
-        values = _narrowed(values)
+        values = narrowed(values)
     if values is not out:
         out[...] = values.reshape(out.shape)
 
 
-def _narrowed(singles: Array) -> Array:
+def narrowed(singles: Array) -> Array:
     """`singles.astype(np.float16)`, in half the time."""
     sizes = abs(singles)
-    if not sizes.max() < np.finfo(np.float16).max:
+    if singles.size < _FEWEST or not sizes.max() < np.finfo(np.float16).max:
         return singles.astype(np.float16)
     # Adding 2**13 times a number's power of two rounds away the 13 bits that a half lacks. What
     # is left at the low end is the half's significand, whose leading 1 raises the exponent by one.

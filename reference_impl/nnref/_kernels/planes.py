@@ -1,5 +1,6 @@
 """Whole planes: reducing them, and reading and writing them by flat indices that lie inside."""
 
+import functools
 import math
 from collections.abc import Iterator
 
@@ -87,7 +88,8 @@ def _joined(
         count, flat = places[0].size // blocks.inner, places.ravel()
         if blocks.outer * blocks.inner > 1:
             if offsets is None or room is None:
-                offsets = _offsets(blocks.outer, count, blocks.inner, size)
+                make = _kept_offsets if 8 * flat.size <= BLOCK_BYTES else _offsets
+                offsets = make(blocks.outer, count, blocks.inner, size)
                 room = np.empty_like(offsets)
             if blocks.inner > 1:
                 flat = np.multiply(flat, blocks.inner, out=room[: flat.size])
@@ -98,3 +100,7 @@ def _joined(
 def _offsets(outer: int, count: int, inner: int, size: int) -> Array:
     firsts = np.arange(outer)[:, None, None] * (size * inner) + np.arange(inner)
     return firsts.repeat(count, 1).ravel()
+
+
+# For one block, making these takes as long as the scatter.
+_kept_offsets = functools.lru_cache(8)(_offsets)

@@ -24,6 +24,21 @@ class Group(NamedTuple):
     which: slice | Array
     starts: slice | Array
 
+    @property
+    def is_even(self) -> bool:
+        return isinstance(self.which, slice) and isinstance(self.starts, slice)
+
+    def of(self, x: Array, step: int) -> Array:
+        """(outer, windows, size, inner) from a contiguous (outer, length, inner).
+
+        It is a view if the starts are evenly spaced, or else a copy.
+        """
+        outer, length, inner = x.shape
+        row = inner * x.itemsize
+        shape = outer, length - (self.size - 1) * step, self.size, inner
+        everywhere = np.ndarray(shape, x.dtype, x, 0, (length * row, row, step * row, x.itemsize))
+        return everywhere[:, self.starts]
+
 
 @dataclass(frozen=True, eq=False)
 class Windows:

@@ -4,9 +4,10 @@ Among equal numbers the first wins, and among NaNs the last. Both methods take a
 indices to `out`, and return the maxima.
 """
 
+import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -23,8 +24,10 @@ _Ranked: TypeAlias = list[Array]
 _SHORTEST_ROW = 32
 # Copying a box of several axes to a row pays from this many elements on, in runs of this many.
 _SMALLEST_BOX, _SHORTEST_RUN = 400, 10
-# Windows are copied out together up to this many elements, where they can be.
-_MOST_COPIED = 2**21
+# Taps are copied out together up to this many elements, and as many as a byte can count.
+_MOST_COPIED, _MOST_TAPS = 2**21, 255
+# A row of this many bytes is read where it lies, and this many elements are worth a slice.
+_LONG_ROW, _LONG_SLICE = 200, 40
 
 
 def are_long(x: Array, axes: Axes) -> bool:
@@ -82,64 +85,93 @@ def by_priority(block: Array, axes: Axes, out: Array | None, starts: Sequence[Ar
     still for a later NaN. A window's winner is the highest priority among the elements that equal
     its maximum. With `starts`, each plane has its own for each axis, in place of those in `axes`.
     """
-    size, shape = math.prod(block.shape[1:-1]), list(block.shape)
+    if out is None:
+        return _reduced([block], axes, starts, has_nan=False)[0]
+    size = math.prod(block.shape[1:-1])
     mirror = 2 * size + 1
-    has_nan = out is not None and block.dtype.kind == "f" and bool(np.isnan(block.max()))
-    ranked = [block]
-    if out is not None:
-        priority = np.arange(size, 0, -1, dtype=np.min_scalar_type(mirror))
-        priority = (priority.repeat(shape[-1]) if shape[-1] > 1 else priority).reshape(shape[1:])
-        ranked.append(
-            np.where(np.isnan(block), mirror - priority, priority) if has_nan else priority
-        )
+    priority = np.arange(size, 0, -1, dtype=np.min_scalar_type(mirror))
+    if block.shape[-1] > 1:
+        priority = priority.repeat(block.shape[-1])
+    best, highest = _reduced([block, priority], axes, starts, has_nan=False)
+    if block.dtype.kind == "f" and np.isnan(best.max()):
+        priority = priority.reshape(block.shape[1:])
+        priority = np.where(np.isnan(block), mirror - priority, priority)
+        best, highest = _reduced([block, priority], axes, starts, has_nan=True)
+        highest = np.where(highest > size, mirror - highest, highest)
+    out[...] = (size - highest).reshape(out.shape)
+    return best
+
+
+def _reduced(ranked: _Ranked, axes: Axes, starts: Sequence[Array], *, has_nan: bool) -> _Ranked:
+    shape = ranked[0].shape
     for axis, windows in enumerate(axes, 1):
         rows = [array.reshape(-1, windows.length, math.prod(shape[axis + 1 :])) for array in ranked]
-        ranked = _along(rows, windows, starts[axis - 1] if starts else None, has_nan)
-    if out is not None:
-        priority = ranked[1].reshape(out.shape)
-        out[...] = size - (
-            np.where(priority > size, mirror - priority, priority) if has_nan else priority
-        )
-    return ranked[0]
+        # Until an axis is reduced, priorities fall evenly along it.
+        step = min(windows.step, windows.length)
+        fall = 0 if has_nan or axis > 1 else math.prod(shape[2:-1]) * step
+        ranked = _along(rows, windows, starts[axis - 1] if starts else None, fall, has_nan)
+    return ranked
 
 
-def _along(ranked: _Ranked, windows: Windows, starts: Array | None, has_nan: bool) -> _Ranked:
-    outer, _, inner = ranked[0].shape
-    longest = max(1, windows.longest)
-    step = max(1, _MOST_COPIED // (outer * windows.count * inner))
+def _along(
+    ranked: _Ranked, windows: Windows, starts: Array | None, fall: int, has_nan: bool
+) -> _Ranked:
+    """`fall` is how much lower each tap's priority is than the one before, or 0 if that varies."""
+    values, *priorities = ranked
+    outer, _, inner = values.shape
+    step = min(_MOST_TAPS, max(1, _MOST_COPIED // (outer * windows.count * inner)))
+    stack: Callable[[Array, range], Array] = functools.partial(_stack, windows)
+    if starts is not None:
+        firsts = np.arange(outer).reshape(len(starts), -1, 1) * windows.length
+        stack = functools.partial(_stack_own, (firsts + starts.swapaxes(1, 2)).reshape(outer, -1))
     best: _Ranked = []
-    for first in range(0, longest, step):
-        taps = np.arange(first, min(first + step, longest))[:, None]
-        if starts is None:
-            places = windows.places(taps)
-            stacks = [_stack(array, places) for array in ranked]
+    every_tap = range(max(1, windows.longest))
+    for taps in (every_tap[first : first + step] for first in every_tap[::step]):
+        if priorities and fall:
+            found = _first_in_line(stack(values, taps), stack(priorities[0], taps[:1])[0], fall)
         else:
-            places = starts[..., 0].repeat(outer // len(starts), 0) + taps[..., None]
-            stacks = [_stack_own(array, places) for array in ranked]
-        found = _first_maxima(stacks, has_nan)
+            found = _first_maxima([stack(array, taps) for array in ranked], has_nan)
         if best:
-            found = _first_maxima(
-                [np.stack(pair) for pair in zip(best, found, strict=True)], has_nan
-            )
+            pairs = [np.stack(pair) for pair in zip(best, found, strict=True)]
+            found = _first_maxima(pairs, has_nan)
         best = found
     return best
 
 
-def _stack(x: Array, places: Array) -> Array:
-    """(taps, outer, windows, inner), from a row of places for each tap."""
-    stack = np.empty((len(places), len(x), places.shape[1], x.shape[2]), x.dtype)
-    if len(x) == 1:
-        x.take(places, 1, stack.swapaxes(0, 1), "clip")
+def _stack(windows: Windows, x: Array, taps: range) -> Array:
+    """(taps, outer, windows, inner): these elements of each window."""
+    main, row = windows.groups[0], x.shape[2] * x.itemsize
+    is_sliced = main.is_even and main.size == windows.longest > 0
+    if is_sliced and main.total == windows.count and row >= _LONG_ROW:
+        return main.of(x, windows.step).transpose(2, 0, 1, 3)[taps.start : taps.stop]
+    stack = np.empty((len(taps), len(x), windows.count, x.shape[2]), x.dtype)
+    if is_sliced and x.shape[2] == 1 and main.total >= _LONG_SLICE:
+        whole = main.of(x, windows.step).transpose(2, 0, 1, 3)
+        stack[:, :, main.which] = whole[taps.start : taps.stop]
+        others, rest = windows.uncommon
+        if rest.count:
+            stack[:, :, others] = _stack(rest, x, taps)
+    elif len(x) == 1:
+        x.take(_places(windows, taps), 1, stack.swapaxes(0, 1), "clip")
     else:
-        for tap, out in zip(places, stack, strict=True):
-            x.take(tap, 1, out, "clip")  # only an empty window names a place outside
+        for places, out in zip(_places(windows, taps), stack, strict=True):
+            x.take(places, 1, out, "clip")  # only an empty window names a place outside
     return stack
 
 
-def _stack_own(x: Array, places: Array) -> Array:
-    """The same, from places that differ for each of `outer`."""
-    firsts = np.arange(len(x))[:, None] * x.shape[1]
-    return np.take(x.reshape(-1, x.shape[2]), np.asarray(places + firsts), 0, mode="wrap")
+def _places(windows: Windows, taps: range) -> Array:
+    return windows.places(np.arange(taps.start, taps.stop)[:, None])
+
+
+def _stack_own(firsts: Array, x: Array, taps: range) -> Array:
+    """The same, for windows that start at these rows of the whole block."""
+    rows = x.reshape(-1, x.shape[2])
+    if len(x) < len(firsts):  # one plane stands for all
+        firsts = firsts - np.arange(len(firsts))[:, None] * len(rows)
+    stack = np.empty((len(taps), *firsts.shape, x.shape[2]), x.dtype)
+    for tap, out in zip(taps, stack, strict=True):
+        rows[tap:].take(firsts, 0, out, "clip")
+    return stack
 
 
 def _first_maxima(stacks: _Ranked, has_nan: bool) -> _Ranked:
@@ -147,12 +179,24 @@ def _first_maxima(stacks: _Ranked, has_nan: bool) -> _Ranked:
     best = _highest(values)
     if not priorities:
         return [best]
-    wins = values == best
+    wins = np.equal(values, best, order="C")
     if has_nan:
         wins |= np.isnan(values)
     return [best, _highest(wins.view(np.uint8) * priorities[0])]
 
 
+def _first_in_line(values: Array, first: Array, fall: int) -> _Ranked:
+    """The same from the priorities of the `first` tap alone. Taps are ranked in single bytes."""
+    ranks = np.arange(len(values), 0, -1, dtype=np.uint8).reshape(-1, 1, 1, 1)
+    best, rank = _first_maxima([values, ranks], has_nan=False)
+    return [best, first - (len(values) - rank) * first.dtype.type(fall)]
+
+
 def _highest(stack: Array) -> Array:
     """`reduce` would begin with a copy."""
-    return np.asarray(np.maximum(*stack) if len(stack) == 2 else np.maximum.reduce(stack))
+    if not 2 <= len(stack) <= 4:
+        return np.asarray(np.maximum.reduce(stack))
+    best: Array = np.maximum(stack[0], stack[1])
+    for more in stack[2:]:
+        np.maximum(best, more, out=best)
+    return best
