@@ -20,9 +20,8 @@ def github_lines(report: Report) -> Iterator[str]:
         span = _in_file(finding.span)
         where: dict[str, object] = {"file": _in_repository(span.path)}
         where |= {"line": span.line, "endLine": span.end_line}
-        if (
-            span.line == span.end_line and not finding.span.cell
-        ):  # GitHub takes columns only within one line
+        # GitHub takes columns only within one line.
+        if span.line == span.end_line and not finding.span.cell:
             where |= {"col": span.column, "endColumn": span.end_column}
         place = place_of(finding.span, finding.span.column)
         lines = [f"{place}: [{finding.code}] {finding.message}"]

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from nncheck.analysis.names.notebook import NotebookModule
 from nncheck.analysis.names.scopes import Class, External, Function, Module
 from nncheck.analysis.workspace import WHOLE, Needs
 from nncheck.facts.floors import release
@@ -75,7 +76,8 @@ class Project:
             body, notes = ([], {}) if is_folder else (parsed.body, parsed.notes)
             folder = path if is_folder else path.parent if path.stem == "__init__" else None
             name = _dotted_name(path, self._top(path))
-            self._modules[path] = Module(self, path, name, body, folder, notes)
+            kind = NotebookModule if not is_folder and self.sources.file(path).has_cells else Module
+            self._modules[path] = kind(self, path, name, body, folder, notes)
         return self._modules[path]
 
     def find(self, name: str, importer: Module) -> Module | External | None:
@@ -92,7 +94,9 @@ class Project:
             public = [part for part in parts[1:] if part in _SHARED_MODULES]
             return External.named(".".join(["torch", *public]))
         else:
-            folders = (self._top(importer.path), *self._roots, *self._libraries)
+            # A kernel starts in the notebook's folder, even if that is in a package.
+            beside = (importer.path.parent,) * importer.is_notebook
+            folders = (*beside, self._top(importer.path), *self._roots, *self._libraries)
             found = self._first(_candidates(folders, parts.pop(0)))
         for part in parts:
             found = found and self.submodule(found, part)

@@ -178,18 +178,28 @@ class Scope:
             self._symbols[name] = self._interpret(name)
         return self._symbols[name]
 
+    def seen_from(self, inner: "Scope", name: str) -> "Symbol | None":
+        """As `own`, for the code of this scope or of one in it."""
+        return self.own(name)
+
     def lookup(self, name: str) -> "Symbol | None":
         """What a name stands for in code directly in this scope."""
         if name not in self._visible:
             self._visible[name] = self._look_outwards(name)
         return self._visible[name]
 
-    def _look_outwards(self, name: str) -> "Symbol | None":
+    def binder_of(self, name: str) -> "Scope | None":
+        """The scope whose binding of a name the code directly in this one sees."""
         scope: Scope | None = self
         while scope is not None:
             if name in scope.bindings and (scope is self or not isinstance(scope, Class)):
-                return scope.own(name)
+                return scope
             scope = scope.parent
+        return None
+
+    def _look_outwards(self, name: str) -> "Symbol | None":
+        if binder := self.binder_of(name):
+            return binder.seen_from(self, name)
         known = self.module.own(name)
         return known or (External(f"builtins.{name}") if hasattr(builtins, name) else None)
 
@@ -207,7 +217,9 @@ class Scope:
         return symbol.name if isinstance(symbol, External) else None
 
     def _interpret(self, name: str) -> "Symbol | None":
-        statements = self.bindings.get(name, [])
+        return self._meaning(name, self.bindings.get(name, []))
+
+    def _meaning(self, name: str, statements: Sequence[tree.Node]) -> "Symbol | None":
         imports = [item for item in statements if isinstance(item, tree.Import)]
         if imports and not isinstance(statements[0], tree.Parameter):
             # What follows the first import that works is a fallback for other installations.
@@ -250,6 +262,8 @@ class Site(NamedTuple):
 
 class Module(Scope):
     """`folder` holds the submodules of a package."""
+
+    is_notebook = False
 
     def __init__(
         self,
@@ -308,6 +322,10 @@ class Module(Scope):
         """The names that a function declares `global`."""
         definitions = (item for item in self.statements if isinstance(item, tree.Definition))
         return frozenset(name for item in definitions for name in item.global_names)
+
+    def is_renewed(self, name: str) -> bool:
+        """Whether what the name stands for depends on how far the top level has run."""
+        return False
 
     def member(self, name: str) -> "Symbol | None":
         return self.own(name) or self.project.submodule(self, name)

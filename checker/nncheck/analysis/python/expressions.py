@@ -173,7 +173,7 @@ class Expressions(Conditions):
         return owner, indices
 
     def _Name(self, node: tree.Name) -> Value:
-        return self.value_of(self.frame.scope.lookup(node.id))
+        return self.value_of(self.frame.scope.resolve(node))
 
     def _Constant(self, node: tree.Constant) -> Value:
         return node.value

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from nncheck.analysis.names.annotations import is_enum
 from nncheck.analysis.names.imports import imported_from
-from nncheck.analysis.names.scopes import Class, External, Function, Scope, Symbol
+from nncheck.analysis.names.scopes import Class, External, Function, Scope, Symbol, bound_names
 from nncheck.analysis.python import operations
 from nncheck.analysis.python.attributes import World
 from nncheck.analysis.python.calls import Callee, Library
@@ -55,6 +55,8 @@ class Running(Exact):
         """The frames that some path has left early, so that the rest of them may not run."""
         self._decorated: dict[Function, Value] = {}
         self._symbols: dict[tuple[Scope, str], Symbol | None] = {}
+        self.top_statement: tree.Stmt | None = None
+        """The statement of the top level that is running."""
 
     @property
     def is_sure(self) -> bool:
@@ -106,6 +108,8 @@ class Running(Exact):
     ) -> Value:
         left, result = set(self._left), super().run_body(scope, body, variables)
         self._left = left
+        if scope.parent is None:
+            self.top_statement = None
         if result is NOTHING and self.is_sure:
             raise StoppedError
         return result
@@ -152,6 +156,8 @@ class Running(Exact):
 
     def _statement(self, node: tree.Stmt) -> Value:
         frame = self.frame
+        if frame.scope.parent is None:
+            self._enter_top(node)
         if type(node) is tree.Assign:  # most are
             value = self.evaluate(node.value)
             for target in node.targets:
@@ -166,6 +172,12 @@ class Running(Exact):
             self._bind(node.name, self._decorate(frame.scope, node, bare, frame.variables), node)
             return None
         return super()._statement(node)
+
+    def _enter_top(self, node: tree.Stmt) -> None:
+        self.top_statement = node
+        if isinstance(node, tree.Definition | tree.Import):
+            for name in filter(self.frame.scope.module.is_renewed, bound_names(node)):
+                self.frame.variables.pop(name, None)
 
     def _if(self, node: tree.If) -> Value:
         for failing, passing in ((node.body, node.orelse), (node.orelse, node.body)):

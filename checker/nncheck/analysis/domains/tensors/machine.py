@@ -81,12 +81,29 @@ class Sizing(Choosing):
         return self.attribute(owner, node.attr, node)
 
     def _Name(self, node: tree.Name) -> Value:
+        if self.home.is_renewed(node.id) and self.frame.scope.binder_of(node.id) is self.home:
+            return self._renewed(node)
         if type(symbol := self.symbol(node.id)) in (External, Class, Function):
             return symbol  # type: ignore[return-value]
         is_global = isinstance(symbol, Variable) and symbol.scope is self.home
         if is_global and node.id in self.script and node.id not in self.home.rebound:
             return self.script[node.id]
         return self.value_of(symbol)
+
+    def _renewed(self, node: tree.Name) -> Value:
+        """A global that a notebook binds again, as it is in the cell that is running."""
+        if name := imported_from(self.home, node.id, frameworks.NOT_READ):
+            return External(name)
+        if self.top_statement is None or node.id in self.home.rebound:
+            return self.value_of(self.frame.scope.resolve(node))
+        if node.id in self.script:
+            return self.script[node.id]
+        at = self.top_statement.start
+        return self.value_of(self.home.resolve(tree.Name(at, at, node.id)))
+
+    def _enter_top(self, node: tree.Stmt) -> None:
+        self._results.clear()  # they may rest on a global that has changed
+        super()._enter_top(node)
 
     def stopped(self) -> None:
         """The run has ended before its time."""
