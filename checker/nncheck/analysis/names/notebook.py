@@ -103,7 +103,7 @@ class NotebookModule(Module):
 
     @once
     def _unused(self) -> set[tree.Node]:
-        replaced = {
+        replaced: set[tree.Node] = {
             node
             for step, node in enumerate(self.body)
             if isinstance(node, _DEFINITIONS) and self._end_of(node.name, step) < len(self.body)
