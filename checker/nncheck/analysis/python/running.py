@@ -83,7 +83,13 @@ class Running(Exact):
         return self._symbols[key]
 
     def _Name(self, node: tree.Name) -> Value:
-        return self.value_of(self.symbol(node.id))
+        symbol, scope = self.symbol(node.id), self.frame.scope
+        if scope.module.is_renewed(node.id) and not self.is_not_read(symbol):
+            symbol = scope.resolve(node)
+        return self.value_of(symbol)
+
+    def is_not_read(self, symbol: Symbol | None) -> bool:
+        return type(symbol) is External and symbol.name.partition(".")[0] in self.not_read
 
     def fork(self, arms: Iterable[Callable[[], Value]]) -> Value:
         frame = self.frame

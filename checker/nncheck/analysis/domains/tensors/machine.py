@@ -92,10 +92,9 @@ class Sizing(Choosing):
 
     def _renewed(self, node: tree.Name) -> Value:
         """A global that a notebook binds again, as it is in the cell that is running."""
-        if name := imported_from(self.home, node.id, frameworks.NOT_READ):
-            return External(name)
-        if self.top_statement is None or node.id in self.home.rebound:
-            return self.value_of(self.frame.scope.resolve(node))
+        is_unfollowed = node.id in self.home.rebound or self.is_not_read(self.symbol(node.id))
+        if self.top_statement is None or is_unfollowed:
+            return super()._Name(node)
         if node.id in self.script:
             return self.script[node.id]
         at = self.top_statement.start
