@@ -21,14 +21,16 @@ __all__ = [
     "shapes",
     "verify",
 ]
+_FOR_IPYTHON = ("load_ipython_extension", "unload_ipython_extension")
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         # mypy imports this package on every run, so nothing is loaded until it is used.
-        if name not in __all__:
+        if name not in __all__ and name not in _FOR_IPYTHON:
             raise AttributeError(f"module 'nncheck' has no attribute {name!r}")
         from importlib import import_module
 
         home = {"ver": "verify", "sha": "shapes"}.get(name[:3].lower(), "effects")
+        home = "ipython.extension" if name in _FOR_IPYTHON else home
         return getattr(import_module(f"nncheck.commands.{home}"), name)

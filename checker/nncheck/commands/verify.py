@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nncheck.commands.gate import Command, gate
+from nncheck.commands.ipython.places import as_written, with_places
 from nncheck.commands.observation import planned
 from nncheck.commands.settings import load_settings
 from nncheck.commands.verdict import verdict
@@ -64,12 +65,13 @@ class Verifier:
             except BaseException as error:
                 session.explain(error)
                 session.finish(replay=False)
-                _add_findings(error, verdict(plan, settings).report)
+                _add_findings(error, with_places(verdict(plan, settings).report, as_written))
                 raise
             session.finish()
             outcome = verdict(plan, settings)
         report = outcome.report
         gate(report, settings, outcome.sight(Command("verify"), complete=False), update=False)
+        report = with_places(report, as_written)
         if report.exit_code:
             raise VerificationError(report)
         for item in report.unchecked:

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 from typing_extensions import Format, get_annotations
 
+from nncheck.runtime.inputs import input_at, input_paths
 from nncheck.runtime.installed import INSTALL_FOLDERS, Installations
 from nncheck.runtime.journal import Place
 
@@ -40,12 +41,13 @@ class Scope:
 
     def has_path(self, path: str) -> bool:
         if path not in self._files:
-            self._files[path] = self._has_file(Path(path))
+            self._files[path] = bool(input_at(path)) or self._has_file(Path(path))
         return self._files[path]
 
     def files_met(self) -> list[str]:
-        """The files in scope, of those that have been asked about."""
-        return [path for path, inside in list(self._files.items()) if inside]
+        """The files in scope, of those that have been asked about, and IPython's cells."""
+        met = [path for path, inside in list(self._files.items()) if inside]
+        return list(dict.fromkeys(met + input_paths()))
 
     def has_class(self, cls: type) -> bool:
         return self.has_module(home_of(cls))
@@ -99,6 +101,8 @@ class Scope:
 
 def absolute(path: str) -> str:
     """The file as a report names it: in the project, if it is an installed copy of one there."""
+    if path.startswith("<") and input_at(path):
+        return path
     normal = _normal(Path(path))
     return _originals.get(normal, normal)
 

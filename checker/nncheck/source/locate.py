@@ -31,8 +31,8 @@ class Definition:
 class Outline:
     """The definitions of a file, outermost first. Raises SourceError."""
 
-    def __init__(self, path: Path) -> None:
-        self.file = read_source(path)
+    def __init__(self, path: Path, data: bytes | None = None) -> None:
+        self.file = read_source(path, data)
         self.body = with_room(lambda: parse(self.file.code))
         self.definitions = list(self._definitions(self.body, None))
 
@@ -76,8 +76,10 @@ class Locator:
         self._path = path
         self._outline: Outline | None = None
         linecache.checkcache(path)
+        # A cell that IPython has run has lines, but no file.
+        lines = [] if Path(path).exists() else linecache.getlines(path)
         try:
-            self._outline = Outline(Path(path))
+            self._outline = Outline(Path(path), "".join(lines).encode() or None)
         except SourceError:
             return
 

@@ -36,6 +36,7 @@ def with_room(work: Callable[[], _Result]) -> _Result:
     # costs dearly in deep recursion. One huge frame gets a block of twice its size, and shares it.
     run.__code__ = run.__code__.replace(co_stacksize=_SLOTS_OF_A_HUGE_FRAME)
     limit, stack, collecting = sys.getrecursionlimit(), threading.stack_size(), gc.isenabled()
+    others = _children()  # in a notebook's kernel, the user's own
     sys.setrecursionlimit(20_000)
     threading.stack_size(255 << 20)
     gc.disable()
@@ -46,9 +47,7 @@ def with_room(work: Callable[[], _Result]) -> _Result:
             raise errors.pop()
         return results[0]
     except KeyboardInterrupt:
-        import multiprocessing  # a warm run has no other use for it
-
-        for worker in multiprocessing.active_children():
+        for worker in _children() - others:
             worker.kill()
         raise
     finally:
@@ -56,6 +55,11 @@ def with_room(work: Callable[[], _Result]) -> _Result:
         threading.stack_size(stack)
         if collecting:
             gc.enable()
+
+
+def _children() -> set[Any]:  # Any: a warm run has no use for multiprocessing
+    loaded = sys.modules.get("multiprocessing")
+    return set(loaded.active_children()) if loaded else set()
 
 
 def stay_in_this_process() -> None:
