@@ -165,6 +165,8 @@ def _input(text: str) -> Tensor:
 def _model(module: Module, name: str | None) -> Class | Function | Variable:
     """Without a name, the one module class that no other in the file mentions."""
     classes = [d for d in module.definitions() if isinstance(d, Class) and d.may_be_module]
+    if module.is_notebook:
+        classes = [*{cls.qualname: cls for cls in classes}.values()]
     if name is not None:
         found = next((cls for cls in classes if cls.qualname == name), None) or module.own(name)
         if isinstance(found, Function | Variable) or (
