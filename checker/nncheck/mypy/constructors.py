@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from mypy import nodes
 from mypy.nodes import CallExpr
-from mypy.plugin import FunctionContext, MethodContext, MethodSigContext
-from mypy.types import FunctionLike, Instance, NoneType, Overloaded, Type, get_proper_type
+from mypy.plugin import FunctionContext, MethodContext
+from mypy.types import Instance, NoneType, Overloaded, Type, get_proper_type
 
 from nncheck.facts import names
 from nncheck.mypy.contents import holding, settle
@@ -17,10 +17,9 @@ from nncheck.mypy.modules import (
     framework_of,
     instance_of,
     literal_flag,
-    signatures,
     without_none,
 )
-from nncheck.mypy.notes import ORIGINAL, depend_on_forward, note, plain, with_notes
+from nncheck.mypy.notes import ORIGINAL, plain, with_notes
 from nncheck.mypy.reading import FileIndexes, is_worth_reading
 from nncheck.mypy.sequential import constructor_notes, ends_unknown, is_module
 from nncheck.mypy.sites import BINDINGS
@@ -160,15 +159,6 @@ def _wrapped_module(ctx: FunctionContext) -> Type | None:
         case [[module], *_] if all(map(is_module, alternatives([module]))):
             return module
     return None
-
-
-def scripted_signature(ctx: MethodSigContext) -> FunctionLike:
-    instance = instance_of(ctx.type)
-    original = note(instance, ORIGINAL) if instance else None
-    if not original or not (overloads := signatures(original, "forward")):
-        return ctx.default_signature
-    depend_on_forward(checker_of(ctx.api), original)
-    return Overloaded(overloads) if len(overloads) > 1 else overloads[0]
 
 
 def changed_container(ctx: MethodContext) -> Type:

@@ -23,6 +23,7 @@ from mypy.types import FunctionLike, Instance, NoneType, Type
 from nncheck.facts import names
 from nncheck.mypy import (
     attributes,
+    calls,
     choices,
     classes,
     constructors,
@@ -60,7 +61,7 @@ _REFINEMENTS: dict[str, constructors.Refinement] = {
 }
 _HOOK_KINDS = [("forward_hook", False), ("forward_pre_hook", True)]
 _SIGNATURE_HOOKS: dict[str, Callable[[MethodSigContext], FunctionLike]] = {
-    **dict.fromkeys(CALL_METHODS, constructors.scripted_signature),
+    "forward": calls.scripted_forward,
     **{f"register_{kind}": partial(hooks.check_hook, is_pre) for kind, is_pre in _HOOK_KINDS},
 }
 _GLOBAL_HOOKS = {
@@ -83,7 +84,7 @@ class ModulePlugin(Plugin):
         super().__init__(options)
         self._indexes = FileIndexes()
         self._errors = ErrorFilter(self._indexes)
-        self._other_classes: set[str] = set()
+        self._module_classes: dict[str, TypeInfo | None] = {}
         self._method_hooks: dict[str, Callable[[MethodContext], Type]] = {
             **dict.fromkeys(CALL_METHODS, choices.call_result),
             **dict.fromkeys(["append", "extend", "insert"], constructors.changed_container),
@@ -106,17 +107,17 @@ class ModulePlugin(Plugin):
 
     def _module_class(self, fullname: str) -> TypeInfo | None:
         # mypy asks at every attribute and call. Only under the daemon can the answer change.
-        if fullname in self._other_classes:
-            return None
+        if fullname in self._module_classes:
+            return self._module_classes[fullname]
         info = self._class_named(fullname)
         framework = framework_of(info) if info else None
-        if not framework or self._lacks_stubs(framework.package):
-            if info and not self.options.fine_grained_incremental:
-                self._other_classes.add(fullname)
-            return None
+        answer = info if framework and not self._lacks_stubs(framework.package) else None
         if checker := checker_state.type_checker:
-            self._errors.watch(checker.msg.errors)
-        return info
+            if answer:
+                self._errors.watch(checker.msg.errors)
+            if info and not self.options.fine_grained_incremental:
+                self._module_classes[fullname] = answer
+        return answer
 
     def get_customize_class_mro_hook(
         self, fullname: str
@@ -173,6 +174,9 @@ class ModulePlugin(Plugin):
         if not symbol:
             is_fallback = owner in _MODULES  # and not a subclass's own `__getattr__`
             return partial(attributes.undeclared, name, self._indexes) if is_fallback else None
+        if name == "__call__" and owner in _MODULES:
+            symbol.implicit = True  # mypy then leaves the descriptor alone.
+            return calls.like_forward
         if name in ("weight", "bias") and owner.partition(".")[0] in _PACKAGES:
             return partial(attributes.optional_parameter, name)
         variable, hook = symbol.node, None
