@@ -227,6 +227,16 @@ def test_stored_files_still_open():
     assert "LPPool3d(norm_type=2" in repr(modules)
 
 
+def test_a_stored_trained_network_keeps_its_statistics_ties_and_versions():
+    net = pickle.loads((STORED / "trained.pickle").read_bytes())
+    state, x = nnref.load(STORED / "trained.npz"), nnref.arange(16.0).view(1, 1, 4, 4) / 8
+    assert net(x).tolist() == [pytest.approx([-0.73778, -1.65400, -1.59920, -2.05194], abs=1e-4)]
+    assert net[8] is net[11]
+    assert_same(plain(state), plain(net.state_dict()))
+    assert state._metadata["1"] == {"version": 2}
+    assert not any(net.load_state_dict(state))
+
+
 def test_stored_hooks_still_run_and_their_handles_remove_them(capsys):
     module = pickle.loads((STORED / "hooks.pickle").read_bytes())  # each hook is `print`
     module.load_state_dict(module.state_dict())

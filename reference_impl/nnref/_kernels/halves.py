@@ -50,12 +50,12 @@ def restore(values: Array, out: Array) -> None:
     if out.dtype == np.float16 and values.dtype == np.int16:
         values = np.bitwise_or(abs(values), values & ~_MAGNITUDE).view(np.float16)
     elif out.dtype == np.float16:
-        values = narrowed(values)
+        values = _narrowed(values)
     if values is not out:
         out[...] = values.reshape(out.shape)
 
 
-def narrowed(singles: Array) -> Array:
+def _narrowed(singles: Array) -> Array:
     """`singles.astype(np.float16)`, in half the time."""
     sizes = abs(singles)
     if singles.size < _FEWEST or not sizes.max() < np.finfo(np.float16).max:
