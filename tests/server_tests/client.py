@@ -145,8 +145,8 @@ class Editor:
         lines = self._edited(uri, hints).splitlines()
         return [line.strip() for line in lines if line not in self.texts[uri].splitlines()]
 
-    def actions(self, uri, text="", only=None):
-        context = lsp.CodeActionContext([], only)
+    def actions(self, uri, text="", only=None, trigger=None):
+        context = lsp.CodeActionContext([], only, trigger)
         params = lsp.CodeActionParams(
             lsp.TextDocumentIdentifier(uri), self.range_of(uri, text), context
         )
@@ -185,3 +185,49 @@ class Editor:
         text = self.texts[uri]
         start = [0, *(end.end() for end in re.finditer(r"\r\n|\r|\n", text))][position.line]
         return start + len(text[start:].encode(codec)[: position.character * width].decode(codec))
+
+
+class Notebook:
+    """An open notebook. `cells` are the URIs of its cells, and one that starts `# ` is Markdown."""
+
+    def __init__(self, editor, path, texts):
+        self._editor, self._numbers, self.uri = editor, count(1), path.as_uri()
+        items = [*map(self._item, texts)]
+        self.cells = [item.uri for item in items]
+        whole = lsp.NotebookDocument(self.uri, "jupyter-notebook", 0, self._listed(self.cells))
+        editor.client.notebook_document_did_open(lsp.DidOpenNotebookDocumentParams(whole, items))
+
+    def edit(self, cell, old, new):
+        change = lsp.NotebookDocumentCellContentChanges(*self._editor.change(cell, old, new))
+        self._tell(text_content=[change])
+
+    def insert(self, index, text):
+        item = self._item(text)
+        self.splice(index, 0, [item.uri], [item])
+        return item.uri
+
+    def splice(self, start, deleted, cells, opened=()):
+        gone = {*self.cells[start : start + deleted]} - {*cells}
+        self.cells[start : start + deleted] = cells
+        array = lsp.NotebookCellArrayChange(start, deleted, self._listed(cells))
+        closed = [*map(lsp.TextDocumentIdentifier, gone)]
+        self._tell(structure=lsp.NotebookDocumentCellChangeStructure(array, opened, closed))
+
+    def close(self):
+        cells = [*map(lsp.TextDocumentIdentifier, self.cells)]
+        params = lsp.DidCloseNotebookDocumentParams(lsp.NotebookDocumentIdentifier(self.uri), cells)
+        self._editor.client.notebook_document_did_close(params)
+
+    def _item(self, text):
+        uri = f"vscode-notebook-cell{self.uri.removeprefix('file')}#{next(self._numbers)}"
+        return self._editor.item(uri, text, "markdown" if text.startswith("# ") else "python")
+
+    def _listed(self, cells):
+        kinds = {True: lsp.NotebookCellKind.Markup, False: lsp.NotebookCellKind.Code}
+        return [lsp.NotebookCell(kinds[self._editor.texts[c].startswith("# ")], c) for c in cells]
+
+    def _tell(self, **changes):
+        name = lsp.VersionedNotebookDocumentIdentifier(next(self._numbers), self.uri)
+        event = lsp.NotebookDocumentChangeEvent(cells=lsp.NotebookDocumentCellChanges(**changes))
+        params = lsp.DidChangeNotebookDocumentParams(name, event)
+        self._editor.client.notebook_document_did_change(params)

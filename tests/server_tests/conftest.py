@@ -1,11 +1,11 @@
-"""One server for all tests of a file, and a project of its own for each test."""
+"""One server for all tests, and a project of its own for each test."""
 
 import pytest
 
 from tests.server_tests.client import Editor
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def running(tmp_path_factory):
     editor = Editor(tmp_path_factory.mktemp("editor"))
     yield editor

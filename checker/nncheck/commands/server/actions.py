@@ -8,8 +8,8 @@ from nncheck.commands.fix_drafts import draft
 from nncheck.commands.server.diagnostics import Mark
 from nncheck.commands.server.documents import Document
 from nncheck.commands.server.project import Pause, Project
+from nncheck.commands.server.texts import equal_run
 from nncheck.commands.server.views import View
-from nncheck.findings import Finding
 from nncheck.findings.selection import with_suppression
 from nncheck.findings.text import printable
 from nncheck.rules.outcome import Fix
@@ -17,21 +17,29 @@ from nncheck.source.file import SourceFile
 
 QUICK_FIX, FIX_ALL = "quickfix", "source.fixAll.nncheck"
 _LONGEST_QUOTE = 50
+_ON_SAVING = lsp.CodeActionTriggerKind.Automatic
 
 
 def code_actions(params: lsp.CodeActionParams, view: View, pause: Pause) -> list[lsp.CodeAction]:
     """None while the text does not parse: an edit of an earlier version could do harm."""
-    project, document, only = view.project, view.document, params.context.only
-    if project is None or view.fault or not view.is_checked:
+    project, held, uri, only = (
+        view.project,
+        view.held,
+        params.text_document.uri,
+        params.context.only,
+    )
+    if project is None or held is None or not view.is_current(uri):
         return []
     actions: list[lsp.CodeAction] = []
     if _is_among(QUICK_FIX, only or [QUICK_FIX]):
         for mark in view.marks or ():
-            if mark.finding and mark.touches(params.text_document.uri, params.range):
-                actions += _quick_fixes(view, project, mark, mark.finding, pause)
-    if _is_among(FIX_ALL, only or []) and (fixed := project.fixed(document.path, pause)):
-        edit = _edit(document, fixed)
-        actions.append(lsp.CodeAction("nncheck: Fix all", FIX_ALL, edit=edit))
+            if mark.touches(uri, params.range):
+                actions += _quick_fixes(view, held, project, mark, pause)
+    # On saving, the editor asks for every cell at once, and would make the same edit each time.
+    is_repeat = params.context.trigger_kind == _ON_SAVING and uri != held.texts[0].uri
+    is_wanted = _is_among(FIX_ALL, only or []) and not is_repeat and held is view.document
+    if is_wanted and (fixed := project.fixed(held.path, pause)):
+        actions.append(lsp.CodeAction("nncheck: Fix all", FIX_ALL, edit=_edit(held, fixed)))
     return actions
 
 
@@ -40,13 +48,16 @@ def _is_among(kind: str, kinds: Sequence[str]) -> bool:
 
 
 def _quick_fixes(
-    view: View, project: Project, mark: Mark, finding: Finding, pause: Pause
+    view: View, document: Document, project: Project, mark: Mark, pause: Pause
 ) -> Iterator[lsp.CodeAction]:
-    document, file, code = view.document, view.document.source, finding.code
+    if (finding := mark.finding) is None:
+        return
+    file, code = document.source, finding.code
 
-    def action(title: str, changed: SourceFile, is_preferred: bool = False) -> lsp.CodeAction:
-        edit, marks = _edit(document, changed), [mark.as_diagnostic()]
-        return lsp.CodeAction(f"nncheck: {title}", QUICK_FIX, marks, is_preferred, edit=edit)
+    def action(title: str, changed: SourceFile, is_preferred: bool) -> Iterator[lsp.CodeAction]:
+        if all(view.is_current(text.uri) for text, edits in document.edits_to(changed) if edits):
+            edit, marks = _edit(document, changed), [mark.as_diagnostic()]
+            yield lsp.CodeAction(f"nncheck: {title}", QUICK_FIX, marks, is_preferred, edit=edit)
 
     fix = view.fixes.get(finding)
     if fix and (drafted := draft(project.workspace.sources, document.path, [fix])).made:
@@ -54,13 +65,14 @@ def _quick_fixes(
             view.safety[finding] = fix.is_safe and project.has_safe_fix(file.path, finding, pause)
         is_safe = view.safety[finding]
         title = _title(file, fix, code) + " (may change behaviour)" * (not is_safe)
-        yield action(title, drafted.file, is_safe)
-    lines, number = file.lines, finding.span.line
+        yield from action(title, drafted.file, is_safe)
+    lines, number = file.lines, file.position(document.offset(mark.at.uri, mark.at.range.start))[0]
     if line := with_suppression([f"{each}\n" for each in lines], number, code):
-        start = file.line_starts[number - 1]
-        text = file.text[:start] + line + file.text[start + len(lines[number - 1]) :]
+        start, old = file.line_starts[number - 1], lines[number - 1]
+        kept = equal_run(old, line)  # `lines` lack a cell's magics, which have to stay
+        text = file.text[: start + kept] + line[kept:] + file.text[start + len(old) :]
         where = "in this class" if line.split()[0] == "class" else "on this line"
-        yield action(f"Ignore {code} {where}", file.holding(text))
+        yield from action(f"Ignore {code} {where}", file.holding(text), False)
 
 
 def _title(file: SourceFile, fix: Fix, code: str) -> str:

@@ -14,11 +14,11 @@ from nncheck.findings import summary
 
 def hover(params: lsp.HoverParams, view: View, _: Pause) -> lsp.Hover | None:
     """The sizes under the cursor, and what the code of each finding there means."""
-    uri, at, document = params.text_document.uri, params.position, view.document
-    if view.fault or (offset := document.offset(uri, at)) is None:
+    uri, at, document = params.text_document.uri, params.position, view.held
+    if document is None or not view.is_current(uri):
         return None
     blocks, stretch = [], None
-    if (sizes := _sizes(view)) and (found := sizes.hover(offset)):
+    if (sizes := _sizes(view)) and (found := sizes.hover(document.offset(uri, at))):
         text = "\n".join(found.lines)
         fence = "```" + "`" * max(map(len, re.findall("`+", text)), default=0)
         blocks.append(f"{fence}python\n{text}\n{fence}")
@@ -38,18 +38,18 @@ def inlay_hints(params: lsp.InlayHintParams, view: View, pause: Pause) -> list[l
     uri, held, asked = params.text_document.uri, view.held, params.range
     if held is None or not (sizes := _sizes(view)):
         return []
-    now = next(text for text in view.document.texts if text.uri == uri)
-    before = next((text for text in held.texts if text.uri == uri), None)
-    if before is None:
+    now, before = view.document.text_at(uri), held.text_at(uri)
+    if now is None or before is None:
         return []
     slack = abs(len(now.lines) - len(before.lines))
     start = held.offset(uri, lsp.Position(max(0, asked.start.line - slack), 0))
     end = held.offset(uri, lsp.Position(asked.end.line + slack + 1, 0))
     moves, found = Moves(held, view.document), []
-    for hint in sizes.hints(start, end, pause) if start is not None and end is not None else ():
-        text, old = held.place(*held.source.position(hint.offset))
-        new = moves.position(uri, old) if text is before else None
-        if new and asked.start <= new <= asked.end and now.lines[new.line] == text.lines[old.line]:
+    for hint in sizes.hints(start, end, pause):
+        old = held.location(held.source.span(hint.offset, hint.offset)).range.start
+        new = moves.position(uri, old)
+        is_kept = new and now.lines[new.line] == before.lines[old.line]
+        if new and is_kept and asked.start <= new <= asked.end:
             found.append(lsp.InlayHint(new, hint.label, lsp.InlayHintKind.Type))
     return sorted(found, key=lambda hint: hint.position)
 

@@ -21,6 +21,7 @@ from pygls.uris import to_fs_path
 from nncheck.commands.server import actions, answers
 from nncheck.commands.server.documents import Document
 from nncheck.commands.server.editor import Editor
+from nncheck.commands.server.notebooks import WANTED, Notebook
 from nncheck.commands.server.project import Pause
 from nncheck.commands.server.session import Session
 from nncheck.commands.server.texts import Text
@@ -45,7 +46,9 @@ class _Protocol(LanguageServerProtocol):
 
 class _Server(LanguageServer):
     def __init__(self) -> None:
-        super().__init__("nncheck", version("nncheck"), protocol_cls=_Protocol)
+        super().__init__(
+            "nncheck", version("nncheck"), notebook_document_sync=WANTED, protocol_cls=_Protocol
+        )
         self.is_shut_down = False
         self.documents: dict[str, Document] = {}
 
@@ -60,9 +63,6 @@ class _Server(LanguageServer):
     def report_server_error(self, error: Exception, source: object) -> None:
         """In the editor's log: the user can do nothing about a bad message."""
         self.window_log_message(lsp.LogMessageParams(lsp.MessageType.Error, repr(error)))
-
-    def text_of(self, item: lsp.TextDocumentItem) -> Text:
-        return Text(item.uri, item.version, item.text, self.editor.codec)
 
     def path_of(self, uri: str) -> Path:
         """A text that has no file yet is taken to lie in the editor's first folder."""
@@ -81,7 +81,7 @@ class _Server(LanguageServer):
     def ask(
         self, about: lsp.TextDocumentIdentifier, answer: Callable[[View, Pause], _Answer]
     ) -> Awaitable[_Answer | None]:
-        holders = (d for d in self.documents.values() for t in d.texts if t.uri == about.uri)
+        holders = (each for each in self.documents.values() if each.text_at(about.uri))
         return asyncio.wrap_future(self.worker.ask(next(holders, None), answer))
 
 
@@ -118,7 +118,7 @@ def _disk_changed(server: _Server, _: object) -> None:
 
 
 def _opened(server: _Server, params: lsp.DidOpenTextDocumentParams) -> None:
-    text = server.text_of(params.text_document)
+    text = Text.of(params.text_document, server.editor.codec)
     server.keep(Document(text.uri, server.path_of(text.uri), (text,)))
 
 
@@ -130,6 +130,23 @@ def _changed(server: _Server, params: lsp.DidChangeTextDocumentParams) -> None:
 
 def _closed(server: _Server, params: lsp.DidCloseTextDocumentParams) -> None:
     server.drop(params.text_document.uri)
+
+
+def _notebook_opened(server: _Server, params: lsp.DidOpenNotebookDocumentParams) -> None:
+    uri, cells = params.notebook_document.uri, params.notebook_document.cells
+    empty, added = Notebook(uri, server.path_of(uri), ()), lsp.NotebookCellArrayChange(0, 0, cells)
+    server.keep(empty.arranged(added, params.cell_text_documents, server.editor.codec))
+
+
+def _notebook_changed(server: _Server, params: lsp.DidChangeNotebookDocumentParams) -> None:
+    """Running a cell changes only its metadata, which needs no check."""
+    notebook, cells = server.documents[params.notebook_document.uri], params.change.cells
+    if isinstance(notebook, Notebook) and cells and (cells.structure or cells.text_content):
+        server.keep(notebook.after(cells, server.editor.codec))
+
+
+def _notebook_closed(server: _Server, params: lsp.DidCloseNotebookDocumentParams) -> None:
+    server.drop(params.notebook_document.uri)
 
 
 async def _hover(server: _Server, params: lsp.HoverParams) -> lsp.Hover | None:
@@ -149,11 +166,15 @@ _DOCUMENT_EVENTS: dict[str, Callable[[_Server, Any], None]] = {
     lsp.TEXT_DOCUMENT_DID_OPEN: _opened,
     lsp.TEXT_DOCUMENT_DID_CHANGE: _changed,
     lsp.TEXT_DOCUMENT_DID_CLOSE: _closed,
+    lsp.NOTEBOOK_DOCUMENT_DID_OPEN: _notebook_opened,
+    lsp.NOTEBOOK_DOCUMENT_DID_CHANGE: _notebook_changed,
+    lsp.NOTEBOOK_DOCUMENT_DID_CLOSE: _notebook_closed,
 }
 _OTHER_MESSAGES: dict[str, Callable[[_Server, Any], object]] = {
     lsp.INITIALIZED: _initialized,
     lsp.SHUTDOWN: _shut_down,
     lsp.TEXT_DOCUMENT_DID_SAVE: _disk_changed,
+    lsp.NOTEBOOK_DOCUMENT_DID_SAVE: _disk_changed,
     lsp.WORKSPACE_DID_CHANGE_WATCHED_FILES: _disk_changed,
     lsp.TEXT_DOCUMENT_HOVER: _hover,
     lsp.TEXT_DOCUMENT_INLAY_HINT: _inlay_hints,

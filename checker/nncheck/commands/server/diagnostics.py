@@ -65,7 +65,8 @@ def marks_in(
     for item in report.unchecked:
         if full_path(item.path) == document.path:
             message = _lines(f"Not checked: {item.subject}: {item.reason}")
-            yield Mark(document.line_location(item.line), message, lsp.DiagnosticSeverity.Hint)
+            at = document.line_location(item.line, item.cell)
+            yield Mark(at, message, lsp.DiagnosticSeverity.Hint)
 
 
 def refusals(document: Document, reason: str, *, has_verdict: bool) -> Iterable[Mark]:
@@ -76,9 +77,13 @@ def refusals(document: Document, reason: str, *, has_verdict: bool) -> Iterable[
     at = document.line_location(int(fault[1]) if fault else 1)
     reason = reason[fault.end() if fault else 0 :]
     if has_verdict:
-        message = f"The findings are those of an earlier version: {reason}"
-        return [Mark(at, _lines(message), lsp.DiagnosticSeverity.Hint)]
+        return [outdated(at, reason)]
     return [Mark(at, _lines(f"Not checked: {reason}"), lsp.DiagnosticSeverity.Information)]
+
+
+def outdated(at: lsp.Location, reason: str) -> Mark:
+    message = f"The findings are those of an earlier version: {reason}"
+    return Mark(at, _lines(message), lsp.DiagnosticSeverity.Hint)
 
 
 def _lines(*lines: str) -> str:

@@ -10,7 +10,7 @@ from lsprotocol import types as lsp
 from pygls.workspace import PositionCodec
 
 from nncheck.commands.server.texts import Text
-from nncheck.findings import Span
+from nncheck.findings import Cell, Span
 from nncheck.source.file import SourceError, SourceFile
 
 _BOM = "\ufeff"
@@ -40,12 +40,21 @@ class Document:
         except (SyntaxError, UnicodeError, LookupError) as error:
             raise SourceError(f"it cannot be encoded: {error}") from error
 
-    def place(self, line: int, column: int) -> tuple[Text, lsp.Position]:
+    def mended(self, earlier: "Document | None") -> "Document":
+        """With each cell that no longer parses as it was earlier. Raises SourceError."""
+        return self
+
+    def text_at(self, uri: str) -> Text | None:
+        return next((text for text in self.texts if text.uri == uri), None)
+
+    def place(self, cell: Cell | None, line: int, column: int) -> tuple[Text, lsp.Position]:
         text = self.texts[0]
+        if cell:  # of a notebook that is not open, so the editor knows only its JSON
+            return text, lsp.Position(cell.saved_line - 1, 0)
         return text, text.position(line - 1, column - 1 + self._is_after_mark(line))
 
-    def offset(self, uri: str, position: lsp.Position) -> int | None:
-        """That in `source`. None for a place that holds no Python."""
+    def offset(self, uri: str, position: lsp.Position) -> int:
+        """That in `source`, of a place in one of the texts."""
         return max(0, self.texts[0].offset(position) - self._is_after_mark(1))
 
     def edits_to(self, changed: SourceFile) -> Iterator[tuple[Text, list[lsp.TextEdit]]]:
@@ -53,12 +62,12 @@ class Document:
         yield text, [*text.edits_to(_BOM * self._is_after_mark(1) + changed.text)]
 
     def location(self, span: Span) -> lsp.Location:
-        text, start = self.place(span.line, span.column)
-        other, end = self.place(span.end_line, span.end_column)
-        return lsp.Location(text.uri, lsp.Range(start, end if other is text else start))
+        text, start = self.place(span.cell, span.line, span.column)
+        _, end = self.place(span.cell, span.end_line, span.end_column)
+        return lsp.Location(text.uri, lsp.Range(start, end))
 
-    def line_location(self, line: int) -> lsp.Location:
-        text, start = self.place(line, 1)
+    def line_location(self, line: int, cell: Cell | None = None) -> lsp.Location:
+        text, start = self.place(cell, line, 1)
         return lsp.Location(text.uri, text.row_range(start.line))
 
     def _is_after_mark(self, line: int) -> bool:

@@ -43,7 +43,7 @@ class Session:
                 self._editor.show(uri, (), ())
             elif document is not None:
                 view = view or self.views.setdefault(uri, View(document))
-                view.document = document
+                view.document, view.is_taken = document, False
                 with self._guarded(view):
                     self._take_in(view, document)
 
@@ -94,11 +94,12 @@ class Session:
         self.edited.pop(view, None)
         self.edited[view] = None
         try:
-            project.hold(document.source)
+            sound = document.mended(view.held)
+            project.hold(sound.source)
         except SourceError as error:
-            view.fault = str(error)
+            view.fault, view.is_taken = str(error), False
         else:
-            view.held, view.fault, view.marks = document, "", None
+            view.held, view.fault, view.is_taken, view.marks = sound, "", True, None
             self._unsettle(project, view)
 
     def _rehouse(self, view: View) -> None:
@@ -151,7 +152,7 @@ class Session:
         error = project.outcomes[held.path].error
         view.marks = None if error else [*marks_in(held, checked.report, document_at)]
         view.fixes = {f: fix for f, fix in checked.fixes.items() if fix.path == str(held.path)}
-        if held is view.document:
+        if view.is_taken:
             view.fault = error or ""
 
     def _show(self, view: View) -> None:

@@ -25,6 +25,10 @@ class Text:
     text: str
     codec: PositionCodec
 
+    @staticmethod
+    def of(item: lsp.TextDocumentItem, codec: PositionCodec) -> "Text":
+        return Text(item.uri, item.version, item.text, codec)
+
     @cached_property
     def starts(self) -> list[int]:
         return [0, *(match.end() for match in LINE_END.finditer(self.text))]
@@ -86,14 +90,15 @@ class Text:
         return self.position(row, 0 if row < len(self.lines) else len(self.lines[-1]))
 
 
-def _equal_run(one: list[str], other: list[str]) -> int:
+def equal_run(one: Iterable[str], other: Iterable[str]) -> int:
+    """How many of their first items are equal."""
     return sum(takewhile(bool, map(eq, one, other)))
 
 
 def _differences(old: list[str], new: list[str]) -> Iterator[tuple[str, int, int, int, int]]:
     """As difflib's opcodes. The equal ends are taken off first, since difflib is slow."""
-    head = _equal_run(old, new)
-    tail = _equal_run(old[head:][::-1], new[head:][::-1])
+    head = equal_run(old, new)
+    tail = equal_run(old[head:][::-1], new[head:][::-1])
     yield "equal", 0, head, 0, head
     matcher = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
     for kind, start, stop, first, last in matcher.get_opcodes():

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from nncheck.commands.server.diagnostics import Mark, refusals
+from nncheck.commands.server.diagnostics import Mark, outdated, refusals
 from nncheck.commands.server.documents import Document, Moves
 from nncheck.commands.server.project import Project
 from nncheck.commands.server.sizes import Sizes
@@ -12,7 +12,7 @@ from nncheck.rules.outcome import Fix
 
 @dataclass(eq=False)
 class View:
-    """`document` is the newest version, and `held` the newest that parses.
+    """`document` is the newest version, and `held` the newest that parses, cell by cell.
 
     The project holds the latter, and `marks`, `fixes` and `sizes` are of that one.
     """
@@ -22,6 +22,8 @@ class View:
     held: Document | None = None
     fault: str = ""
     """Why the newest version has no verdict."""
+    is_taken: bool = False
+    """Whether `held` was made from the newest version."""
     is_left_out: bool = False
     marks: list[Mark] | None = None
     fixes: dict[Finding, Fix] = field(default_factory=dict)
@@ -35,6 +37,12 @@ class View:
             return False
         return self.project.holds(self.held.source)
 
+    def is_current(self, uri: str) -> bool:
+        """Whether what is known of a file or of a cell is of its newest text."""
+        if self.fault or self.held is None or not self.is_checked:
+            return False
+        return self.held.text_at(uri) is self.document.text_at(uri)
+
     def shown_marks(self) -> list[Mark]:
         marks = self.marks or []
         if self.held is not None and self.held is not self.document:
@@ -45,4 +53,7 @@ class View:
                 *marks,
                 *refusals(self.document, self.fault, has_verdict=self.marks is not None),
             ]
+        for item in self.document.source.unread() if self.is_checked else ():
+            if not self.is_current((at := self.document.line_location(item.line)).uri):
+                marks = [*marks, outdated(at, item.reason)]
         return marks
