@@ -41,7 +41,10 @@ def test_the_examples_of_settings_load(project, monkeypatch, name):
 
 def test_every_setting_is_documented():
     table = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
-    settings = {field.name.replace("_", "-") for field in dataclasses.fields(Settings)} - {"root"}
+    settings = {field.name.replace("_", "-") for field in dataclasses.fields(Settings)} - {
+        "root",
+        "given",
+    }
     assert set(re.findall(r"^\| `([a-z-]+)` \|", table, re.M)) == settings
 
 

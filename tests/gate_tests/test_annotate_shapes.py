@@ -70,3 +70,76 @@ def test_jaxtyping_accepts_calls_that_the_run_did_not_make(annotated, monkeypatc
     assert {name: verdicts[name] for name in wanted(PROGRAM)} == {
         n: {True} for n in wanted(PROGRAM)
     }
+
+
+def test_the_import_stands_among_those_of_libraries(annotated):
+    imports = "import rearrange\nfrom jaxtyping import Bool, Float, Int, Shaped\nfrom torch import"
+    assert imports in annotated.read_text()
+
+
+def test_check_holds_the_axes(annotated, project):
+    project.write("model.py", annotated.read_text())
+    project.write("wrong.py", annotated.read_text().replace("x[:, 1:]", "x[:, 1:, None]"))
+    findings = project.report("check")["findings"]
+    assert [(each["path"], each["code"]) for each in findings] == [
+        ("wrong.py", "annotation-return")
+    ]
+
+
+@pytest.mark.slow
+def test_run_holds_the_axes_and_a_second_pass_changes_nothing(annotated, project):
+    project.write("model.py", annotated.read_text())
+    assert project.nncheck("annotate", "--shapes", "--diff", "model.py", "1").returncode == 0
+    project.write("model.py", annotated.read_text().replace("x[:, 1:]", "x[:, 2:]"))
+    (finding,) = project.report("run", "model.py", "3")["findings"]
+    assert "Cropping.forward" in finding["message"]
+
+
+SMALL = """
+import torch
+from torch import nn
+
+
+class {name}(nn.Module):
+    def __init__(self, dim):
+        super().__init__()
+        self.linear = nn.Linear(dim, 1)
+
+    def forward(self, x):
+        {first}
+        return self.linear(x)
+"""
+
+
+@pytest.mark.slow
+def test_leaves_out_what_is_scripted_or_patched(project):
+    bodies = {"Plain": "pass", "Scripted": "pass", "Patched": "pass"}
+    paths = {n: project.write(f"{n}.py", SMALL.format(name=n, first=f)) for n, f in bodies.items()}
+    provided = SMALL.format(name="Provided", first="assert not torch.jit.is_scripting()")
+    paths["Provided"] = project.write("library/__init__.py", provided)
+    project.write(
+        "main.py",
+        """
+        import torch
+        from library import Provided
+        from Patched import Patched
+        from Plain import Plain
+        from Scripted import Scripted
+
+        patched = Patched(2)
+        vars(patched)["_modules"]["linear"] = torch.nn.Linear(2, 3)
+        for model in (Plain(2), Scripted(2), patched, Provided(2)):
+            model(torch.ones(2))
+        torch.jit.script(Scripted(2))
+        """,
+    )
+
+    def with_axes():
+        return {name for name, path in paths.items() if "jaxtyping" in path.read_text()}
+
+    done = project.nncheck("annotate", "--shapes", "main.py")
+    assert with_axes() == {"Plain"}
+    assert "in the run, its result was not what the source shows" in done.stderr
+    assert "has `torch.jit.is_scripting`. If nobody scripts this package" in done.stderr
+    done = project.nncheck("annotate", "--shapes", "--no-script", "main.py")
+    assert (done.returncode, with_axes()) == (0, {"Plain", "Provided"})

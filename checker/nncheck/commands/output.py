@@ -36,19 +36,19 @@ def write_output(report: Report, settings: Settings) -> None:
             raise UsageError(f"cannot write {settings.output}: {error.strerror}") from error
 
 
+def show_progress(text: str) -> None:
+    """On a terminal only, on a line that the next call replaces."""
+    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        print(f"\x1b[K{text}", end="\r", file=sys.stderr, flush=True)
+
+
 def with_progress(files: Iterable[_File], total: int) -> Iterator[_File]:
-    """Count the files on a terminal as they pass, on a line that is gone at the end."""
-    is_watched = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-
-    def show(text: str) -> None:
-        if is_watched:
-            print(f"\x1b[K{text}", end="\r", file=sys.stderr, flush=True)
-
-    show(f"Reading {counted(total, 'file')}")
+    """Count the files as they pass, on a line that is gone at the end."""
+    show_progress(f"Reading {counted(total, 'file')}")
     for number, file in enumerate(files, 1):
-        show(f"Checked {number} of {total}")
+        show_progress(f"Checked {number} of {total}")
         yield file
-    show("")
+    show_progress("")
 
 
 def print_diff(file: SourceFile, text: str) -> None:

@@ -3,7 +3,7 @@
 import difflib
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ class UsageError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """Each field but `root` is a setting, and a flag of the same name with dashes."""
+    """Each field but `root` and `given` is a setting, and a flag of the same name with dashes."""
 
     root: Path
     script: bool = False
@@ -39,6 +39,8 @@ class Settings:
     baseline: Path | None = None
     replay_timeout: int = 300
     replay_megabytes: int = 2048
+    given: frozenset[str] = field(default=frozenset(), compare=False)
+    """The settings that were not left to their defaults."""
 
     @property
     def selection(self) -> Selection:
@@ -50,7 +52,9 @@ class Settings:
         return [name for name in CONVERTERS if getattr(self, name)]
 
 
-_DEFAULTS = {item.name: item.default for item in fields(Settings) if item.name != "root"}
+_DEFAULTS = {
+    item.name: item.default for item in fields(Settings) if item.name not in ("root", "given")
+}
 
 
 def load_settings(flags: Mapping[str, object], folder: Path | None = None) -> Settings:
@@ -66,7 +70,7 @@ def load_settings(flags: Mapping[str, object], folder: Path | None = None) -> Se
     for name in _DEFAULTS:
         if flags.get(name) is not None:
             values[name] = _convert(name, flags[name], here, f"--{name.replace('_', '-')}")
-    return Settings(root, **values)
+    return Settings(root, given=frozenset(values), **values)
 
 
 def project_root(file: Path) -> Path | None:

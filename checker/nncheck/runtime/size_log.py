@@ -1,5 +1,6 @@
 """Record the sizes of the tensors in calls, which `annotate --shapes` holds its axes to."""
 
+from collections.abc import Hashable
 from types import FrameType
 
 from nncheck.runtime.call_log import CallLog
@@ -20,6 +21,7 @@ class SizeLog(CallLog):
         self._sizes = witness.reader(Detail(shapes=True))
         self._given: dict[int, tuple[Fingerprint, ...]] = {}
         self._seen: set[tuple[Fingerprint, ...]] = set()
+        self._outlines: set[Hashable] = set()
 
     def settles(self, classes: tuple[type, ...]) -> bool:
         return False
@@ -28,7 +30,7 @@ class SizeLog(CallLog):
         super().enter(frame, values)
         self._given.pop(id(frame), None)
         try:
-            if len(self._seen) < MOST_SIGNATURES and not is_tracing():
+            if not is_tracing():
                 self._given[id(frame)] = tuple(map(self._measured, values))
         except Exception as error:
             self._stumbled(error)
@@ -45,11 +47,16 @@ class SizeLog(CallLog):
         return self._sizes.read(value, lambda _: None)
 
     def _write(self, values: tuple[Fingerprint, ...]) -> None:
-        if values not in self._seen:
+        """Past the limit, only a call with new ranks or dtypes."""
+        if values in self._seen:
+            return
+        types = tuple(_tensors(type_of(each)) for each in values)
+        outline, has_room = tuple(map(_outline, types)), len(self._seen) < MOST_SIGNATURES
+        if has_room or outline not in self._outlines:
             self._seen.add(values)
+            self._outlines.add(outline)
             declaration = self._probe.contract.declaration
             names = [*(each.name for each in declaration.parameters), RESULT]
-            types = (_tensors(type_of(each)) for each in values)
             named = tuple(zip(names, types, strict=True))
             self._witness.journal.write(SeenSizes(declaration.place, named))
 
@@ -59,3 +66,9 @@ def _tensors(type_: Type) -> Type:
     if isinstance(type_, ArrayType):
         return ArrayType(TENSOR, type_.dtypes, type_.axes)
     return TupleType(tuple(map(_tensors, type_.items))) if isinstance(type_, TupleType) else ANY
+
+
+def _outline(type_: Type) -> Hashable:
+    if isinstance(type_, ArrayType):
+        return type_.dtypes, len(type_.axes)
+    return tuple(map(_outline, type_.items)) if isinstance(type_, TupleType) else None

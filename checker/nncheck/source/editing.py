@@ -2,8 +2,10 @@
 
 import difflib
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 from nncheck.findings import shown_path
 from nncheck.source import tree
@@ -77,10 +79,13 @@ def add_imports(
             lines.append(f"import {module}")
     for module, names in sorted(names_by_module.items()):
         same = next((s for s in head if s.module == module and s.names[0].name != "*"), None)
-        if same is None:
-            lines.append(f"from {module} import {', '.join(sorted(names))}")
-        else:
+        line = f"from {module} import {', '.join(sorted(names))}"
+        if same:
             edits += _join_import(same, names)
+        elif edit := _among_libraries(file, body, module, line):
+            edits.append(edit)
+        else:
+            lines.append(line)
     if lines:
         at = _import_offset(file, body)
         unended = at == len(file.text) and file.text[-1:] not in "\r\n"
@@ -152,6 +157,36 @@ def _imports(statement: tree.Import, module: str, name: str | None) -> bool:
 def _import_above(file: SourceFile, statement: tree.Import, module: str) -> Edit:
     same_line = Edit(statement.start, statement.start, f"import {module}; ")
     return insert_line(file, statement, f"import {module}") or same_line
+
+
+def _among_libraries(
+    file: SourceFile, body: list[tree.Stmt], module: str, line: str
+) -> Edit | None:
+    """Where isort would put it, if the file opens with imports and some are of other libraries."""
+    if not _is_library(module) or file.has_cells:
+        return None
+    opening = takewhile(lambda each: isinstance(each, tree.Import | tree.ExprStmt), body)
+    has_begun = False
+    for statement, following in zip(opening, body[1:], strict=False):
+        if not isinstance(statement, tree.Import):
+            continue
+        has_begun |= _is_library(statement.module or statement.names[0].name)
+        if (
+            has_begun
+            and statement.module
+            and (statement.module > module or statement.module[0] == ".")
+        ):
+            return insert_line(file, statement, line)
+        first, last = (file.position(at)[0] for at in (statement.start, _first_offset(following)))
+        blank = [n for n in range(first, last - 1) if not file.lines[n].strip()]
+        if has_begun and blank and file.lines[blank[0] - 1].strip()[-1] not in ",(":
+            start = file.line_starts[blank[0]]
+            return Edit(start, start, line + file.newline)
+    return None
+
+
+def _is_library(module: str) -> bool:
+    return module.partition(".")[0] not in ("", *sys.stdlib_module_names)
 
 
 def _join_import(statement: tree.Import, names: set[str]) -> Iterator[Edit]:

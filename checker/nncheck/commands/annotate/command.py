@@ -67,7 +67,8 @@ def annotate(program: list[str], settings: Settings, *, diff: bool, shapes: bool
             files = with_room(lambda: list(_proposals(run, settings, scripted, problems)))
             if shapes:
                 seen = [each for each in run.records if isinstance(each, SeenSizes)]
-                with_room(lambda: add_axes(files, settings, scripted.may_read, seen))
+                for note in with_room(lambda: add_axes(files, settings, scripted.may_read, seen)):
+                    _say(note)
             hidden = _hidden(files, recorded, scripted)
 
     for finding in run.report.findings:

@@ -1,6 +1,5 @@
 """Whether a project can import jaxtyping."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,10 +7,12 @@ from pathlib import Path
 from nncheck.commands import discovery
 from nncheck.commands.folders import Search
 from nncheck.commands.settings import Settings, UsageError
+from nncheck.source.cache import Cache
+from nncheck.source.editing import first_import
+from nncheck.source.file import SourceError
+from nncheck.source.store import Sources
+from nncheck.source.workers import with_room
 from nncheck.spelling.arrays import PACKAGE
-
-_IMPORT = re.compile(rf"^(?:from|import)[ \t]+{PACKAGE}\b".encode(), re.MULTILINE)
-"""One that is indented may be optional, or only for type checkers."""
 
 
 def project_files(settings: Settings, given: Sequence[Path] = ()) -> list[Path]:
@@ -20,10 +21,9 @@ def project_files(settings: Settings, given: Sequence[Path] = ()) -> list[Path]:
 
 def require_jaxtyping(settings: Settings, given: Sequence[Path] = ()) -> str | None:
     """Raises UsageError unless it is installed or imported. Gives a note if it is new."""
-    for path in project_files(settings, given):
-        with suppress(OSError):
-            if _IMPORT.search(path.read_bytes()):
-                return None
+    sources = Sources(Cache(None))
+    if with_room(lambda: any(_imports_it(sources, p) for p in project_files(settings, given))):
+        return None
     roots, libraries = discovery.import_folders(settings.root, given)
     if not any((folder / PACKAGE / "__init__.py").is_file() for folder in (*roots, *libraries)):
         raise UsageError(
@@ -31,3 +31,11 @@ def require_jaxtyping(settings: Settings, given: Sequence[Path] = ()) -> str | N
             f"the project; install it with `pip install {PACKAGE}`"
         )
     return f"The axes need {PACKAGE}: add it to the project's dependencies."
+
+
+def _imports_it(sources: Sources, path: Path) -> bool:
+    """An import under a condition may be optional, or only for type checkers."""
+    with suppress(SourceError):
+        is_worth_parsing = PACKAGE.encode() in sources.file(path).data
+        return is_worth_parsing and first_import(sources.tree(path), PACKAGE) is not None
+    return False

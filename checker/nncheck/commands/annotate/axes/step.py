@@ -1,46 +1,61 @@
 """Turn the plain tensors in the changes of files, and in their annotations, into arrays."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from nncheck.analysis.domains.tensors.signatures.derive import Deriver
-from nncheck.analysis.domains.tensors.signatures.slots import RESULT, Slot, replaced
+from nncheck.analysis.domains.tensors.signatures.slots import RESULT, Slot, paths, replaced
 from nncheck.analysis.domains.tensors.signatures.uses import Uses
 from nncheck.analysis.names.project import Project
 from nncheck.analysis.names.scopes import Class, Function, Module
 from nncheck.commands import discovery
-from nncheck.commands.annotate.axes import present
+from nncheck.commands.annotate.axes import observed, present
 from nncheck.commands.annotate.axes.library import project_files
+from nncheck.commands.annotate.axes.scripting import Scripting
 from nncheck.commands.annotate.changes import Change, File, Wanted
+from nncheck.commands.output import show_progress
 from nncheck.commands.settings import Settings
 from nncheck.runtime.drafts import Key, key_of
 from nncheck.runtime.journal import SeenSizes
+from nncheck.source import tree
 from nncheck.source.cache import Cache
 from nncheck.source.file import SourceError
 from nncheck.source.locate import Definition
 from nncheck.source.store import Sources
+from nncheck.source.workers import in_workers, worker_count
 from nncheck.spelling.seen import SeenSpeller, scope_of
 from nncheck.spelling.speller import Unspellable
-from nncheck.types import ArrayType, Instance, Sizes, TupleType, Type, is_subtype
+from nncheck.types import ArrayType, Instance, Type
+
+_JOBS_FOR_A_WORKER = 20
 
 
 @dataclass(frozen=True, slots=True)
-class _Offer:
+class _Job:
+    """A function, with the `names` of the annotations that may get axes."""
+
     file: File
     change: Change
     function: Function
-    arrays: Mapping[Slot, ArrayType]
+    names: Sequence[str]
+    calls: Sequence[SeenSizes]
 
 
 def add_axes(
     files: Sequence[File],
     settings: Settings,
-    may_be_scripted: Callable[[File, Change], bool],
+    is_scripted: Callable[[File, Change], bool],
     seen: Iterable[SeenSizes] | None = None,
-) -> None:
-    """With the calls that a run has `seen`, only for what it called, and only if they agree."""
+    compilable: Container[tree.Node] | None = None,
+) -> list[str]:
+    """Gives notes for the user. With the calls that a run has `seen`, only for what it called.
+
+    `compilable` are the only definitions that TorchScript could read, if that is known.
+    """
     calls: dict[Key, list[SeenSizes]] = {}
     for call in seen or ():
         calls.setdefault(key_of(call.function), []).append(call)
@@ -51,32 +66,57 @@ def add_axes(
         change = changes.get((function.module.path, function.node.start))
         return present.type_of(function, change, name)
 
-    deriver, offers = Deriver(type_of, Uses(modules)), list[_Offer]()
+    scripting, jobs = Scripting(modules, "script" not in settings.given), list[_Job]()
     for file in files:
         for definition, function in _functions(file, project.module(file.outline.file.path)):
             old = changes.get((function.module.path, function.node.start))
-            if seen is None or file.key(definition) in calls:
-                arrays = deriver.arrays(function, present.open_names(function, old))
-                change = old or Change(definition, {}, frozenset())
-                offers += [_Offer(file, change, function, arrays)] * bool(arrays)
-    for offer in offers:  # only now, so that all were derived from the same types
-        file, definition = offer.file, offer.change.definition
-        if may_be_scripted(file, offer.change):
-            why = "TorchScript may compile it, and cannot read them"
-        else:
-            why = _contradiction(offer, calls.get(file.key(definition), ())) or _apply(offer)
-        if why:
-            file.remarks.append((definition, f"its axes were left out: {why}"))
+            change = old or Change(definition, {}, frozenset())
+            names = [n for n in present.open_names(function, old) if paths(type_of(function, n))]
+            own = calls.get(file.key(definition), [])
+            may_compile = compilable is None or definition.node in compilable
+            if (
+                names
+                and (own or seen is None)
+                and not (may_compile and scripting.spares(function, is_scripted(file, change)))
+            ):
+                jobs.append(_Job(file, change, function, names, own))
+    # All are derived before any is applied, and so from the same types.
+    for job, arrays in zip(jobs, _derived(jobs, Deriver(type_of, Uses(modules))), strict=True):
+        if arrays and (why := observed.contradiction(arrays, job.calls) or _apply(job, arrays)):
+            job.file.remarks.append((job.change.definition, f"its axes were left out: {why}"))
+    return scripting.notes()
+
+
+def _derived(jobs: Sequence[_Job], deriver: Deriver) -> list[Mapping[Slot, ArrayType]]:
+    def derive(number: int) -> Mapping[Slot, ArrayType]:
+        """The ranks of a run narrow the inputs, so they count only if more axes then have names."""
+        job = jobs[number]
+        arrays = deriver.arrays(job.function, job.names)
+        ranks = observed.ranks(job.calls)
+        if ranks and (unnamed := observed.unnamed(arrays, job.calls)):
+            ranked = deriver.arrays(job.function, job.names, ranks)
+            return ranked if observed.unnamed(ranked, job.calls) < unnamed else arrays
+        return arrays
+
+    # Elsewhere a fork from a thread is not safe.
+    workers = worker_count(len(jobs) // _JOBS_FOR_A_WORKER) if sys.platform == "linux" else 1
+    numbers, found = range(len(jobs)), list[Mapping[Slot, ArrayType]]()
+    rest = (derive(number) for number in numbers if number == len(found))
+    for arrays in chain(in_workers(derive, numbers, workers, "fork"), rest):
+        found.append(arrays)
+        show_progress(f"Finding axes, {len(found)} of {len(jobs)}")
+    show_progress("")
+    return found
 
 
 def _read(files: Sequence[File], settings: Settings) -> tuple[Project, list[Module]]:
     """These files, and those that may derive from their classes or change their instances."""
     texts = {file.outline.file.path: file.outline.file for file in files}
-    sources, paths = Sources(Cache(None), texts), [*texts]
-    project = Project(sources, *discovery.import_folders(settings.root, paths))
-    others: list[Path] = discovery.importers(paths, project_files(settings), sources)
+    sources, given = Sources(Cache(None), texts), [*texts]
+    project = Project(sources, *discovery.import_folders(settings.root, given))
+    others: list[Path] = discovery.importers(given, project_files(settings), sources)
     modules = []
-    for path in dict.fromkeys((*paths, *others)):
+    for path in dict.fromkeys((*given, *others)):
         with suppress(SourceError):  # Python could not run it either
             modules.append(project.module(path))
     return project, modules
@@ -93,38 +133,19 @@ def _functions(file: File, module: Module) -> Iterator[tuple[Definition, Functio
                 yield definition, function
 
 
-def _contradiction(offer: _Offer, calls: Iterable[SeenSizes]) -> str:
-    """A run can show that an axis is wrong, as where the program patches a module."""
-    for call in calls:
-        sizes, values = Sizes(), dict(call.values)
-        for slot, array in offer.arrays.items():
-            value = _at(values.get(slot.name), slot)
-            if isinstance(value, ArrayType) and not is_subtype(value, array, sizes):
-                what = "its result" if slot.name == RESULT else f"`{slot.name}`"
-                return f"in the run, {what} was not what the source shows"
-    return ""
-
-
-def _at(value: Type | None, slot: Slot) -> Type | None:
-    for length, index in slot.path:
-        is_there = isinstance(value, TupleType) and len(value.items) == length
-        value = value.items[index] if is_there and isinstance(value, TupleType) else None
-    return value
-
-
-def _apply(offer: _Offer) -> str:
+def _apply(job: _Job, arrays: Mapping[Slot, ArrayType]) -> str:
     """All of its arrays or none, since one may need another's names. Says why if none."""
-    file, change = offer.file, offer.change
+    file, change = job.file, job.change
 
     def with_axes(name: str, type_: Type) -> Type:
         def array(slot: Slot, tensor: Instance) -> Type:
-            found = offer.arrays.get(slot)
+            found = arrays.get(slot)
             return replace(found, fallback=tensor) if found else tensor
 
         return replaced(type_, Slot(name), array)
 
-    names = dict.fromkeys(slot.name for slot in offer.arrays)
-    types = {n: with_axes(n, present.type_of(offer.function, change, n)) for n in names}
+    names = dict.fromkeys(slot.name for slot in arrays)
+    types = {n: with_axes(n, present.type_of(job.function, change, n)) for n in names}
     speller = SeenSpeller(scope_of(change.definition.parent, file.module), change.definition.node)
     try:
         for type_ in types.values():

@@ -11,8 +11,9 @@ def present(given: Given) -> Shape | None:
     return given.tensor if given.is_tensor else None
 
 
-def require_floats(use: Use, tensor: Shape, noun: str = "input") -> None:
-    if is_floating(tensor.dtype) is False or (is_rigorous() and is_complex(tensor.dtype)):
+def require_floats(use: Use, tensor: Shape, noun: str = "input", or_complex: bool = False) -> None:
+    is_unfit = is_rigorous() and is_complex(tensor.dtype) and not or_complex
+    if is_floating(tensor.dtype) is False or is_unfit:
         template = f"{{it}} takes a floating-point {noun}, but gets {{}}"
         use.refuse(template, tensor.dtype, kind="dtype", hint="convert it with `.float()`")
 

@@ -150,7 +150,7 @@ def _build_layer(use: Use) -> Attributes:
 @shared("RMSNorm", "rms_norm", Signature("normalized_shape", weight=None))
 def _by_last_axes(use: Use, read: Read) -> Result:
     given = use(0, "x" if use.name == "RMSNorm" else "input").tensor
-    require_floats(use, given)
+    require_floats(use, given, or_complex=use.name in ("RMSNorm", "rms_norm"))
     try:
         wanted = tuple(map(amount, read("normalized_shape").items))
     except UnknownError:
@@ -181,5 +181,5 @@ def _by_neighbours(use: Use) -> Result:
 def _to_unit_length(use: Use) -> Result:
     tensor = use(0, "input").tensor
     require_axis(use, tensor, use(2, "dim", 1))
-    require_floats(use, tensor)
+    require_floats(use, tensor, or_complex=True)
     return tensor.cast(tensor.dtype)

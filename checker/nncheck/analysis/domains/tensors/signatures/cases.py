@@ -10,7 +10,7 @@ from nncheck.analysis.domains.tensors.opens import Open, blank, meant, opened
 from nncheck.analysis.domains.tensors.shapes import DType, Lead, Shape
 from nncheck.analysis.domains.tensors.signatures.domain import ImpossibleError
 from nncheck.analysis.domains.tensors.signatures.machine import Covering
-from nncheck.analysis.domains.tensors.signatures.naming import Hint, Origin, names_of
+from nncheck.analysis.domains.tensors.signatures.naming import Hint, Names, Origin, names_of
 from nncheck.analysis.domains.tensors.signatures.slots import RESULT, Slot, is_plain, paths
 from nncheck.analysis.domains.tensors.signatures.splits import Reach, Split, Splitting
 from nncheck.analysis.domains.tensors.signatures.uses import Uses
@@ -57,7 +57,7 @@ class Case:
     """A slot that holds no tensor here has no view."""
 
     views: dict[Slot, View]
-    names: dict[Size, dict[str, Origin]]
+    names: Names
     stretched: dict[Size, list[Size]]
     """For a size of an input, those that it equals unless it is 1."""
 
@@ -71,6 +71,7 @@ class Cases:
     cls: Class | None
     types: Types
     uses: Uses
+    ranks: Mapping[Slot, int]
     _inputs: dict[Slot, tuple[Shape, Value]] = field(default_factory=dict)
 
     def each(self, reach: Reach, dtypes: Mapping[Slot, str]) -> Iterator[Case]:
@@ -189,6 +190,8 @@ class Cases:
                 for own, item in zip(slots, kind.items, strict=True)
             ])  # fmt: skip
         lead = Lead("input", f"{slot.name}{slot.path or ''}")
+        if slot in self.ranks:
+            lead.settle(self.ranks[slot])
         tensor = Shape((), dtypes.get(slot), lead)
         value = Tracked(TENSOR, tensor)
         if kind != type_:

@@ -19,8 +19,6 @@ from nncheck.types import NONE, TENSOR, ArrayType, alternatives
 from nncheck.types.axes import DTYPE_CLASSES
 
 _Covered: TypeAlias = Mapping[Cases, Reach]
-_TRIED = ("int64", "bool", FLOATING, "complex64", "uint8")
-"""One dtype of each class that jaxtyping tells apart."""
 _ANY_DTYPE = DTYPE_CLASSES["Shaped"]
 
 
@@ -28,29 +26,36 @@ class Deriver:
     def __init__(self, types: Types, uses: Uses) -> None:
         self._world, self._types, self._uses = Globals(dispatch), types, uses
 
-    def arrays(self, function: Function, names: Collection[str]) -> dict[Slot, ArrayType]:
-        """For the tensors in these parameters, or in the `RESULT`, of which something is known."""
+    def arrays(
+        self, function: Function, names: Collection[str], ranks: Mapping[Slot, int] | None = None
+    ) -> dict[Slot, ArrayType]:
+        """For the tensors in these parameters, or in the `RESULT`, of which something is known.
+
+        With `ranks`, only for the calls whose inputs have so many axes.
+        """
         inputs, optional = self._inputs(function)
+        ranks = {slot: n for slot, n in (ranks or {}).items() if slot.name in names}
         results = [Slot(RESULT, path) for path in paths(self._types(function, RESULT))]
         if not (slots := [slot for slot in (*inputs, *results) if slot.name in names]):
             return {}
         try:
             with rigorous():
-                covered, found = _covered(self._cases(function), {})
+                covered, found = _covered(self._cases(function, ranks), {})
                 dtypes = {slot: d for slot in inputs if (d := _only_dtype(slot, covered))}
                 if dtypes and not all(_dtypes(found, slot) for slot in results):
                     _, found = _covered(covered, dtypes)
-                axes = patterns(found, slots, optional)
+                classes = {s: _class_of(dtypes.get(s)) or _dtypes(found, s) for s in slots}
+                axes = patterns(found, slots, optional, [slot for slot in slots if classes[slot]])
         except UncoveredError:
             return {}
-        classes = {slot: _class_of(dtypes.get(slot)) or _dtypes(found, slot) for slot in axes}
-        told = (slot for slot, own in axes.items() if classes[slot] or own != ("...",))
-        return {slot: ArrayType(TENSOR, classes[slot], axes[slot]) for slot in told}
+        return {slot: ArrayType(TENSOR, classes[slot], own) for slot, own in axes.items()}
 
-    def _cases(self, function: Function) -> _Covered:
+    def _cases(self, function: Function, ranks: Mapping[Slot, int]) -> _Covered:
         is_bound = function.has_receiver and "builtins.classmethod" not in function.decorators
         classes = self._uses.receivers(function) if is_bound else [None]
-        each = (Cases(self._world, function, cls, self._types, self._uses) for cls in classes)
+        each = (
+            Cases(self._world, function, cls, self._types, self._uses, ranks) for cls in classes
+        )
         return dict.fromkeys(each, max(Reach))
 
     def _inputs(self, function: Function) -> tuple[list[Slot], set[Slot]]:
@@ -81,15 +86,14 @@ def _covered(most: _Covered, dtypes: Mapping[Slot, str]) -> tuple[_Covered, list
 
 
 def _only_dtype(slot: Slot, covered: _Covered) -> str | None:
-    """That for which a call can return, if it cannot for those of other classes."""
-    allowed: list[str] = []
-    for dtype in _TRIED:
-        is_implied = dtype == "uint8" and allowed == [FLOATING]
-        if not is_implied and any(_allows(*each, slot, dtype) for each in covered.items()):
-            if allowed:
-                return None
-            allowed.append(dtype)
-    return allowed[0] if allowed and _class_of(allowed[0]) else None
+    """One of the only class of dtypes, among those of jaxtyping, for which a call can return."""
+
+    def allows(dtype: str) -> bool:
+        return any(_allows(*each, slot, dtype) for each in covered.items())
+
+    exact = [dtype for dtype in ("int64", "bool") if allows(dtype)]
+    others = (FLOATING, "uint8", "complex64") if exact else ("complex64",)
+    return None if exact[1:] or any(map(allows, others)) else [*exact, FLOATING][0]
 
 
 def _allows(cases: Cases, reach: Reach, slot: Slot, dtype: str) -> bool:

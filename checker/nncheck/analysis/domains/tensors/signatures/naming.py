@@ -3,7 +3,7 @@
 import keyword
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from nncheck.analysis.domains.tensors.opens import Number, Open
 from nncheck.analysis.domains.tensors.sizes import Expression, Size, resolved
@@ -24,6 +24,9 @@ class Origin(IntEnum):
     CUSTOM = 6
 
 
+Names: TypeAlias = dict[Size, dict[str, Origin]]
+
+
 class Hint(NamedTuple):
     """A name for a size, or for a value that may turn out to be one."""
 
@@ -32,9 +35,9 @@ class Hint(NamedTuple):
     value: Size | Value
 
 
-def names_of(hints: Iterable[Hint]) -> dict[Size, dict[str, Origin]]:
+def names_of(hints: Iterable[Hint]) -> Names:
     """For each size, its names in the order in which they came."""
-    found: dict[Size, dict[str, Origin]] = {}
+    found: Names = {}
     for origin, name, value in hints:
         facts = getattr(value, "facts", None)
         size = facts.size if isinstance(facts, Number | Open) else value
@@ -46,22 +49,26 @@ def names_of(hints: Iterable[Hint]) -> dict[Size, dict[str, Origin]]:
     return found
 
 
-def _add(found: dict[Size, dict[str, Origin]], origin: Origin, name: str, size: object) -> None:
+def _add(found: Names, origin: Origin, name: str, size: object) -> None:
     is_fit = name.isidentifier() and name[0] != "_" and not keyword.iskeyword(name)
     if isinstance(size, Expression) and is_fit and len(name) <= _LONGEST:
         names = found.setdefault(resolved(size), {})
         names[name] = min(origin, names.get(name, origin))
 
 
-def candidates(named: Sequence[dict[str, Origin]]) -> list[tuple[Origin, str]]:
-    """For an axis that has these names in the several cases, the best first.
+def candidates(cases: Sequence[tuple[Names, Size]]) -> list[tuple[Origin, str]]:
+    """For an axis that has these sizes in the several cases, the best name first.
 
-    That of a setting says what the size is, so it has to be right in all of them.
+    That of a setting says what the size is, so it has to be right in all of them. Any other may
+    be missing from a case, but must not be for another size there.
     """
+    named = [names.get(size, {}) for names, size in cases]
+    taken = [{name for own in names.values() for name in own} for names, _ in cases]
     found: dict[str, Origin] = {}
     for names in named:
         for name, origin in names.items():
             is_setting = origin in (Origin.ARGUMENT, Origin.SETTING)
-            if not is_setting or all(name in other for other in named):
+            lacking = (used for own, used in zip(named, taken, strict=True) if name not in own)
+            if not any(is_setting or name in used for used in lacking):
                 found[name] = min(origin, found.get(name, origin))
     return sorted(((origin, name) for name, origin in found.items()), key=lambda pair: pair[0])

@@ -27,7 +27,8 @@ class _Axis:
 
     slot: Slot
     values: dict[int, Hashable]
-    is_run: bool
+    position: int
+    is_run: bool = False
     text: str = ""
 
     @property
@@ -45,6 +46,8 @@ class _Group:
 
     axes: list[_Axis]
     stretched: list[_Axis] = field(default_factory=list)
+    is_told: bool = False
+    """Whether it is a number, or has a name from the code."""
 
     @property
     def is_shared(self) -> bool:
@@ -58,9 +61,12 @@ class _Group:
 
 
 def patterns(
-    cases: Sequence[Case], slots: Sequence[Slot], optional: Collection[Slot]
+    cases: Sequence[Case], slots: Sequence[Slot], optional: Collection[Slot], kept: Collection[Slot]
 ) -> dict[Slot, tuple[str, ...]]:
-    """`optional` slots may hold None, and so cannot bind a name that a formula needs."""
+    """For the slots that are to be `kept`, and those of which enough is known to be worth it.
+
+    `optional` slots may hold None, and so cannot bind a name that a formula needs.
+    """
     views = {s: {n: c.views[s] for n, c in enumerate(cases) if s in c.views} for s in slots}
     views = {slot: own for slot, own in views.items() if own}
     axes = _best_layout(views, cases)
@@ -71,7 +77,12 @@ def patterns(
         g for g in groups if any(a.slot.name != RESULT and a.slot not in optional for a in g.axes)
     ]
     _name(groups, bound, cases)
-    return {slot: _tidied([a.text for a in axes if a.slot == slot]) for slot in views}
+    texts = {slot: _tidied([a.text for a in axes if a.slot == slot]) for slot in views}
+    told = {axis.slot for g in groups if g.is_told for axis in (*g.axes, *g.stretched)}
+    worthy = [
+        slot for slot, own in texts.items() if slot in kept or slot in told or "..." not in own
+    ]
+    return texts if len(worthy) == len(texts) else patterns(cases, worthy, optional, kept)
 
 
 def _axes(slot: Slot, views: Mapping[int, View], before: int) -> Iterator[_Axis]:
@@ -83,15 +94,15 @@ def _axes(slot: Slot, views: Mapping[int, View], before: int) -> Iterator[_Axis]
     opened = [v for v in views.values() if v.lead]
     if len(ranks) == 1 and not opened:
         for at in range(ranks.pop()):
-            yield _Axis(slot, {n: own[at] for n, own in whole.items()}, False)
+            yield _Axis(slot, {n: own[at] for n, own in whole.items()}, at)
         return
     before = min([before, *ranks, *(len(v.first) for v in opened)])
     after = min([*(rank - before for rank in ranks), *(len(v.last) for v in opened)])
     for at in range(before):
-        yield _Axis(slot, {n: own[at] for n, own in whole.items()}, False)
-    yield _Axis(slot, {n: own[before : len(own) - after] for n, own in whole.items()}, True)
+        yield _Axis(slot, {n: own[at] for n, own in whole.items()}, at)
+    yield _Axis(slot, {n: own[before : len(own) - after] for n, own in whole.items()}, before, True)
     for at in range(-after, 0):
-        yield _Axis(slot, {n: own[at] for n, own in whole.items()}, False)
+        yield _Axis(slot, {n: own[at] for n, own in whole.items()}, at)
 
 
 def _best_layout(views: Mapping[Slot, Mapping[int, View]], cases: Sequence[Case]) -> list[_Axis]:
@@ -162,8 +173,8 @@ def _name(groups: Sequence[_Group], bound: Sequence[_Group], cases: Sequence[Cas
         if group not in names and name not in names.values():
             names[group] = name
     for group in groups:
-        is_told = group in names or group in formulas or group.number is not None
-        if not is_told and (group.is_shared or group in needed):
+        group.is_told = group in names or group.number is not None
+        if not (group.is_told or group in formulas) and (group.is_shared or group in needed):
             names[group] = next(n for n in _stock(group, groups) if n not in names.values())
     for group in groups:
         text = names.get(group, "_") if group.number is None else str(group.number)
@@ -177,7 +188,7 @@ def _name(groups: Sequence[_Group], bound: Sequence[_Group], cases: Sequence[Cas
 
 def _candidates(group: _Group, cases: Sequence[Case]) -> list[tuple[Origin, str]]:
     def of(axis: _Axis) -> list[tuple[Origin, str]]:
-        return candidates([cases[n].names.get(size, {}) for n, size in axis.sizes.items()])
+        return candidates([(cases[n].names, size) for n, size in axis.sizes.items()])
 
     found = [each for axis in (*group.axes, *group.stretched) for each in of(axis)]
     if not group.is_shared and group.axes[0].slot.name == RESULT:  # these were for other tensors
@@ -188,10 +199,12 @@ def _candidates(group: _Group, cases: Sequence[Case]) -> list[tuple[Origin, str]
 def _stock(group: _Group, groups: Sequence[_Group]) -> Iterator[str]:
     """Names for what the code has none for."""
     first = group.axes[0]
+    own = [axis for g in groups for axis in (*g.axes, *g.stretched) if axis.slot == first.slot]
     if first.is_run:
-        own = [axis for g in groups for axis in (*g.axes, *g.stretched) if axis.slot == first.slot]
-        yield "shape" if len(own) == 1 else "batch" if own[0] is first else "rest"
+        yield "shape" if len(own) == 1 else "batch" if first.position == 0 else "rest"
         yield from (f"axes{n}" for n in count(2))
+    if not any(axis.is_run for axis in own):
+        yield f"d{first.position}"
     yield from "nmk"
     yield from (f"n{n}" for n in count(2))
 
