@@ -192,6 +192,7 @@ def test_the_mean_of_a_large_plane_does_not_drift(layout):
         ("MaxPool", (1, 2, 700), {"kernel_size": 170, "dilation": 2, "return_indices": True}),
         ("MaxPool", (1, 1, 3300), {"kernel_size": 1100, "stride": 1, "return_indices": True}),
         ("AvgPool", (2, 2, 500), {"kernel_size": 170, "padding": 9, "ceil_mode": True}),
+        ("MaxPool", (2, 30, 341, 3), {"kernel_size": (170, 1), "ceil_mode": True}),
         ("AdaptiveAvgPool", (1, 2, 400, 130), {"output_size": (3, 1)}),
         ("AdaptiveAvgPool", (1, 40, 2000), {"output_size": 13}),
         ("AdaptiveMaxPool", (1, 9, 2000), {"output_size": 3}),
