@@ -15,7 +15,7 @@ from nncheck.commands.ipython.history import History, Run
 from nncheck.commands.ipython.places import blank_lines_above, in_input, with_places
 from nncheck.commands.settings import UsageError, load_settings
 from nncheck.facts.runtime import FRAMEWORKS
-from nncheck.findings import Finding, Report, Span
+from nncheck.findings import Finding, Report, Span, family_of
 from nncheck.findings.text import TextWriter, printable
 from nncheck.rules.outcome import Outcome
 from nncheck.runtime.inputs import Input
@@ -109,13 +109,14 @@ class _Watcher:
         return with_places(report, place)
 
     def _is_news(self, finding: Finding, run: Run) -> bool:
-        """One that stands elsewhere is shown once, and an error also where its class is used."""
+        """One that stands elsewhere is shown once, and a size error also where its class is used."""
         key = finding.span, finding.code, finding.message
         spans = finding.span, *(note.span for note in finding.notes)
+        will_raise = finding.severity == "error" and family_of(finding.code) == "shape"
         return (
             self._shown.setdefault(key, run.text) == run.text
             or any(span.cell_number == run.number for span in spans)
-            or (finding.severity == "error" and finding.symbol.partition(".")[0] in run.called)
+            or (will_raise and finding.symbol.partition(".")[0] in run.called)
         )
 
 

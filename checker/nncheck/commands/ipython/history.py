@@ -1,6 +1,6 @@
 """The cells that a kernel has run, and the earlier ones that each of them rests on.
 
-A cell is checked with those alone, so a check takes no longer after hours of work.
+A cell is checked with those alone, so earlier experiments do not slow its check.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -43,9 +43,9 @@ class Run:
 
 @dataclass(slots=True)
 class _Binding:
-    """`run` has bound the name, or was the last that may have changed its value."""
+    """The `runs` have bound the name, or may have changed its value since."""
 
-    run: Run
+    runs: set[Run]
     leads_to: set[str]
     changes: set[str]
     """For a function or a class: the globals that its code may change."""
@@ -70,7 +70,7 @@ class History:
         run.called = self._reached(c.func.id for c in calls if isinstance(c.func, tree.Name))
         names = self._reached({_ANY_NAME, *_read(body, set())})
         known = [self._bindings[name] for name in names if name in self._bindings]
-        run.needs = {each.run for each in known}
+        run.needs = {earlier for each in known for earlier in each.runs}
         run.packages = {each.package for each in known if each.package}
         imports = (node for node in tree.walk(*body) if isinstance(node, tree.Import))
         run.packages.update(_package(node, alias) for node in imports for alias in node.names)
@@ -86,7 +86,7 @@ class History:
             for statement in nested_statements([outer]):
                 self._bind(statement, run)
             for name in self._changed(outer) & self._bindings.keys():
-                self._bindings[name].run = run
+                self._bindings[name].runs.add(run)
                 self._bindings[name].leads_to |= _names(outer) & self._bindings.keys()
 
     def _bind(self, statement: tree.Stmt, run: Run) -> None:
@@ -98,7 +98,7 @@ class History:
         aliases = statement.names if isinstance(statement, tree.Import) else ()
         for number, name in enumerate(names):
             package = _package(statement, aliases[number]) if aliases else ""
-            self._bindings[name] = _Binding(run, set(leads_to), changes, package)
+            self._bindings[name] = _Binding({run}, set(leads_to), changes, package)
 
     def _reached(self, names: Iterable[str]) -> set[str]:
         found = set(names)
@@ -177,10 +177,15 @@ def _read(body: Sequence[tree.Stmt], fresh: set[str]) -> Iterator[str]:
 
 
 def _names(*nodes: tree.Node) -> set[str]:
-    """Those that some code mentions, less the variables of the functions in it."""
-    found = set()
+    """Those that some code mentions, less the variables of the functions in it.
+
+    A list that it only appends to, such as a log of losses, does not count.
+    """
+    found, logs = set(), set()
     for node in tree.walk(*nodes, skip=(tree.FunctionDef,)):
-        if isinstance(node, tree.Name):
+        if isinstance(node, tree.Attribute) and node.attr == "append":
+            logs.add(node.value)
+        elif isinstance(node, tree.Name) and node not in logs:
             found.add(node.id)
         elif isinstance(node, tree.FunctionDef):
             own = {name for each in nested_statements(node.body) for name in bound_names(each)}
