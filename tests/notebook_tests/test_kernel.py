@@ -100,6 +100,7 @@ def test_a_call_is_checked_each_time_with_cells_from_before_the_extension(run):
         ["def widen():\n    model[0] = nn.Linear(5, 1)", "done = widen()"],
         ["model.insert(0, nn.Linear(5, 3))"],
         ["sizes = []", "sizes.append(5)", "sizes.append(1)", "model = nn.Linear(*sizes)"],
+        ["model = nn.Linear(5, 1)", "if 1 > 2:\n    model = nn.Linear(3, 1)"],
         ["%%capture\nmodel = nn.Linear(5, 1)"],
         ["%time model = nn.Linear(5, 1)"],
         ["\n\nmodel = nn.Linear(5, 1)\n1 / 0\nmodel = nn.Linear(3, 1)"],

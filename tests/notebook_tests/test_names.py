@@ -12,6 +12,7 @@ class Wide(nn.Module):
     def forward(self, x):
         return self.layer(x)"""
 BLOCK = "class Block(nn.Linear):\n    def __init__(self):\n        super().__init__({0}, {0})"
+FORWARD = "def forward(self, x):\n    return self.body(x[:8])"
 BROKEN = net(32) + "  # fails"
 PROGRAMS = {
     "a mended class": [net(32), net(), "Net()(torch.ones(1, 8))"],
@@ -65,6 +66,32 @@ PROGRAMS = {
         "from torch.nn import Identity as Block",
         "Block()(torch.ones(5))",
     ],
+    "a class that was used before its part changed": [
+        BLOCK.format(4),
+        "class Pair(nn.Sequential):\n"
+        "    def __init__(self):\n"
+        "        super().__init__(Block(), nn.Linear(4, 1))",
+        "Pair()(torch.ones(4))",
+        BLOCK.format(6),
+    ],
+    "a function sets a global": [
+        "width = 4",
+        "def widen():\n    global width\n    width = 6",
+        "widen()",
+        "nn.Linear(width, 1)(torch.ones(6))",
+    ],
+    "a method is set": [net(), FORWARD, "setattr(Net, 'forward', forward)", "Net()(torch.ones(9))"],
+    "a decorator adds a method": [
+        net(),
+        "def add_to(cls):\n    return lambda method: setattr(cls, method.__name__, method)",
+        f"@add_to(Net)\n{FORWARD}",
+        "Net()(torch.ones(9))",
+    ],
+    "a decorator of torch's adds none": [
+        BLOCK.format(4),
+        "@torch.no_grad()\ndef score(model: Block):\n    pass",
+        "Block()(torch.ones(5))  # fails",
+    ],
     "a global that a function has read changes": [
         "width = 4",
         "def half():\n    return width // 2",
@@ -93,6 +120,20 @@ def test_torch_agrees_with_the_marks(name):
         except RuntimeError:
             failures += 1
     assert failures == sum(cell.endswith("# fails") for cell in PROGRAMS[name])
+
+
+def test_a_class_that_is_added_to_is_not_called_clean(lint):
+    patch = FORWARD.replace("self,", "self: Net,")
+    lint.save(IMPORTS, net(), f"from fastcore.all import patch\n@patch\n{patch}")
+    assert [(each["cell"], each["subject"]) for each in lint.report()["unchecked"]] == [
+        (2, "`Net`")
+    ]
+
+
+@pytest.mark.parametrize("magic", ["%run data.py", "%store -r x", "x = %load_data", "%%px\nx = 1"])
+def test_a_magic_may_set_a_variable(lint, magic):
+    lint.save(IMPORTS, "_ = x = torch.ones(5)", magic, "nn.Linear(3, 1)(x)")
+    assert lint.places() == []
 
 
 def test_imports_start_in_the_folder_of_the_notebook(lint):

@@ -12,7 +12,8 @@ from nncheck.findings import Cell, Span, Unchecked
 from nncheck.source.file import LARGEST_FILE, LINE_END, SourceError, SourceFile
 from nncheck.source.magics import Reading, read_cell
 
-_UNKNOWN_NAMES = "from __cell__ import *"
+MAGIC = "__magic__"
+"""The module from which a cell imports `*` if a magic in it may set any name, as `%run` does."""
 _read_cell = lru_cache(maxsize=1024)(read_cell)  # an edit leaves most cells as they were
 
 
@@ -64,7 +65,8 @@ class Cells(SourceFile):
         def opening(reading: Reading) -> str:
             if reading.is_indented:
                 return "if 1:"
-            return _UNKNOWN_NAMES if reading.binds_unknown_names else "#"
+            module = "__cell__" if reading.has_fault else MAGIC
+            return f"from {module} import *" if reading.binds_unknown_names else "#"
 
         width = len(self._mark)
         return "".join(f"{opening(r):{width}}\n{r.code}\n" for r in self._readings.values())

@@ -21,6 +21,9 @@ _NEED_NO_SIGN = frozenset({
 })  # fmt: skip
 """IPython takes these for magics in a cell of one line that is not Python."""
 
+_UNKNOWN_VALUE = "\N{LATIN LETTER RETROFLEX CLICK}"
+"""A name of one character that nobody uses."""
+
 _CELL_MAGIC = re.compile(r"\s*%%(?P<name>[^\s?]+)(?!\S)(?P<arguments>[^\r\n]*)")
 _REST = r"(?:\\\r\n|\\[\r\n]|[^\r\n])*"
 _MAGIC = re.compile(
@@ -122,7 +125,7 @@ def _stand_in(magic: re.Match[str]) -> str:
             return f"0;{head[2:]}{statement}"
     if magic["target"] or magic["indent"]:
         first, rest = re.split(r"(?![^\r\n])", text, maxsplit=1)
-        return "_".ljust(len(first)) + _blank(rest)
+        return _UNKNOWN_VALUE.ljust(len(first)) + _blank(rest)
     return _blank(text)
 
 

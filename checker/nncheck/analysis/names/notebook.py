@@ -32,8 +32,9 @@ class _Binding(NamedTuple):
 class NotebookModule(Module):
     """Code at the top level sees a name as it is at that point.
 
-    The body of a definition may run at any time until the definition is replaced. It sees the
-    last class or function of that time, and every value that a variable has during it.
+    The body of a definition may run at any time until its last use, or, if it has none, until it is
+    replaced. It sees the last class or function of that time, and every value that a variable has
+    during it.
     """
 
     is_notebook = True
@@ -76,7 +77,30 @@ class NotebookModule(Module):
         if name not in self._history or not isinstance(inner, Definition):
             return self.own(name)
         step = self._step_of(node := _outermost(inner).node)
-        return self._during(name, step + 1, self._end_of(node.name, step))
+        last = self._last_uses.get(node, 0)
+        return self._during(name, step + 1, last if last > step else self._end_of(node.name, step))
+
+    def adds_methods_to(self, cls: Class) -> bool:
+        return any(self.resolve(name) is cls for name in self._extended.get(cls.name, ()))
+
+    @once
+    def _extended(self) -> dict[str, list[tree.Name]]:
+        """As in `setattr(Net, ...)`, `@add_to_class(Net)` and `@patch def f(self: Net)`."""
+        given: list[tree.Expr | None] = []
+        for statement in self.statements:
+            match statement:
+                case tree.ExprStmt(value=tree.Call(func=tree.Name(id="setattr"), args=[one, *_])):
+                    given.append(one)
+                case tree.FunctionDef(decorators=[*decorators], parameters=parameters):
+                    for each in decorators:
+                        if not self.external_name(getattr(each, "func", each)):
+                            given += [*getattr(each, "args", ())][:1]
+                            given += [parameter.annotation for parameter in parameters[:1]]
+        found: dict[str, list[tree.Name]] = {}
+        for name in given:
+            if isinstance(name, tree.Name):
+                found.setdefault(name.id, []).append(name)
+        return found
 
     def _step_of(self, node: tree.Node) -> int:
         return bisect_right(self._starts, node.start) - 1
@@ -108,24 +132,26 @@ class NotebookModule(Module):
             for step, node in enumerate(self.body)
             if isinstance(node, _DEFINITIONS) and self._end_of(node.name, step) < len(self.body)
         }
-        return replaced and replaced - self._used()
+        return replaced and replaced - self._last_uses.keys()
 
-    def _used(self) -> set[tree.Node]:
-        """The definitions that the top level names while they hold, also through others."""
+    @once
+    def _last_uses(self) -> dict[tree.Node, int]:
+        """For a definition, the last step that names it while it holds, also through others."""
         names_in = cache(lambda node: {n.id for n in tree.walk(node) if type(n) is tree.Name})
         holding: dict[str, tree.Node] = {}
-        used: set[tree.Node] = set()
-        for statement in self.body:
+        used: dict[tree.Node, int] = {}
+        for step, statement in enumerate(self.body):
             run: list[tree.Node] = [statement]
             if isinstance(statement, _DEFINITIONS):
                 run = [*statement.decorators, *getattr(statement, "bases", ())]
-                used.update([statement] if statement.decorators else ())  # they may keep it
+                if statement.decorators:  # they may keep it
+                    used[statement] = step
             reached: set[tree.Node] = set()
             for node in run:
                 new = {holding[name] for name in names_in(node) if name in holding} - reached
                 reached |= new
                 run += new
-            used |= reached
+            used |= dict.fromkeys(reached, step)
             if isinstance(statement, _DEFINITIONS):
                 holding[statement.name] = statement
         return used

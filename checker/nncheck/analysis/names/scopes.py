@@ -327,6 +327,10 @@ class Module(Scope):
         """Whether what the name stands for depends on how far the top level has run."""
         return False
 
+    def adds_methods_to(self, cls: "Class") -> bool:
+        """Whether the top level gives a class methods that its own body does not show."""
+        return False
+
     def member(self, name: str) -> "Symbol | None":
         return self.own(name) or self.project.submodule(self, name)
 
@@ -489,6 +493,7 @@ class Class(Definition):
                 lines += [base, *map(External, library.ancestors(base.name))]
             else:
                 lines.append(None)
+        lines += [None] * self.module.adds_methods_to(self)
         # Keeping the last of each puts a shared ancestor after all that inherit from it.
         return list(dict.fromkeys(reversed(lines)))[::-1]
 

@@ -62,7 +62,9 @@ class Globals:
 
 def is_patched(cls: Class | External) -> bool:
     """Whether the body of its file gives a class another attribute or method."""
-    return isinstance(cls, Class) and bool(_changes(Variable(cls.module, cls.name, ())))
+    if not isinstance(cls, Class):
+        return False
+    return cls.module.adds_methods_to(cls) or bool(_changes(Variable(cls.module, cls.name, ())))
 
 
 def _changes(variable: Variable) -> list[tree.Stmt]:

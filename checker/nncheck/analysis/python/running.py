@@ -29,6 +29,7 @@ from nncheck.analysis.python.values import (
     known_of,
 )
 from nncheck.source import tree
+from nncheck.source.cells import MAGIC
 from nncheck.types import ANY
 
 _HARMLESS = ("builtins.", "torch.", "abc.", "typing.", "functools.")
@@ -180,10 +181,15 @@ class Running(Exact):
         return super()._statement(node)
 
     def _enter_top(self, node: tree.Stmt) -> None:
-        self.top_statement = node
+        """Forget the globals that something other than an assignment may have replaced."""
+        self.top_statement, module, held = node, self.frame.scope.module, self.frame.variables
+        stale = [name for name in module.rebound if type(held.get(name)) is not Object]
         if isinstance(node, tree.Definition | tree.Import):
-            for name in filter(self.frame.scope.module.is_renewed, bound_names(node)):
-                self.frame.variables.pop(name, None)
+            stale += filter(module.is_renewed, bound_names(node))
+        for name in stale:
+            held.pop(name, None)
+        if isinstance(node, tree.Import) and node.module == MAGIC:
+            held.update(dict.fromkeys(held.keys() - {"__name__"}, ANY))
 
     def _if(self, node: tree.If) -> Value:
         for failing, passing in ((node.body, node.orelse), (node.orelse, node.body)):

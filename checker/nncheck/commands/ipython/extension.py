@@ -109,7 +109,7 @@ class _Watcher:
         return with_places(report, place)
 
     def _is_news(self, finding: Finding, run: Run) -> bool:
-        """One that stands elsewhere is shown once, and a size error also where its class is used."""
+        """One that stands elsewhere is shown once; a size error also where its class is used."""
         key = finding.span, finding.code, finding.message
         spans = finding.span, *(note.span for note in finding.notes)
         will_raise = finding.severity == "error" and family_of(finding.code) == "shape"

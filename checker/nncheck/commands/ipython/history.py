@@ -82,23 +82,27 @@ class History:
             if cut := self.upcoming(run.number, _cut(run, failed_at)):
                 self.add(cut)
             return
-        for outer in run.body:
-            for statement in nested_statements([outer]):
-                self._bind(statement, run)
-            for name in self._changed(outer) & self._bindings.keys():
+        for statement in run.body:
+            fresh: set[str] = set()
+            leads_to = self._reached(_read([statement], fresh))
+            for inner in nested_statements([statement]):
+                self._bind(inner, run, leads_to, fresh)
+            for name in self._changed(statement) & self._bindings.keys():
                 self._bindings[name].runs.add(run)
-                self._bindings[name].leads_to |= _names(outer) & self._bindings.keys()
+                self._bindings[name].leads_to |= leads_to
 
-    def _bind(self, statement: tree.Stmt, run: Run) -> None:
-        if not (names := bound_names(statement)):
-            return
-        leads_to = self._reached(_names(statement)) - {*names}
+    def _bind(self, statement: tree.Stmt, run: Run, leads_to: set[str], fresh: set[str]) -> None:
+        """A name that is not `fresh` may have kept its value."""
         inner = tree.walk(*statement.body) if isinstance(statement, tree.Definition) else ()
         changes = {name for node in inner for name in self._changed_by(node)}
         aliases = statement.names if isinstance(statement, tree.Import) else ()
-        for number, name in enumerate(names):
+        for number, name in enumerate(bound_names(statement)):
             package = _package(statement, aliases[number]) if aliases else ""
-            self._bindings[name] = _Binding({run}, set(leads_to), changes, package)
+            new = _Binding({run}, set(leads_to), changes, package)
+            if name not in fresh and (old := self._bindings.get(name)):
+                new.runs |= old.runs
+                new.leads_to |= old.leads_to
+            self._bindings[name] = new
 
     def _reached(self, names: Iterable[str]) -> set[str]:
         found = set(names)
@@ -153,7 +157,7 @@ def _cut(run: Run, line: int) -> str:
 
 
 def _read(body: Sequence[tree.Stmt], fresh: set[str]) -> Iterator[str]:
-    """The names that statements need from before them. They add to the `fresh` ones."""
+    """The names that statements need from before them. What they surely bind becomes `fresh`."""
     for statement in body:
         match statement:
             case tree.For():
@@ -162,17 +166,17 @@ def _read(body: Sequence[tree.Stmt], fresh: set[str]) -> Iterator[str]:
                 yield from _read(statement.body + statement.orelse, fresh)
             case tree.With():
                 yield from _names(*statement.items) - fresh
+                fresh.update(bound_names(statement))
                 yield from _read(statement.body, fresh)
             case tree.Assign():
                 parts = (each for each in statement.targets if not isinstance(each, tree.Name))
                 yield from _names(statement.value, *parts) - fresh
-            case tree.Definition():
-                yield from _names(statement) - fresh
-            case tree.Import():
-                pass
+            case tree.If():
+                yield from _names(statement.test) - fresh
+                yield from _read(statement.body, set(fresh))
+                yield from _read(statement.orelse, set(fresh))
             case _:
-                maybe = (name for s in nested_statements([statement]) for name in bound_names(s))
-                yield from {*_names(statement), *maybe} - fresh
+                yield from _names(statement) - fresh
         fresh.update(bound_names(statement))
 
 
