@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from nncheck.findings import Span, shown_path
 from nncheck.source import tree
-from nncheck.source.file import SourceError
+from nncheck.source.file import SourceError, SourceFile
 from nncheck.source.notebook import read_source
 from nncheck.source.parsing import parse
 from nncheck.source.workers import with_room
@@ -29,12 +30,17 @@ class Definition:
 
 
 class Outline:
-    """The definitions of a file, outermost first. Raises SourceError."""
+    """The definitions of a file, outermost first."""
 
-    def __init__(self, path: Path, data: bytes | None = None) -> None:
-        self.file = read_source(path, data)
-        self.body = with_room(lambda: parse(self.file.code))
-        self.definitions = list(self._definitions(self.body, None))
+    def __init__(self, file: SourceFile, body: list[tree.Stmt]) -> None:
+        self.file, self.body = file, body
+        self.definitions = list(self._definitions(body, None))
+
+    @classmethod
+    def read(cls, path: Path, data: bytes | None = None) -> Self:
+        """Raises SourceError."""
+        file = read_source(path, data)
+        return cls(file, with_room(lambda: parse(file.code)))
 
     def line_of(self, node: tree.Node) -> int:
         return self.file.position(node.start)[0]
@@ -79,7 +85,7 @@ class Locator:
         # A cell that IPython has run has lines, but no file.
         lines = [] if Path(path).exists() else linecache.getlines(path)
         try:
-            self._outline = Outline(Path(path), "".join(lines).encode() or None)
+            self._outline = Outline.read(Path(path), "".join(lines).encode() or None)
         except SourceError:
             return
 

@@ -5,7 +5,7 @@ import importlib
 import re
 import sys
 
-from nncheck.analysis.names.annotations import CALLABLE
+from nncheck.analysis.names.annotations import CALLABLE, SEQUENCE
 from nncheck.analysis.names.scopes import Class, External, Module, Scope, target_names
 from nncheck.facts import library
 from nncheck.facts.runtime import TENSORS
@@ -73,10 +73,11 @@ class SeenSpeller(Speller):
         return self.name("typing.Any")
 
     def instance(self, instance: Instance) -> str:
-        if instance.name == CALLABLE:
-            usual = CALLABLE if self.has_new_generics else "typing.Callable"
-            name = self.name(next(filter(self.imported_as, ("typing.Callable", CALLABLE)), usual))
-            return f"{name}[..., {self.type(instance.arguments[0])}]"
+        if instance.name in (CALLABLE, SEQUENCE):
+            new, old = instance.name, f"typing.{instance.name.rpartition('.')[2]}"
+            known = [old, *[new] * self.has_new_generics]
+            name = self.name(next(filter(self.imported_as, known), known[-1]))
+            return f"{name}[{'..., ' * (new == CALLABLE)}{self.type(instance.arguments[0])}]"
         if public := _public_name(instance.name):
             return self.name(public)
         module, _, name = instance.name.rpartition(".")
@@ -104,7 +105,7 @@ def can_name(module: Module, qualified: str) -> bool:
     package, _, name = qualified.rpartition(".")
     if package == "builtins":
         return name == "NoneType" or hasattr(builtins, name)
-    if _public_name(qualified):
+    if _public_name(qualified) or qualified in (CALLABLE, SEQUENCE):
         return True
     match module.bindings.get(name):
         case [tree.Import(module=str(source), names=aliases) as statement]:
@@ -153,7 +154,7 @@ def _may_come_by_star(module: Module, source: str, name: str | None) -> bool:
 
 
 def _public_name(qualified: str) -> str | None:
-    layer = re.fullmatch(r"(torch|nnref)\.nn\.(?:modules\.)?\w+\.([A-Z]\w*)", qualified)
+    layer = re.fullmatch(r"(torch|nnref)\.nn\.(?:(?:modules\.)?\w+\.)?([A-Z]\w*)", qualified)
     if layer and library.exists(f"torch.nn.{layer[2]}"):
         return f"{layer[1]}.nn.{layer[2]}"
     return _PUBLIC_NAMES.get(qualified)

@@ -45,7 +45,7 @@ class Speller:
     def type(self, type_: Type) -> str:
         match type_:
             case UnionType(items) if type_ != NEVER:
-                return self.union(sorted(map(self.type, items)))
+                return self.union(sorted(map(self.type, items), key=lambda t: ("[" in t, t)))
             case TupleType(items, fallback) if fallback.name == "builtins.tuple":
                 return f"{self.generic('tuple')}[{', '.join(map(self.type, items)) or '()'}]"
             case TupleType(fallback=instance) | (Instance() as instance):

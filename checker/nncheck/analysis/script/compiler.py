@@ -118,7 +118,7 @@ class Compiler:
                 self._syntax[function] = list(syntax_faults(function))
             record.faults += self._syntax[function]
         parameters = header.node.parameters[owner is not None :]
-        arguments = [self._argument(header, p, record, is_compiled) for p in parameters]
+        arguments = [self.argument(header, p, record, is_compiled) for p in parameters]
         result = self.annotation(header, header.node.returns, record)
         result = ANY if is_overridden(header) else result
         if is_compiled:
@@ -149,7 +149,7 @@ class Compiler:
             record.faults.append(Fault("annotation", site, message))
             return ANY
 
-    def _argument(
+    def argument(
         self, function: Function, parameter: tree.Parameter, record: Compiled, is_compiled: bool
     ) -> Argument:
         name, annotation = parameter.name, parameter.annotation

@@ -2,33 +2,31 @@
 
 import keyword
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 
 from nncheck.analysis.names.scopes import Class
 from nncheck.commands.annotate.changes import File, Wanted
 from nncheck.commands.annotate.generalise import generalise, is_none, is_unknown
-from nncheck.runtime.journal import Place, SeenAttribute
 from nncheck.source import tree
 from nncheck.source.locate import Definition
 from nncheck.spelling.seen import scope_of
-from nncheck.types import NONE, alternatives, union
+from nncheck.types import NONE, Type, alternatives, union
 
 _MAKE_NO_FIELDS = ("torch.", "typing.final")
 
 
 def for_buffers(
-    file: File, definition: Definition, held: list[SeenAttribute], false: Collection[Place]
+    file: File, definition: Definition, held: Callable[[str], Type], is_false: Callable[[str], bool]
 ) -> Iterator[tuple[str, Wanted]]:
-    """`false` has the annotations that the run contradicted."""
+    """By a buffer's name: what it has `held`, and whether its declaration `is_false`."""
     cls = scope_of(definition, file.module)
     assert isinstance(cls, Class)
     declared = declarations(cls.node)
     for name, values in _registered(cls.node).items():
-        seen = generalise(file, (each.value.type for each in held if each.name == name))
+        seen = generalise(file, [held(name)])
         if name in declared:
-            line = file.outline.line_of(declared[name])
-            if Place(held[0].owner.path, line, "attribute", name) in false:
-                yield from [(name, Wanted(NONE, extends=True))] * (NONE in alternatives(seen))
+            if is_false(name) and NONE in alternatives(seen):
+                yield name, Wanted(NONE, extends=True)
         elif is_unknown(seen):
             continue
         elif why := _obstacle(file, cls, name):

@@ -62,10 +62,11 @@ class Part(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class File:
-    """`remarks` say what was left out or hidden, and why."""
+    """`remarks` say what was left out or hidden, and why. Lines are at most `width` long."""
 
     outline: Outline
     module: Module
+    width: int
     changes: list[Change] = field(default_factory=list)
     remarks: list[tuple[Definition, str]] = field(default_factory=list)
 

@@ -1,7 +1,7 @@
 """Observe one run, propose edits, try them on the recorded calls, and write them."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,24 +12,23 @@ from nncheck.analysis.python.instances import Builder
 from nncheck.commands import discovery
 from nncheck.commands.annotate.axes.library import require_jaxtyping
 from nncheck.commands.annotate.axes.step import add_axes
-from nncheck.commands.annotate.changes import OLD_RESULT, File, Part
+from nncheck.commands.annotate.changes import File, Part
+from nncheck.commands.annotate.delivery import deliver, finish, say
 from nncheck.commands.annotate.proposals import Proposer
 from nncheck.commands.annotate.scripted import Scripted, scripted_in_source
 from nncheck.commands.annotate.standbys import Recording, recordings
 from nncheck.commands.annotate.trials import Trials
-from nncheck.commands.annotate.writer import Writer
+from nncheck.commands.annotate.wrapping import line_length
 from nncheck.commands.folders import Search
 from nncheck.commands.observation import planned
-from nncheck.commands.output import print_diff
 from nncheck.commands.run import observe
 from nncheck.commands.settings import Settings, UsageError
 from nncheck.commands.verdict import Verdict
 from nncheck.findings import shown_path
 from nncheck.findings.text import counted, located, printable
-from nncheck.runtime.drafts import RESULT, SCRIPTED, SCRIPTING_CALL, UNLOGGED, key_of
+from nncheck.runtime.drafts import SCRIPTED, SCRIPTING_CALL, UNLOGGED, key_of
 from nncheck.runtime.installed import INSTALL_FOLDERS
 from nncheck.runtime.journal import Place, SeenAttribute, SeenCall, SeenSizes, Tally
-from nncheck.source import editing
 from nncheck.source.cache import Cache
 from nncheck.source.file import SourceError, SourceFile
 from nncheck.source.locate import Outline
@@ -38,10 +37,10 @@ from nncheck.source.workers import with_room
 
 
 def annotate(program: list[str], settings: Settings, *, diff: bool, shapes: bool = False) -> int:
-    """Returns the exit code: 1 if `diff` shows edits, 2 if something could not be done."""
+    """Returns the exit code."""
     settings = replace(settings, select=(), ignore=(), baseline=None, export=False, compile=False)
     if shapes and (note := require_jaxtyping(settings)):
-        _say(note)
+        say(note)
     scripted = with_room(lambda: _scripted(settings))
     problems: list[str] = []
     with planned(settings, records_calls=True) as plan:
@@ -74,17 +73,11 @@ def annotate(program: list[str], settings: Settings, *, diff: bool, shapes: bool
     for finding in run.report.findings:
         if finding.code == "annotation-unresolved":
             place = located(finding.span.path, finding.span.line)
-            _say(f"{place}: not corrected: {printable(finding.message)}")
-    counts = [count for file in files if (count := _deliver(file, hidden, diff, problems))]
-    for problem in problems:
-        _say(f"error: {printable(problem)}")
+            say(f"{place}: not corrected: {printable(finding.message)}")
+    counts = [len(made) for file in files if (made := deliver(file, hidden, diff, problems))]
     verb = "Would annotate" if diff else "Annotated"
-    _say(f"{verb} {counted(sum(counts), 'definition')} in {counted(len(counts), 'file')}.")
-    return 2 if problems else int(diff and bool(counts))
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    closing = f"{verb} {counted(sum(counts), 'definition')} in {counted(len(counts), 'file')}."
+    return finish(problems, closing, shows_edits=diff and bool(counts))
 
 
 def _project(settings: Settings, texts: dict[Path, SourceFile]) -> Project:
@@ -126,14 +119,15 @@ def _proposals(
     for path in sorted({*calls, *buffers, *(place.path for place in unlogged)}):
         try:
             if set(INSTALL_FOLDERS).isdisjoint(Path(path).parts):
-                outlines[path] = Outline(Path(path))
+                outlines[path] = Outline.read(Path(path))
         except SourceError as error:
             problems.append(f"cannot annotate {shown_path(path)}: {error}")
     project = _project(settings, {each.file.path: each.file for each in outlines.values()})
     builder = Builder(dispatch, doubts=Builder(dispatch))
     for path, outline in outlines.items():
         known = project.module(outline.file.path)
-        file = File(outline, Module(project, known.path, known.name, outline.body, known.folder))
+        module = Module(project, known.path, known.name, outline.body, known.folder)
+        file = File(outline, module, line_length(settings.root, outline.file))
         proposer = Proposer(file, builder, false, unlogged, scripted.reads)
         proposer.propose(calls.get(path, ()), buffers.get(path, ()))
         yield file
@@ -142,7 +136,7 @@ def _proposals(
 def _hidden(files: list[File], recorded: list[Recording], scripted: Scripted) -> dict[Part, str]:
     """What TorchScript must not see. Edits that it would read and cannot try are left out."""
     read = {c: file for file in files for c in file.changes if scripted.may_read(file, c)}
-    trials = Trials(read, recorded, _say)
+    trials = Trials(read, recorded, say)
     left_out = []
     for change, file in read.items():
         if why := trials.why_untried(change, scripted.may_have):
@@ -153,29 +147,8 @@ def _hidden(files: list[File], recorded: list[Recording], scripted: Scripted) ->
     hidden = trials.settle()
     if not all(change.may_split for change in (*left_out, *(part.change for part in hidden))):
         spot = scripted.blind_spots[0]
-        _say(
+        say(
             f"{located(shown_path(spot.path), spot.first_line)}: this may script any module, "
             "so annotations that could break that are left out"
         )
     return hidden
-
-
-def _deliver(file: File, hidden: Mapping[Part, str], diff: bool, problems: list[str]) -> int:
-    """Say what was left out or hidden, and write or show the rest. Returns how many changes."""
-    writer, source = Writer(file, hidden), file.outline.file
-    remarks = [(c.definition, f"not annotated: {why}") for c, why in writer.refused.items()]
-    for (change, name), why in hidden.items():
-        if change in file.changes and change not in writer.refused and name != OLD_RESULT:
-            what = "its result" if name == RESULT else f"the type of `{name}`"
-            fate = "is hidden from TorchScript" if change.may_split else "was left out"
-            remarks.append((change.definition, f"{what} {fate}: {why}"))
-    for definition, text in sorted(file.remarks + remarks, key=lambda each: each[0].first_line):
-        place = located(shown_path(source.path), file.outline.line_of(definition.node))
-        _say(f"{place}: {printable(f'`{definition.symbol}`: {text}')}")
-    try:
-        if writer.written:
-            (print_diff if diff else editing.write)(source, with_room(writer.text))
-    except SourceError as error:
-        problems.append(f"cannot write {shown_path(source.path)}: {error}")
-        return 0
-    return len(writer.written)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from nncheck.analysis.names.annotations import CALLABLE
@@ -63,16 +63,16 @@ def annotation_for(
     return None if is_unknown(every) else Wanted(every)
 
 
-def generalise(file: File, seen: Iterable[Type]) -> Type:
-    """A type that covers all of `seen`. ANY where the values say too little or too much."""
-    return _generalise(seen, partial(can_name, file.module))
+def generalise(file: File, seen: Iterable[Type], *, keeps_classes: bool = False) -> Type:
+    """A type that covers all of `seen`. ANY where the values say too little or too much.
 
-
-def _generalise(seen: Iterable[Type], has_name: Callable[[str], bool]) -> Type:
-    lifted = [_lift(each, has_name) for each in alternatives(widen(union(seen)))]
-    merged = _merge(alternatives(join(lifted)), has_name)
-    covers = all(is_subtype(each, merged) for each in lifted)
-    return merged if covers and len(alternatives(merged)) <= _MOST_ALTERNATIVES else ANY
+    Unless it `keeps_classes`, any module counts as an `nn.Module`.
+    """
+    types = list(seen)
+    for is_exact in (True, False)[not keeps_classes :]:
+        if (found := _Widening(partial(can_name, file.module), is_exact).of(types)) is not ANY:
+            return found
+    return ANY
 
 
 def is_none(node: tree.Node) -> bool:
@@ -90,48 +90,64 @@ def _lineage(instance: Instance) -> set[str]:
     return {instance.name, *instance.ancestors}
 
 
-def _lift(type_: Type, has_name: Callable[[str], bool]) -> Type:
-    """A subclass that is an accident of one run becomes its well-known base."""
-    if isinstance(type_, TupleType):
-        if type_.fallback.name != "builtins.tuple":  # as a plain tuple it would lose its fields
-            return type_.fallback if has_name(type_.fallback.name) else ANY
-        return TupleType(tuple(_generalise([item], has_name) for item in type_.items))
-    if not isinstance(type_, Instance):
-        return type_
-    lineage = _lineage(type_)
-    for base in (*sorted(TENSORS), *_HOLDERS, *_MODULES):
-        if base in lineage:
-            return Instance(base)
-    if "builtins.type" in lineage:
-        made = _lift(type_.arguments[0], has_name) if type_.arguments else ANY
-        is_layer = isinstance(made, Instance) and made.name in _MODULES
-        return Instance(CALLABLE, (made,)) if is_layer else instance_of(type)
-    if type_.name in _FUNCTIONS:
-        return Instance(CALLABLE, (ANY,))
-    held = tuple(
-        each if each == NEVER else _generalise([each], has_name) for each in type_.arguments
-    )
-    for name, cls in _CONTAINERS.items():
-        if name in lineage and (name == type_.name or type_.name.startswith("collections.")):
-            return instance_of(cls, *held)
-    return replace(type_, arguments=held) if has_name(type_.name) else ANY
+@dataclass(frozen=True, slots=True)
+class _Widening:
+    has_name: Callable[[str], bool]
+    keeps_classes: bool
+
+    def of(self, seen: Iterable[Type]) -> Type:
+        lifted = [self._lift(each) for each in alternatives(widen(union(seen)))]
+        merged = _merge(alternatives(join(lifted)))
+        covers = all(is_subtype(each, merged) for each in lifted)
+        return merged if covers and len(alternatives(merged)) <= _MOST_ALTERNATIVES else ANY
+
+    def _lift(self, type_: Type) -> Type:
+        """A subclass that is an accident of one run becomes its well-known base."""
+        if isinstance(type_, TupleType):
+            if type_.fallback.name != "builtins.tuple":  # a plain tuple would lose its fields
+                return type_.fallback if self.has_name(type_.fallback.name) else ANY
+            return TupleType(tuple(self._part(item) for item in type_.items))
+        if not isinstance(type_, Instance):
+            return type_
+        lineage = _lineage(type_)
+        for base in (*sorted(TENSORS), *_HOLDERS, *_MODULES):
+            if base in lineage:
+                is_kept = self.keeps_classes and self.has_name(type_.name)
+                return (
+                    type_ if is_kept else Instance(base, (), frozenset(_MODULES) & lineage - {base})
+                )
+        if "builtins.type" in lineage:
+            plain = replace(self, keeps_classes=False)
+            made = plain._lift(type_.arguments[0]) if type_.arguments else ANY
+            is_layer = isinstance(made, Instance) and made.name in _MODULES
+            return Instance(CALLABLE, (made,)) if is_layer else instance_of(type)
+        if type_.name in _FUNCTIONS:
+            return Instance(CALLABLE, (ANY,))
+        held = tuple(each if each == NEVER else self._part(each) for each in type_.arguments)
+        for name, cls in _CONTAINERS.items():
+            if name in lineage and (name == type_.name or type_.name.startswith("collections.")):
+                return instance_of(cls, *held)
+        return replace(type_, arguments=held) if self.has_name(type_.name) else ANY
+
+    def _part(self, type_: Type) -> Type:
+        """What a container holds: one class of layers, or else any."""
+        found = self.of([type_])
+        is_one = len(alternatives(found) - {NONE}) == 1 and found is not ANY
+        return found if is_one else replace(self, keeps_classes=False).of([type_])
 
 
-def _merge(items: frozenset[Type], has_name: Callable[[str], bool]) -> Type:
+def _merge(items: frozenset[Type]) -> Type:
     """One alternative for each kind of container."""
     groups: dict[object, list[Type]] = {}
     for item in items:
         name = as_instance(item).name if isinstance(item, Instance | TupleType) else item
         groups.setdefault(name, []).append(item)
-    return union(
-        group[0] if len(group) == 1 else _merge_group(group, has_name) for group in groups.values()
-    )
+    return union(group[0] if len(group) == 1 else _merge_group(group) for group in groups.values())
 
 
-def _merge_group(group: list[Type], has_name: Callable[[str], bool]) -> Type:
+def _merge_group(group: list[Type]) -> Type:
     def column(types: Iterable[Type]) -> Type:
-        joined = join(types)
-        return _merge(alternatives(joined), has_name)
+        return _merge(alternatives(join(types)))
 
     tuples = [each.items for each in group if isinstance(each, TupleType)]
     if len(tuples) == len(group) and len(set(map(len, tuples))) == 1:

@@ -21,7 +21,9 @@ class Layout:
     def unit(self, definition: Definition) -> str:
         """One level of the file's indentation."""
         outer = self._indent(definition.parent) if definition.parent else ""
-        return self._indent(definition).removeprefix(outer) or "    "
+        body = self._lines[self._file.position(definition.node.body[0].start)[0] - 1]
+        inner = self._indent(definition) if definition.parent else body.removesuffix(body.lstrip())
+        return inner.removeprefix(outer) or "    "
 
     def indented(self, definition: Definition) -> Iterator[Edit]:
         """Move a function one level in. Strings of several lines keep their values."""

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from nncheck.analysis.names.scopes import External, Function
+from nncheck.analysis.names.scopes import Function
 from nncheck.analysis.python.instances import Builder
-from nncheck.commands.annotate.buffers import for_buffers
+from nncheck.commands.annotate.buffers import declarations, for_buffers
 from nncheck.commands.annotate.changes import Change, File, Wanted
+from nncheck.commands.annotate.obstacles import is_declared, obstacle
 from nncheck.commands.annotate.parameters import for_parameter
 from nncheck.commands.annotate.results import Result
 from nncheck.commands.annotate.returns import Uncovered
@@ -15,13 +16,7 @@ from nncheck.runtime.journal import Place, SeenAttribute, SeenCall
 from nncheck.source import tree
 from nncheck.source.locate import Definition
 from nncheck.spelling.seen import scope_of
-from nncheck.types import union, widen
-
-_ACT_ON_ANNOTATIONS = ("functools.singledispatch",)
-_READ_ANNOTATIONS = {
-    "__annotations__", "annotation", "get_annotations", "get_type_hints", "return_annotation",
-}  # fmt: skip
-
+from nncheck.types import Type, union, widen
 
 _UNLOGGED = "its calls were too many, too large, or split by a graph break of torch.compile"
 
@@ -59,12 +54,25 @@ class Proposer:
         for definition in file.outline.definitions:
             change = Change(definition, {}, frozenset())
             if definition in held:
-                change.names.update(for_buffers(file, definition, held[definition], self.false))
+                self._for_class(change, held[definition])
             elif definition in logged:
                 self._for_method(change, logged)
             if change.names or change.result:
                 change.may_split = self.is_scripted(file, change)
                 file.changes.append(change)
+
+    def _for_class(self, change: Change, buffers: list[SeenAttribute]) -> None:
+        path, node = buffers[0].owner.path, change.definition.node
+        assert isinstance(node, tree.ClassDef)
+
+        def held(name: str) -> Type:
+            return union(each.value.type for each in buffers if each.name == name)
+
+        def is_false(name: str) -> bool:
+            line = self.file.outline.line_of(declarations(node)[name])
+            return Place(path, line, "attribute", name) in self.false
+
+        change.names.update(for_buffers(self.file, change.definition, held, is_false))
 
     def _for_method(self, change: Change, logged: dict[Definition, list[SeenCall]]) -> None:
         file, definition, calls = self.file, change.definition, logged[change.definition]
@@ -78,9 +86,9 @@ class Proposer:
         parameters = function.node.parameters[function.has_receiver :]
         parameters = [each for each in parameters if is_open(each.annotation, each.name)]
         has_open_result = is_open(function.node.returns)
-        if self._is_declared(definition) or not (parameters or has_open_result):
+        if is_declared(file.outline, definition) or not (parameters or has_open_result):
             return
-        if why := self._obstacle(function, place):
+        if why := obstacle(function) or (place in self.unlogged and _UNLOGGED):
             file.remarks.append((definition, f"not annotated: {why}"))
             return
         classes: set[Key] = {key_of(call.module.place) for call in calls if call.module}
@@ -107,30 +115,6 @@ class Proposer:
         if change.switch:
             change.result = Wanted(union([change.switch.when_true, change.switch.when_false]))
 
-    def _is_declared(self, definition: Definition) -> bool:
-        """Whether overloads, or a declaration for type checkers, already speak for a method."""
-        return any(
-            other.parent is definition.parent
-            and other.node.name == definition.node.name
-            and other is not definition
-            and [type(getattr(each, "value", None)) for each in other.node.body] == [tree.Special]
-            for other in self.file.outline.definitions
-        )
-
-    def _obstacle(self, function: Function, place: Place) -> str | None:
-        if function.node.type_comment:
-            return "it has a type comment"
-        if function.overloads:
-            return "it has overloads"
-        if place in self.unlogged:
-            return _UNLOGGED
-        for decorator in function.node.decorators:
-            called = decorator.func if isinstance(decorator, tree.Call) else decorator
-            if not _ignores_annotations(function, called):
-                name = tree.dotted(called) or "..."
-                return f"its decorator `{name}` may act on annotations, and cannot be tried"
-        return None
-
 
 def _is_method_of(definition: Definition, call: SeenCall) -> bool:
     """False for a mere function, and if the file was edited while the program ran."""
@@ -142,14 +126,3 @@ def _is_method_of(definition: Definition, call: SeenCall) -> bool:
         and node.name == call.name
         and {each.name for each in node.parameters} == {name for name, _, _ in call.parameters}
     )
-
-
-def _ignores_annotations(function: Function, decorator: tree.Expr) -> bool:
-    """Whether a decorator is Python's or torch's, or the project's and does not read them."""
-    match function.parent.resolve(decorator):
-        case External(name=name):
-            return not name.startswith(_ACT_ON_ANNOTATIONS)
-        case Function() as own if not own.module.project.is_installed(own.module):
-            names = (getattr(n, "attr", getattr(n, "id", "")) for n in tree.walk(*own.body))
-            return _READ_ANNOTATIONS.isdisjoint(names)
-    return isinstance(decorator, tree.Attribute) and decorator.attr in ("setter", "deleter")

@@ -11,7 +11,6 @@ from nncheck.source.locate import Definition
 from nncheck.spelling.seen import SeenSpeller
 from nncheck.types import alternatives, union
 
-_WIDEST_LINE = 88
 _METHOD_KINDS = ("builtins.staticmethod", "builtins.classmethod")
 
 
@@ -64,7 +63,7 @@ class Signatures:
         head = f"{'async ' * function.is_async}def {function.name}{self._type_parameters()}("
         tail = f"){f' -> {result}' if result else ''}: ..."
         unit = self.layout.unit(self.definition)
-        if len(head + ", ".join(parts) + tail) + 2 * len(unit.expandtabs(4)) <= _WIDEST_LINE:
+        if len(head + ", ".join(parts) + tail) + 2 * len(unit.expandtabs(4)) <= self.file.width:
             return [head + ", ".join(parts) + tail]
         return [head, *(f"{unit}{part}," for part in parts), tail]
 

@@ -9,6 +9,7 @@ from nncheck.commands.annotate.buffers import declarations
 from nncheck.commands.annotate.changes import OLD_RESULT, Change, File, Part, Switch
 from nncheck.commands.annotate.layout import Layout
 from nncheck.commands.annotate.signatures import Signatures
+from nncheck.commands.annotate.wrapping import wrapped
 from nncheck.runtime.drafts import RESULT, Annotation, Draft
 from nncheck.source import editing, tree
 from nncheck.source.editing import Edit
@@ -25,6 +26,7 @@ class Written:
 
     visible: list[Edit] = field(default_factory=list)
     others: list[Edit] = field(default_factory=list)
+    breaks: list[Edit] = field(default_factory=list)
     annotations: list[Annotation] = field(default_factory=list)
     spellers: list[SeenSpeller] = field(default_factory=list)
     variable: str = ""
@@ -53,6 +55,7 @@ class Writer:
     def text(self) -> str:
         """Raises SourceError."""
         edits = [edit for each in self.written.values() for edit in (*each.others, *each.visible)]
+        edits += (edit for each in self.written.values() for edit in each.breaks)
         edits += editing.add_imports(self._source, self._file.outline.body, self._imports())
         # Insertions at one offset must keep their order, which sorting them would not.
         joined: dict[tuple[int, int], str] = {}
@@ -116,6 +119,9 @@ class Writer:
         elif change.result and node.returns and (change, OLD_RESULT) not in self._hidden:
             colon = self._source.text.index(":", node.returns.end)
             self._show(change, RESULT, None, Edit(node.closing, colon, ""))
+        if not (hidden and (change.may_split or switch)):  # its lines are not being indented
+            unit, width = self._layout.unit(definition), self._file.width
+            self._now.breaks = wrapped(self._source, node, self._now.visible, unit, width)
 
     def _generic_class(self, change: Change, switch: Switch, speller: SeenSpeller) -> None:
         owner, constructor, cls = change.owner, switch.constructor, speller.scope

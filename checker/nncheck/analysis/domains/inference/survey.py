@@ -1,6 +1,6 @@
 """Go through a project's code again and again, until its parameters' types no longer change."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from nncheck.analysis.domains.inference.machine import Inferring
 from nncheck.analysis.domains.inference.terms import full_type, is_whole
@@ -22,7 +22,7 @@ class Survey:
         self._machine = Inferring()
         self._targets, self._modules = set(targets), [*targets, *others]
         definitions = [each for module in self._modules for each in module.definitions()]
-        self._functions = [
+        self.functions = [
             each
             for each in definitions
             if isinstance(each, Function) and not isinstance(each.parent, Function)
@@ -63,13 +63,26 @@ class Survey:
         kept = [t for cls, t in found.items() if is_whole(t) or not self._is_base(cls)]
         return union(kept or found.values())
 
+    def receivers(
+        self, function: Function, parameter: tree.Parameter
+    ) -> Iterator[tuple[Function, tree.Parameter]]:
+        """The parameters that it is passed on to."""
+        for slot in self._machine.knowledge.parameter(function, parameter).passed_to:
+            if slot.function and slot.parameter:
+                yield slot.function, slot.parameter
+
+    def heirs(self, cls: Class) -> list[Class]:
+        return self._heirs.get(cls, [])
+
     def overrides(self, method: Function) -> list[Function]:
-        heirs = self._heirs.get(method.owner, []) if method.owner else []
+        heirs = self.heirs(method.owner) if method.owner else []
         return [own for cls in heirs if isinstance(own := cls.own(method.name), Function)]
 
-    def buffers(self, cls: Class) -> dict[str, Type]:
-        machine, made = self._machine, self._machine.general(cls)
-        return {name: machine.attribute_type(made, name) for name in sorted(made.state.buffers)}
+    def buffer(self, cls: Class, name: str) -> Type:
+        return self._machine.attribute_type(self._machine.general(cls), name)
+
+    def callees(self, function: Function) -> Iterable[Function]:
+        return self._machine.callees.get(function, ())
 
     def _is_base(self, cls: Class | None) -> bool:
         return cls in self._heirs and cls not in self._machine.built
@@ -78,7 +91,7 @@ class Survey:
         machine = self._machine
         for module in self._modules:
             machine.run_file(module)
-        for function in self._functions:
+        for function in self.functions:
             if function.name == "__init__" and function.owner:
                 machine.general(function.owner)
             else:
@@ -103,10 +116,10 @@ class Survey:
         return self._classes[function]
 
     def _find_wanted(self) -> set[Function]:
-        found = [each for each in self._functions if self._is_of_modules(each)]
+        found = [each for each in self.functions if self._is_of_modules(each)]
         seen = set(found)
         for function in found:
-            called = (each for each in self._machine.callees.get(function, ()) if each not in seen)
+            called = (each for each in self.callees(function) if each not in seen)
             new = [each for each in called if each.parent is each.module]
             seen.update(new)
             found += new

@@ -1,0 +1,50 @@
+"""Say what was left out of a file, and write or show the rest."""
+
+import sys
+from collections.abc import Mapping
+
+from nncheck.commands.annotate.changes import Change, File, Part
+from nncheck.commands.annotate.writer import Writer
+from nncheck.commands.output import print_diff
+from nncheck.findings import shown_path
+from nncheck.findings.text import located, printable
+from nncheck.runtime.drafts import RESULT
+from nncheck.source import editing
+from nncheck.source.file import SourceError
+from nncheck.source.workers import with_room
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def deliver(
+    file: File, hidden: Mapping[Part, str], diff: bool, problems: list[str]
+) -> list[Change]:
+    """Returns the changes that were made."""
+    writer, source = Writer(file, hidden), file.outline.file
+    remarks = [(c.definition, f"not annotated: {why}") for c, why in writer.refused.items()]
+    for change in (each for each in file.changes if each not in writer.refused):
+        for name in (*change.names, RESULT):
+            if why := hidden.get(Part(change, name)):
+                what = "its result" if name == RESULT else f"the type of `{name}`"
+                fate = "is hidden from TorchScript" if change.may_split else "was left out"
+                remarks.append((change.definition, f"{what} {fate}: {why}"))
+    for definition, text in sorted(file.remarks + remarks, key=lambda each: each[0].first_line):
+        place = located(shown_path(source.path), file.outline.line_of(definition.node))
+        say(f"{place}: {printable(f'`{definition.symbol}`: {text}')}")
+    try:
+        if writer.written:
+            (print_diff if diff else editing.write)(source, with_room(writer.text))
+    except SourceError as error:
+        problems.append(f"cannot write {shown_path(source.path)}: {error}")
+        return []
+    return list(writer.written)
+
+
+def finish(problems: list[str], closing: str, *, shows_edits: bool) -> int:
+    """Returns the exit code: 1 if a diff shows edits, 2 if something could not be done."""
+    for problem in problems:
+        say(f"error: {printable(problem)}")
+    say(closing)
+    return 2 if problems else int(shows_edits)

@@ -1,0 +1,1 @@
+"""`nncheck annotate --static`: write the types that the source alone shows."""
