@@ -106,12 +106,20 @@ def test_writes_and_corrects_as_the_file_spells(project):
 
             mean: Optional[nnref.Tensor]
 
-            def __init__(self, ratio: float, act: Callable[..., nn.Module] = nn.ReLU, sizes: Tuple[int, ...] = (1,), **extra) -> None:
+            def __init__(
+                self,
+                ratio: float,
+                act: Callable[..., nn.Module] = nn.ReLU,
+                sizes: Tuple[int, ...] = (1,),
+                **extra,
+            ) -> None:
                 super().__init__()
                 self.register_buffer("offset", None)
                 self.register_buffer("mean", nnref.ones(1) if ratio else None)
 
-            def forward(self, x: nnref.Tensor, mask: Optional[nnref.Tensor] = None, *, unknown=None) -> Tuple[nnref.Tensor, bool]:  # stays
+            def forward(
+                self, x: nnref.Tensor, mask: Optional[nnref.Tensor] = None, *, unknown=None
+            ) -> Tuple[nnref.Tensor, bool]:  # stays
                 return x, mask is None
 
             @overload
@@ -127,16 +135,38 @@ def test_writes_and_corrects_as_the_file_spells(project):
                 self,
                 x: nnref.Tensor,
                 both: bool = ...,
-            ) -> Union[Tuple[nnref.Tensor, nnref.Tensor], nnref.Tensor]: ...
-            def pick(self, x: nnref.Tensor, both: bool = False) -> Union[Tuple[nnref.Tensor, nnref.Tensor], nnref.Tensor]:
+            ) -> Union[nnref.Tensor, Tuple[nnref.Tensor, nnref.Tensor]]: ...
+            def pick(
+                self, x: nnref.Tensor, both: bool = False
+            ) -> Union[nnref.Tensor, Tuple[nnref.Tensor, nnref.Tensor]]:
                 return (x, x) if both else x
 
-            def unseen(self, x: nnref.Tensor, pair: bool = False) -> Union[Tuple[nnref.Tensor, nnref.Tensor], nnref.Tensor]:
+            @overload
+            def unseen(
+                self,
+                x: nnref.Tensor,
+                pair: Literal[False] = ...,
+            ) -> nnref.Tensor: ...
+            @overload
+            def unseen(
+                self,
+                x: nnref.Tensor,
+                pair: Literal[True],
+            ) -> Tuple[nnref.Tensor, nnref.Tensor]: ...
+            @overload
+            def unseen(
+                self,
+                x: nnref.Tensor,
+                pair: bool = ...,
+            ) -> Union[nnref.Tensor, Tuple[nnref.Tensor, nnref.Tensor]]: ...
+            def unseen(
+                self, x: nnref.Tensor, pair: bool = False
+            ) -> Union[nnref.Tensor, Tuple[nnref.Tensor, nnref.Tensor]]:
                 return (x, x) if pair else x
 
             def again(self, other: Optional[Union[int, List[nn.Module]]]) -> nn.Sequential:
                 return nn.Sequential(self)
-    """  # noqa: E501
+    """
     text, _ = annotated(project, before)
     assert text.startswith(textwrap.dedent(after).lstrip("\n"))
     assert annotated(project, text)[0] == text
@@ -207,7 +237,7 @@ def test_uses_the_new_forms_where_no_python_can_fail_on_them(project):
 
         Net()([1])
     """
-    assert "sizes: list[int] | None = None" in annotated(project, source)[0]
+    assert "sizes: Sequence[int] | None = None" in annotated(project, source)[0]
 
 
 def test_leaves_a_parameter_whose_other_types_were_not_seen(project):
@@ -225,7 +255,7 @@ def test_leaves_a_parameter_whose_other_types_were_not_seen(project):
         Net()("haar", 1, 1), Net()("haar", (1, 2), 1)
     """
     text, said = annotated(project, before)
-    assert "(self, wave, size: Union[Tuple[int, int], int], count: int)" in text
+    assert "(self, wave, size: Union[int, Tuple[int, int]], count: int)" in text
     assert "`wave` was not annotated" in said
 
 
@@ -246,8 +276,8 @@ def test_writes_what_the_body_needs(project):
         Net()(nn.ModuleList([nn.ReLU()]), 1, 1, 1, 1)
     """
     wanted = (
-        "layers: nn.ModuleList, maybe: int | None, default: int | None, needed: int, made: int)"
+        "layers: nn.ModuleList, maybe: int | None, default: int | None, needed: int, made: int,"
     )
     text, said = annotated(project, before)
-    assert wanted in text
+    assert wanted in " ".join(text.split())
     assert "not corrected" in said

@@ -205,7 +205,7 @@ class Pool(nn.Module):
         return (x, x) if self.both else x
 
 
-x, net = torch.ones(2), Net(nn.ReLU())
+x, net = torch.ones(2), Net(eval("nn.ReLU()"))
 net.unreached_known(x, x), net.falls_off(x, True), net.bare(x, False), net.loop([x])
 net.on_one_line(x, False), net.choice_seen(x, True), net.otherwise(1), net.itself()
 for name in ("raises", "matched", "unmatched"):
@@ -239,6 +239,7 @@ RESULTS = {
     "last": ["Tensor | None"],
     "reassigned_seen": ["Tensor"],
     "reassigned_aside": ["Tensor"],
+    "entry": ["dict[str, Tensor | int]"],
     "finished": ["Tensor | str"],
     "generator": [None],
     "through": [f"Tensor | {PAIR}"],
@@ -271,7 +272,11 @@ def annotated(shared_project):
 
 @pytest.mark.parametrize("method", RESULTS)
 def test_covers_every_return(annotated, method):
-    assert annotated[0][method] == RESULTS[method]
+    assert annotated[0][method][-len(RESULTS[method]) :] == RESULTS[method]
+
+
+def test_a_flag_that_the_run_did_not_vary_gets_overloads_too(annotated):
+    assert annotated[0]["variable"][:2] == ["Tensor", PAIR]
 
 
 @pytest.mark.parametrize("method", LEFT_OUT)
@@ -281,11 +286,10 @@ def test_is_left_out_with_the_reason(annotated, method):
     assert f"`Net.{method}`: its result was not annotated: the `return` at line" in said
 
 
-@pytest.mark.parametrize("method", ["reassigned", "entry"])
-def test_what_an_untaken_branch_assigns_counts(annotated, method):
+def test_what_an_untaken_branch_assigns_counts(annotated):
     results, said, _ = annotated
-    assert results[method] == [None]
-    assert f"`Net.{method}`: its result was not annotated: what line" in said
+    assert results["reassigned"] == [None]
+    assert "`Net.reassigned`: its result was not annotated: what line" in said
 
 
 def test_a_false_one_that_cannot_be_corrected_is_named(annotated):

@@ -103,6 +103,7 @@ FILES = {
 
         class Net(nn.Module):
             def forward(self, sizes):
+                sizes.append(1)
                 return 1
 
             def either(self, size):

@@ -155,7 +155,7 @@ def test_what_cannot_be_tried_is_left_out(annotated):
 
 def test_code_that_is_not_scripted_is_not_protected(shared_project, annotated):
     text = (shared_project.root / "plain.py").read_text()
-    assert "mask: Optional[torch.Tensor] = None) -> torch.Tensor:" in text
+    assert "mask: Optional[torch.Tensor] = None\n    ) -> torch.Tensor:" in text
     assert "TYPE_CHECKING" not in text
 
 

@@ -219,7 +219,11 @@ class Lowerer(ExpressionLowerer):
                 self.seek("if")
                 self.expression(case.guard)
             self.seek(":")
-            cases.append(tree.Branch(first, self.at, names, self.statements(case.body.body), []))
+            is_bare = isinstance(case.pattern, cst.MatchAs) and not (
+                case.pattern.pattern or case.guard
+            )
+            end_of_header, body = self.at, self.statements(case.body.body)
+            cases.append(tree.Branch(first, end_of_header, names, body, [""] * is_bare))
         return tree.Match(start, end, subject, cases)
 
     def _header(

@@ -358,7 +358,8 @@ class With(Stmt):
 class Branch(Node):
     """An `except` or a `case`, with the names that it binds.
 
-    An `except` `catches` the classes of these last names. For a bare one, the name is empty.
+    An `except` `catches` the classes of these last names. For a bare one, and for a `case`
+    that takes anything, the name is empty.
     """
 
     names: list[str]

@@ -150,7 +150,7 @@ class Interpreter(Control):
             case tree.Match():
                 self.domain.escape(self.evaluate(node.subject))
                 self._bind_unknown(node)
-                bodies = [*(case.body for case in node.cases), []]
+                bodies = [case.body for case in node.cases] + [[]] * (not node.cases[-1].catches)
                 return self.fork(lambda body=body: self.block(body) for body in bodies)
             case tree.Raise() | tree.Assert(test=tree.Constant(value=False)):
                 if self.guess is not None:

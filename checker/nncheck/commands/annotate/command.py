@@ -1,24 +1,22 @@
 """Observe one run, propose edits, try them on the recorded calls, and write them."""
 
 import sys
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from nncheck.analysis.domains.inference.survey import Survey
 from nncheck.analysis.models import dispatch
 from nncheck.analysis.names.project import Project
-from nncheck.analysis.names.scopes import Module
 from nncheck.analysis.python.instances import Builder
 from nncheck.commands import discovery
 from nncheck.commands.annotate.axes.library import require_jaxtyping
 from nncheck.commands.annotate.axes.step import add_axes
 from nncheck.commands.annotate.changes import File, Part
-from nncheck.commands.annotate.delivery import deliver, finish, say
+from nncheck.commands.annotate.delivery import deliver, finish, read_files, say
 from nncheck.commands.annotate.proposals import Proposer
 from nncheck.commands.annotate.scripted import Scripted, scripted_in_source
 from nncheck.commands.annotate.standbys import Recording, recordings
 from nncheck.commands.annotate.trials import Trials
-from nncheck.commands.annotate.wrapping import line_length
 from nncheck.commands.folders import Search
 from nncheck.commands.observation import planned
 from nncheck.commands.run import observe
@@ -30,8 +28,6 @@ from nncheck.runtime.drafts import SCRIPTED, SCRIPTING_CALL, UNLOGGED, key_of
 from nncheck.runtime.installed import INSTALL_FOLDERS
 from nncheck.runtime.journal import Place, SeenAttribute, SeenCall, SeenSizes, Tally
 from nncheck.source.cache import Cache
-from nncheck.source.file import SourceError, SourceFile
-from nncheck.source.locate import Outline
 from nncheck.source.store import Sources
 from nncheck.source.workers import with_room
 
@@ -63,7 +59,7 @@ def annotate(program: list[str], settings: Settings, *, diff: bool, shapes: bool
                 set(map(key_of, _tallied(run, SCRIPTED))).union(*(r.scripted for r in recorded)),
                 _tallied(run, SCRIPTING_CALL),
             )
-            files = with_room(lambda: list(_proposals(run, settings, scripted, problems)))
+            files = with_room(lambda: _proposals(run, settings, scripted, problems))
             if shapes:
                 seen = [each for each in run.records if isinstance(each, SeenSizes)]
                 for note in with_room(lambda: add_axes(files, settings, scripted.may_read, seen)):
@@ -80,15 +76,15 @@ def annotate(program: list[str], settings: Settings, *, diff: bool, shapes: bool
     return finish(problems, closing, shows_edits=diff and bool(counts))
 
 
-def _project(settings: Settings, texts: dict[Path, SourceFile]) -> Project:
-    return Project(Sources(Cache(None), texts), *discovery.import_folders(settings.root, [*texts]))
+def _project(settings: Settings, paths: list[Path]) -> Project:
+    return Project(Sources(Cache(None)), *discovery.import_folders(settings.root, paths))
 
 
 def _scripted(settings: Settings) -> Scripted:
     if settings.script:
         return Scripted(everything=True)
     files = discovery.find_files([settings.root], Search(settings, []))
-    return scripted_in_source(_project(settings, {}), files)
+    return scripted_in_source(_project(settings, []), files)
 
 
 def _tallied(run: Verdict, kind: str) -> set[Place]:
@@ -97,7 +93,7 @@ def _tallied(run: Verdict, kind: str) -> set[Place]:
 
 def _proposals(
     run: Verdict, settings: Settings, scripted: Scripted, problems: list[str]
-) -> Iterator[File]:
+) -> list[File]:
     reported = {*run.report.findings, *run.implied}  # a silenced annotation is meant
     false = {
         fault.place
@@ -114,23 +110,24 @@ def _proposals(
                 calls.setdefault(place.path, []).append(record)
             case SeenAttribute(owner=place):
                 buffers.setdefault(place.path, []).append(record)
-    outlines: dict[str, Outline] = {}
     unlogged = _tallied(run, UNLOGGED)
-    for path in sorted({*calls, *buffers, *(place.path for place in unlogged)}):
-        try:
-            if set(INSTALL_FOLDERS).isdisjoint(Path(path).parts):
-                outlines[path] = Outline.read(Path(path))
-        except SourceError as error:
-            problems.append(f"cannot annotate {shown_path(path)}: {error}")
-    project = _project(settings, {each.file.path: each.file for each in outlines.values()})
-    builder = Builder(dispatch, doubts=Builder(dispatch))
-    for path, outline in outlines.items():
-        known = project.module(outline.file.path)
-        module = Module(project, known.path, known.name, outline.body, known.folder)
-        file = File(outline, module, line_length(settings.root, outline.file))
-        proposer = Proposer(file, builder, false, unlogged, scripted.reads)
-        proposer.propose(calls.get(path, ()), buffers.get(path, ()))
-        yield file
+    paths = sorted({*calls, *buffers, *(place.path for place in unlogged)})
+    own = [Path(path) for path in paths if set(INSTALL_FOLDERS).isdisjoint(Path(path).parts)]
+    files = read_files(_project(settings, own), own, settings, problems)
+    survey, builder = (
+        Survey([file.module for file in files]),
+        Builder(dispatch, doubts=Builder(dispatch)),
+    )
+    proposers = {
+        str(file.module.path): Proposer(survey, file, builder, false, unlogged, scripted)
+        for file in files
+    }
+    for path, proposer in proposers.items():
+        proposer.learn(calls.get(path, ()))
+    survey.work()
+    for path, proposer in proposers.items():
+        proposer.propose(buffers.get(path, ()))
+    return files
 
 
 def _hidden(files: list[File], recorded: list[Recording], scripted: Scripted) -> dict[Part, str]:

@@ -1,21 +1,41 @@
-"""Say what was left out of a file, and write or show the rest."""
+"""Read the files to annotate. Then say what was left out of them, and write or show the rest."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
+from nncheck.analysis.names.project import Project
 from nncheck.commands.annotate.changes import Change, File, Part
+from nncheck.commands.annotate.wrapping import line_length
 from nncheck.commands.annotate.writer import Writer
 from nncheck.commands.output import print_diff
+from nncheck.commands.settings import Settings
 from nncheck.findings import shown_path
 from nncheck.findings.text import located, printable
 from nncheck.runtime.drafts import RESULT
 from nncheck.source import editing
 from nncheck.source.file import SourceError
+from nncheck.source.locate import Outline
 from nncheck.source.workers import with_room
 
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def read_files(
+    project: Project, paths: Iterable[Path], settings: Settings, problems: list[str]
+) -> list[File]:
+    files = []
+    for path in paths:
+        try:
+            module = project.module(path)
+        except SourceError as error:
+            problems.append(f"cannot annotate {shown_path(path)}: {error}")
+        else:
+            width = line_length(settings.root, module.file)
+            files.append(File(Outline(module.file, module.body), module, width))
+    return files
 
 
 def deliver(

@@ -1,6 +1,5 @@
 """The paths through a function's body, from its syntax alone."""
 
-import keyword
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
@@ -54,7 +53,7 @@ def with_choices_as_ifs(node: tree.Stmt) -> tree.Stmt:
     return node
 
 
-def falls_through(body: Iterable[tree.Stmt], text: str) -> bool:
+def falls_through(body: Iterable[tree.Stmt]) -> bool:
     """Whether the end of a block can be reached, whatever its conditions come to."""
 
     def goes_on(node: tree.Stmt) -> bool:
@@ -74,13 +73,11 @@ def falls_through(body: Iterable[tree.Stmt], text: str) -> bool:
                 handlers = (each.body for each in node.handlers)
                 return any_of(node.body + node.orelse, *handlers) and any_of(node.finalbody)
             case tree.Match(cases=[*_, last]):
-                pattern = text[last.start : last.end].removeprefix("case").strip(" \t:")
-                takes_all = pattern.isidentifier() and not keyword.iskeyword(pattern)
-                return not takes_all or any_of(*(each.body for each in node.cases))
+                return not last.catches or any_of(*(each.body for each in node.cases))
         return True
 
     def any_of(*blocks: list[tree.Stmt]) -> bool:
-        return any(falls_through(block, text) for block in blocks)
+        return any(falls_through(block) for block in blocks)
 
     return all(map(goes_on, body))
 

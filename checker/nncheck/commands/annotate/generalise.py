@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from nncheck.analysis.names.annotations import CALLABLE
+from nncheck.analysis.names.annotations import CALLABLE, container
 from nncheck.commands.annotate.changes import File, Wanted
 from nncheck.facts.names import FRAMEWORKS
 from nncheck.facts.runtime import TENSORS
@@ -42,7 +42,7 @@ _FUNCTIONS = (
     "builtins.method",
     "functools.partial",
 )
-_CONTAINERS = {f"builtins.{cls.__name__}": cls for cls in (dict, list, set, frozenset)}
+_CONTAINERS = {f"builtins.{cls.__name__}": cls for cls in (dict, list, set, frozenset, tuple)}
 _MOST_ALTERNATIVES = 4
 
 
@@ -106,7 +106,7 @@ class _Widening:
         if isinstance(type_, TupleType):
             if type_.fallback.name != "builtins.tuple":  # a plain tuple would lose its fields
                 return type_.fallback if self.has_name(type_.fallback.name) else ANY
-            return TupleType(tuple(self._part(item) for item in type_.items))
+            return TupleType(tuple(self._part(item) for item in type_.items), _container(tuple))
         if not isinstance(type_, Instance):
             return type_
         lineage = _lineage(type_)
@@ -125,8 +125,10 @@ class _Widening:
             return Instance(CALLABLE, (ANY,))
         held = tuple(each if each == NEVER else self._part(each) for each in type_.arguments)
         for name, cls in _CONTAINERS.items():
-            if name in lineage and (name == type_.name or type_.name.startswith("collections.")):
-                return instance_of(cls, *held)
+            if name in lineage and (
+                name == type_.name or (type_.name.startswith("collections.") and cls is not tuple)
+            ):
+                return _container(cls, *held)
         return replace(type_, arguments=held) if self.has_name(type_.name) else ANY
 
     def _part(self, type_: Type) -> Type:
@@ -134,6 +136,12 @@ class _Widening:
         found = self.of([type_])
         is_one = len(alternatives(found) - {NONE}) == 1 and found is not ANY
         return found if is_one else replace(self, keeps_classes=False).of([type_])
+
+
+def _container(cls: type, *held: Type) -> Instance:
+    """It knows that it is a `Sequence`, if it is."""
+    made = instance_of(cls, *held)
+    return replace(made, ancestors=made.ancestors | container(made.name).ancestors)
 
 
 def _merge(items: frozenset[Type]) -> Type:

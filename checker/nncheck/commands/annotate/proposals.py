@@ -1,22 +1,26 @@
 """Decide which annotations to write in one file, from the calls that were seen."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
+from nncheck.analysis.domains.inference.survey import Survey
 from nncheck.analysis.names.scopes import Function
 from nncheck.analysis.python.instances import Builder
 from nncheck.commands.annotate.buffers import declarations, for_buffers
 from nncheck.commands.annotate.changes import Change, File, Wanted
+from nncheck.commands.annotate.inferred import Inferred
 from nncheck.commands.annotate.obstacles import is_declared, obstacle
-from nncheck.commands.annotate.parameters import for_parameter
+from nncheck.commands.annotate.parameters import for_parameter, values_of
 from nncheck.commands.annotate.results import Result
 from nncheck.commands.annotate.returns import Uncovered
+from nncheck.commands.annotate.scripted import Scripted
+from nncheck.commands.annotate.terms import as_argument
 from nncheck.runtime.drafts import Key, key_of
 from nncheck.runtime.journal import Place, SeenAttribute, SeenCall
 from nncheck.source import tree
 from nncheck.source.locate import Definition
 from nncheck.spelling.seen import scope_of
-from nncheck.types import Type, union, widen
+from nncheck.types import Type, alternatives, union, widen
 
 _UNLOGGED = "its calls were too many, too large, or split by a graph break of torch.compile"
 
@@ -28,20 +32,30 @@ class Proposer:
     `unlogged` has the methods of whose calls the log lacks some.
     """
 
+    survey: Survey
     file: File
     builder: Builder
     false: set[Place]
     unlogged: set[Place]
-    is_scripted: Callable[[File, Change], bool]
+    scripted: Scripted
+    _logged: dict[Definition, list[SeenCall]] = field(default_factory=dict)
 
-    def propose(self, calls: Iterable[SeenCall], buffers: Iterable[SeenAttribute]) -> None:
-        """Fill in the file's changes and remarks."""
-        file = self.file
-        logged: dict[Definition, list[SeenCall]] = {}
+    def learn(self, calls: Iterable[SeenCall]) -> None:
+        """Keep the calls of the file's methods, and tell the survey what they were given."""
         for call in calls:
-            definition = file.outline.around(call.function.line)
+            definition = self.file.outline.around(call.function.line)
             if definition and _is_method_of(definition, call):
-                logged.setdefault(definition, []).append(call)
+                self._logged.setdefault(definition, []).append(call)
+        for definition, its in self._logged.items():
+            function = scope_of(definition, self.file.module)
+            assert isinstance(function, Function)
+            for parameter in function.node.parameters[function.has_receiver :]:
+                seen = {widen(each.type) for each in values_of(parameter, its)}
+                self.survey.learn(function, parameter, union(map(as_argument, seen)))
+
+    def propose(self, buffers: Iterable[SeenAttribute]) -> None:
+        """Fill in the file's changes and remarks, once the survey is done."""
+        file, logged = self.file, self._logged
         for place in self.unlogged:
             own = place.path == str(file.outline.file.path) and file.outline.around(place.line)
             if own and own not in logged:
@@ -58,7 +72,7 @@ class Proposer:
             elif definition in logged:
                 self._for_method(change, logged)
             if change.names or change.result:
-                change.may_split = self.is_scripted(file, change)
+                change.may_split = self.scripted.reads(file, change)
                 file.changes.append(change)
 
     def _for_class(self, change: Change, buffers: list[SeenAttribute]) -> None:
@@ -93,11 +107,14 @@ class Proposer:
             return
         classes: set[Key] = {key_of(call.module.place) for call in calls if call.module}
         change.classes = frozenset(classes)
+        inferred, is_read = Inferred(self.survey, file), self.scripted.may_read(file, change)
         for parameter in parameters:
-            if wanted := for_parameter(file, definition, parameter, calls):
+            if wanted := for_parameter(
+                inferred, change, function, parameter, calls, may_be_scripted=is_read
+            ):
                 change.names[parameter.name] = wanted
         if has_open_result:
-            self._add_result(Result(file, change, function, calls, self.builder), logged)
+            self._add_result(Result(file, change, function, calls, self.builder, inferred), logged)
 
     def _add_result(self, result: Result, logged: dict[Definition, list[SeenCall]]) -> None:
         change = result.change
@@ -110,8 +127,10 @@ class Proposer:
         if len({widen(call.result.type) for call in result.calls}) > 1:
             change.switch = result.call_switch()
             # A generic result has to be declared apart from the body; elsewhere a union will do.
-            if not change.switch and self.is_scripted(self.file, change):
+            if not change.switch and self.scripted.reads(self.file, change):
                 change.switch = result.constructor_switch(logged)
+        if not change.switch and len(alternatives(change.result.type)) > 1:
+            change.switch = result.inferred_switch()
         if change.switch:
             change.result = Wanted(union([change.switch.when_true, change.switch.when_false]))
 

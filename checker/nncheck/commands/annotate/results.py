@@ -11,7 +11,9 @@ from nncheck.analysis.names.scopes import Function
 from nncheck.analysis.python.instances import Builder
 from nncheck.commands.annotate.changes import Change, File, Switch, Wanted
 from nncheck.commands.annotate.generalise import annotation_for, generalise
+from nncheck.commands.annotate.inferred import Inferred
 from nncheck.commands.annotate.returns import Exits, Uncovered
+from nncheck.commands.annotate.terms import is_whole
 from nncheck.runtime.journal import Seen, SeenCall
 from nncheck.source import tree
 from nncheck.source.locate import Definition
@@ -41,6 +43,7 @@ class Result:
     function: Function
     calls: list[SeenCall]
     builder: Builder
+    inferred: Inferred
 
     def wanted(self) -> Wanted:
         """Raises Uncovered."""
@@ -54,9 +57,12 @@ class Result:
             return Wanted(NONE)
         if built := self._built():
             return built
-        if written is None:
-            self._require_flags_varied()
         values = [call.result for call in self.calls]
+        if written is None:
+            found = self.inferred.result(self.function)
+            if is_whole(found) and all(is_subtype(each.type, found) for each in values):
+                return Wanted(found)
+            self._require_flags_varied()
         shown = {widen(each.type) for each in values}
         promised = declared(self.function.parent, written)
         values += [
@@ -74,6 +80,15 @@ class Result:
             if self._types.get(name) == BOOL and (sides := self._split(name, flags, "arguments")):
                 return Switch(name, *sides)
         return None
+
+    def inferred_switch(self) -> Switch | None:
+        """For a flag that the run did not vary."""
+        switch, wanted = self.inferred.switch(self.function), self.change.result
+        return (
+            switch
+            if switch and wanted == Wanted(union([switch.when_true, switch.when_false]))
+            else None
+        )
 
     def constructor_switch(self, logged: Mapping[Definition, list[SeenCall]]) -> Switch | None:
         modules = [call.module for call in self.calls if call.module]

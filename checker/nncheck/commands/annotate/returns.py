@@ -70,7 +70,7 @@ class Exits:
         body = rewritten(rewritten(function.node.body, _observable), with_choices_as_ifs)
         nodes = tree.walk(*body, skip=(tree.Expr, tree.FunctionDef, tree.ClassDef))
         self.returns = [node for node in dict.fromkeys(nodes) if isinstance(node, tree.Return)]
-        self.falls_through = falls_through(body, self._file.text)
+        self.falls_through = falls_through(body)
         self._end = tree.Return(0, 0, None)
         self._node = replace(function.node, raw_body=[*body, self._end])
         self._followed: dict[object, dict[tree.Node, list[Value]]] = {}

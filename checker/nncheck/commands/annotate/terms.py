@@ -1,9 +1,12 @@
 """Translate types between the terms of a run and those of inference."""
 
+from dataclasses import replace
+
 from nncheck.analysis.names.annotations import class_of, container
 from nncheck.analysis.names.scopes import Module
 from nncheck.analysis.python.kinds import is_tensor
-from nncheck.facts.names import NNREF
+from nncheck.facts.names import FRAMEWORKS, NNREF
+from nncheck.facts.script_types import MODULE
 from nncheck.types import (
     ANY,
     BOOL,
@@ -65,6 +68,14 @@ def as_inferred(type_: Type) -> Type:
         case Instance(name):
             return _SIMPLE.get(name, ANY)
     return ANY
+
+
+def as_argument(type_: Type) -> Type:
+    """As `as_inferred`, but an instance of any other class stays what it is."""
+    if is_whole(found := as_inferred(type_)) or not isinstance(type_, Instance):
+        return found if is_whole(found) else type_
+    is_module = any(each.module in (type_.name, *type_.ancestors) for each in FRAMEWORKS)
+    return replace(type_, ancestors=type_.ancestors | {MODULE.name}) if is_module else type_
 
 
 def is_whole(type_: Type) -> bool:

@@ -33,7 +33,7 @@ from nncheck.analysis.python.values import (
     options,
 )
 from nncheck.facts import library
-from nncheck.facts.script_types import DEVICE, DTYPE, LIST, TUPLE
+from nncheck.facts.script_types import DEVICE, DICT, DTYPE, LIST, TUPLE
 from nncheck.types import (
     ANY,
     BOOL,
@@ -62,6 +62,7 @@ _RESULTS: dict[str, Type] = {
     "torch.autograd.grad": container(TUPLE, TENSOR),
     "torch.get_default_dtype": DTYPE,
     "torch.Size": SIZE,
+    "builtins.locals": container(DICT, STR, ANY),
     "einops.pack": TupleType((TENSOR, container(LIST, SIZE))),
     "einops.unpack": _TENSORS,
 }

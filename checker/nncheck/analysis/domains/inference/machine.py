@@ -13,6 +13,7 @@ from nncheck.analysis.domains.inference.demands import demand
 from nncheck.analysis.domains.inference.knowledge import Knowledge
 from nncheck.analysis.domains.inference.slots import Given, Origin, slots_of
 from nncheck.analysis.domains.inference.terms import (
+    KEYS,
     cases,
     full_type,
     given_as,
@@ -195,6 +196,7 @@ class Inferring(Uses):
         if owner.is_summary and owner not in self._unfinished and not name.startswith("__"):
             value = either(map(widened, options(value)))
         if owner not in self._unfinished:
+            value = either(_filled_later(each) for each in options(value))
             setters = {f.owner for f in assigned_later(cls).get(name, ()) if f.owner}
             slots = [self.knowledge.attribute(each, name) for each in cls.mro if each in setters]
             later = either(self.knowledge.value(slot) for slot in slots)
@@ -448,6 +450,15 @@ def _is_final(type_: Type) -> bool:
             is_object = isinstance(type_, Instance) and class_of(type_) is not None
             return is_whole(type_) and not (is_thing or is_object) and all(map(_is_final, parts))
     return False
+
+
+def _filled_later(value: Value) -> Value:
+    """A container that a constructor leaves empty may hold anything when a method runs."""
+    if type(value) is Items and value.kind in ("list", "set") and not value.values:
+        return Items(value.kind, [ANY], exact=False)
+    if type(value) is Table and not value.entries and value.rest is NOTHING:
+        return Table({KEYS: ANY}, False, rest=ANY)
+    return value
 
 
 def _with_rest(call: Call) -> Call:

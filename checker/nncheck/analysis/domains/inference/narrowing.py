@@ -6,7 +6,7 @@ from dataclasses import replace
 from nncheck.analysis.domains.inference.covering import Covering
 from nncheck.analysis.domains.inference.slots import Origin, Slot, slots_of
 from nncheck.analysis.domains.inference.terms import cases, full_type
-from nncheck.analysis.index.predicates import implied, readings
+from nncheck.analysis.index.predicates import implied, predicate, readings
 from nncheck.analysis.names.annotations import SEQUENCE, container, instances_of
 from nncheck.analysis.names.scopes import Class, External
 from nncheck.analysis.python import operations
@@ -117,6 +117,12 @@ class Narrowing(Covering):
         if len(listed) > 1 and self._is_cheap(test):
             listed = [case for case in listed if self._tried(name, case, test) is not (not holds)]
         called = self.frame.scope.external_name(test.func) if type(test) is tree.Call else None
+        if (named := _class_compared(test)) and holds == predicate(test).holds:
+            return [
+                each
+                for case in listed
+                for each in self._of_class(case, self.evaluate(named[1]), True)
+            ]
         if called in FUNCTION_TESTS and holds and self.tested is not None:
             return [ANY if known_of(case) is ANY else case for case in listed]
         if called in _CLASS_TESTS and isinstance(test, tree.Call):
@@ -171,6 +177,8 @@ def _subjects(test: tree.Expr) -> list[tree.Expr]:
     match test:
         case tree.Call(args=[first, *_]):
             found = [first]
+        case tree.Compare() if named := _class_compared(test):
+            found = [named[0]]
         case tree.Compare():
             found = [left for left, _, right in readings(test) if type(right) is tree.Constant]
         case tree.NamedExpr():
@@ -178,6 +186,15 @@ def _subjects(test: tree.Expr) -> list[tree.Expr]:
         case _:
             found = [test]
     return [each for each in found if _variable(each)]
+
+
+def _class_compared(test: tree.Expr) -> tuple[tree.Expr, tree.Expr] | None:
+    """The `x` and the `int` of `type(x) is int`, or of `type(x) in (int, float)`."""
+    for left, op, right in readings(test):
+        match left:
+            case tree.Call(func=tree.Name(id="type"), args=[subject]) if op[0] not in "<>":
+                return subject, right
+    return None
 
 
 def _is_text(value: Value) -> bool:

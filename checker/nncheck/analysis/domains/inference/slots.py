@@ -78,6 +78,8 @@ class Slot:
     given: dict[Hashable, list[Given]] = field(default_factory=dict)
     """By the caller."""
     default: Given = _NO_DEFAULT
+    seen: frozenset[Type] = frozenset()
+    """What it got in a run."""
     settled: Type | None = None
     """Its annotation, or the type that it is going to get as one."""
     type: Type = ANY

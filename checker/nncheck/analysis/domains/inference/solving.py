@@ -1,5 +1,6 @@
 """A parameter's type, from its default, its uses and its callers. ANY where these do not tell."""
 
+import re
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from functools import reduce
@@ -38,6 +39,8 @@ from nncheck.types import (
 )
 
 _PLAIN = frozenset({BOOL, INT, FLOAT, STR})
+_RATES = re.compile(r"drop|prob|decay|momentum|ratio$|rate$|^p$")
+"""As in `drop=0`. Such a name only ever widens an int, of which no use asks that it be one."""
 _WITHIN: dict[Type, tuple[Type, ...]] = {
     OPERAND: (NUMBER, ARRAY, FLOAT, TENSOR),
     NUMBER: (FLOAT,),
@@ -130,7 +133,7 @@ class Solver:
         is_definite = allowed not in (ANY, NEVER) and VAGUE.isdisjoint(alternatives(allowed))
         if slot.cases and not slot.has_other_cases:
             allowed, is_definite = self._with_cases(slot, NEVER), True
-        known = set(default - {ANY})
+        known = set((default | slot.seen) - {ANY})
         for types in arguments:
             # Of a value with several types, the analysis may have followed a path too many.
             fitting = {each for each in types - {ANY} if _fits(each, allowed, slot)}
@@ -141,7 +144,7 @@ class Solver:
             found = _covering(_trimmed(allowed, known), known)
         else:
             is_partial = any(ANY in types for types in (*arguments, default))
-            is_backed = bool(default - {NONE, ANY}) or allowed in VAGUE or slot.is_called
+            is_backed = (default | slot.seen) - {NONE, ANY} or allowed in VAGUE or slot.is_called
             if allowed == NEVER or (is_partial and not is_backed):
                 return ANY
             found = self._supplied(slot, known, allowed, default)
@@ -160,6 +163,10 @@ class Solver:
         function = slot.function
         if function and not function.owner and not (slot.is_used or default - {NONE}):
             return ANY  # a helper that takes anything
+        if len(slot.cases) == 1 and all(_is_kind(each, *slot.cases) for each in known):
+            # It may be something else too. Only where that is repeated into a tuple is it known.
+            items = union(t for each in known for t in getattr(each, "items", [ANY]))
+            return union((*known, items)) if slot.spread else ANY
         is_fractional = INT in default and _is_fractional(slot)
         return union(
             FLOAT if each == INT and is_fractional else self._loosened(slot, each) for each in known
@@ -267,9 +274,14 @@ def _operand(kind: str, result: Type) -> Type:
 
 
 def _is_fractional(slot: Slot) -> bool:
-    return slot.is_fractional or any(
-        each.is_fractional or not each.demands.isdisjoint((FLOAT, NUMBER))
-        for each in slot.results.values()
+    is_rate = slot.parameter is not None and _RATES.search(slot.parameter.name) is not None
+    return (
+        is_rate
+        or slot.is_fractional
+        or any(
+            each.is_fractional or not each.demands.isdisjoint((FLOAT, NUMBER))
+            for each in slot.results.values()
+        )
     )
 
 

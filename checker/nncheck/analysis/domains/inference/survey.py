@@ -1,6 +1,6 @@
 """Go through a project's code again and again, until its parameters' types no longer change."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from nncheck.analysis.domains.inference.machine import Inferring
 from nncheck.analysis.domains.inference.terms import full_type, is_whole
@@ -35,12 +35,20 @@ class Survey:
         self.wanted: set[Function] = set()
         """The methods of modules, the functions that those call, and those that build modules."""
 
-    def rounds(self) -> Iterator[None]:
-        """Do the work. It pauses after each round."""
+    def learn(self, function: Function, parameter: tree.Parameter, seen: Type) -> None:
+        """What a run gave it. To be told before the work."""
+        self._machine.knowledge.parameter(function, parameter).seen = alternatives(seen)
+
+    def is_tested(self, function: Function, parameter: tree.Parameter) -> bool:
+        """Whether the code asks for its class."""
+        return bool(self._machine.knowledge.parameter(function, parameter).cases)
+
+    def work(self, begin: Callable[[int], None] = lambda _: None) -> None:
+        """`begin` is told the number of each round."""
         knowledge, is_settled = self._machine.knowledge, False
-        for _ in range(_MOST_ROUNDS):
+        for number in range(_MOST_ROUNDS):
+            begin(number + 1)
             self._go_through()
-            yield
             if knowledge.solve():
                 is_settled = False
                 continue

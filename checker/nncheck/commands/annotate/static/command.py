@@ -1,21 +1,20 @@
 """Survey a project's source, propose edits, judge them against TorchScript, and write them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from nncheck.analysis.domains.inference.survey import Survey
 from nncheck.analysis.names.project import Project
-from nncheck.analysis.names.scopes import Class, Function, Module
+from nncheck.analysis.names.scopes import Class, Function
 from nncheck.commands import discovery
 from nncheck.commands.annotate.axes.library import require_jaxtyping
 from nncheck.commands.annotate.axes.step import add_axes
 from nncheck.commands.annotate.changes import Change, File, Part
-from nncheck.commands.annotate.delivery import deliver, finish, say
+from nncheck.commands.annotate.delivery import deliver, finish, read_files, say
 from nncheck.commands.annotate.scripted import Scripted, scripted_in_source
 from nncheck.commands.annotate.static.proposals import Proposer
 from nncheck.commands.annotate.static.script import Judge
-from nncheck.commands.annotate.wrapping import line_length
 from nncheck.commands.check import open_workspace
 from nncheck.commands.folders import Search
 from nncheck.commands.output import show_progress
@@ -24,8 +23,6 @@ from nncheck.findings import shown_path
 from nncheck.findings.text import counted
 from nncheck.runtime.drafts import RESULT
 from nncheck.source import tree
-from nncheck.source.file import SourceError
-from nncheck.source.locate import Outline
 from nncheck.source.workers import with_room
 
 
@@ -47,13 +44,12 @@ def annotate_static(paths: Sequence[Path], settings: Settings, *, diff: bool, sh
     project = Project(sources, *discovery.import_folders(settings.root, [*targets, *users]))
 
     def work() -> tuple[list[File], dict[Part, str], list[str]]:
-        modules = _read(project, targets, problems)
-        survey = Survey(modules, _read(project, users, []))
-        for number, _ in enumerate(survey.rounds(), 1):
-            show_progress(f"Inferring types, round {number}")
-        files = [
-            File(Outline(m.file, m.body), m, line_length(settings.root, m.file)) for m in modules
-        ]
+        files, around = (
+            read_files(project, targets, settings, problems),
+            read_files(project, users, settings, []),
+        )
+        survey = Survey([file.module for file in files], [file.module for file in around])
+        survey.work(lambda number: show_progress(f"Inferring types, round {number}"))
         scopes, lacking = dict[Change, Class | Function](), list[str]()
         for file in files:
             its_scopes, its_lacking = Proposer(survey, file).propose()
@@ -77,16 +73,6 @@ def annotate_static(paths: Sequence[Path], settings: Settings, *, diff: bool, sh
     made = [changes for file in files if (changes := deliver(file, hidden, diff, problems))]
     closing = _closing(made, hidden, lacking, diff)
     return finish(problems, closing, shows_edits=diff and bool(made))
-
-
-def _read(project: Project, paths: Iterable[Path], problems: list[str]) -> list[Module]:
-    modules = []
-    for path in paths:
-        try:
-            modules.append(project.module(path))
-        except SourceError as error:
-            problems.append(f"cannot annotate {shown_path(path)}: {error}")
-    return modules
 
 
 def _closing(

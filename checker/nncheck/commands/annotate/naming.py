@@ -51,7 +51,8 @@ def as_written(type_: Type, module: Module) -> Type:
                 return instance_of(_CONTAINERS[name], *held or [ANY] * (1 + ("dict" in name)))
             if name in (SEQUENCE, CALLABLE):
                 return container(name, *held or [ANY])
-            return _layer(name, module) if is_module(type_) else replace(type_, arguments=())
+            is_layer = is_module(type_) and library.layer(name) is not None
+            return _layer(name, module) if is_layer else replace(type_, arguments=(*held,))
     return ANY
 
 
