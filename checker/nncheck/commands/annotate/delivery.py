@@ -11,7 +11,7 @@ from nncheck.commands.annotate.writer import Writer
 from nncheck.commands.output import print_diff
 from nncheck.commands.settings import Settings
 from nncheck.findings import shown_path
-from nncheck.findings.text import located, printable
+from nncheck.findings.text import place_of, printable
 from nncheck.runtime.drafts import RESULT
 from nncheck.source import editing
 from nncheck.source.file import SourceError
@@ -51,7 +51,7 @@ def deliver(
                 fate = "is hidden from TorchScript" if change.may_split else "was left out"
                 remarks.append((change.definition, f"{what} {fate}: {why}"))
     for definition, text in sorted(file.remarks + remarks, key=lambda each: each[0].first_line):
-        place = located(shown_path(source.path), file.outline.line_of(definition.node))
+        place = place_of(source.placed_line(file.outline.line_of(definition.node)))
         say(f"{place}: {printable(f'`{definition.symbol}`: {text}')}")
     try:
         if writer.written:
