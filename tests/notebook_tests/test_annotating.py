@@ -33,8 +33,8 @@ def test_a_remark_names_the_cell(lint):
 
 
 def test_no_import_comes_after_its_use(lint):
-    indented = "".join(f"  {line}\n" for line in f"{IMPORTS}\n{PAIR}".splitlines())
-    lint.save(indented, "import os")
+    pair = "class Pair(nn.Module):\n    def forward(self, x):\n        return both(x.relu())"
+    lint.save("  def both(x):\n      return x, x", IMPORTS, pair)
     before = lint.path.read_bytes()
     code, _, said = lint.run("annotate", "--static")
     assert (code, lint.path.read_bytes()) == (2, before)

@@ -37,8 +37,8 @@ def draft(sources: Sources, path: Path, fixes: list[Fix]) -> Draft:
             edits += own
             imports += [(module, name) for module, name in fix.imports]
             taken.append((fix, own[0]))
-    edits += editing.add_imports(file, sources.tree(path), imports)
     try:
+        edits += editing.add_imports(file, sources.tree(path), imports)
         changed = file.holding(editing.apply_edits(file, edits))
     except (SourceError, UnicodeError):
         return Draft(file, [])

@@ -14,6 +14,8 @@ from nncheck.source.magics import Reading, read_cell
 
 MAGIC = "__magic__"
 """The module from which a cell imports `*` if a magic in it may set any name, as `%run` does."""
+BROKEN = "__cell__"
+"""The same for a cell that does not parse, and so only means to set them."""
 _read_cell = lru_cache(maxsize=1024)(read_cell)  # an edit leaves most cells as they were
 
 
@@ -65,7 +67,7 @@ class Cells(SourceFile):
         def opening(reading: Reading) -> str:
             if reading.is_indented:
                 return "if 1:"
-            module = "__cell__" if reading.has_fault else MAGIC
+            module = BROKEN if reading.has_fault else MAGIC
             return f"from {module} import *" if reading.binds_unknown_names else "#"
 
         width = len(self._mark)
@@ -86,8 +88,9 @@ class Cells(SourceFile):
         for name in ("digest", "line_starts", "code", "_readings"):
             vars(changed).pop(name, None)
         changed._hold([new.get(number) for number in range(1, len(self.cells) + 1)])
-        if spoilt := set(changed.broken) - set(self.broken):
-            raise SourceError(f"cell {min(spoilt)} would not parse")
+        for number, reading in changed._readings.items():
+            if reading.unread and not self._readings[number].unread:
+                raise SourceError(f"cell {number} would be spoilt: {reading.unread.reason}")
         return changed
 
     def offset(self, number: int, offset: int = 0) -> int:

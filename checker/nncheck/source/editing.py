@@ -62,7 +62,7 @@ def add_imports(
 
     A name joins an import from the same module if there is one. A module comes beside the first
     import from it, as the code above may set up its loading. The caller sees to it that the names
-    mean nothing else in the file.
+    mean nothing else in the file. Raises SourceError.
     """
     head = list(_head(body))
     edits: list[Edit] = []
@@ -197,16 +197,30 @@ def _join_import(statement: tree.Import, names: set[str]) -> Iterator[Edit]:
             yield Edit(statement.names[-1].end, statement.names[-1].end, f", {name}")
 
 
+def _is_as_written(file: SourceFile, statement: tree.Stmt) -> bool:
+    """In a notebook, some statements stand in for a magic, or open a cell."""
+    return file.code[statement.start] == file.text[statement.start]
+
+
 def _import_offset(file: SourceFile, body: list[tree.Stmt]) -> int:
-    """The start of the line of the first statement after the docstring and `__future__`."""
+    """The start of the line of the first statement after the docstring and `__future__`.
+
+    A notebook's first cells often only set it up, so there it is the line of the first import.
+    Raises SourceError.
+    """
+    first = next((each for each in _head(body) if _is_as_written(file, each)), None)
     for index, statement in enumerate(body):
         match statement:
             case tree.ExprStmt(value=tree.Constant(value=str())) if index == 0:
                 continue
             case tree.Import(module="__future__"):
                 continue
-            case _ if file.code[statement.start] != file.text[statement.start]:
-                continue  # it stands in for a magic, or opens a cell
+            case _ if file.has_cells and first and statement.start < first.start:
+                continue
+            case _ if not _is_as_written(file, statement):
+                if any(isinstance(node, tree.Definition) for node in tree.walk(statement)):
+                    raise SourceError("an import would have to go in a cell that is indented")
+                continue
         line = file.position(_first_offset(statement))[0]
         if index == 0 or line > file.position(body[index - 1].end)[0]:
             return file.line_starts[line - 1]

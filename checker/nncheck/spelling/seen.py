@@ -10,6 +10,7 @@ from nncheck.analysis.names.scopes import Class, External, Module, Scope, target
 from nncheck.facts import library
 from nncheck.facts.runtime import TENSORS
 from nncheck.source import tree
+from nncheck.source.cells import BROKEN
 from nncheck.source.locate import Definition
 from nncheck.spelling.arrays import spell_array
 from nncheck.spelling.speller import Speller, Unspellable
@@ -88,11 +89,10 @@ class SeenSpeller(Speller):
         return name
 
     def _is_early(self, text: str) -> bool:
-        module = self.scope.module
         return any(
             max(node.end for node in tree.walk(statement)) > self._before.start
             for name in re.findall(r"(?<![\w.])\w+", re.sub(r', "[^"]*"]', "", text))
-            for statement in (module.bindings.get(name) or module.bindings.get("*", []))[:1]
+            for statement in self.first_binding(name)
         )
 
 
@@ -144,7 +144,7 @@ def _may_come_by_star(module: Module, source: str, name: str | None) -> bool:
     for statement in module.bindings.get("*", ()):
         assert isinstance(statement, tree.Import)
         starred = statement.module or ""
-        if module.project.find(starred, module) is None:
+        if starred != BROKEN and module.project.find(starred, module) is None:
             return True
         if name and starred.partition(".")[0] in sys.stdlib_module_names:
             theirs, ours = (vars(importlib.import_module(each)) for each in (starred, source))

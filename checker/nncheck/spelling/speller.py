@@ -1,5 +1,6 @@
 """Write a type as source code, in the style of its file, and collect the imports that it needs."""
 
+import builtins
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -7,6 +8,7 @@ from functools import lru_cache
 from nncheck.analysis.names.annotations import class_of
 from nncheck.analysis.names.scopes import Class, External, Module, Scope, bound_names, target_names
 from nncheck.source import tree
+from nncheck.source.cells import BROKEN
 from nncheck.types import (
     BOOL,
     FLOAT,
@@ -138,6 +140,15 @@ class Speller:
             and self.scope.lookup(bound) == module.own(bound)
             and self._is_above(statement)
         ]
+
+    def first_binding(self, name: str) -> list[tree.Node]:
+        """The statement, if any, from which on a global name has its meaning."""
+        module = self.scope.module
+        if imported := _style(module).imports.get(name):
+            return [imported[1]]
+        stars = [] if hasattr(builtins, name) else module.bindings.get("*", [])
+        real = [each for each in stars if getattr(each, "module", "") != BROKEN]
+        return (module.bindings.get(name) or real)[:1]
 
     def _is_above(self, node: tree.Node) -> bool:
         return self.at is None or node.start < self.at

@@ -6,8 +6,7 @@ from pathlib import Path
 from nncheck.analysis.index.contents import index
 from nncheck.analysis.names.scopes import Function, Module
 from nncheck.facts.script_limits import ENTRY_POINTS, SCRIPTING, UNCOMPILED
-from nncheck.findings import shown_path
-from nncheck.findings.text import counted, located
+from nncheck.findings.text import counted, place_of
 from nncheck.source import tree
 
 _PROVISIONS = frozenset({
@@ -30,7 +29,7 @@ class Scripting:
             for name, node in _uses_of_jit(module):
                 self._scripts |= name in SCRIPTING
                 if name in _PROVISIONS and heeds_provisions:
-                    place = located(shown_path(module.path), module.file.position(node.start)[0])
+                    place = place_of(module.file.span(node.start, node.end))
                     self._provisions.setdefault(_package(module), f"{place} has `{name}`")
 
     def spares(self, function: Function, is_scripted: bool) -> bool:
