@@ -63,7 +63,7 @@ def annotate(program: list[str], settings: Settings, *, diff: bool, shapes: bool
             if shapes:
                 seen = [each for each in run.records if isinstance(each, SeenSizes)]
                 for note in with_room(lambda: add_axes(files, settings, scripted.may_read, seen)):
-                    _say(note)
+                    say(note)
             hidden = _hidden(files, recorded, scripted)
 
     for finding in run.report.findings:
