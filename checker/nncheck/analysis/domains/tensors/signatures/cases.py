@@ -37,6 +37,7 @@ from nncheck.types import ANY, NONE, STR, TENSOR, TupleType, Type, alternatives,
 Types: TypeAlias = Callable[[Function, str], Type]
 """The type of a parameter, or of the `RESULT`."""
 _WIDEST, _MOST_RUNS, _MOST_STEPS = 64, 160, 40_000
+_STEPS_FOR_A_LAYER = 20
 
 
 class UncoveredError(Exception):
@@ -84,6 +85,7 @@ class Cases:
             machine = Covering(self.world, trail, self.function)
             case = self._case(machine, dtypes)
             runs, steps, splits = runs + 1, steps + machine.steps, trail.splits
+            steps += _STEPS_FOR_A_LAYER * machine.modules_built
             machine.heap.undo()
             vars(machine).clear()
             width = prod(split.options for split in splits if not split.is_rank)

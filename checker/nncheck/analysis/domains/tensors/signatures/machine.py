@@ -19,7 +19,7 @@ from nncheck.source import tree
 from nncheck.types import ANY, BOOL, INT, NONE, alternatives
 
 _SPATIAL = {"1": ["length"], "2": ["height", "width"], "3": ["depth", "height", "width"]}
-_SLIDING = re.compile(r"(?:Conv|ConvTranspose|Pool|BatchNorm|InstanceNorm)([123])d$")
+_SLIDING = re.compile(r"^torch\..*(conv|transpose|pool|batchnorm|instancenorm)([123])d$", re.IGNORECASE)
 
 
 class Covering(Sizing):
@@ -109,7 +109,9 @@ class Covering(Sizing):
             start, stop = map(size_of, [0, *call.positional][-2:])
             if start is not None and stop is not None and self._is_a_depth(stop - start):
                 return self._counted(call.node, [0, *call.positional][-2], stop - start)
-        return super()._call_external(callee, call)
+        result = super()._call_external(callee, call)
+        self._name_as_torch(callee.name, call)
+        return result
 
     def _is_a_depth(self, count: Size) -> bool:
         sources = {each.source for each in symbols_of(count)}
@@ -151,15 +153,19 @@ class Covering(Sizing):
             self.hints.append(Hint(origin, name, value))
 
     def _call_module(self, module: Object, call: Call) -> Value:
+        result = super()._call_module(module, call)
+        for name in module.torch_classes[:1]:
+            self._name_as_torch(name, call)
+        return result
+
+    def _name_as_torch(self, callee: str, call: Call) -> None:
         """The names in torch's manual serve where the code has none."""
-        result, tensor = super()._call_module(module, call), call.get(0, "input")
-        found = module.torch_classes and _SLIDING.search(module.torch_classes[0])
-        if found and isinstance(facts := getattr(tensor, "facts", None), Shape):
-            names = ["batch", "channels", *_SPATIAL[found[1]]]
-            names = names[:2] if "BatchNorm" in found[0] and len(facts.sizes) == 2 else names
+        facts = getattr(call.get(0, "input"), "facts", None)
+        if isinstance(facts, Shape) and (found := _SLIDING.search(callee)):
+            names = ["batch", "channels", *_SPATIAL[found[2]]]
+            names = names[:2] if found[1] == "BatchNorm" and len(facts.sizes) == 2 else names
             pairs = zip(reversed(names), reversed(facts.sizes), strict=False)
             self.hints += [Hint(Origin.CUSTOM, name, size) for name, size in pairs]
-        return result
 
 
 def _is_abstract(node: tree.FunctionDef) -> bool:

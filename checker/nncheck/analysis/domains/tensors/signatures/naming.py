@@ -59,16 +59,16 @@ def _add(found: Names, origin: Origin, name: str, size: object) -> None:
 def candidates(cases: Sequence[tuple[Names, Size]]) -> list[tuple[Origin, str]]:
     """For an axis that has these sizes in the several cases, the best name first.
 
-    That of a setting says what the size is, so it has to be right in all of them. Any other may
-    be missing from a case, but must not be for another size there.
+    One from a setting or from torch says what the size is, so it has to be right in all of them.
+    Any other may be missing from a case, but must not be for another size there.
     """
     named = [names.get(size, {}) for names, size in cases]
     taken = [{name for own in names.values() for name in own} for names, _ in cases]
     found: dict[str, Origin] = {}
     for names in named:
         for name, origin in names.items():
-            is_setting = origin in (Origin.ARGUMENT, Origin.SETTING)
+            is_strict = origin in (Origin.ARGUMENT, Origin.SETTING, Origin.CUSTOM)
             lacking = (used for own, used in zip(named, taken, strict=True) if name not in own)
-            if not any(is_setting or name in used for used in lacking):
+            if not any(is_strict or name in used for used in lacking):
                 found[name] = min(origin, found.get(name, origin))
     return sorted(((origin, name) for name, origin in found.items()), key=lambda pair: pair[0])

@@ -205,7 +205,7 @@ def _stock(group: _Group, groups: Sequence[_Group]) -> Iterator[str]:
         yield from (f"axes{n}" for n in count(2))
     if not any(axis.is_run for axis in own):
         yield f"d{first.position}"
-    yield from "nmk"
+    yield from "nmkpq"
     yield from (f"n{n}" for n in count(2))
 
 
