@@ -62,7 +62,7 @@ def annotate(program: list[str], settings: Settings, *, diff: bool, shapes: bool
             files = with_room(lambda: _proposals(run, settings, scripted, problems))
             if shapes:
                 seen = [each for each in run.records if isinstance(each, SeenSizes)]
-                for note in with_room(lambda: add_axes(files, settings, scripted.may_read, seen)):
+                for note in with_room(lambda: add_axes(files, settings, scripted, seen)):
                     say(note)
             hidden = _hidden(files, recorded, scripted)
 

@@ -45,6 +45,8 @@ class Scripted:
     classes: set[Key] = field(default_factory=set)
     lineage: set[Key] = field(default_factory=set)
     blind_spots: list[BlindSpot] = field(default_factory=list)
+    functions: set[tuple[Path, int]] = field(default_factory=set)
+    """All that are surely compiled, by their file and offset."""
 
     def learn(self, lineage: Iterable[Key], calls: Collection[Place]) -> None:
         """Add what a run scripted, and where."""
@@ -58,6 +60,11 @@ class Scripted:
         is_read = change.definition.node.name != "__init__" and not file.module.uses_only_nnref
         return is_read and any(map(self.may_have, file.classes_of(change)))
 
+    def may_compile(self, file: File, change: Change) -> bool:
+        """As `may_read`, but also for a function outside a class."""
+        place = file.module.path, change.definition.node.start
+        return place in self.functions or self.may_read(file, change)
+
     def reads(self, file: File, change: Change) -> bool:
         is_sure = self.everything or not self.lineage.isdisjoint(file.classes_of(change))
         return is_sure and self.may_read(file, change)
@@ -67,14 +74,17 @@ def scripted_in_source(project: Project, files: Iterable[Path]) -> Scripted:
     analysis = Analysis(project)
     classes: set[Class] = set()
     blind_spots: set[BlindSpot] = set()
+    functions: set[tuple[Path, int]] = set()
     for path in files:
         with suppress(SourceError):  # Python could not run it either
             if _MAY_SCRIPT.search(project.sources.file(path).data):
                 unit = Unit(analysis, project.module(path))
                 classes.update(_compiled(unit))
                 blind_spots.update(_blind_spots(unit))
+                reached = (record.function for root in unit.scripted for record in root.reached)
+                functions.update((each.module.path, each.node.start) for each in reached if each)
     lineage = {_key(base) for cls in classes for base in cls.mro if isinstance(base, Class)}
-    return Scripted(False, set(map(_key, classes)), lineage, sorted(blind_spots))
+    return Scripted(False, set(map(_key, classes)), lineage, sorted(blind_spots), functions)
 
 
 def _compiled(unit: Unit) -> Iterator[Class]:

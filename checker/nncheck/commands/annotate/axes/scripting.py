@@ -1,11 +1,14 @@
 """Which functions must do without axes, since TorchScript cannot read jaxtyping's annotations."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from nncheck.analysis.index.contents import index
-from nncheck.analysis.names.scopes import Function, Module
-from nncheck.facts.script_limits import ENTRY_POINTS, SCRIPTING, UNCOMPILED
+from nncheck.analysis.names.scopes import Module
+from nncheck.commands.annotate.changes import Change, File
+from nncheck.commands.annotate.scripted import Scripted
+from nncheck.facts.script_limits import ENTRY_POINTS, UNCOMPILED
 from nncheck.findings.text import counted, place_of
 from nncheck.source import tree
 
@@ -20,34 +23,31 @@ _PROVISIONS = frozenset({
 class Scripting:
     """A library seldom scripts its own modules. That its users do shows in what it provides."""
 
-    def __init__(self, modules: Iterable[Module], heeds_provisions: bool) -> None:
+    def __init__(
+        self, scripted: Scripted, modules: Iterable[Module], heeds_provisions: bool
+    ) -> None:
+        self._scripted = scripted
         self._provisions: dict[Path, str] = {}
-        """For a package, the place of its first."""
-        self._scripts = False
-        self._spared: dict[Function, str] = {}
-        for module in modules:
+        """For a package, where its first is."""
+        for module in modules if heeds_provisions else ():
             for name, node in _uses_of_jit(module):
-                self._scripts |= name in SCRIPTING
-                if name in _PROVISIONS and heeds_provisions:
+                if name in _PROVISIONS:
                     place = place_of(module.file.span(node.start, node.end))
-                    self._provisions.setdefault(_package(module), f"{place} has `{name}`")
+                    self._provisions.setdefault(_package(module.path), f"{place} has `{name}`")
 
-    def spares(self, function: Function, is_scripted: bool) -> bool:
-        """For one that may compile. Any scripted code may call a function outside a class."""
-        if is_scripted or (self._scripts and function.owner is None):
-            self._spared[function] = ""
-        elif provision := self._provisions.get(_package(function.module)):
-            self._spared[function] = provision
-        return function in self._spared
+    def protects(self, file: File, change: Change) -> bool:
+        return _package(file.module.path) in self._provisions or self._scripted.may_compile(
+            file, change
+        )
 
-    def notes(self) -> list[str]:
-        if not self._spared:
-            return []
-        count = counted(len(self._spared), "function")
-        found = [f"TorchScript cannot read axes, so {count} that it may compile got none."]
-        if provision := max(self._spared.values()):
-            found.append(f"{provision}. If nobody scripts this package, pass --no-script.")
-        return found
+    def notes(self, spared: Sequence[File]) -> list[str]:
+        """`spared` has the file of each function that was protected."""
+        count = counted(len(spared), "function")
+        notes = [f"TorchScript cannot read axes, so {count} that it may compile got none."]
+        for package in dict.fromkeys(_package(file.module.path) for file in spared):
+            if provision := self._provisions.get(package):
+                notes.append(f"{provision}. If nobody scripts this package, pass --no-script.")
+        return notes if spared else []
 
 
 def _uses_of_jit(module: Module) -> Iterator[tuple[str, tree.Node]]:
@@ -61,9 +61,10 @@ def _uses_of_jit(module: Module) -> Iterator[tuple[str, tree.Node]]:
                 yield scope.external_name(node) or "", node
 
 
-def _package(module: Module) -> Path:
+@cache
+def _package(path: Path) -> Path:
     """The outermost one. Files that are in none go by their folder."""
-    folder = module.path.parent
+    folder = path.parent
     while (folder / "__init__.py").is_file() and (folder.parent / "__init__.py").is_file():
         folder = folder.parent
     return folder

@@ -1,7 +1,7 @@
 """Turn the plain tensors in the changes of files, and in their annotations, into arrays."""
 
 import sys
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -16,7 +16,8 @@ from nncheck.commands import discovery
 from nncheck.commands.annotate.axes import observed, present
 from nncheck.commands.annotate.axes.library import project_files
 from nncheck.commands.annotate.axes.scripting import Scripting
-from nncheck.commands.annotate.changes import Change, File, Wanted
+from nncheck.commands.annotate.changes import Change, File, Part, Wanted
+from nncheck.commands.annotate.scripted import Scripted
 from nncheck.commands.output import show_progress
 from nncheck.commands.settings import Settings
 from nncheck.runtime.drafts import Key, key_of
@@ -48,13 +49,15 @@ class _Job:
 def add_axes(
     files: Sequence[File],
     settings: Settings,
-    is_scripted: Callable[[File, Change], bool],
+    scripted: Scripted,
     seen: Iterable[SeenSizes] | None = None,
     compilable: Container[tree.Node] | None = None,
+    hidden: dict[Part, str] | None = None,
 ) -> list[str]:
     """Gives notes for the user. With the calls that a run has `seen`, only for what it called.
 
-    `compilable` are the only definitions that TorchScript could read, if that is known.
+    `compilable` are the only definitions that TorchScript could read, if that is known. Code
+    that is open to axes is lost to TorchScript anyway, so its parts are taken out of `hidden`.
     """
     calls: dict[Key, list[SeenSizes]] = {}
     for call in seen or ():
@@ -66,25 +69,28 @@ def add_axes(
         change = changes.get((function.module.path, function.node.start))
         return present.type_of(function, change, name)
 
-    scripting, jobs = Scripting(modules, "script" not in settings.given), list[_Job]()
+    scripting, jobs = Scripting(scripted, modules, "script" not in settings.given), list[_Job]()
+    spared: list[File] = []
     for file in files:
+        for part in (Part(c, name) for c in file.changes for name in (*c.names, RESULT)):
+            if hidden and not scripting.protects(file, part.change):
+                hidden.pop(part, None)
         for definition, function in _functions(file, project.module(file.outline.file.path)):
             old = changes.get((function.module.path, function.node.start))
             change = old or Change(definition, {}, frozenset())
             names = [n for n in present.open_names(function, old) if paths(type_of(function, n))]
             own = calls.get(file.key(definition), [])
             may_compile = compilable is None or definition.node in compilable
-            if (
-                names
-                and (own or seen is None)
-                and not (may_compile and scripting.spares(function, is_scripted(file, change)))
-            ):
-                jobs.append(_Job(file, change, function, names, own))
+            if names and (own or seen is None):
+                if may_compile and scripting.protects(file, change):
+                    spared.append(file)
+                else:
+                    jobs.append(_Job(file, change, function, names, own))
     # All are derived before any is applied, and so from the same types.
     for job, arrays in zip(jobs, _derived(jobs, Deriver(type_of, Uses(modules))), strict=True):
         if arrays and (why := observed.contradiction(arrays, job.calls) or _apply(job, arrays)):
             job.file.remarks.append((job.change.definition, f"its axes were left out: {why}"))
-    return scripting.notes()
+    return scripting.notes(spared)
 
 
 def _derived(jobs: Sequence[_Job], deriver: Deriver) -> list[Mapping[Slot, ArrayType]]:

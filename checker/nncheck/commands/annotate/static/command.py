@@ -65,7 +65,8 @@ def annotate_static(paths: Sequence[Path], settings: Settings, *, diff: bool, sh
         hidden = judge.hurting(scopes)
         if shapes:
             read = {function.node for function in judge.read}
-            add_axes(files, settings, lambda _, change: change.definition.node in read)
+            for note in add_axes(files, settings, scripted, compilable=read, hidden=hidden):
+                say(note)
         return files, hidden, lacking
 
     files, hidden, lacking = with_room(work)

@@ -19,7 +19,9 @@ from nncheck.source import tree
 from nncheck.types import ANY, BOOL, INT, NONE, alternatives
 
 _SPATIAL = {"1": ["length"], "2": ["height", "width"], "3": ["depth", "height", "width"]}
-_SLIDING = re.compile(r"^torch\..*(conv|transpose|pool|batchnorm|instancenorm)([123])d$", re.IGNORECASE)
+_SLIDING = re.compile(
+    r"^torch\..*(conv|transpose|pool|batchnorm|instancenorm)([123])d$", re.IGNORECASE
+)
 
 
 class Covering(Sizing):
