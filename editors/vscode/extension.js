@@ -6,7 +6,11 @@ const { LanguageClient } = require("vscode-languageclient/node");
 
 // With -P, no file of the workspace can stand in for a module that the server imports.
 const NNCHECK = ["-P", "-m", "nncheck"];
-const SCHEMES = ["file", "untitled", "vscode-notebook-cell"];
+const documentSelector = [
+  { scheme: "file", language: "python" },
+  { scheme: "untitled", language: "python" },
+  { scheme: "vscode-notebook-cell" }, // on saving, the first cell is asked for fixes, even Markdown
+];
 
 let client;
 let turns = Promise.resolve();
@@ -33,7 +37,6 @@ async function start(environments, outputChannel) {
     return;
   }
   const server = { command, args: [...NNCHECK, "server"], options };
-  const documentSelector = SCHEMES.map((scheme) => ({ scheme, language: "python" }));
   client = new LanguageClient("nncheck", server, { documentSelector, outputChannel });
   await client.start();
 }

@@ -145,8 +145,8 @@ class Editor:
         lines = self._edited(uri, hints).splitlines()
         return [line.strip() for line in lines if line not in self.texts[uri].splitlines()]
 
-    def actions(self, uri, text="", only=None, trigger=None):
-        context = lsp.CodeActionContext([], only, trigger)
+    def actions(self, uri, text="", only=None):
+        context = lsp.CodeActionContext([], only)
         params = lsp.CodeActionParams(
             lsp.TextDocumentIdentifier(uri), self.range_of(uri, text), context
         )

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from lsprotocol import types as lsp
 
 from tests.server_tests.client import Notebook
 from tests.server_tests.samples import GOOD_NET, MISMATCH, NET, PAIR
@@ -100,14 +99,15 @@ def test_ignore_keeps_a_magic(editor, opened):
     assert editor.codes(call) == []
 
 
-def test_a_fix_is_made_once_on_saving(editor, opened):
-    notebook = opened(*PAIR.split("\n\n\n"))
-    pair, saving = notebook.cells[1], lsp.CodeActionTriggerKind.Automatic
+def test_a_fix_may_change_several_cells(editor, opened):
+    notebook = opened("# Title", *PAIR.split("\n\n\n"))
+    title, _, pair = notebook.cells
     fixed = editor.applied(editor.actions(pair, "-> Tensor")[FIX])
     assert "-> Tuple[Tensor, Tensor]:" in fixed[pair]
     assert "".join(fixed.values()).count("from typing import Tuple") == 1
-    asked = [editor.actions(cell, "", ["source.fixAll"], saving) for cell in notebook.cells]
-    assert [editor.applied(action) for each in asked for action in each.values()] == [fixed]
+    [on_saving] = editor.actions(title, only=["notebook.source.fixAll"]).values()
+    assert (on_saving.kind, editor.applied(on_saving)) == ("notebook.source.fixAll.nncheck", fixed)
+    assert (editor.hover(title, "Title"), editor.hinted(title)) == (None, [])
 
 
 def test_the_open_notebook_counts_in_place_of_the_saved_one(editor, project, opened):

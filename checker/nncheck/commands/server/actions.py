@@ -15,9 +15,10 @@ from nncheck.findings.text import printable
 from nncheck.rules.outcome import Fix
 from nncheck.source.file import SourceFile
 
-QUICK_FIX, FIX_ALL = "quickfix", "source.fixAll.nncheck"
+QUICK_FIX = "quickfix"
+FIX_ALL = ("source.fixAll.nncheck", "notebook.source.fixAll.nncheck")
+"""On saving, VS Code lets only the second kind change more than one cell."""
 _LONGEST_QUOTE = 50
-_ON_SAVING = lsp.CodeActionTriggerKind.Automatic
 
 
 def code_actions(params: lsp.CodeActionParams, view: View, pause: Pause) -> list[lsp.CodeAction]:
@@ -35,11 +36,9 @@ def code_actions(params: lsp.CodeActionParams, view: View, pause: Pause) -> list
         for mark in view.marks or ():
             if mark.touches(uri, params.range):
                 actions += _quick_fixes(view, held, project, mark, pause)
-    # On saving, the editor asks for every cell at once, and would make the same edit each time.
-    is_repeat = params.context.trigger_kind == _ON_SAVING and uri != held.texts[0].uri
-    is_wanted = _is_among(FIX_ALL, only or []) and not is_repeat and held is view.document
-    if is_wanted and (fixed := project.fixed(held.path, pause)):
-        actions.append(lsp.CodeAction("nncheck: Fix all", FIX_ALL, edit=_edit(held, fixed)))
+    kind = next((each for each in FIX_ALL if _is_among(each, only or [])), None)
+    if kind and held is view.document and (fixed := project.fixed(held.path, pause)):
+        actions.append(lsp.CodeAction("nncheck: Fix all", kind, edit=_edit(held, fixed)))
     return actions
 
 

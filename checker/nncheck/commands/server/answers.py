@@ -15,7 +15,7 @@ from nncheck.findings import summary
 def hover(params: lsp.HoverParams, view: View, _: Pause) -> lsp.Hover | None:
     """The sizes under the cursor, and what the code of each finding there means."""
     uri, at, document = params.text_document.uri, params.position, view.held
-    if document is None or not view.is_current(uri):
+    if document is None or not (document.text_at(uri) and view.is_current(uri)):
         return None
     blocks, stretch = [], None
     if (sizes := _sizes(view)) and (found := sizes.hover(document.offset(uri, at))):

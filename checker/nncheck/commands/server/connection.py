@@ -1,6 +1,7 @@
 """Read the editor's messages, keep the texts that it has open, and pass the work to the worker."""
 
 import asyncio
+import logging
 import os
 import signal
 import sys
@@ -81,7 +82,7 @@ class _Server(LanguageServer):
     def ask(
         self, about: lsp.TextDocumentIdentifier, answer: Callable[[View, Pause], _Answer]
     ) -> Awaitable[_Answer | None]:
-        holders = (each for each in self.documents.values() if each.text_at(about.uri))
+        holders = (each for each in self.documents.values() if each.has(about.uri))
         return asyncio.wrap_future(self.worker.ask(next(holders, None), answer))
 
 
@@ -91,6 +92,7 @@ def serve() -> NoReturn:
     for number in signal.Signals:  # there is nothing to clean up, and the reader cannot be woken
         if signal.getsignal(number) is signal.default_int_handler:
             signal.signal(number, signal.SIG_DFL)
+    logging.getLogger("pygls").setLevel(logging.ERROR)  # it warns of each cancellation that is late
     server = _Server()
     for method, handler in _DOCUMENT_EVENTS.items():
         del server.protocol.fm.builtin_features[method]  # see `Text`
@@ -139,10 +141,12 @@ def _notebook_opened(server: _Server, params: lsp.DidOpenNotebookDocumentParams)
 
 
 def _notebook_changed(server: _Server, params: lsp.DidChangeNotebookDocumentParams) -> None:
-    """Running a cell changes only its metadata, which needs no check."""
+    """Running a cell, or writing Markdown, needs no check."""
     notebook, cells = server.documents[params.notebook_document.uri], params.change.cells
-    if isinstance(notebook, Notebook) and cells and (cells.structure or cells.text_content):
-        server.keep(notebook.after(cells, server.editor.codec))
+    if isinstance(notebook, Notebook) and cells:
+        later = notebook.after(cells, server.editor.codec)
+        if (later.texts, later.order) != (notebook.texts, notebook.order):
+            server.keep(later)
 
 
 def _notebook_closed(server: _Server, params: lsp.DidCloseNotebookDocumentParams) -> None:
@@ -181,5 +185,5 @@ _OTHER_MESSAGES: dict[str, Callable[[_Server, Any], object]] = {
     lsp.TEXT_DOCUMENT_CODE_ACTION: _actions,
 }
 _OPTIONS = {
-    lsp.TEXT_DOCUMENT_CODE_ACTION: lsp.CodeActionOptions([actions.QUICK_FIX, actions.FIX_ALL]),
+    lsp.TEXT_DOCUMENT_CODE_ACTION: lsp.CodeActionOptions([actions.QUICK_FIX, *actions.FIX_ALL]),
 }

@@ -44,6 +44,9 @@ class Document:
         """With each cell that no longer parses as it was earlier. Raises SourceError."""
         return self
 
+    def has(self, uri: str) -> bool:
+        return uri == self.uri
+
     def text_at(self, uri: str) -> Text | None:
         return next((text for text in self.texts if text.uri == uri), None)
 

@@ -14,10 +14,8 @@ from nncheck.findings import Cell
 from nncheck.source.cells import Cells
 from nncheck.source.file import SourceError, SourceFile
 
-_PYTHON = "python"
-WANTED = lsp.NotebookDocumentSyncOptions(
-    [lsp.NotebookDocumentFilterWithNotebook("*", [lsp.NotebookCellLanguage(_PYTHON)])], save=True
-)
+WANTED = lsp.NotebookDocumentSyncOptions([lsp.NotebookDocumentFilterWithNotebook("*")], save=True)
+"""Cells of every language: on saving, VS Code asks the first one for the fixes of all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +23,7 @@ class Notebook(Document):
     """`texts` are those of its Python cells, in order. A finding counts cells as they do."""
 
     order: tuple[str, ...] = ()
-    """The URI of each cell that the editor has told of, in any language."""
+    """The URI of each cell, in any language."""
 
     def arranged(
         self,
@@ -40,7 +38,7 @@ class Notebook(Document):
         )
         texts: dict[str, Text | None] = {text.uri: text for text in self.texts}
         for item in opened:
-            texts[item.uri] = Text.of(item, codec) if item.language_id == _PYTHON else None
+            texts[item.uri] = Text.of(item, codec) if item.language_id == "python" else None
         return replace(self, order=tuple(order), texts=tuple(filter(None, map(texts.get, order))))
 
     def after(self, changes: lsp.NotebookDocumentCellChanges, codec: PositionCodec) -> "Notebook":
@@ -56,6 +54,9 @@ class Notebook(Document):
     @cached_property
     def source(self) -> Cells:
         return Cells(self.path, [text.text for text in self.texts])
+
+    def has(self, uri: str) -> bool:
+        return uri in self.order
 
     def mended(self, earlier: Document | None) -> "Notebook":
         if not isinstance(earlier, Notebook) or not (broken := self.source.broken):
