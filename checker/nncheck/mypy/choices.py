@@ -4,6 +4,8 @@ mypy knows it by the first class assigned, or as a union that every call must su
 cannot tie the flag to either. So a call that stands under a test need suit only one of them.
 """
 
+from functools import partial
+
 from mypy import nodes
 from mypy.checker import TypeChecker
 from mypy.errorcodes import ErrorCode
@@ -42,7 +44,9 @@ def note_choices(ahead: Lookahead, info: TypeInfo, name: str, sites: list[Site])
     if is_inherited and (declared := instance_of(symbol.node.type)):
         classes.add(declared.type)
     if len(classes) > 1 and any(built.values()) and symbol.node.is_inferred:
-        types = [ahead.type_of(each) for each in [*built][:MOST_ASSIGNMENTS]]
+        is_changed = ahead.index.is_changed((info.defn, name))
+        type_of = ahead.type_of if is_changed else partial(sequential.built_type, ahead)
+        types = [*map(type_of, [*built][:MOST_ASSIGNMENTS])]
         if is_inherited:
             was = info.get(key)
             types += [was.type] if was and was.type else []

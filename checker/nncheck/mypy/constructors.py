@@ -21,7 +21,7 @@ from nncheck.mypy.modules import (
 )
 from nncheck.mypy.notes import ORIGINAL, plain, with_notes
 from nncheck.mypy.reading import FileIndexes, is_worth_reading
-from nncheck.mypy.sequential import constructor_notes, ends_unknown, is_module
+from nncheck.mypy.sequential import built_type, constructor_notes, ends_unknown, is_module
 from nncheck.mypy.sites import BINDINGS
 from nncheck.mypy.syntax import arguments, outcomes, position
 
@@ -63,7 +63,8 @@ def construct(refine: Refinement, indexes: FileIndexes, ctx: FunctionContext) ->
     if _cannot_be_refined(own, others):
         return plain(own)
     with index.settle(place):
-        return settle(ahead, own, ahead.types_for(call, others), places)
+        types = ahead.once_for(call, (built_type(ahead, each) for each in others))
+        return settle(ahead, own, types, places)
 
 
 def _cannot_be_refined(own: Instance, others: list[nodes.Expression | None]) -> bool:

@@ -60,11 +60,11 @@ class Lookahead:
         is_checked = self.checker.has_type(value)
         return self.checker.lookup_type(value) if is_checked else self.type_of(value)
 
-    def types_for(self, call: nodes.CallExpr, values: list[Expression | None]) -> list[Type]:
-        """The types of the values, kept while mypy tries the call in one context after another."""
+    def once_for(self, call: nodes.CallExpr, types: Iterator[Type]) -> list[Type]:
+        """The types, worked out once while mypy tries the call in one context after another."""
         occasion = call, self.checker.binder
         if self.index.last_lookahead[0] != occasion:
-            self.index.last_lookahead = occasion, [self.type_of(value) for value in values]
+            self.index.last_lookahead = occasion, list(types)
         return self.index.last_lookahead[1]
 
     def assigned_type(self, variable: Expression) -> Type:

@@ -78,8 +78,9 @@ def _deciding_parts(ahead: Lookahead, value: Expression) -> list[Expression]:
         match part:
             case nodes.IndexExpr(index=inner) | nodes.ConditionalExpr(cond=inner):
                 idle.update(get_subexpressions(inner))
-            case nodes.CallExpr() if part not in idle and _has_one_result(ahead, part.callee):
-                idle.update(each for inner in part.args for each in get_subexpressions(inner))
+            case nodes.CallExpr(args=[_, *_]) if part not in idle:
+                if _has_one_result(ahead, part.callee):
+                    idle.update(each for inner in part.args for each in get_subexpressions(inner))
     return [part for part in parts if part not in idle]
 
 
@@ -99,7 +100,7 @@ def _is_typed_by_plugin(ahead: Lookahead, value: Expression) -> bool:
             return is_call_of_module and any(map(is_known, _types(ahead, value)))
         case nodes.MemberExpr() if _is_registered(ahead, value):
             return True
-        case nodes.MemberExpr() | nodes.NameExpr():
+        case nodes.MemberExpr() | nodes.NameExpr(node=nodes.Var()):
             types = _types(ahead, value)
             return any(isinstance(each, Instance) and is_refined(each) for each in types)
     return False

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from mypy.checker_state import checker_state
@@ -77,6 +77,13 @@ _CALLS_WITHOUT_FORWARD = frozenset(
     for each in names.FRAMEWORKS
     for container in (each.module_list, each.module_dict, each.parameter_list, each.parameter_dict)
 )
+_DECIDED_BY_NAME = (
+    "_module_class",
+    "get_function_hook",
+    "get_function_signature_hook",
+    "get_method_hook",
+    "get_method_signature_hook",
+)
 
 
 class ModulePlugin(Plugin):
@@ -84,7 +91,6 @@ class ModulePlugin(Plugin):
         super().__init__(options)
         self._indexes = FileIndexes()
         self._errors = ErrorFilter(self._indexes)
-        self._module_classes: dict[str, TypeInfo | None] = {}
         self._method_hooks: dict[str, Callable[[MethodContext], Type]] = {
             **dict.fromkeys(CALL_METHODS, choices.call_result),
             **dict.fromkeys(["append", "extend", "insert"], constructors.changed_container),
@@ -92,6 +98,9 @@ class ModulePlugin(Plugin):
             "__iter__": sequential.iterator,
             **dict.fromkeys(REGISTER_METHODS, registered.narrow_after_registering),
         }
+        # mypy asks at every call and attribute. Only under the daemon can an answer change.
+        if not options.fine_grained_incremental:
+            vars(self).update({name: cache(getattr(self, name)) for name in _DECIDED_BY_NAME})
 
     def report_config_data(self, ctx: ReportConfigContext) -> str:
         return _SOURCE_DIGEST
@@ -106,18 +115,13 @@ class ModulePlugin(Plugin):
         return node if symbol and isinstance(node := symbol.node, TypeInfo) else None
 
     def _module_class(self, fullname: str) -> TypeInfo | None:
-        # mypy asks at every attribute and call. Only under the daemon can the answer change.
-        if fullname in self._module_classes:
-            return self._module_classes[fullname]
         info = self._class_named(fullname)
         framework = framework_of(info) if info else None
-        answer = info if framework and not self._lacks_stubs(framework.package) else None
+        if not framework or self._lacks_stubs(framework.package):
+            return None
         if checker := checker_state.type_checker:
-            if answer:
-                self._errors.watch(checker.msg.errors)
-            if info and not self.options.fine_grained_incremental:
-                self._module_classes[fullname] = answer
-        return answer
+            self._errors.watch(checker.msg.errors)
+        return info
 
     def get_customize_class_mro_hook(
         self, fullname: str

@@ -22,6 +22,7 @@ from nncheck.mypy.modules import (
     alternatives,
     belongs_to,
     checker_of,
+    constructed_class,
     framework_of,
     instance_of,
     signatures,
@@ -30,6 +31,7 @@ from nncheck.mypy.modules import (
 from nncheck.mypy.notes import LAYERS, OPEN, ORIGINAL, common, depend_on_forward, note, with_notes
 
 _IDENTITIES = frozenset(each.identity for each in FRAMEWORKS)
+_SEQUENTIALS = frozenset(each.sequential for each in FRAMEWORKS)
 
 
 def layers_of(sequential: Instance) -> list[Type] | None:
@@ -58,8 +60,7 @@ def any_number_of(checker: TypeChecker, layers: Iterable[Type]) -> list[Type]:
 
 def _nested_layers(layer: Type) -> list[Type] | None:
     instance = instance_of(layer)
-    is_plain = instance and any(instance.type.fullname == each.sequential for each in FRAMEWORKS)
-    return layers_of(instance) if instance and is_plain else None
+    return layers_of(instance) if instance and instance.type.fullname in _SEQUENTIALS else None
 
 
 def _repeated(layer: Type) -> Type | None:
@@ -92,6 +93,14 @@ def constructor_notes(ahead: Lookahead, call: CallExpr) -> dict[str, Type]:
     if call.arg_kinds == [nodes.ARG_POS] and not all(map(is_module, alternatives(layers))):
         return {}  # It may be a mapping of layers.
     return {LAYERS: layers_note(checker, layers)}
+
+
+def built_type(ahead: Lookahead, value: nodes.Expression | None) -> Type:
+    """The type of a value that is yet to be stored. mypy is slow to check a Sequential's call."""
+    info = constructed_class(value)
+    if info and info.fullname in _SEQUENTIALS and isinstance(value, CallExpr):
+        return with_notes(Instance(info, []), constructor_notes(ahead, value))
+    return ahead.type_of(value)
 
 
 def is_module(typ: Type) -> bool:
