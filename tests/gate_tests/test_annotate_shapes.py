@@ -143,3 +143,32 @@ def test_leaves_out_what_is_scripted_or_patched(project):
     assert "has `torch.jit.is_scripting`. If nobody scripts this package" in done.stderr
     done = project.nncheck("annotate", "--shapes", "--no-script", "main.py")
     assert (done.returncode, with_axes()) == (0, {"Plain", "Provided"})
+
+
+def test_static_keeps_a_package_scriptable(project):
+    project.write("library/__init__.py", "")
+    paths = {
+        "loose": project.write("loose.py", SMALL.format(name="Loose", first="pass")),
+        "compiles": project.write("library/a.py", SMALL.format(name="Compiles", first="pass")),
+        "never": project.write("library/b.py", SMALL.format(name="Never", first="import math")),
+    }
+
+    def with_axes():
+        axes = 'Float[torch.Tensor, "*batch dim"]'
+        return {name for name, path in paths.items() if axes in path.read_text()}
+
+    done = project.nncheck("annotate", "--static", "--shapes")
+    assert (done.returncode, with_axes()) == (0, {"loose", "never"})
+    assert "The users of `library` may script it" in done.stderr
+    project.nncheck("annotate", "--static", "--shapes", "--no-script")
+    assert with_axes() == {*paths}
+
+
+@pytest.mark.slow
+def test_static_axes_hold_in_a_run_and_a_second_pass_changes_nothing(project):
+    path = project.write("model.py", PROGRAM)
+    assert project.nncheck("annotate", "--static", "--shapes").returncode == 0
+    any_rank = {"Joining": 'Float "*batch dim height width", Float "*batch _ _ width"'}
+    assert written(path.read_text()) == wanted(PROGRAM) | any_rank
+    assert project.nncheck("annotate", "--static", "--shapes", "--diff").returncode == 0
+    assert project.report("run", "model.py", "3")["findings"] == []

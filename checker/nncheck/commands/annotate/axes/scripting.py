@@ -21,32 +21,38 @@ _PROVISIONS = frozenset({
 
 
 class Scripting:
-    """A library seldom scripts its own modules. That its users do shows in what it provides."""
+    """A library seldom scripts its own modules, but its users may."""
 
-    def __init__(
-        self, scripted: Scripted, modules: Iterable[Module], heeds_provisions: bool
-    ) -> None:
+    def __init__(self, scripted: Scripted) -> None:
         self._scripted = scripted
-        self._provisions: dict[Path, str] = {}
-        """For a package, where its first is."""
-        for module in modules if heeds_provisions else ():
+        self._reasons: dict[Path, str] = {}
+        """Why each of these packages is protected."""
+
+    def heed_provisions(self, modules: Iterable[Module]) -> None:
+        """Protect the packages that provide for being scripted."""
+        for module in modules:
             for name, node in _uses_of_jit(module):
                 if name in _PROVISIONS:
                     place = place_of(module.file.span(node.start, node.end))
-                    self._provisions.setdefault(_package(module.path), f"{place} has `{name}`")
+                    self._reasons.setdefault(_package(module.path), f"{place} has `{name}`")
+
+    def heed_importers(self, modules: Iterable[Module]) -> None:
+        """Protect every package, since code that is not in sight may import it."""
+        for package in {_package(module.path) for module in modules}:
+            if (package / "__init__.py").is_file():
+                self._reasons.setdefault(package, f"The users of `{package.name}` may script it")
 
     def protects(self, file: File, change: Change) -> bool:
-        return _package(file.module.path) in self._provisions or self._scripted.may_compile(
-            file, change
-        )
+        is_of_package = _package(file.module.path) in self._reasons
+        return is_of_package or self._scripted.may_compile(file, change)
 
     def notes(self, spared: Sequence[File]) -> list[str]:
         """`spared` has the file of each function that was protected."""
         count = counted(len(spared), "function")
         notes = [f"TorchScript cannot read axes, so {count} that it may compile got none."]
         for package in dict.fromkeys(_package(file.module.path) for file in spared):
-            if provision := self._provisions.get(package):
-                notes.append(f"{provision}. If nobody scripts this package, pass --no-script.")
+            if reason := self._reasons.get(package):
+                notes.append(f"{reason}. If nobody scripts this package, pass --no-script.")
         return notes if spared else []
 
 

@@ -69,8 +69,10 @@ def add_axes(
         change = changes.get((function.module.path, function.node.start))
         return present.type_of(function, change, name)
 
-    scripting, jobs = Scripting(scripted, modules, "script" not in settings.given), list[_Job]()
-    spared: list[File] = []
+    scripting, jobs, spared = Scripting(scripted), list[_Job](), list[File]()
+    if "script" not in settings.given:
+        scripting.heed_provisions(modules)
+        scripting.heed_importers(modules if compilable is not None else ())
     for file in files:
         for part in (Part(c, name) for c in file.changes for name in (*c.names, RESULT)):
             if hidden and not scripting.protects(file, part.change):
