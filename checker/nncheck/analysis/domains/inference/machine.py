@@ -10,6 +10,7 @@ from typing import TypeVar
 from nncheck.analysis.domains.inference import externals, layers
 from nncheck.analysis.domains.inference.covering import Parts
 from nncheck.analysis.domains.inference.demands import demand
+from nncheck.analysis.domains.inference.effort import Effort, deciding_flags, representative
 from nncheck.analysis.domains.inference.knowledge import Knowledge
 from nncheck.analysis.domains.inference.slots import Given, Origin, slots_of
 from nncheck.analysis.domains.inference.terms import (
@@ -78,6 +79,7 @@ class Inferring(Uses):
         """Only what this itself passes counts as an argument, as a callee's is less well known."""
         self._unfinished: set[Object] = set()
         self._following: list[Hashable] = []
+        self._effort = Effort()
         self.tested, self._is_trying, self._is_expecting = None, False, False
 
     def result(
@@ -133,6 +135,8 @@ class Inferring(Uses):
     def _body(self, function: Function, variables: dict[str, Value]) -> Value:
         self.stack.append(function.node)
         result = self.run_body(function, function.body, variables)
+        if self._surveyed is function:
+            self._effort.costs[function] = self.steps
         return ANY if self.is_exhausted else result if result is NOTHING else self.copied(result)
 
     def _apart(self, surveyed: Scope | None, work: Callable[[], _Found]) -> _Found:
@@ -143,7 +147,10 @@ class Inferring(Uses):
         self.steps = self.followed = self.forks = self.repeats = self.building = 0
         self._surveyed, self.tested = surveyed, None if surveyed else frozenset()
         self._is_trying = self._is_expecting = self.is_vague = False
+        if surveyed:
+            self._effort, self._following = Effort(self._effort.costs), []
         found = work()
+        self._effort.spent += self.steps
         self.heap.undo()
         vars(self).update(before)
         return found
@@ -318,6 +325,10 @@ class Inferring(Uses):
                 return super().instantiate(cls, call)
             if isinstance(constructor := cls.member("__init__"), Function):
                 self._offer(constructor, call.with_positional(ANY, *call.positional))
+                if constructor not in self._effort.costs:
+                    self.general(cls)
+                if self._effort.is_heavy(constructor):
+                    return self.general(cls)
             call = _with_rest(call) if isinstance(constructor, External) else call
         return self.new(cls, call, call.site)
 
@@ -339,8 +350,7 @@ class Inferring(Uses):
         pairs = [*mapped.given.items()][callee.has_receiver :]
         starred = [each for each in callee.node.parameters if each.kind == "*"]
         pairs += [(p, v) for p in starred for v in (*mapped.other_positional, *options(call.rest))]
-        if is_surveyed and isinstance(self._surveyed, Function):
-            self.callees.setdefault(self._surveyed, {})[callee] = None
+        self._note_call(callee)
         for parameter, value in pairs:
             slot = self.knowledge.parameter(callee, parameter)
             for own in slots_of(value) if asks or parameter.annotation else ():
@@ -350,7 +360,14 @@ class Inferring(Uses):
             if is_surveyed:
                 self.knowledge.give(slot, given_as(value))
 
+    def _note_call(self, callee: Function) -> None:
+        if isinstance(self._surveyed, Function) and self._is_surveyed:
+            self.callees.setdefault(self._surveyed, {})[callee] = None
+
     def call_function(self, callee: Function, call: Call) -> Value:
+        if (test := _none_test(callee)) and len(call.positional) == 1:
+            self._note_call(callee)
+            return self.compared(test, call.positional[0], test.ops[0], None)
         promised = declared(callee.parent, callee.node.returns)
         wrapper = self._wrapper(callee) if callee.node.decorators else None
         if wrapper is not None and wrapper is not ANY:
@@ -397,26 +414,30 @@ class Inferring(Uses):
 
     def _followed(self, callee: Function, receiver: Value, call: Call) -> Value:
         cls = receiver.cls if isinstance(receiver, Object) else receiver
-        found = self.result(
-            callee, cls if isinstance(cls, Class) else callee.owner if callee.has_receiver else None
-        )
-        if found is NOTHING:
+        if not isinstance(cls, Class):
+            cls = callee.owner if callee.has_receiver else None
+        elif isinstance(receiver, Object):
+            cls = representative(callee, cls)
+        if (found := self.result(callee, cls)) is NOTHING:
             return ANY
-        if not _is_final(full_type(found)):
+        if _is_final(full_type(found)):
+            return self.copied(found)
+
+        def follow() -> Value:
+            positional = [self.copied(each) for each in call.positional]
+            named = {name: self.copied(each) for name, each in call.named.items()}
+            return self.copied(self._inline(callee, Call(positional, named, call.exact, call.site)))
+
+        own = found
+        if self._effort.allows(callee) and len(self._following) < self.deepest:
             key: Hashable = callee, call.exact, *map(outline, call.values), *call.named
-
-            def follow() -> Value:
-                positional = [self.copied(each) for each in call.positional]
-                named = {name: self.copied(each) for name, each in call.named.items()}
-                given = Call(positional, named, call.exact, call.site)
-                return self.copied(self._inline(callee, given))
-
-            if len(self._following) < self.deepest:
-                self._following.append(key)
-                own = self.knowledge.remembered(key, lambda: self._apart(None, follow), _UNKNOWN)
-                self._following.pop()
-                found = own if is_whole(full_type(own)) or not is_whole(full_type(found)) else found
-        return self.copied(found)
+            self._following.append(key)
+            own = self.knowledge.remembered(key, lambda: self._apart(None, follow), _UNKNOWN)
+            self._following.pop()
+        elif flags := deciding_flags(callee, call):
+            own = self.result(callee, cls, flags)
+        is_better = own is not NOTHING and (is_whole(full_type(own)) or not is_whole(full_type(found)))
+        return self.copied(own if is_better else found)
 
     def run(self, scope: Scope, node: Callee, given: Arguments, outer: dict[str, Value]) -> Value:
         return ANY if self.is_exhausted else super().run(scope, node, given, outer)
@@ -440,6 +461,17 @@ _UNKNOWN: Value = ANY
 _NOWHERE = tree.Node(0, 0)
 _NAMED_TUPLE = External("<named tuple>")
 _KEEP_TYPE = frozenset({"to", "cpu", "cuda", "float", "double", "half", "eval", "requires_grad_"})
+
+
+def _none_test(function: Function) -> tree.Compare | None:
+    """The body of a helper such as `exists`. Some libraries call one on every other line."""
+    match function.body, function.node.parameters:
+        case [tree.Return(value=tree.Compare(ops=["is" | "is not"]) as test)], [parameter]:
+            left, right = test.operands
+            is_own = isinstance(left, tree.Name) and left.id == parameter.name
+            is_none = isinstance(right, tree.Constant) and right.value is None
+            return test if is_own and is_none and not function.node.decorators else None
+    return None
 
 
 def _is_final(type_: Type) -> bool:

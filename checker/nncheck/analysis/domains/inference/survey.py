@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from nncheck.analysis.domains.inference.effort import representative
 from nncheck.analysis.domains.inference.machine import Inferring
 from nncheck.analysis.domains.inference.terms import full_type, is_whole
-from nncheck.analysis.index.contents import index, reached
 from nncheck.analysis.names.scopes import Class, Function, Module
 from nncheck.analysis.python.kinds import is_module
 from nncheck.analysis.python.values import NOTHING
@@ -110,17 +110,12 @@ class Survey:
         """Its class, and those heirs that have something else under a name that it uses."""
         if function not in self._classes:
             owner = function.owner if function.has_receiver else None
-            found = self._classes[function] = [owner]
-            if owner in self._heirs and owner:
-                used = {n for f in reached(owner, function.name) for n in index(f).own_attributes}
-                found += [
-                    cls
-                    for cls in self._heirs[owner]
-                    if any(
-                        not used.isdisjoint({*f.assigned_attributes, f.name}) for f in cls.functions
-                    )
-                    if cls.member(function.name) is function
-                ]
+            heirs = self.heirs(owner) if owner else []
+            differing = [cls for cls in heirs if representative(function, cls) is cls]
+            self._classes[function] = [
+                owner,
+                *(cls for cls in differing if cls.member(function.name) is function),
+            ]
         return self._classes[function]
 
     def _find_wanted(self) -> set[Function]:
