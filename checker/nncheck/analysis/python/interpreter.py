@@ -23,6 +23,7 @@ from nncheck.analysis.python.values import (
     is_live,
 )
 from nncheck.source import tree
+from nncheck.source.abandoning import stop_if_outdated
 from nncheck.types import ANY
 
 _MOST_SPLITS = 2
@@ -63,6 +64,7 @@ class Interpreter(Control):
     def run_body(
         self, scope: Scope, body: Sequence[tree.Stmt], variables: dict[str, Value]
     ) -> Value:
+        stop_if_outdated()
         outer, frame = self.frame, Frame(scope, variables)
         self.frame = frame
         last = body[-1] if body else _NOWHERE

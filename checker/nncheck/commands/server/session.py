@@ -20,10 +20,6 @@ from nncheck.commands.settings import Settings, UsageError, load_settings, proje
 from nncheck.source.file import SourceError
 
 
-class OutdatedError(Exception):
-    """There is more urgent work."""
-
-
 class Session:
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
@@ -163,8 +159,6 @@ class Session:
         """What goes wrong is shown in the documents that it keeps from being checked."""
         try:
             yield
-        except OutdatedError:
-            raise
         except Exception as error:
             reason = str(error)
             if not isinstance(error, UsageError | OSError):

@@ -7,18 +7,21 @@ import traceback
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 from nncheck.commands.server.documents import Document
 from nncheck.commands.server.project import Pause
-from nncheck.commands.server.session import OutdatedError, Session
+from nncheck.commands.server.session import Session
 from nncheck.commands.server.views import View
+from nncheck.source.abandoning import OutdatedError, is_outdated, stop_if_outdated
 from nncheck.source.workers import with_room
 
 _Answer = TypeVar("_Answer")
 _QUIET = 0.4
-"""Seconds without an edit before a full check starts."""
+"""Seconds after an edit, and after its findings, before a full check starts."""
 _BETWEEN_LOOKS, _IDLE_FOR_EACH_LOOK = 1.0, 100
 """The disk is looked at each second, but for no more than a hundredth of the time."""
 _EDITS_BETWEEN_COLLECTIONS = 100
@@ -67,11 +70,15 @@ class Worker:
     def _work(self) -> NoReturn:
         while True:
             try:
-                with_room(self._next_step())
-            except OutdatedError:
-                pass
+                with_room(partial(self._take, self._next_step()))
             except Exception:
                 traceback.print_exc()
+
+    def _take(self, step: Callable[[], object]) -> None:
+        is_outdated.set(lambda: self._changes)
+        with suppress(OutdatedError):
+            step()
+        gc.collect(0)  # a stopped analysis has left its garbage, which must not grow old
 
     def _next_step(self) -> Callable[[], object]:
         session = self._session
@@ -83,7 +90,7 @@ class Worker:
                     self._edits += 1
                     return lambda: session.update(changes)
                 if session.edited:
-                    return lambda: session.check_edited(self._yield_to_edits)
+                    return self._check_edited
                 if self._requests:
                     return self._answer
                 if self._edits >= _EDITS_BETWEEN_COLLECTIONS:
@@ -98,6 +105,10 @@ class Worker:
                     return self._look
                 else:
                     return lambda: session.settle(self._yield_to_all)
+
+    def _check_edited(self) -> None:
+        self._session.check_edited(lambda _done, _total: stop_if_outdated())
+        self._quiet_at = time.monotonic() + _QUIET
 
     def _look(self) -> None:
         self._look_at = asked = time.monotonic() + _BETWEEN_LOOKS
@@ -119,8 +130,6 @@ class Worker:
 
         try:
             answer = request.answer(view, pause) if view and not future.cancelled() else None
-        except OutdatedError:
-            raise
         except Exception:  # the user did not ask for a hover's traceback
             traceback.print_exc()
             answer = None
@@ -128,10 +137,7 @@ class Worker:
         if future.set_running_or_notify_cancel():
             future.set_result(answer)
 
-    def _yield_to_edits(self, done: int, total: int) -> None:
-        if self._changes:
-            raise OutdatedError
-
     def _yield_to_all(self, done: int, total: int) -> None:
+        """Between two files. Within one only an edit stops the work, or it might never end."""
         if self._changes or self._requests or not self._look_at:
             raise OutdatedError
