@@ -7,6 +7,7 @@ A ratio is the median over the rounds.
 """
 
 import argparse
+import compileall
 import os
 import statistics
 import subprocess
@@ -17,7 +18,8 @@ import venv
 from importlib.metadata import distribution
 from pathlib import Path
 
-STUBS = Path(__file__).resolve().parents[1] / "stubs"
+ROOT = Path(__file__).resolve().parents[1]
+STUBS = ROOT / "stubs"
 TORCH_HOME = distribution("torch").locate_file("")
 WARM_RUNS = 7
 
@@ -58,6 +60,7 @@ def main() -> None:
     parser.add_argument("package", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
+    compileall.compile_dir(ROOT / "checker", quiet=1)  # as an install does
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as scratch:
         root, package = Path(scratch), options.package.resolve()

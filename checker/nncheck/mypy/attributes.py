@@ -1,5 +1,7 @@
 """Reads and writes of a module's attributes: misspelt names, and what the notes say."""
 
+from pathlib import Path
+
 from mypy import nodes
 from mypy.checker import TypeChecker
 from mypy.messages import best_matches, format_type, pretty_seq
@@ -10,6 +12,7 @@ from nncheck.facts import names
 from nncheck.facts.names import Framework
 from nncheck.mypy import codes
 from nncheck.mypy.choices import choices
+from nncheck.mypy.handouts import HandoutSearch, package_of
 from nncheck.mypy.lookahead import Lookahead
 from nncheck.mypy.modules import (
     UNKNOWN,
@@ -29,7 +32,9 @@ from nncheck.mypy.sites import is_self
 _HARMLESS_BASES = frozenset({"builtins", "abc", "typing", "typing_extensions"})
 
 
-def undeclared(name: str, indexes: FileIndexes, ctx: AttributeContext) -> Type:
+def undeclared(
+    name: str, indexes: FileIndexes, is_handed_out: HandoutSearch, ctx: AttributeContext
+) -> Type:
     """An attribute that only `Module.__getattr__` can supply."""
     checker, access = checker_of(ctx.api), ctx.context
     # For a union, mypy passes all of it and does not say which member it is asking about.
@@ -48,9 +53,26 @@ def undeclared(name: str, indexes: FileIndexes, ctx: AttributeContext) -> Type:
     place = ahead.index.scope_at(access.line).place(access.expr)
     if place and (sites := ahead.index.attributes(place).get(name)):
         return registered_type(ahead, framework, sites)
-    if is_absent and not _may_be_set_in_file(ahead, modules, access):
-        _report(checker, modules, access, on_self=is_self(place))
+    is_silenced = checker.tree.path in checker.errors.ignored_files
+    if is_absent and not is_silenced and not _may_be_set_in_file(ahead, modules, access):
+        packages = _packages_around(ahead, modules)
+        if not any(is_handed_out(package, name) for package in packages):
+            _report(checker, modules, access, on_self=is_self(place))
     return UNKNOWN
+
+
+def _packages_around(ahead: Lookahead, modules: list[Instance]) -> set[Path]:
+    """The packages that define these classes, this file's module classes, or their bases."""
+    classes = [each.type for each in modules] + [each.info for each in ahead.index.classes]
+    homes = {
+        base.module_name
+        for info in classes
+        if info and (framework := framework_of(info))
+        for base in info.mro
+        if framework_of(base) and not belongs_to(framework, base)
+    }
+    trees = filter(None, map(ahead.checker.modules.get, homes))
+    return set(filter(None, map(package_of, trees)))
 
 
 def _report(

@@ -6,10 +6,10 @@ cannot tie the flag to either. So a call that stands under a test need suit only
 
 from functools import partial
 
-from mypy import nodes
+from mypy import errorcodes, nodes
 from mypy.checker import TypeChecker
 from mypy.errorcodes import ErrorCode
-from mypy.nodes import CallExpr, Context, Expression, MemberExpr, Statement, TypeInfo, Var
+from mypy.nodes import CallExpr, Context, Expression, MemberExpr, TypeInfo, Var
 from mypy.plugin import MethodContext
 from mypy.subtypes import is_same_type
 from mypy.types import ProperType, Type, UnionType
@@ -26,7 +26,9 @@ from nncheck.mypy.modules import (
     without_none,
 )
 from nncheck.mypy.sites import Action, Site, is_self
-from nncheck.mypy.syntax import blamed_call, is_none, outcomes
+from nncheck.mypy.syntax import is_none, outcomes
+
+_ABOUT_FORM = (errorcodes.CALL_ARG, errorcodes.MISC)  # the number and names of the arguments
 
 
 def note_choices(ahead: Lookahead, info: TypeInfo, name: str, sites: list[Site]) -> None:
@@ -84,26 +86,30 @@ def call_result(ctx: MethodContext) -> Type:
     return result if is_known(result) else UNKNOWN
 
 
-def _results(checker: TypeChecker, call: CallExpr, layers: list[ProperType]) -> list[Type]:
-    given = [checker.lookup_type(each) if checker.has_type(each) else UNKNOWN for each in call.args]
+def _results(
+    checker: TypeChecker, call: CallExpr, layers: list[ProperType], *, by_types: bool = True
+) -> list[Type]:
+    """The results of the layers that accept the call, or only the number and names of its parts."""
+    given = [
+        checker.lookup_type(each) if by_types and checker.has_type(each) else UNKNOWN
+        for each in call.args
+    ]
     outputs = (sequential.output(checker, layer, *given, like=call) for layer in layers)
     return [each for each in outputs if each]
 
 
-def suits_another_choice(
-    ahead: Lookahead, statement: Statement, spot: Context, code: ErrorCode
-) -> bool:
+def suits_another_choice(ahead: Lookahead, call: CallExpr, spot: Context, code: ErrorCode) -> bool:
     """Whether the call that mypy rejects at `spot` may well be meant for another module."""
-    checker, call = ahead.checker, blamed_call(statement, spot, code)
-    if not call or not checker.has_type(call.callee):
-        return False
-    declared = without_none([checker.lookup_type(call.callee)])
+    checker, declared = ahead.checker, without_none([ahead.checked_type(call.callee)])
     layers = declared + choices(checker, call.callee)
-    if len(layers) < 2 or not any(map(sequential.is_module, declared)):
+    if len(layers) < 2:
         return False
+    accepting = partial(_results, checker, call, by_types=code not in _ABOUT_FORM)
+    if code == errorcodes.MISC and len(accepting(declared)) == len(declared):
+        return False  # The error is about what is done with the result.
     if _is_replaced(checker, call.callee):
-        return bool(_results(checker, call, choices(checker, call.callee)))
-    return _is_under_a_flag(ahead, call) and bool(_results(checker, call, layers))
+        return bool(accepting(choices(checker, call.callee)))
+    return _is_under_a_flag(ahead, call) and bool(accepting(layers))
 
 
 def _is_replaced(checker: TypeChecker, access: Expression) -> bool:

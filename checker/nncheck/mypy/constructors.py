@@ -26,6 +26,7 @@ from nncheck.mypy.sites import BINDINGS
 from nncheck.mypy.syntax import arguments, outcomes, position
 
 Refinement = Callable[[FunctionContext, CallExpr, Lookahead, Instance], Instance]
+_FLAGS = frozenset(flag for flags in names.FLAGS_BY_PARAMETER.values() for flag in flags)
 
 
 def construct(refine: Refinement, indexes: FileIndexes, ctx: FunctionContext) -> Type:
@@ -104,8 +105,8 @@ def pool(ctx: FunctionContext, call: CallExpr, ahead: Lookahead, default: Instan
 
 def layer(ctx: FunctionContext, call: CallExpr, ahead: Lookahead, default: Instance) -> Instance:
     """Note the parameters that a flag such as `bias=False` leaves as None, and the others."""
-    passed = dict(zip(ctx.callee_arg_names, ctx.args, strict=True))
-    flags = {name: literal_flag(values[0]) for name, values in passed.items() if values}
+    passed = zip(ctx.callee_arg_names, ctx.args, strict=True)
+    flags = {name: literal_flag(given[0]) for name, given in passed if given and name in _FLAGS}
     by_default = None if default.type.fullname in names.INSTANCE_NORMS else True
     notes: dict[str, Type] = {}
     for parameter, switches in names.FLAGS_BY_PARAMETER.items():

@@ -9,6 +9,7 @@ from mypy.types import AnyType, Instance, ProperType, Type, UninhabitedType
 
 from nncheck.facts.names import Framework
 from nncheck.mypy import codes
+from nncheck.mypy.choices import choices
 from nncheck.mypy.lookahead import Lookahead
 from nncheck.mypy.modules import (
     UNKNOWN,
@@ -143,7 +144,9 @@ def not_callable(indexes: FileIndexes, ctx: MethodContext) -> Type:
     if container and isinstance(ctx.context, nodes.CallExpr):
         # A container on one branch makes that the variable's type, whatever the others assign.
         ahead = Lookahead(checker, indexes.of(checker.tree))
-        assigned = map(instance_of, alternatives([ahead.assigned_type(ctx.context.callee)]))
+        callee = ctx.context.callee
+        stored = alternatives([ahead.assigned_type(callee)]) + choices(checker, callee)
+        assigned = map(instance_of, stored)
         if any(each and is_module(each) and each.type is not container.type for each in assigned):
             return UNKNOWN
     name = format_type(ctx.type, ctx.api.options)

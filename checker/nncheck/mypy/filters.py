@@ -11,17 +11,21 @@ from mypy.nodes import Context
 
 from nncheck.mypy.choices import suits_another_choice
 from nncheck.mypy.lookahead import Lookahead
+from nncheck.mypy.modules import alternatives
 from nncheck.mypy.optional import is_given_no_none
 from nncheck.mypy.overrides import is_about_forward
 from nncheck.mypy.reading import FileIndexes
 from nncheck.mypy.reuse import allow_reuse, is_given_outdated_type
-from nncheck.mypy.syntax import statements_around
+from nncheck.mypy.sequential import is_module
+from nncheck.mypy.syntax import blamed_call, statements_around
 
-_FOR_CALLS = (suits_another_choice, is_given_outdated_type, is_given_no_none)
-_RULES = {
-    **dict.fromkeys(["assignment", "list-item", "dict-item"], (allow_reuse,)),
-    **dict.fromkeys(["call-arg", "call-overload", "nn-sequential"], _FOR_CALLS),
-    "arg-type": (*_FOR_CALLS, allow_reuse),
+_ABOUT_REUSE = frozenset({"assignment", "list-item", "dict-item", "arg-type"})
+_RULES_FOR_CALLS = {
+    **dict.fromkeys(
+        ["arg-type", "call-arg", "call-overload", "nn-sequential"],
+        (suits_another_choice, is_given_outdated_type, is_given_no_none),
+    ),
+    "misc": (suits_another_choice,),
 }
 
 
@@ -55,7 +59,8 @@ class ErrorFilter:
         return self._was_dropped
 
     def _is_on_correct_code(self, checker: TypeChecker, error: ErrorInfo) -> bool:
-        if not error.code or not (rules := _RULES.get(error.code.code)):
+        code = error.code
+        if not code or not (code.code in _ABOUT_REUSE or code.code in _RULES_FOR_CALLS):
             return False
         spot = Context(error.line, error.column)
         spot.end_line, spot.end_column = error.end_line, error.end_column
@@ -64,7 +69,12 @@ class ErrorFilter:
         if not around:
             return False
         ahead = Lookahead(checker, self._indexes.of(checker.tree))
-        return any(rule(ahead, around[-1], spot, error.code) for rule in rules)
+        rules = _RULES_FOR_CALLS.get(code.code, ())
+        if rules and (call := blamed_call(around[-1], spot, code)):
+            is_about_module = any(map(is_module, alternatives([ahead.checked_type(call.callee)])))
+            if is_about_module and any(rule(ahead, call, spot, code) for rule in rules):
+                return True
+        return code.code in _ABOUT_REUSE and allow_reuse(ahead, around[-1], spot, code)
 
 
 def _ignored(checker: TypeChecker, error: ErrorInfo) -> bool:

@@ -2,7 +2,7 @@
 
 from mypy import nodes
 from mypy.errorcodes import ErrorCode
-from mypy.nodes import Context, NameExpr, Statement
+from mypy.nodes import CallExpr, Context, NameExpr
 from mypy.plugin import AttributeContext
 from mypy.typeops import make_simplified_union
 from mypy.types import Type
@@ -13,7 +13,7 @@ from nncheck.mypy.modules import checker_of, may_be_none, without_none
 from nncheck.mypy.reading import FileIndexes
 from nncheck.mypy.sequential import is_module, output
 from nncheck.mypy.sites import FileIndex, Place, Scope, Site
-from nncheck.mypy.syntax import blamed_call, contains, is_none, outcomes, statements_around
+from nncheck.mypy.syntax import contains, is_none, outcomes, statements_around
 
 
 def read_optional(variable: nodes.Var, indexes: FileIndexes, ctx: AttributeContext) -> Type:
@@ -68,13 +68,10 @@ def _nones(site: Site) -> list[nodes.Expression]:
     return [each for each in outcomes(site.value) if is_none(each)] if site.value else []
 
 
-def is_given_no_none(
-    ahead: Lookahead, statement: Statement, spot: Context, code: ErrorCode
-) -> bool:
+def is_given_no_none(ahead: Lookahead, call: CallExpr, spot: Context, code: ErrorCode) -> bool:
     """Whether a module's call is wrong only in a None that its variables cannot hold there."""
-    call = blamed_call(statement, spot, code)
-    layers = without_none([ahead.checked_type(call.callee)]) if call else []
-    if not call or not layers or not all(map(is_module, layers)):
+    layers = without_none([ahead.checked_type(call.callee)])
+    if not all(map(is_module, layers)):
         return False
     given = [ahead.checked_type(each) for each in call.args]
     narrowed = [

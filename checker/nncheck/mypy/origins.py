@@ -1,5 +1,8 @@
 """Whether a value owes its type to nncheck: mypy alone takes what a module gives for Any."""
 
+from collections.abc import Callable
+from functools import partial
+
 from mypy import nodes
 from mypy.nodes import Expression, Statement
 from mypy.plugin import FunctionContext
@@ -25,10 +28,21 @@ from nncheck.mypy.sites import Place
 
 def comes_from_module(ahead: Lookahead, *values: Expression) -> bool:
     """Whether a module's result, element or registered attribute decides a value's type."""
+    # Telling which parts decide is costly, and most often no part has to do with a module.
+    return _leads_to_module(ahead, values, get_subexpressions) and _leads_to_module(
+        ahead, values, partial(_deciding_parts, ahead)
+    )
+
+
+def _leads_to_module(
+    ahead: Lookahead,
+    values: tuple[Expression, ...],
+    parts_of: Callable[[Expression], list[Expression]],
+) -> bool:
     waiting, followed = list(values), set[Place]()
     last_line = max((value.end_line or value.line for value in values), default=0)
     for value in waiting:
-        for part in _deciding_parts(ahead, value):
+        for part in parts_of(value):
             if _is_typed_by_plugin(ahead, part):
                 return True
             if isinstance(part, nodes.NameExpr) and isinstance(part.node, nodes.Var):
@@ -87,7 +101,12 @@ def _deciding_parts(ahead: Lookahead, value: Expression) -> list[Expression]:
 def _has_one_result(ahead: Lookahead, callee: Expression) -> bool:
     """Whether a call has the same type whatever it is passed, as `len` has."""
     # The type that mypy has stored for the callee is already fitted to the arguments.
-    kinds = alternatives([ahead.type_of(callee)])
+    declared = (
+        callee.node.type
+        if isinstance(callee, nodes.RefExpr) and isinstance(callee.node, nodes.FuncBase)
+        else None
+    )
+    kinds = alternatives([declared or ahead.type_of(callee)])
     functions = [each for each in kinds if isinstance(each, FunctionLike)]
     results = {overload.ret_type for each in functions for overload in each.items}
     return len(results) < 2 and not any(map(has_type_vars, results))

@@ -141,6 +141,8 @@ class _Reader:
                 self._add(place, site, site.action, value)
 
     def _read_calls(self, value: Expression, site: Site) -> None:
+        if isinstance(value, nodes.NameExpr):
+            return
         effect = value if isinstance(site.statement, nodes.ExpressionStmt) else None
         for call in get_subexpressions(value):
             if isinstance(call, CallExpr) and (name := getattr(call.callee, "name", None)):

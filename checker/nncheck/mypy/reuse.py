@@ -16,14 +16,14 @@ from mypy.nodes import CallExpr, Context, Expression, MemberExpr, NameExpr, Stat
 from mypy.server.subexpr import get_subexpressions
 from mypy.subtypes import is_subtype
 from mypy.typeops import make_simplified_union
-from mypy.types import Instance, PartialType, TupleType, Type, get_proper_type
+from mypy.types import FunctionLike, Instance, PartialType, TupleType, Type, get_proper_type
 
 from nncheck.mypy.lookahead import Lookahead
-from nncheck.mypy.modules import UNKNOWN, alternatives, instance_of
+from nncheck.mypy.modules import UNKNOWN, alternatives, instance_of, may_be_none, without_none
 from nncheck.mypy.origins import comes_from_module, value_of
 from nncheck.mypy.sequential import is_module
 from nncheck.mypy.sites import Place
-from nncheck.mypy.syntax import blamed_call, contains, flatten, position
+from nncheck.mypy.syntax import contains, flatten, position
 
 _NUMBERS = ("builtins.int", "builtins.float")
 _COLLECTIONS = ("builtins.list", "builtins.dict", "builtins.set")
@@ -39,6 +39,8 @@ def allow_reuse(ahead: Lookahead, statement: Statement, spot: Context, code: Err
     if code != errorcodes.ASSIGNMENT:
         return False
     match next(_misfits(ahead, statement), None):
+        case target, new if _takes_place_of_function(ahead, target, new):
+            return True
         case NameExpr(node=Var() as variable) as name, new if _is_free(ahead.checker, name):
             place = ahead.index.scope_at(name.line).place(name)
             origin = _first_value(ahead, place) if variable.is_inferred else []
@@ -53,12 +55,9 @@ def allow_reuse(ahead: Lookahead, statement: Statement, spot: Context, code: Err
 
 
 def is_given_outdated_type(
-    ahead: Lookahead, statement: Statement, spot: Context, code: ErrorCode
+    ahead: Lookahead, call: CallExpr, spot: Context, code: ErrorCode
 ) -> bool:
     """Whether a module is passed a variable that mypy, after an error of its own, mistypes."""
-    call = blamed_call(statement, spot, code)
-    if not call or not any(map(is_module, alternatives([ahead.checked_type(call.callee)]))):
-        return False
     scope = ahead.index.scope_at(call.line)
     passed = [each for each in call.args if code != errorcodes.ARG_TYPE or contains(each, spot)]
     return any(
@@ -66,8 +65,39 @@ def is_given_outdated_type(
         for name in (part for each in passed for part in get_subexpressions(each))
         if isinstance(name, NameExpr)
         for site in ahead.index.bindings(scope.place(name))
-        if site.statement.line < statement.line
+        if site.statement.line < call.line
+        if isinstance(site.statement, nodes.ForStmt) or not contains(site.statement, call)
         for target, _ in _misfits(ahead, site.statement)
+    )
+
+
+def _takes_place_of_function(ahead: Lookahead, target: Expression, new: Type) -> bool:
+    """`act = nn.ReLU()` after `act = lambda x: x`: no `forward` has just that signature."""
+    if not all(map(is_module, without_none([new]) or [new])):
+        return False
+    variable = target.node if isinstance(target, NameExpr) else _attribute(ahead, target)
+    if not (isinstance(variable, Var) and variable.is_inferred and variable.type):
+        return False
+    held = without_none([variable.type])
+    return (
+        bool(held)
+        and all(isinstance(each, FunctionLike) and not each.is_type_obj() for each in held)
+        and (may_be_none(variable.type) or not may_be_none(new))
+    )
+
+
+def _attribute(ahead: Lookahead, access: Expression) -> Var | None:
+    """The variable behind `owner.name`, if it has its type from its first assignment."""
+    if not isinstance(access, MemberExpr):
+        return None
+    owner = instance_of(ahead.checked_type(access.expr))
+    symbol = owner.type.get(access.name) if owner else None
+    variable = symbol.node if symbol and not symbol.plugin_generated else None
+    # mypy calls `self.name: T = ...` inferred too.
+    return (
+        variable
+        if isinstance(variable, Var) and variable.is_inferred and not variable.explicit_self_type
+        else None
     )
 
 
@@ -149,11 +179,7 @@ def _retype(checker: TypeChecker, name: NameExpr, variable: Var, new: Type) -> N
 
 def _is_reused_attribute(ahead: Lookahead, attribute: MemberExpr, value: Expression) -> bool:
     """Other methods have relied on an attribute's type by now, so that stays."""
-    owner = instance_of(ahead.checked_type(attribute.expr))
-    symbol = owner.type.get(attribute.name) if owner else None
-    if not symbol or symbol.plugin_generated or not isinstance(variable := symbol.node, Var):
-        return False
-    if not variable.is_inferred:
+    if not (variable := _attribute(ahead, attribute)):
         return False
     declared = instance_of(variable.type)
     if declared and declared.type.fullname in _NUMBERS:

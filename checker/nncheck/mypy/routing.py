@@ -27,6 +27,7 @@ from nncheck.mypy import (
     choices,
     classes,
     constructors,
+    handouts,
     hooks,
     optional,
     origins,
@@ -78,6 +79,7 @@ _CALLS_WITHOUT_FORWARD = frozenset(
     for container in (each.module_list, each.module_dict, each.parameter_list, each.parameter_dict)
 )
 _DECIDED_BY_NAME = (
+    "_is_handed_out",
     "_module_class",
     "get_function_hook",
     "get_function_signature_hook",
@@ -98,6 +100,7 @@ class ModulePlugin(Plugin):
             "__iter__": sequential.iterator,
             **dict.fromkeys(REGISTER_METHODS, registered.narrow_after_registering),
         }
+        self._is_handed_out: handouts.HandoutSearch = handouts.is_handed_out
         # mypy asks at every call and attribute. Only under the daemon can an answer change.
         if not options.fine_grained_incremental:
             vars(self).update({name: cache(getattr(self, name)) for name in _DECIDED_BY_NAME})
@@ -176,16 +179,19 @@ class ModulePlugin(Plugin):
             return None
         symbol = info.names.get(name)
         if not symbol:
-            is_fallback = owner in _MODULES  # and not a subclass's own `__getattr__`
-            return partial(attributes.undeclared, name, self._indexes) if is_fallback else None
+            if owner not in _MODULES:  # a subclass's own `__getattr__`
+                return None
+            return partial(attributes.undeclared, name, self._indexes, self._is_handed_out)
         if name == "__call__" and owner in _MODULES:
             symbol.implicit = True  # mypy then leaves the descriptor alone.
             return calls.like_forward
         if name in ("weight", "bias") and owner.partition(".")[0] in _PACKAGES:
             return partial(attributes.optional_parameter, name)
         variable, hook = symbol.node, None
-        if isinstance(variable, Var) and variable.is_inferred and variable.type:
-            for stored in alternatives([variable.type]):
+        if isinstance(variable, Var) and variable.is_inferred and (typ := variable.type):
+            if isinstance(typ, Instance) and not (typ.extra_attrs or typ.args):
+                return None  # by far the most common
+            for stored in alternatives([typ]):
                 if isinstance(stored, Instance) and is_refined(stored):
                     hook = partial(attributes.stored_layer, variable, self._indexes)
                 elif symbol.plugin_generated and isinstance(stored, NoneType):

@@ -125,6 +125,8 @@ def outcomes(value: Expression) -> list[Expression]:
 
 def calls_within(value: Expression) -> Iterator[CallExpr]:
     """The calls whose results may be the value or end up inside it."""
+    if isinstance(value, nodes.RefExpr):
+        return
     for outcome in outcomes(value):
         parts: list[Expression] = []
         match outcome:
@@ -177,8 +179,9 @@ def loop_assignments(
 
 def statements_around(body: list[Statement], node: Context) -> list[Statement]:
     """The statements of one scope that hold the node, from the outermost in."""
+    line = node.line
     for statement in body:
-        if contains(statement, node):
+        if line <= (statement.end_line or 0) and contains(statement, node):
             inner = [each for block in blocks_in(statement) for each in block.body]
             return [statement, *statements_around(inner, node)]
     return []
@@ -189,8 +192,9 @@ def blamed_call(statement: Statement, spot: Context, code: ErrorCode) -> CallExp
     for call in get_subexpressions(statement):
         if isinstance(call, CallExpr):
             blamed = call.args if code == errorcodes.ARG_TYPE else [call]
-            if position(spot) in map(position, blamed):
-                return call
+            for each in blamed:
+                if each.column == spot.column and position(each) == position(spot):
+                    return call
     return None
 
 

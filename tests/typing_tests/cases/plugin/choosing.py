@@ -169,3 +169,39 @@ class Finished(Unfinished):
 
 def bases(base: Unfinished) -> None:
     print(base.only_in_a_subclass)
+
+
+class Cached(nn.Module):
+    def forward(self, x: Tensor, cache: int = 0) -> Tensor:
+        return x
+
+
+class Guided(nn.Module):
+    def forward(self, x: Tensor, guide: Tensor, cache: int = 0) -> Tensor:
+        return x
+
+
+class Forms(nn.Module):
+    def __init__(self, guided: bool) -> None:
+        super().__init__()
+        self.out = nn.ModuleList([nn.Linear(1, 1), nn.Dropout()])
+        self.norm = Cached()
+        if guided:
+            self.norm = Guided()  # error: assignment
+
+    def forward(self, x: Tensor, flag: bool) -> None:
+        if flag:
+            self.norm(x, x, cache=1)
+            self.norm(x, 1, x=x)  # error: misc
+        self.norm(x, 1, cache=1)  # error: misc
+        self.out(x)  # error: nn-no-forward
+
+
+class Single(Forms):
+    def __init__(self) -> None:
+        super().__init__(False)
+        self.out = nn.Linear(1, 1)  # error: assignment
+
+
+def call_replaced(single: Single, x: Tensor) -> None:
+    single.out(x)

@@ -52,3 +52,11 @@ def changed_indirectly(module: Indirect) -> None:
     assert_type(module.by_alias[0], nn.Module)
     assert_type(module.by_index[0], nn.Module)
     assert_type(module.stages[0][0], nn.Module)
+
+
+class Part(nn.Module):
+    """A package that this file builds on sets `recompute` on all submodules."""
+
+    def forward(self) -> None:
+        print(self.recompute)
+        print(self.on_the_root)  # error: nn-attribute

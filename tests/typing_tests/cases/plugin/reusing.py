@@ -1,5 +1,6 @@
 """A variable may take a module's result though it held something else."""
 
+from collections.abc import Callable
 from typing import Any, assert_type
 
 import torch
@@ -34,6 +35,7 @@ class Net(nn.Module):
         self.register_buffer("mean", torch.zeros(1))
         self.body = nn.Sequential(*self.blocks)
         self.running = 0.0
+        self.stated: float = 0.0
         self.cached = self.head(x)
         self.state = torch.zeros(1)
 
@@ -117,6 +119,7 @@ class Net(nn.Module):
         outputs: list[Tensor] = []
         outputs.append(self.pyramid(x))  # error: arg-type
         self.mean = self.pyramid(x)  # error: assignment
+        self.stated = self.head(x)  # error: assignment
 
     def no_module_involved(self, x: Tensor) -> None:
         x = self.head(x)
@@ -150,3 +153,18 @@ def load(state: dict[str, Tensor], net: Net) -> None:
 
 LOSS = 0.0
 LOSS += nn.MSELoss()(torch.ones(1), torch.ones(1))
+
+
+class Activated(nn.Module):
+    def __init__(self, kind: str) -> None:
+        super().__init__()
+        self.act = lambda x: x
+        self.make = nn.ReLU
+        self.stated: Callable[[Tensor], int] = len
+        squash = nn.functional.relu
+        if kind == "module":
+            self.act = nn.ReLU()
+            squash = nn.Tanh()
+            self.make = nn.ReLU()  # error: assignment
+            self.stated = nn.ReLU()  # error: assignment
+        print(squash)
