@@ -133,6 +133,7 @@ def test_a_cell_that_cannot_be_read_is_named_and_the_others_are_checked(lint):
         (saved(document(*CELLS)).decode().encode("utf-16"), "it is not UTF-8"),
         (saved({"nbformat": 3, "worksheets": []}), "it has notebook format 3"),
         (saved({"cells": [{"cell_type": "code", "source": 1}]}), "`source` of cell 1 is not text"),
+        (saved({"cells": [{"cell_type": "Code", "source": CALL}]}), "no known `cell_type`"),
         (
             saved({"cells": [], "metadata": {"kernelspec": {"language": "R"}}}),
             "in R, not in Python",

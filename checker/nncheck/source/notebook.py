@@ -16,6 +16,7 @@ LARGEST_NOTEBOOK = 1_000_000_000
 """With its outputs, which are not kept in memory."""
 
 _FORMAT = 4
+_CELL_TYPES = ("code", "markdown", "raw")
 _PYTHON = re.compile(r"i?python|pypy|pyodide", re.IGNORECASE)
 _BETWEEN = re.compile(r"[\s,:\ufeff]*")
 _SOURCE_LINE = re.compile(r"[^\n]*\n|[^\n]+")
@@ -151,8 +152,8 @@ def _check_kind(whole: object) -> None:
 
 
 def _source(text: str, number: int, cell: _Stretch) -> _Stretch | None:
-    if not isinstance(kind := _under(cell.value, "cell_type"), str):
-        raise SourceError(f"it is damaged: cell {number} has no `cell_type`")
+    if (kind := _under(cell.value, "cell_type")) not in _CELL_TYPES:
+        raise SourceError(f"it is damaged: cell {number} has no known `cell_type`")
     language = _under(cell.value, "metadata", "vscode", "languageId") or "python"
     if kind != "code" or language != "python":
         return None
