@@ -172,3 +172,51 @@ def test_static_axes_hold_in_a_run_and_a_second_pass_changes_nothing(project):
     assert written(path.read_text()) == wanted(PROGRAM) | any_rank
     assert project.nncheck("annotate", "--static", "--shapes", "--diff").returncode == 0
     assert project.report("run", "model.py", "3")["findings"] == []
+
+
+HELPED = """
+import torch
+from torch import nn
+
+
+def pooled(x: torch.Tensor) -> torch.Tensor:
+    b, n, d = x.shape
+    return x.mean(1)
+
+
+class Model(nn.Module):
+    def forward(self, x):
+        return pooled(x)
+
+
+Model()(torch.ones(2, 3, 4))
+{last}
+"""
+UNSEEN = "torch.jit.script(vars()['model'.title()]())"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("options", "last"),
+    [
+        ("--static", UNSEEN),
+        ("--static --script", ""),
+        ("--static", "torch.jit.script(Model())"),
+        ("", UNSEEN),
+    ],
+)
+def test_a_function_that_scripted_code_may_call_gets_none(project, options, last):
+    path = project.write("model.py", HELPED.format(last=last))
+    done = project.nncheck("annotate", "--shapes", *options.split(), "model.py")
+    assert "TorchScript cannot read axes" in done.stderr
+    assert "jaxtyping" not in path.read_text()
+
+
+@pytest.mark.slow
+def test_no_script_overrules_a_call_that_may_script_anything(project):
+    path = project.write("model.py", HELPED.format(last=UNSEEN))
+    done = project.nncheck("annotate", "--static", "--shapes", "--diff")
+    line = path.read_text().splitlines().index(UNSEEN) + 1
+    assert f"model.py:{line} may script any of them" in done.stderr
+    project.nncheck("annotate", "--static", "--shapes", "--no-script")
+    assert 'x: Shaped[torch.Tensor, "b n d"]' in path.read_text()

@@ -1,6 +1,7 @@
 """Which functions must do without axes, since TorchScript cannot read jaxtyping's annotations."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -8,8 +9,9 @@ from nncheck.analysis.index.contents import index
 from nncheck.analysis.names.scopes import Module
 from nncheck.commands.annotate.changes import Change, File
 from nncheck.commands.annotate.scripted import Scripted
-from nncheck.facts.script_limits import ENTRY_POINTS, UNCOMPILED
-from nncheck.findings.text import counted, place_of
+from nncheck.facts.script_limits import ENTRY_POINTS, SCRIPTING, UNCOMPILED
+from nncheck.findings import shown_path
+from nncheck.findings.text import counted, located, place_of
 from nncheck.source import tree
 
 _PROVISIONS = frozenset({
@@ -21,35 +23,43 @@ _PROVISIONS = frozenset({
 
 
 class Scripting:
-    """A library seldom scripts its own modules, but its users may."""
+    """A library seldom scripts its own modules, but its users may.
 
-    def __init__(self, scripted: Scripted) -> None:
-        self._scripted = scripted
+    If the user `has_decided` on TorchScript, nothing is protected on a suspicion.
+    """
+
+    def __init__(
+        self, scripted: Scripted, modules: Sequence[Module], has_decided: bool, is_static: bool
+    ) -> None:
+        self._scripted = replace(scripted, blind_spots=[]) if has_decided else scripted
         self._reasons: dict[Path, str] = {}
         """Why each of these packages is protected."""
-
-    def heed_provisions(self, modules: Iterable[Module]) -> None:
-        """Protect the packages that provide for being scripted."""
-        for module in modules:
-            for name, node in _uses_of_jit(module):
-                if name in _PROVISIONS:
-                    place = place_of(module.file.span(node.start, node.end))
-                    self._reasons.setdefault(_package(module.path), f"{place} has `{name}`")
-
-    def heed_importers(self, modules: Iterable[Module]) -> None:
-        """Protect every package, since code that is not in sight may import it."""
-        for package in {_package(module.path) for module in modules}:
+        uses = [(module, *use) for module in modules for use in _uses_of_jit(module)]
+        for module, name, node in () if has_decided else uses:
+            if name in _PROVISIONS:
+                place = place_of(module.file.span(node.start, node.end))
+                self._reasons.setdefault(_package(module.path), f"{place} has `{name}`")
+        for package in (_package(m.path) for m in modules if is_static and not has_decided):
             if (package / "__init__.py").is_file():
                 self._reasons.setdefault(package, f"The users of `{package.name}` may script it")
+        scripts = scripted.lineage or any(name in SCRIPTING for _, name, _ in uses)
+        self._may_call_any = bool(scripts) and not is_static
+        """A run shows which classes are scripted, but not which functions they call."""
 
     def protects(self, file: File, change: Change) -> bool:
-        is_of_package = _package(file.module.path) in self._reasons
-        return is_of_package or self._scripted.may_compile(file, change)
+        return (
+            _package(file.module.path) in self._reasons
+            or self._scripted.may_compile(file, change)
+            or (self._may_call_any and change.definition.parent is None)
+        )
 
     def notes(self, spared: Sequence[File]) -> list[str]:
         """`spared` has the file of each function that was protected."""
         count = counted(len(spared), "function")
         notes = [f"TorchScript cannot read axes, so {count} that it may compile got none."]
+        for spot in self._scripted.blind_spots[:1]:
+            place = located(shown_path(Path(spot.path)), spot.first_line)
+            notes.append(f"{place} may script any of them. If it does not, pass --no-script.")
         for package in dict.fromkeys(_package(file.module.path) for file in spared):
             if reason := self._reasons.get(package):
                 notes.append(f"{reason}. If nobody scripts this package, pass --no-script.")

@@ -69,10 +69,8 @@ def add_axes(
         change = changes.get((function.module.path, function.node.start))
         return present.type_of(function, change, name)
 
-    scripting, jobs, spared = Scripting(scripted), list[_Job](), list[File]()
-    if "script" not in settings.given:
-        scripting.heed_provisions(modules)
-        scripting.heed_importers(modules if compilable is not None else ())
+    scripting = Scripting(scripted, modules, "script" in settings.given, is_static=seen is None)
+    jobs, spared = list[_Job](), list[File]()
     for file in files:
         for part in (Part(c, name) for c in file.changes for name in (*c.names, RESULT)):
             if hidden and not scripting.protects(file, part.change):
