@@ -1,8 +1,5 @@
 """Whether a value owes its type to nncheck: mypy alone takes what a module gives for Any."""
 
-from collections.abc import Callable
-from functools import partial
-
 from mypy import nodes
 from mypy.nodes import Expression, Statement
 from mypy.plugin import FunctionContext
@@ -28,21 +25,13 @@ from nncheck.mypy.sites import Place
 
 def comes_from_module(ahead: Lookahead, *values: Expression) -> bool:
     """Whether a module's result, element or registered attribute decides a value's type."""
-    # Telling which parts decide is costly, and most often no part has to do with a module.
-    return _leads_to_module(ahead, values, get_subexpressions) and _leads_to_module(
-        ahead, values, partial(_deciding_parts, ahead)
-    )
-
-
-def _leads_to_module(
-    ahead: Lookahead,
-    values: tuple[Expression, ...],
-    parts_of: Callable[[Expression], list[Expression]],
-) -> bool:
-    waiting, followed = list(values), set[Place]()
+    waiting, seen, followed = list(values), set[Expression](), set[Place]()
     last_line = max((value.end_line or value.line for value in values), default=0)
     for value in waiting:
-        for part in parts_of(value):
+        if value in seen:
+            continue
+        seen.add(value)
+        for part in _deciding_parts(ahead, value):
             if _is_typed_by_plugin(ahead, part):
                 return True
             if isinstance(part, nodes.NameExpr) and isinstance(part.node, nodes.Var):
@@ -101,11 +90,8 @@ def _deciding_parts(ahead: Lookahead, value: Expression) -> list[Expression]:
 def _has_one_result(ahead: Lookahead, callee: Expression) -> bool:
     """Whether a call has the same type whatever it is passed, as `len` has."""
     # The type that mypy has stored for the callee is already fitted to the arguments.
-    declared = (
-        callee.node.type
-        if isinstance(callee, nodes.RefExpr) and isinstance(callee.node, nodes.FuncBase)
-        else None
-    )
+    function = callee.node if isinstance(callee, nodes.RefExpr) else None
+    declared = function.type if isinstance(function, nodes.FuncBase) else None
     kinds = alternatives([declared or ahead.type_of(callee)])
     functions = [each for each in kinds if isinstance(each, FunctionLike)]
     results = {overload.ret_type for each in functions for overload in each.items}
@@ -114,11 +100,17 @@ def _has_one_result(ahead: Lookahead, callee: Expression) -> bool:
 
 def _is_typed_by_plugin(ahead: Lookahead, value: Expression) -> bool:
     match value:
+        case nodes.CallExpr(callee=nodes.RefExpr(node=named)) | nodes.RefExpr(node=named) if (
+            named and not isinstance(named, nodes.Var)
+        ):
+            return False  # a function, class or package, such as `torch.cat`
         case nodes.CallExpr():
             is_call_of_module = any(map(is_module, _types(ahead, value.callee)))
             return is_call_of_module and any(map(is_known, _types(ahead, value)))
         case nodes.MemberExpr() if _is_registered(ahead, value):
             return True
+        case nodes.NameExpr(node=nodes.Var(is_self=True)):
+            return False
         case nodes.MemberExpr() | nodes.NameExpr(node=nodes.Var()):
             types = _types(ahead, value)
             return any(isinstance(each, Instance) and is_refined(each) for each in types)

@@ -241,5 +241,7 @@ class FileIndexes:
 
     def of(self, tree: MypyFile) -> FileIndex:
         if not self.has(tree):
+            # mypy empties a file's tree when it is done with it, and an index would keep the parts.
+            self._indexes = {name: each for name, each in self._indexes.items() if each.definitions}
             self._indexes[tree.fullname] = _Reader(tree).index
         return self._indexes[tree.fullname]
