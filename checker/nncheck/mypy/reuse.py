@@ -73,7 +73,8 @@ def is_given_outdated_type(
 
 def _takes_place_of_function(ahead: Lookahead, target: Expression, new: Type) -> bool:
     """`act = nn.ReLU()` after `act = lambda x: x`: no `forward` has just that signature."""
-    if not all(map(is_module, without_none([new]) or [new])):
+    given = without_none([new])
+    if not given or not all(map(is_module, given)):
         return False
     variable = target.node if isinstance(target, NameExpr) else _attribute(ahead, target)
     if not (isinstance(variable, Var) and variable.is_inferred and variable.type):
