@@ -12,9 +12,11 @@ from nncheck.facts.runtime import TENSORS
 from nncheck.source import tree
 from nncheck.source.cells import BROKEN
 from nncheck.source.locate import Definition
+from nncheck.spelling.aliases import alias_for
 from nncheck.spelling.arrays import spell_array
+from nncheck.spelling.conventions import oldest_python
 from nncheck.spelling.speller import Speller, Unspellable
-from nncheck.types import ArrayType, Instance, Type
+from nncheck.types import NONE, ArrayType, Instance, Type, UnionType
 
 _PUBLIC_NAMES = {
     "torch.Size": "torch.Size",
@@ -32,11 +34,15 @@ class SeenSpeller(Speller):
     def __init__(self, scope: Scope, before: tree.Node) -> None:
         super().__init__(scope)
         self._before = before
+        self.oldest_python = oldest_python(scope.module.path.parent)
 
     def annotation(self, type_: Type) -> str:
         return self.quoted_if_early(self.type(type_))
 
     def type(self, type_: Type) -> str:
+        if isinstance(type_, UnionType) and (found := alias_for(self.scope, type_)):
+            name, has_none = found
+            return self.union([name, *["None"] * (NONE in type_.items and not has_none)])
         return spell_array(self, type_) if isinstance(type_, ArrayType) else super().type(type_)
 
     def quoted_if_early(self, text: str) -> str:

@@ -37,6 +37,9 @@ class Speller:
     With the offset `at`, it uses only the names that Python has bound when it gets there.
     """
 
+    oldest_python = 0
+    """The minor version, where the project states it."""
+
     def __init__(self, scope: Scope, at: int | None = None) -> None:
         self.scope = scope
         self.at = at
@@ -89,11 +92,13 @@ class Speller:
 
     @property
     def has_bars(self) -> bool:
-        return _style(self.scope.module).has_bars
+        style = _style(self.scope.module)
+        return (style.allows_bars or self.oldest_python >= 10) and not style.prefers_unions
 
     @property
     def has_new_generics(self) -> bool:
-        return _style(self.scope.module).has_new_generics
+        style = _style(self.scope.module)
+        return (style.allows_generics or self.oldest_python >= 9) and not style.prefers_capitals
 
     def generic(self, name: str) -> str:
         """`list` or `List`, and so on."""
@@ -188,15 +193,15 @@ class _Style:
             if (annotation := getattr(node, "annotation", None) or getattr(node, "returns", None))
         )
         evaluated = list(tree.walk(*_evaluated_annotations(module.body), skip=(tree.Quoted,)))
-        allows_bars = module.postpones_annotations or any(
+        self.allows_bars = module.postpones_annotations or any(
             isinstance(node, tree.BinOp) and node.op == "|" for node in evaluated
         )
-        allows_generics = allows_bars or any(
+        self.allows_generics = self.allows_bars or any(
             isinstance(node, tree.Subscript) and tree.dotted(node.value) in _OLD_GENERICS
             for node in evaluated
         )
-        self.has_bars = allows_bars and not self._prefers(r"\b(?:Optional|Union)\[", r"\|")
-        self.has_new_generics = allows_generics and not self._prefers(
+        self.prefers_unions = self._prefers(r"\b(?:Optional|Union)\[", r"\|")
+        self.prefers_capitals = self._prefers(
             r"\b(?:List|Dict|Tuple)\[", r"\b(?:list|dict|tuple)\["
         )
         self.imports = _certain_imports(module)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from nncheck.analysis.names.project import Project
 from nncheck.commands.annotate.changes import Change, File, Part
-from nncheck.commands.annotate.wrapping import line_length
 from nncheck.commands.annotate.writer import Writer
 from nncheck.commands.output import print_diff
 from nncheck.commands.settings import Settings
@@ -17,6 +16,7 @@ from nncheck.source import editing
 from nncheck.source.file import SourceError
 from nncheck.source.locate import Outline
 from nncheck.source.workers import with_room
+from nncheck.spelling.conventions import line_length
 
 
 def say(text: str) -> None:

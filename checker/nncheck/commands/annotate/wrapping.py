@@ -1,42 +1,14 @@
 """Keep signatures within the project's line length."""
 
-import configparser
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import cache
 from itertools import pairwise
-from pathlib import Path
 
 from nncheck.source import tree
 from nncheck.source.editing import Edit
 from nncheck.source.file import SourceFile
 
-_USUAL, _WIDEST = 88, 120
 _BRACKETS = {**dict.fromkeys("([", 1), **dict.fromkeys(")]", -1)}
-
-
-def line_length(root: Path, file: SourceFile) -> int:
-    """As the project tells its formatter or linter, or else as long as the file's lines get."""
-    return _configured(root) or min(max(_USUAL, *map(len, file.lines), 0), _WIDEST)
-
-
-@cache
-def _configured(root: Path) -> int | None:
-    tables: list[object] = []
-    for name in (".ruff.toml", "ruff.toml", "pyproject.toml"):
-        with suppress(OSError, ValueError):
-            table = tomllib.loads((root / name).read_text(encoding="utf-8-sig"))
-            tools = table.get("tool", {})
-            tables += [tools.get("black"), tools.get("ruff")] if "ruff" not in name else [table]
-    formatters = [each for each in tables if isinstance(each, dict)]
-    lengths = [each.get("line-length", each.get("line_length")) for each in formatters]
-    flake8 = configparser.ConfigParser(interpolation=None)
-    with suppress(configparser.Error, ValueError):
-        flake8.read([root / name for name in ("tox.ini", "setup.cfg", ".flake8")], "utf-8-sig")
-        lengths.append(flake8.getint("flake8", "max-line-length", fallback=None))
-    return next((each for each in lengths if type(each) is int), _USUAL if formatters else None)
 
 
 def wrapped(

@@ -9,6 +9,7 @@ from nncheck.analysis.python.domain import Call
 from nncheck.source import tree
 
 _HEAVY = 300
+_UNROLLED = 2
 _MOST_FOR_ONE = 12_000
 
 
@@ -20,6 +21,13 @@ class Effort:
     """Of going through each function once, for any arguments."""
     spent: int = 0
     """On the calls that are followed from the function at hand, and from those in turn."""
+
+    def note(self, function: Function, steps: int) -> None:
+        self.costs[function] = max(steps, self.costs.get(function, 0))
+
+    def note_followed(self, function: Function, steps: int) -> None:
+        """With known arguments its loops are unrolled, so it may take longer and still be light."""
+        self.note(function, steps // _UNROLLED)
 
     def allows(self, callee: Function) -> bool:
         """Whether to follow a call with its own arguments."""

@@ -1,7 +1,7 @@
 """The slots of a project, and what was worked out from them. It forgets what they outdate."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from nncheck.analysis.domains.inference.slots import Given, Origin, Slot
@@ -72,8 +72,18 @@ class Knowledge:
         found: _Found = self._found[key]
         return found
 
-    def solve(self) -> bool:
-        """Give each slot the type that the evidence shows. Whether any has changed."""
+    def has_given(self, key: Hashable) -> bool:
+        """Whether some work passed anything to a slot that has no annotation."""
+        return any(self._open_slots(key))
+
+    def _open_slots(self, key: Hashable) -> Iterator[Slot]:
+        return (s for s in self._gave.get(key, ()) if not (s.parameter and s.parameter.annotation))
+
+    def gave_unknown(self, key: Hashable) -> bool:
+        return any(ANY in each.types for slot in self._open_slots(key) for each in slot.given[key])
+
+    def solve(self) -> list[Slot]:
+        """Give each slot the type that the evidence shows. Returns those that have changed."""
         solver, changed = Solver(), []
         for slot in self._slots.values():
             type_ = solver.type_of(slot)
@@ -83,7 +93,7 @@ class Knowledge:
                 changed.append(slot)
             slot.type, slot.things, slot.is_outdated = type_, things, False
         self._forget(changed)
-        return bool(changed)
+        return changed
 
     def settle(self, is_written: Callable[[Function], bool]) -> None:
         """Take the types so far for annotations, which tell more of the callers' parameters."""

@@ -15,7 +15,7 @@ from nncheck.analysis.domains.inference.slots import (
     Slot,
     identity,
 )
-from nncheck.analysis.domains.inference.terms import FUNCTION, is_whole
+from nncheck.analysis.domains.inference.terms import FUNCTION, MOST_THINGS, is_whole
 from nncheck.analysis.names.annotations import SEQUENCE, container
 from nncheck.analysis.python.kinds import is_module, is_tensor
 from nncheck.analysis.python.values import Value
@@ -69,7 +69,7 @@ class Solver:
             for given in self._arguments(source):
                 found |= {identity(each): each for each in given.things}
                 sources += sorted(given.slots.difference(sources), key=_position)
-        return found
+        return found if len(found) <= MOST_THINGS else {}  # such as all of a library's models
 
     def _arguments(self, slot: Slot) -> list[Given]:
         return [slot.default, *(each for listed in slot.given.values() for each in listed)]
@@ -84,6 +84,15 @@ class Solver:
         ]
         if slot.parameter is None:
             return union(type_ for types in arguments for type_ in types)
+        # No path too many gives the default of a parameter that is passed on as it is.
+        arguments += [
+            frozenset([type_])
+            for each in self._arguments(slot)
+            for source in each.slots
+            for type_ in source.default.types
+            if each.is_open or type_ in each.types
+            if type_ is not ANY and not (each.is_open and type_ == NONE)
+        ]
         return self._decided(slot, arguments)
 
     def _offer(self, slot: Slot) -> Type:
@@ -131,6 +140,10 @@ class Solver:
         allowed = self.allowed(slot)
         default = slot.default.types
         is_definite = allowed not in (ANY, NEVER) and VAGUE.isdisjoint(alternatives(allowed))
+        if is_definite and (apart := [t for t, case in slot.cases.items() if case.parts]):
+            # What it would be as an item, such as a pair of sizes, it cannot be as a whole.
+            kept = (e for e in alternatives(allowed) if not any(_is_kind(e, t) for t in apart))
+            allowed = allowed if (rest := union(kept)) == NEVER else rest
         if slot.cases and not slot.has_other_cases:
             allowed, is_definite = self._with_cases(slot, NEVER), True
         known = set((default | slot.seen) - {ANY})

@@ -1,17 +1,18 @@
 """Go through a project's code again and again, until its parameters' types no longer change."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import count
 
 from nncheck.analysis.domains.inference.effort import representative
 from nncheck.analysis.domains.inference.machine import Inferring
 from nncheck.analysis.domains.inference.terms import full_type, is_whole
+from nncheck.analysis.names.annotations import declared
 from nncheck.analysis.names.scopes import Class, Function, Module
 from nncheck.analysis.python.kinds import is_module
-from nncheck.analysis.python.values import NOTHING
 from nncheck.source import tree
 from nncheck.types import ANY, Type, alternatives, union
 
-_MOST_ROUNDS = 10
+_MOST_ROUNDS = 5
 _MOST_HEIRS = 40
 
 
@@ -44,21 +45,27 @@ class Survey:
         return bool(self._machine.knowledge.parameter(function, parameter).cases)
 
     def work(self, begin: Callable[[int], None] = lambda _: None) -> None:
-        """`begin` is told the number of each round."""
-        knowledge, is_settled = self._machine.knowledge, False
-        for number in range(_MOST_ROUNDS):
-            begin(number + 1)
-            self._go_through()
-            if knowledge.solve():
-                is_settled = False
-                continue
-            if is_settled:
-                break
-            knowledge.settle(self._find_wanted().__contains__)
-            if is_settled := not knowledge.solve():
-                break
-        self._go_through()
-        self._find_wanted()
+        """`begin` is told the number of each round.
+
+        After the first, a round is only of the functions that may show something new.
+        """
+        knowledge, rounds = self._machine.knowledge, count(1)
+
+        def go_on(functions: list[Function]) -> None:
+            for _ in range(_MOST_ROUNDS):
+                begin(next(rounds))
+                self._go_through(functions)
+                if not (changed := {slot.function for slot in knowledge.solve()}):
+                    break
+                functions = [f for f in self.functions if f in changed and self._is_open(f)]
+
+        for module in self._modules:
+            self._machine.run_file(module)
+        go_on(self.functions)
+        go_on([each for each in self.functions if self._is_open(each)])
+        knowledge.settle(self._find_wanted().__contains__)
+        changed = {slot.function for slot in knowledge.solve()}
+        go_on([each for each in self.functions if each in changed and self._is_open(each)])
 
     def parameter(self, function: Function, parameter: tree.Parameter) -> Type:
         return self._machine.knowledge.parameter(function, parameter).type
@@ -95,16 +102,29 @@ class Survey:
     def _is_base(self, cls: Class | None) -> bool:
         return cls in self._heirs and cls not in self._machine.built
 
-    def _go_through(self) -> None:
-        machine = self._machine
-        for module in self._modules:
-            machine.run_file(module)
-        for function in self.functions:
+    def _go_through(self, functions: Iterable[Function]) -> None:
+        for function in functions:
             if function.name == "__init__" and function.owner:
-                machine.general(function.owner)
+                self._machine.general(function.owner)
             else:
                 for cls in self._run_on(function)[:_MOST_HEIRS]:
-                    machine.result(function, cls)
+                    self._machine.result(function, cls)
+
+    def _is_open(self, function: Function) -> bool:
+        """Whether it has a parameter without a type so far, or passes on a value without one."""
+        knowledge = self._machine.knowledge
+        named = [p for p in function.node.parameters[function.has_receiver :] if p.kind != "**"]
+        slots = [knowledge.parameter(function, each) for each in named if not each.annotation]
+        is_constructor = function.name == "__init__" and function.owner
+        keys = (
+            [function.owner] if is_constructor else [(function, c) for c in self._run_on(function)]
+        )
+        is_passed_on = bool(slots) and any(map(knowledge.has_given, keys))
+        return (
+            is_passed_on
+            or any(each.type is ANY for each in slots)
+            or any(map(knowledge.gave_unknown, keys))
+        )
 
     def _run_on(self, function: Function) -> list[Class | None]:
         """Its class, and those heirs that have something else under a name that it uses."""
@@ -132,5 +152,6 @@ class Survey:
     def _is_of_modules(self, function: Function) -> bool:
         if function.owner:
             return function.owner.may_be_module
-        result = self._machine.result(function)
-        return result is not NOTHING and any(map(is_module, alternatives(full_type(result))))
+        if (result := declared(function.parent, function.node.returns)) is ANY:
+            result = full_type(self._machine.result(function))
+        return any(map(is_module, alternatives(result)))

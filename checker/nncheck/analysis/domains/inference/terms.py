@@ -10,6 +10,7 @@ from nncheck.analysis.python.kinds import is_callable, is_module
 from nncheck.analysis.python.values import (
     CONSTANT_TYPES,
     NOTHING,
+    Arguments,
     Closure,
     Items,
     Member,
@@ -42,7 +43,7 @@ FUNCTION = Instance(CALLABLE, (ANY,))
 KEYS = "<keys>"
 """In a dict, what stands under this stands for the keys that are not constants."""
 _DEEPEST = 4
-_MOST_THINGS = 40
+MOST_THINGS = 40
 
 
 def full_type(value: Value, depth: int = 0) -> Type:
@@ -111,7 +112,7 @@ def packed(values: Iterable[Value]) -> Value:
     if len(things) < 3:
         return either((*things.values(), *others))
     known = union(map(full_type, things.values()))
-    return either([Tracked(known, Origin(things=(*things.values(),)[:_MOST_THINGS])), *others])
+    return either([Tracked(known, Origin(things=(*things.values(),)[:MOST_THINGS])), *others])
 
 
 def cases(value: Value) -> list[Value]:
@@ -172,7 +173,19 @@ def outline(value: Value, depth: int = 0) -> Hashable:
         case Table():
             held = ((key, outline(each, depth + 1)) for key, each in value.entries.items())
             return value.exact, outline(value.rest, depth + 1), *held
+        case Object(built=None):
+            return value.cls, outline_of_all(value.arguments, depth + 1)
     return value if isinstance(value, Object | Closure) else identity(value)
+
+
+def outline_of_all(given: Arguments, depth: int = 0) -> Hashable:
+    values = (*given.positional, *given.named.values())
+    return given.exact, *given.named, *(outline(each, depth) for each in values)
+
+
+def blurred(value: Value) -> Value:
+    """A size or a rate as any, so that calls which differ only in these are followed once."""
+    return widened(value) if type(value) is float or (type(value) is int and value > 3) else value
 
 
 def is_whole(type_: Type) -> bool:
