@@ -79,6 +79,8 @@ class Inferring(Members):
                 return receiver
             if name in ("register_buffer", "add_module"):
                 demand(call.get(1, ""), MODULE if name == "add_module" else optional(TENSOR))
+                if type(func.value) is tree.Name and isinstance(key := call.get(0, "name"), str):
+                    self.frame.variables[f"{func.value.id}.{key}"] = call.get(1, "")
         is_narrowed = (
             type(func.value) is tree.Name and f"{func.value.id}.{name}" in self.frame.variables
         )

@@ -34,7 +34,7 @@ from nncheck.analysis.python.values import (
 from nncheck.facts import library
 from nncheck.facts.script_types import MODULE
 from nncheck.source import tree
-from nncheck.types import ANY, Instance, Type, UnionType
+from nncheck.types import ANY, TENSOR, Instance, Type, UnionType
 
 _NOWHERE = tree.Node(0, 0)
 
@@ -86,6 +86,8 @@ class Members(General):
             is_unset = value is ANY and name not in owner.state.attributes and later is not NOTHING
             value = later if is_unset else either((value, later))
             value = either((None, ANY)) if value is None and owner.is_summary else value
+        if name in owner.state.buffers:
+            value = either(TENSOR if known_of(each) is ANY else each for each in options(value))
         if not is_whole(full_type(value)) and (promised := _declared(cls, name)) is not ANY:
             return (
                 Tracked(promised, Origin(things=(*things_in(value),)))

@@ -14,6 +14,7 @@ from nncheck.types import ANY, Type, alternatives, union
 
 _MOST_ROUNDS = 5
 _MOST_HEIRS = 40
+_OWN_GRADIENT = "torch.autograd.Function"
 
 
 class Survey:
@@ -151,7 +152,7 @@ class Survey:
 
     def _is_of_modules(self, function: Function) -> bool:
         if function.owner:
-            return function.owner.may_be_module
+            return function.owner.may_be_module or _OWN_GRADIENT in function.owner.external_bases
         if (result := declared(function.parent, function.node.returns)) is ANY:
             result = full_type(self._machine.result(function))
         return any(map(is_module, alternatives(result)))
