@@ -3,5 +3,5 @@
   description: Find wrong annotations, TorchScript failures and in-place bugs in PyTorch modules.
   entry: nncheck check --force-exclude
   language: python
-  files: \.(py|ipynb)$
+  files: (?i)\.(py|ipynb)$
   require_serial: true

@@ -300,9 +300,15 @@ def _comparable(other: object) -> Operand | None:
 
 def require_tensor(name: str, value: object) -> Tensor:
     if not isinstance(value, Tensor):
-        kind = type(value)
-        raise TypeError(f"{name} must be an nnref Tensor, not {kind.__module__}.{kind.__name__}")
+        raise TypeError(f"{name} must be an nnref Tensor, not {kind_of(value)}")
     return value
+
+
+def kind_of(value: object) -> str:
+    """For a message. With its module, since torch has classes of the same names."""
+    if isinstance(value, type):
+        return f"the class {value.__name__} itself"
+    return f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
 
 
 # The records that a tensor holds, which hold tensors in turn. `nnref.autograd` works with them.

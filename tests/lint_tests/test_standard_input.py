@@ -62,6 +62,13 @@ def test_the_text_on_disk_counts_for_nothing(pipe, lint, flags):
     assert pipe(SILENCED, *flags)[0] == 0
 
 
+def test_a_notebook_without_a_name_is_read_as_one(pipe):
+    cell = {"cell_type": "code", "source": FIXABLE.decode()}
+    code, out, _ = pipe(json.dumps({"cells": [cell]}).encode(), name=None)
+    assert code == 1
+    assert out.startswith("<stdin>.ipynb:cell 1:5:")
+
+
 def test_it_needs_no_name(pipe):
     report = json.loads(pipe(FIXABLE, "--format", "json", name=None)[1])
     assert [(f["path"], f["code"]) for f in report["findings"]] == [

@@ -84,3 +84,8 @@ def test_parameter_container_repr():
     assert repr(nn.ParameterDict({"a": nnref.ones(2, 3)})).endswith(
         "(a): Parameter containing: [nnref.float32 of size 2x3])"
     )
+
+
+def test_a_class_in_place_of_a_layer_is_named():
+    with pytest.raises(TypeError, match="not the class ReLU itself"):
+        nn.Sequential(nn.ReLU)

@@ -45,6 +45,19 @@ def test_each_way_of_saving_gives_the_same_findings(lint, form):
     assert lint.run("check", "--no-cache") == plain
 
 
+@pytest.mark.parametrize("paths", [(), ("TRAIN.IPYNB",)])
+def test_the_suffix_may_be_in_upper_case(lint, paths):
+    (lint.project.root / "TRAIN.IPYNB").write_bytes(saved(document(*CELLS)))
+    assert lint.places(*paths) == FOUND
+
+
+def test_run_says_what_to_use_on_a_notebook(lint):
+    lint.save(*CELLS)
+    code, _, err = lint.run("run", "train.ipynb")
+    assert code == 2
+    assert "is a notebook" in err
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_a_fix_changes_no_other_byte(lint, form):
     def notebook(imports, mask):

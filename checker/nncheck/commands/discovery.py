@@ -11,7 +11,7 @@ from nncheck.commands.folders import Search
 from nncheck.commands.settings import UsageError
 from nncheck.findings import shown_path
 from nncheck.source.file import SourceError
-from nncheck.source.notebook import NotPythonError
+from nncheck.source.notebook import NotPythonError, is_notebook
 from nncheck.source.store import Sources
 
 _IMPORT = re.compile(
@@ -39,7 +39,7 @@ def find_files(paths: Sequence[Path], search: Search, sources: Sources | None = 
             found.update(in_python(search.under(path)))
         elif search.settings.force_exclude and search.is_excluded(path):
             continue
-        elif is_file and path.suffix in (".py", ".pyi", ".pyw", ".ipynb", ""):
+        elif is_file and path.suffix.lower() in (".py", ".pyi", ".pyw", ".ipynb", ""):
             found.update(in_python([path]) if search.settings.force_exclude else [path])
         elif is_file or path.exists():  # JSON, for one, would parse as a dict and pass
             search.errors.append(f"cannot check {shown_path(path)}: it is not a Python source file")
@@ -50,7 +50,7 @@ def find_files(paths: Sequence[Path], search: Search, sources: Sources | None = 
 
 def _is_in_another_language(path: Path, sources: Sources) -> bool:
     try:
-        if path.suffix == ".ipynb":
+        if is_notebook(path):
             sources.file(path)
     except SourceError as error:
         return isinstance(error, NotPythonError)

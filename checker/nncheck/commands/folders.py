@@ -89,7 +89,7 @@ class Search:
         place = replace(place, ignored=place.ignored + _own_rules(folder))
         for entry in entries:
             is_folder = entry.is_dir()
-            if not (is_folder or entry.name.endswith(_SUFFIXES)):
+            if not (is_folder or entry.name.lower().endswith(_SUFFIXES)):
                 continue
             path = Path(entry.path)
             if _matches(path, is_folder, self._excluded):
@@ -127,7 +127,7 @@ def _tracked(top: Path) -> frozenset[Path]:
     listed = subprocess.run(command, cwd=top, env=environment, capture_output=True, check=True)
     tracked = {top}
     for line in os.fsdecode(listed.stdout).split("\0"):
-        if line.endswith(_SUFFIXES) or line.startswith(_SUBMODULE_MODE):
+        if line.lower().endswith(_SUFFIXES) or line.startswith(_SUBMODULE_MODE):
             path = top / line.partition("\t")[2]
             while path not in tracked:
                 tracked.add(path)

@@ -17,6 +17,7 @@ from nncheck.commands.verdict import NOTHING_OBSERVED, Verdict, verdict
 from nncheck.findings import Report, shown_path
 from nncheck.runtime.children import environment_for
 from nncheck.runtime.plan import Plan
+from nncheck.source.notebook import is_notebook
 
 
 def run(program: list[str], settings: Settings, *, update: bool = False) -> Report:
@@ -50,6 +51,11 @@ def _execute(program: list[str], plan: Plan, options: dict[str, Any]) -> tuple[s
     """Run the program under observation. Say how it failed, and whether the user stopped it."""
     if program[0] != "-m" and not Path(program[0]).exists():
         raise UsageError(f"there is no script {program[0]!r}; to run a module, put -m before it")
+    if is_notebook(Path(program[0])):
+        raise UsageError(
+            f"{program[0]} is a notebook, which Python cannot run; "
+            "use `nncheck check` on it, or call `nncheck.verify` in a cell"
+        )
     environment = os.environ | environment_for(replace(plan, launcher=os.getpid()), os.environ)
     with (
         progress_shown(plan, partial(print, file=sys.stderr, flush=True)),

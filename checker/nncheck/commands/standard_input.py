@@ -1,5 +1,6 @@
 """`nncheck check -`: a text on standard input, checked in the place of a file."""
 
+import re
 import sys
 from pathlib import Path
 from typing import TextIO
@@ -13,15 +14,19 @@ from nncheck.findings import shown_path
 from nncheck.source.file import SourceError
 from nncheck.source.notebook import read_source
 
+_JSON_OBJECT = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
+"""How a notebook starts. Read as Python, it would be one dict, and pass."""
+
 
 class Given:
     """All of standard input, as the text of the file of some `name`."""
 
     def __init__(self, name: Path | None, settings: Settings) -> None:
-        self._path, self._settings = (name or Path("<stdin>")).resolve(), settings
-        if self._path.is_dir():
-            raise UsageError(f"--stdin-filename: {shown_path(self._path)} is a folder")
+        if name and name.is_dir():
+            raise UsageError(f"--stdin-filename: {shown_path(name)} is a folder")
         self._data = sys.stdin.buffer.read()
+        unnamed = Path("<stdin>.ipynb" if _JSON_OBJECT.match(self._data) else "<stdin>")
+        self._path, self._settings = (name or unnamed).resolve(), settings
 
     def check(self) -> int:
         return self._deliver(check([self._path], self._settings, self._opened()), sys.stdout)

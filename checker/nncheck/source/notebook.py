@@ -11,7 +11,6 @@ from typing import Any, BinaryIO, NamedTuple
 from nncheck.source.cells import Cells
 from nncheck.source.file import LINE_END, SourceError, SourceFile, encoded, read_at_most
 
-SUFFIX = ".ipynb"
 LARGEST_NOTEBOOK = 1_000_000_000
 """With its outputs, which are not kept in memory."""
 
@@ -114,9 +113,13 @@ class Notebook(Cells):
         return lines[min(line, len(lines)) - 1]
 
 
+def is_notebook(path: Path) -> bool:
+    return path.suffix.lower() == ".ipynb"
+
+
 def read_source(path: Path, data: bytes | None = None) -> SourceFile:
     """A Python file or a notebook; with `data`, as if it held that. Raises SourceError."""
-    kind = Notebook if path.suffix == SUFFIX else SourceFile
+    kind = Notebook if is_notebook(path) else SourceFile
     return kind(path, None if data is None else io.BytesIO(data))
 
 

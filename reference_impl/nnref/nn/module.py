@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, TypeVar, overload
 
-from nnref._tensor import Gradients, Tensor
+from nnref._tensor import Gradients, Tensor, kind_of
 from nnref.autograd import no_grad
 from nnref.nn import _state
 from nnref.nn._backward_hooks import Args
@@ -197,7 +197,7 @@ class Module(Conversions, StateDicts, CallHooks):
         if value is not None and not isinstance(value, kind):
             raise TypeError(
                 f"{_TABLES[table]} {name!r} must be an nnref {kind.__name__} or None, "
-                f"not {type(value).__module__}.{type(value).__name__}"
+                f"not {kind_of(value)}"
             )
 
     def _check_name(self, table: str, name: str) -> None:

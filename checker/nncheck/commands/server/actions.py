@@ -10,6 +10,7 @@ from nncheck.commands.server.documents import Document
 from nncheck.commands.server.project import Pause, Project
 from nncheck.commands.server.texts import equal_run
 from nncheck.commands.server.views import View
+from nncheck.findings import Finding
 from nncheck.findings.selection import with_suppression
 from nncheck.findings.text import printable
 from nncheck.rules.outcome import Fix
@@ -63,7 +64,7 @@ def _quick_fixes(
         if finding not in view.safety:
             view.safety[finding] = fix.is_safe and project.has_safe_fix(file.path, finding, pause)
         is_safe = view.safety[finding]
-        title = _title(file, fix, code) + " (may change behaviour)" * (not is_safe)
+        title = _title(file, fix, finding) + " (may change behaviour)" * (not is_safe)
         yield from action(title, drafted.file, is_safe)
     lines, number = file.lines, file.position(document.offset(mark.at.uri, mark.at.range.start))[0]
     if line := with_suppression([f"{each}\n" for each in lines], number, code):
@@ -74,11 +75,12 @@ def _quick_fixes(
         yield from action(f"Ignore {code} {where}", file.holding(text), False)
 
 
-def _title(file: SourceFile, fix: Fix, code: str) -> str:
+def _title(file: SourceFile, fix: Fix, finding: Finding) -> str:
     start, end, new = fix.edits[0]
     old, new = file.text[start:end].strip(), new.strip()
     if len(fix.edits) > 1 or not new or max(len(old), len(new)) > _LONGEST_QUOTE:
-        return f"Fix {code}"
+        hint = printable(finding.hint or "")
+        return f"Fix {finding.code}" + f": {hint}" * (0 < len(hint) <= _LONGEST_QUOTE)
     return printable(f"Replace `{old}` with `{new}`" if old else f"Insert `{new}`")
 
 
