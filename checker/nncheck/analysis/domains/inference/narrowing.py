@@ -86,8 +86,10 @@ class Narrowing(Covering):
             if other is None and type(value) is Tracked and len(value.facts.slots) == 1:
                 slot: Slot = next(iter(value.facts.slots))
                 is_used = slot.demands or slot.parts or slot.attributes or slot.is_called
-                if (self.tested is None or slot in self.tested) and not (slot.parent or is_used):
-                    slot.provide(NONE)
+                if not (slot.parent or is_used):
+                    if self.tested is None or slot in self.tested:
+                        slot.provide(NONE)
+                    slot.is_doubted |= not (self._is_expecting or self._is_trying or self.building)
             elif op not in operations.IDENTITY and _is_text(other):
                 for slot in slots_of(value):
                     slot.provide(STR) if op in ("==", "!=") or value is left else None

@@ -41,6 +41,7 @@ class Given(NamedTuple):
     slots: frozenset["Slot"] = frozenset()
     is_open: bool = False
     things: tuple[Value, ...] = ()
+    is_float_literal: bool = False
 
 
 _NO_DEFAULT = Given(frozenset())
@@ -73,6 +74,8 @@ class Slot:
     is_case: bool = False
     has_other_cases: bool = True
     is_called: bool = False
+    is_doubted: bool = False
+    """Whether a helper that it is passed to provides for None."""
     is_fractional: bool = False
     """Whether it is used where a float would do as well as an int."""
     given: dict[Hashable, list[Given]] = field(default_factory=dict)

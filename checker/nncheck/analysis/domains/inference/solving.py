@@ -21,6 +21,7 @@ from nncheck.analysis.python.kinds import is_module, is_tensor
 from nncheck.analysis.python.values import Value
 from nncheck.facts import library
 from nncheck.facts.script_types import DICT, LIST, MODULE, TUPLE, held
+from nncheck.source import tree
 from nncheck.types import (
     ANY,
     BOOL,
@@ -84,6 +85,11 @@ class Solver:
         ]
         if slot.parameter is None:
             return union(type_ for types in arguments for type_ in types)
+        if not any(each.is_float_literal for each in self._arguments(slot)) and _needs_int(
+            self.allowed(slot)
+        ):
+            # Arithmetic and `item()` give a number, of which that it is an int is not known.
+            arguments = [frozenset(INT if t == FLOAT else t for t in each) for each in arguments]
         # No path too many gives the default of a parameter that is passed on as it is.
         arguments += [
             frozenset([type_])
@@ -153,10 +159,12 @@ class Solver:
             known |= fitting or types - {ANY}
         optional = {NONE} & (known | slot.provided)
         known -= {NONE}
+        is_partial = any(ANY in types for types in (*arguments, default))
+        if is_partial and slot.is_doubted and not optional:
+            return ANY
         if is_definite:
             found = _covering(_trimmed(allowed, known), known)
         else:
-            is_partial = any(ANY in types for types in (*arguments, default))
             is_backed = (default | slot.seen) - {NONE, ANY} or allowed in VAGUE or slot.is_called
             if allowed == NEVER or (is_partial and not is_backed):
                 return ANY
@@ -174,7 +182,8 @@ class Solver:
             is_tensor_ = is_input and allowed in (ARRAY, OPERAND) and not default - {NONE}
             return TENSOR if is_tensor_ else STR if STR in slot.provided else ANY
         function = slot.function
-        if function and not function.owner and not (slot.is_used or default - {NONE}):
+        is_generic = not slot.is_used or (slot.is_called and _is_given_back(slot))
+        if function and not function.owner and is_generic and not default - {NONE}:
             return ANY  # a helper that takes anything
         if len(slot.cases) == 1 and all(_is_kind(each, *slot.cases) for each in known):
             # It may be something else too. Only where that is repeated into a tuple is it known.
@@ -318,6 +327,20 @@ def _any_length(type_: Type) -> Type:
     if isinstance(type_, Instance) and NEVER in type_.arguments:
         return replace(type_, arguments=(ANY,) * len(type_.arguments))
     return type_
+
+
+def _needs_int(allowed: Type) -> bool:
+    return INT in alternatives(allowed) and FLOAT not in alternatives(allowed)
+
+
+def _is_given_back(slot: Slot) -> bool:
+    """Whether its function may return it as it is."""
+    statements = slot.function.statements if slot.function else ()
+    results = [each.value for each in statements if isinstance(each, tree.Return)]
+    for each in results:
+        results += (each.body, each.orelse) if isinstance(each, tree.IfExp) else ()
+    names = {each.id for each in results if isinstance(each, tree.Name)}
+    return slot.parameter is not None and slot.parameter.name in names
 
 
 def _is_input(slot: Slot) -> bool:

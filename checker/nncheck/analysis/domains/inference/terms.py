@@ -154,7 +154,8 @@ def given_as(value: Value) -> Given:
             is_open = True
         else:
             types |= alternatives(full_type(option))
-    return Given(frozenset(types), frozenset(slots), is_open, (*things_in(value),))
+    is_float = float in map(type, options(value))
+    return Given(frozenset(types), frozenset(slots), is_open, (*things_in(value),), is_float)
 
 
 def outline(value: Value, depth: int = 0) -> Hashable:
