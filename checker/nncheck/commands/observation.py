@@ -23,8 +23,7 @@ _BYTES_FOR_A_REPLAY = 2 << 30
 @contextmanager
 def planned(settings: Settings, *, records_calls: bool = False) -> Iterator[Plan]:
     """A plan with a journal of its own, which is removed afterwards."""
-    wanted = {"script": settings.script, "export": settings.export, "compile": settings.compile}
-    targets = tuple(name for name, asked in wanted.items() if asked and name not in settings.ignore)
+    targets = tuple(name for name in settings.converters if name not in settings.ignore)
     if targets and "torch" not in sys.modules and importlib.util.find_spec("torch") is None:
         raise UsageError(f"--{targets[0]} needs torch; install it with `pip install torch`")
     with scratch_folder() as folder:

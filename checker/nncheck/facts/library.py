@@ -95,12 +95,6 @@ def exists(name: str) -> bool:
     return kind(name) is not None or (name.startswith("typing.") and name[7].isupper())
 
 
-def operator(name: str) -> str | None:
-    """The operator that a function stands for, such as "aten::relu" for "torch.relu"."""
-    entry = _table()["names"].get(name)
-    return entry if isinstance(entry, str) and "::" in entry else None
-
-
 @cache
 def signatures(name: str) -> Signatures:
     """How a name of the kind `function` may be called in TorchScript."""

@@ -61,15 +61,11 @@ _UNREGISTERED = {
 
 @dataclass(frozen=True, slots=True)
 class AliasMark:
-    """Such as `(a!)`. Values with the same `name` may share memory; `*` may share with any.
-
-    `on_items` says that the mark is on what a container holds, as in `Tensor(a)[]`.
-    """
+    """Such as `(a!)`. Values with the same `name` may share memory; `*` may share with any."""
 
     name: str
     is_written: bool
     escapes: bool
-    on_items: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +82,6 @@ class Argument:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Schema:
-    overload: str
     arguments: tuple[Argument, ...]
     results: tuple[Argument, ...]
     is_variadic: bool = False
@@ -119,12 +114,11 @@ def schemas(operator: str) -> tuple[Schema, ...]:
 @cache
 def parse_schema(text: str) -> Schema:
     """Read a schema without its operator's name, such as `.out(Tensor self) -> Tensor`."""
-    overload, _, rest = text.partition("(")
-    listed, _, returned = rest.rpartition(") -> ")
+    listed, _, returned = text.partition("(")[2].rpartition(") -> ")
     arguments = _Reader(listed + ")").arguments()
     is_enclosed = returned.startswith("(") and returned.endswith(")")
     results = _Reader(returned[1:] if is_enclosed else returned + ")").arguments()
-    return Schema(overload.lstrip("."), arguments, results, listed.endswith("..."))
+    return Schema(arguments, results, listed.endswith("..."))
 
 
 def parse_type(text: str) -> Type:
@@ -156,8 +150,7 @@ class _Reader:
         while True:
             token = self._tokens[-1]
             if mark := _MARK.fullmatch(token):
-                on_items = self._tokens[-2].startswith("[")
-                marks.append(AliasMark(mark[1], bool(mark[2]), mark[3] == "*", on_items))
+                marks.append(AliasMark(mark[1], bool(mark[2]), mark[3] == "*"))
             elif token.startswith("["):
                 type_, broadcast = list_of(type_), token != "[]"
             elif token == "?":

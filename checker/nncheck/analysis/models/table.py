@@ -24,9 +24,11 @@ def models(owner: str, names: str, table: dict[str, Model] = MODELS) -> Callable
     return registered_in(table, owner, names)
 
 
-def registered_in(table: dict[str, _Model], owner: str, names: str) -> Callable[[_Model], _Model]:
+def registered_in(table: dict[str, _Model], owners: str, names: str) -> Callable[[_Model], _Model]:
+    """`owners` and `names` are each separated by spaces. Every owner gets every name."""
+
     def register(model: _Model) -> _Model:
-        table.update({f"{owner}.{name}": model for name in names.split()})
+        table.update({f"{o}.{name}": model for o in owners.split() for name in names.split()})
         return model
 
     return register

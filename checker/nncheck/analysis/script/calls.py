@@ -208,7 +208,7 @@ def _instantiate(emitter: "Emitter", cls: Class, given: Given) -> Type:
             return ANY
         fields = zip(record_fields(cls).items(), type_.items, strict=True)
         listed = tuple(Argument(name, t, item.value is not None) for (name, (_, item)), t in fields)
-        _match(emitter, f"`{cls.name}`", (Schema("", listed, ()),), given)
+        _match(emitter, f"`{cls.name}`", (Schema(listed, ()),), given)
         return type_
     if is_enum(cls):
         message = f"TorchScript cannot look up a member of `{cls.name}` by calling it"

@@ -70,7 +70,7 @@ class Compiler:
             return tuple(schema for schema in schemas if schema and not schema.is_variadic)
         if method == _SEQUENTIAL_FORWARD:
             result = Argument("", self.chain(type_, Compiled()))
-            return (Schema("", (Argument("input", TENSOR),), (result,)),)
+            return (Schema((Argument("input", TENSOR),), (result,)),)
         layer = library.layer(type_.torch_classes[0]) if method else None
         if layer is None or type_.returns_indices is None:
             return ()
@@ -129,7 +129,7 @@ class Compiler:
             result = ANY  # callers may go by the annotation, or by what is returned
         is_open = any(parameter.kind in ("*", "**") for parameter in parameters)
         results = (Argument("", result or TENSOR),)
-        record.schema = Schema("", tuple(arguments), results, is_open)
+        record.schema = Schema(tuple(arguments), results, is_open)
         return record
 
     def annotation(

@@ -12,7 +12,6 @@ of a dynamic axis. An array is NumPy's. What is drawn comes from the part of `ra
 traces.
 """
 
-_FINE: tuple[Outcome, Outcome] = "fine", "fine"
 _NEITHER: tuple[Outcome, Outcome] = "refused", "refused"
 _NO_EXPORT: tuple[Outcome, Outcome] = "refused", "fine"
 _NO_COMPILE: tuple[Outcome, Outcome] = "fine", "refused"

@@ -4,14 +4,14 @@ A rule gives the result of one `Use`, refuses it, or raises `UnknownError`.
 """
 
 from collections.abc import Callable
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 from nncheck.analysis.domains.tensors.opens import Result
 from nncheck.analysis.domains.tensors.use import Use
+from nncheck.analysis.models.table import registered_in
 
 Rule: TypeAlias = Callable[[Use], Result]
 Building: TypeAlias = Callable[[Use], dict[str, Result]]
-_Rule = TypeVar("_Rule")
 
 FUNCTIONS: dict[str, Rule] = {}
 """By dotted name. A method or a property of tensors is under `torch.Tensor`.
@@ -27,16 +27,8 @@ CONSTRUCTORS: dict[str, Building] = {}
 """Each gives the attributes of the layer, with its weights. A `forward` reads only those."""
 
 
-def _register(table: dict[str, _Rule], owners: str, names: str) -> Callable[[_Rule], _Rule]:
-    def register(rule: _Rule) -> _Rule:
-        table.update({f"{o}.{name}": rule for o in owners.split() for name in names.split()})
-        return rule
-
-    return register
-
-
 def functions(owners: str, names: str) -> Callable[[Rule], Rule]:
-    return _register(FUNCTIONS, owners, names)
+    return registered_in(FUNCTIONS, owners, names)
 
 
 def operations(names: str) -> Callable[[Rule], Rule]:
@@ -53,12 +45,12 @@ def functional(names: str) -> Callable[[Rule], Rule]:
 
 
 def properties(names: str) -> Callable[[Rule], Rule]:
-    return _register(PROPERTIES, "torch.Tensor", names)
+    return registered_in(PROPERTIES, "torch.Tensor", names)
 
 
 def layers(names: str, owners: str = "torch.nn") -> Callable[[Rule], Rule]:
-    return _register(LAYERS, owners, names)
+    return registered_in(LAYERS, owners, names)
 
 
 def constructors(names: str, owners: str = "torch.nn") -> Callable[[Building], Building]:
-    return _register(CONSTRUCTORS, owners, names)
+    return registered_in(CONSTRUCTORS, owners, names)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from nncheck.analysis.domains.tensors import solving
+from nncheck.analysis.domains.tensors import opens, solving
 from nncheck.analysis.domains.tensors.opens import Axes, Open, Result, as_value, size_of
 from nncheck.analysis.domains.tensors.shapes import Shape
 from nncheck.analysis.domains.tensors.sizes import Size, unknown
@@ -43,8 +43,7 @@ def dim(use: Use, position: int | None, default: Value = ANY) -> Given:
 
 def source_of(given: Given) -> str:
     """Where a value comes from that may yet turn out to be anything. Empty for other values."""
-    facts = getattr(given.value, "facts", None)
-    return facts.source if isinstance(facts, Open) else ""
+    return opens.source_of(given.value)
 
 
 def is_scalar(given: Given) -> bool:
