@@ -1,7 +1,7 @@
 """A max pool whose `forward` has gained `-> Tensor`.
 
-mypy is content and this program runs. But the annotation is false for a pool that returns its
-indices, and a model with such a pool no longer compiles under TorchScript.
+This program still runs. But the annotation is false for a pool that returns its indices, and a
+model with such a pool no longer compiles under TorchScript.
 """
 
 from typing import Final

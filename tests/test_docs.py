@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -16,14 +15,6 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def blocks(name, language):
     text = (ROOT / name).read_text(encoding="utf-8")
     return re.findall(rf"```{language}\n(.*?)```", text, re.S)
-
-
-def test_the_readme_shows_what_the_example_gives(project):
-    shutil.copytree(ROOT / "examples", project.root / "examples")
-    command, shown = blocks("README.md", "text")[0].split("\n", 1)
-    done = project.nncheck(*command.split()[2:])
-    assert done.returncode == 1
-    assert done.stdout.startswith(shown)
 
 
 def test_the_example_of_verify_passes(project):

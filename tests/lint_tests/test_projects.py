@@ -39,11 +39,12 @@ def test_one_file_gets_the_findings_of_the_whole_project(library):
     assert library.found("tools") == []
 
 
-def test_only_what_is_scripted_is_held_to_torchscript(lint):
+def test_only_what_is_scripted_is_checked_against_torchscript(lint):
     lint.module("class Net(nn.Module):\n    def forward(self, *xs): return xs")
     code, out, _ = lint.run("check")
     assert code == 0
-    assert "nothing was held to a converter" in out
+    assert out == "No findings. Checked 1 file.\n"
+    assert "no module was checked against TorchScript" in lint.run("check", "--select", "script")[1]
     assert lint.found("--script") == [("net.py", "script-variadic", "error")]
 
 

@@ -14,7 +14,7 @@ def add_parser(commands: Commands) -> None:
         help="write type annotations, from the source alone or from a run",
         description="Write the types of modules' methods into the source. With --static they are "
         "inferred, and no code is run. Otherwise they come from one run of a program. "
-        "What TorchScript can compile today, it still can afterwards.",
+        "Code that your project scripts keeps working under TorchScript.",
         usage="%(prog)s --static [options] [PATH ...]\n"
         "       %(prog)s [options] (SCRIPT | -m MODULE) [ARGUMENT ...]",
         allow_abbrev=False,
@@ -30,11 +30,13 @@ def _add_own_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--static", action="store_true", help="infer the types of these files, and run nothing"
     )
-    parser.add_argument("--diff", action="store_true", help="print the edits, and change nothing")
+    parser.add_argument(
+        "--diff", action="store_true", help="print the edits as a patch, and change nothing"
+    )
     parser.add_argument(
         "--script",
         action=argparse.BooleanOptionalAction,
-        help="protect TorchScript in every module, not only in those that the project scripts",
+        help="keep every module working under TorchScript, not only those that your code scripts",
     )
     parser.add_argument(
         "--shapes",

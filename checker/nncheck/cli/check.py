@@ -19,9 +19,10 @@ _STANDARD_INPUT = Path("-")
 def add_parser(commands: Commands) -> None:
     parser = commands.add_parser(
         "check",
-        help="find wrong sizes, annotations and conversions from source",
-        description="Find wrong sizes, wiring and annotations, and what TorchScript, export or "
-        "compile would refuse, from source: without running it and without torch.",
+        help="find mistakes in the source, without running it",
+        description="Find sizes that do not fit, layers that are never trained, false annotations "
+        "and harmful in-place writes. With --compile, --export or --script, also find what torch "
+        "could not convert. It reads Python files and notebooks, runs nothing, and needs no torch.",
         allow_abbrev=False,
     )
     parser.add_argument(
@@ -45,13 +46,15 @@ def add_parser(commands: Commands) -> None:
         help="leave out the files that match this pattern, written as in .gitignore",
     )
     parser.add_argument("--fix", action="store_true", help="apply the safe fixes")
-    parser.add_argument("--diff", action="store_true", help="print the fixes, and change nothing")
+    parser.add_argument(
+        "--diff", action="store_true", help="print the fixes as a patch, and change nothing"
+    )
     for flag, text in (
         (
             "--unsafe-fixes",
             "include fixes that may change what the code does, or whether it scripts",
         ),
-        ("--force-exclude", "apply --exclude to the files that are named too"),
+        ("--force-exclude", "apply --exclude even to files that are named on the command line"),
         ("--cache", "keep results in .nncheck_cache (default: yes)"),
     ):
         parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)

@@ -12,7 +12,7 @@ from nncheck.findings.text import printable
 def add_parser(commands: Commands) -> None:
     parser = commands.add_parser(
         "effects",
-        help="show what each function writes and what its result aliases",
+        help="show which tensors each function changes in place, or returns a view of",
         description="Show, from source, the arguments and buffers that each function and method "
         "writes, and those that its result may share memory with.",
         allow_abbrev=False,

@@ -12,7 +12,7 @@ from nncheck.commands.settings import UsageError
 from nncheck.findings.text import printable
 
 # Each adds its parser, with a `handler` that imports what it needs only when it is called.
-_COMMANDS = (run, check, shapes, annotate, effects, server, explain)
+_COMMANDS = (check, run, shapes, annotate, effects, server, explain)
 
 
 class _ShowVersion(argparse.Action):
@@ -26,8 +26,10 @@ class _ShowVersion(argparse.Action):
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="nncheck",
-        description="Make the type annotations of PyTorch modules true, and keep them true.",
-        epilog="Exit code: 0 nothing found, 1 findings, 2 no full verdict.",
+        description="Find mistakes in PyTorch models: sizes that do not fit, false type "
+        "annotations, and code that torch.compile, torch.export or TorchScript cannot handle.",
+        epilog="Start with `nncheck check`. The exit code is 0 if nothing was found, 1 if there "
+        "are findings, and 2 if nncheck could not finish checking.",
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)

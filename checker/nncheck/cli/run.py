@@ -10,9 +10,10 @@ from nncheck.commands.settings import UsageError, load_settings
 def add_parser(commands: Commands) -> None:
     parser = commands.add_parser(
         "run",
-        help="run a program, and hold its modules to their annotations",
-        description="Run a program, and hold its modules to their annotations. "
-        "The options of nncheck come before the name of the program.",
+        help="run a program, and find mistakes in the calls of its modules",
+        description="Run a program, and compare its modules' annotations with the values that "
+        "they really get and return. With --compile, --export or --script, the calls are then "
+        "replayed on converted copies of the modules. Put nncheck's options before the program.",
         usage="%(prog)s [options] (SCRIPT | -m MODULE) [ARGUMENT ...]",
         allow_abbrev=False,
     )
@@ -25,7 +26,7 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument(
         "--thorough",
         action=argparse.BooleanOptionalAction,
-        help="replay every configuration and layer, also those that repeat others",
+        help="replay every module and layer, even those that run the same code as another",
     )
     add_program_options(parser)
     parser.set_defaults(handler=_handle)
@@ -38,7 +39,7 @@ def add_program_options(parser: argparse.ArgumentParser) -> None:
         action="extend",
         type=comma_separated,
         metavar="PACKAGE",
-        help="also observe the classes of this installed package",
+        help="also check the modules of this installed package",
     )
     parser.add_argument(
         "--replay-timeout",
@@ -50,9 +51,14 @@ def add_program_options(parser: argparse.ArgumentParser) -> None:
         "--replay-megabytes",
         type=int,
         metavar="SIZE",
-        help="do not copy a module or a call larger than this for replay (default: 2048)",
+        help="do not replay a module or a call that is larger than this (default: 2048)",
     )
-    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module")
+    parser.add_argument(
+        "-m",
+        dest="module",
+        nargs=argparse.REMAINDER,
+        help="run a Python module, as in `python -m pytest`",
+    )
     parser.add_argument("program", nargs=argparse.REMAINDER, help="a script and its arguments")
 
 

@@ -144,14 +144,15 @@ def hold_to_baseline(checked: Checked, settings: Settings, *, update: bool = Fal
 
 
 def _not_held(settings: Settings, held: set[str]) -> Iterator[str]:
-    """A clean report must not be taken to mean that the modules convert."""
-    wanted = [family for family in CONVERTERS if family in _families(settings)]
-    for family in wanted:
-        if family in settings.converters and family not in held:
-            yield f"nothing was held to {CONVERTERS[family]}"
-    if wanted and not (held or settings.converters):
-        flags = " or ".join(", ".join(f"--{family}" for family in wanted).rsplit(", ", 1))
-        yield f"nothing was held to a converter; pass {flags} to hold every module"
+    """Whoever asked for a converter must not take a clean report to mean that modules convert."""
+    selected = {code.partition("-")[0] for code in settings.select}
+    for family, title in CONVERTERS.items():
+        if family in held or family not in _families(settings):
+            continue
+        if family in settings.converters:
+            yield f"no module was checked against {title}"
+        elif family in selected:
+            yield f"no module was checked against {title}; pass --{family} to check them all"
 
 
 @contextmanager

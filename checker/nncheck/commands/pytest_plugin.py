@@ -8,8 +8,12 @@ from nncheck.facts.floors import refusal
 
 
 def pytest_addoption(parser: "pytest.Parser") -> None:
-    group = parser.getgroup("nncheck", "hold modules to their annotations")
-    group.addoption("--nncheck", action="store_true", help="observe the modules that tests use")
+    group = parser.getgroup("nncheck", "find mistakes in the PyTorch modules that tests call")
+    group.addoption(
+        "--nncheck",
+        action="store_true",
+        help="check the modules that tests call; each option below implies it",
+    )
     for name, text in (
         ("script", "TorchScript"),
         ("export", "torch.export"),
@@ -19,18 +23,18 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
             f"--nncheck-{name}",
             action="store_true",
             default=None,
-            help=f"also hold every module to {text}",
+            help=f"also check every module against {text}",
         )
     group.addoption(
         "--nncheck-thorough",
         action="store_true",
         default=None,
-        help="replay every configuration and layer, also those that repeat others",
+        help="replay every module and layer, even those that run the same code as another",
     )
     for name, metavar, text in (
-        ("include", "PACKAGE", "also observe the classes of this installed package"),
-        ("select", "CODES", "report only these codes or families"),
-        ("ignore", "CODES", "do not report these codes or families"),
+        ("include", "PACKAGE", "also check the modules of this installed package"),
+        ("select", "CODES", "report only these codes or families of codes"),
+        ("ignore", "CODES", "do not report these codes or families of codes"),
     ):
         group.addoption(
             f"--nncheck-{name}",
@@ -42,11 +46,21 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
     group.addoption(
         "--nncheck-compile-backend", metavar="NAME", help="the backend for --nncheck-compile"
     )
-    group.addoption("--nncheck-baseline", metavar="FILE", help="report only what is new or broken")
     group.addoption(
-        "--nncheck-update-baseline", action="store_true", help="record this run in the baseline"
+        "--nncheck-baseline",
+        metavar="FILE",
+        help="accept what this file records, and report what is new",
     )
-    group.addoption("--nncheck-format", metavar="FORMAT", help="the form of the report")
+    group.addoption(
+        "--nncheck-update-baseline",
+        action="store_true",
+        help="record the current findings in the baseline, so that they pass from now on",
+    )
+    group.addoption(
+        "--nncheck-format",
+        metavar="FORMAT",
+        help="text (the default), concise, json, github or sarif",
+    )
     group.addoption("--nncheck-output", metavar="FILE", help="write the report to this file")
 
 

@@ -48,7 +48,7 @@ class Settings:
 
     @property
     def converters(self) -> list[str]:
-        """Those that every module is held to."""
+        """Those that every module is checked against."""
         return [name for name in CONVERTERS if getattr(self, name)]
 
 

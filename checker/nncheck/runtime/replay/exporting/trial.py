@@ -163,7 +163,7 @@ class ExportTrial(Trial):
         is_known = messages.remedy(attempt.error, attempt) != attempt.general_remedy
         if not (self._is_blind and is_known) and (error := self._eager_error(attempt.example)):
             raise EagerFailed from error
-        what = f"does not compile under {attempt.title}"
+        what = f"fails under {attempt.title}"
         return self._failed("compile", what, attempt.error, attempt.module)
 
     def _compare(self, attempt: Attempt, twin: Module, indices: list[int]) -> Outcome | None:
