@@ -3,7 +3,7 @@
 import argparse
 from typing import TypeAlias
 
-from nncheck.commands.settings import CONVERTERS
+from nncheck.facts.converters import CONVERTERS
 from nncheck.findings import FORMATS
 
 # argparse has no public name for what `add_subparsers` returns.

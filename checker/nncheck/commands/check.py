@@ -12,7 +12,8 @@ from nncheck.analysis.workspace import Needs, Task, Workspace
 from nncheck.commands import discovery
 from nncheck.commands.folders import Search
 from nncheck.commands.output import with_progress
-from nncheck.commands.settings import CONVERTERS, Settings, UsageError
+from nncheck.commands.settings import Settings, UsageError
+from nncheck.facts.converters import CONVERTERS
 from nncheck.findings import (
     Finding,
     Report,

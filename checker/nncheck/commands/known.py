@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from nncheck.facts.converters import CONVERTERS
 from nncheck.findings import Finding, family_of
 from nncheck.findings.baseline import Known
-from nncheck.runtime.plan import TARGET_TITLES
 
 _Item = TypeVar("_Item")
 _ANOTHER_TYPE = "The baseline allows only {allowed} here. {hint}"
@@ -119,6 +119,6 @@ def _gist(entry: Known) -> object:
     """
     told = entry.message
     if not _is_static(entry):
-        replayed = family_of(entry.code) in TARGET_TITLES
+        replayed = family_of(entry.code) in CONVERTERS
         told = "" if replayed else re.split(", but | accepts the call ", told)[0]
     return entry.path, entry.symbol, entry.code, _is_static(entry), *re.findall("`.*?`", told)

@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 import pytest
 
+from nncheck.facts.converters import CONVERTERS
 from nncheck.facts.floors import refusal
 
 
@@ -14,11 +15,7 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
         action="store_true",
         help="check the modules that tests call; each option below implies it",
     )
-    for name, text in (
-        ("script", "TorchScript"),
-        ("export", "torch.export"),
-        ("compile", "torch.compile"),
-    ):
+    for name, text in CONVERTERS.items():
         group.addoption(
             f"--nncheck-{name}",
             action="store_true",

@@ -7,10 +7,8 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from nncheck.facts.converters import CONVERTERS
 from nncheck.findings import FORMATS, Selection, known_codes, known_families
-
-CONVERTERS = {"script": "TorchScript", "export": "torch.export", "compile": "torch.compile"}
-"""By the name that each has as a setting and as a family of codes."""
 
 
 class UsageError(Exception):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from nncheck.commands.gate import Command, Sight
 from nncheck.commands.settings import Settings
+from nncheck.facts.converters import CONVERTERS
 from nncheck.findings import Finding, Note, Report, Span, Unchecked, shown_path
 from nncheck.findings.pages import family_of
 from nncheck.findings.text import counted
@@ -26,7 +27,7 @@ from nncheck.runtime.journal import (
     Skip,
     Tally,
 )
-from nncheck.runtime.plan import TARGET_TITLES, Plan
+from nncheck.runtime.plan import Plan
 from nncheck.source.locate import Locator
 
 NOTHING_OBSERVED = (
@@ -177,7 +178,7 @@ def _count(report: Report, tallies: list[Tally], skips: list[Skip], plan: Plan) 
     named = {skip.place for skip in skips}
     # A library builds layers that a program never calls, and its user can do nothing about them.
     named |= places(INCLUDED, done=False).keys() - places(INCLUDED, done=True).keys()
-    for target, title in TARGET_TITLES.items():
+    for target, title in CONVERTERS.items():
         done = places(target, done=True)
         if done:
             report.checked.append(f"{counted(len(done), 'class')} under {title}")
@@ -193,10 +194,10 @@ def _idle_checks(
 ) -> list[str]:
     """The reasons why a run that saw modules must still not pass for clean."""
     done = {tally.kind for tally in tallies if tally.done}
-    if idle := [TARGET_TITLES[target] for target in plan.targets if target not in done]:
+    if idle := [CONVERTERS[target] for target in plan.targets if target not in done]:
         return [f"no torch module could be replayed under {title}" for title in idle]
     selected = set(map(family_of, settings.select))
-    if selected and selected <= TARGET_TITLES.keys() - done:
+    if selected and selected <= CONVERTERS.keys() - done:
         return [f"nothing that is selected was checked; add --{min(selected)}"]
     if has_skips and done <= {CLASSES, CONFIGURATIONS, INCLUDED}:
         return ["nothing could be checked"]

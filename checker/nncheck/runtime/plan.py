@@ -3,9 +3,6 @@
 import json
 from dataclasses import asdict, dataclass
 
-TARGET_TITLES = {"script": "TorchScript", "export": "torch.export", "compile": "torch.compile"}
-"""Each replay target, as in "does not compile under ..."."""
-
 
 @dataclass(frozen=True, slots=True)
 class Plan:

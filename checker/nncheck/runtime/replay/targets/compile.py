@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch.nn import Module
 
-from nncheck.runtime.plan import TARGET_TITLES, Plan
+from nncheck.facts.converters import CONVERTERS
+from nncheck.runtime.plan import Plan
 from nncheck.runtime.replay.jobs import Call, Job
 from nncheck.runtime.replay.targets.base import Target, eager_state, preload
 
@@ -43,7 +44,7 @@ class _Twin(Module):
 
 class Compile(Target):
     name = "compile"
-    title = TARGET_TITLES[name]
+    title = CONVERTERS[name]
     adjective = "compiled"
     remedies = ()
     general_remedy = (

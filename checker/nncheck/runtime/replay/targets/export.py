@@ -14,13 +14,14 @@ from torch.fx import GraphModule
 from torch.nn import Module
 from torch.utils._pytree import tree_map_only
 
+from nncheck.facts.converters import CONVERTERS
 from nncheck.facts.remedies import (
     EXPORT_BOUNDARY_REMEDY,
     EXPORT_NAMED_TUPLE_REMEDY,
     EXPORT_REMEDIES,
 )
 from nncheck.runtime.journal import Fault
-from nncheck.runtime.plan import TARGET_TITLES, Plan
+from nncheck.runtime.plan import Plan
 from nncheck.runtime.replay.axes import sizes_of
 from nncheck.runtime.replay.circumstances import form_of
 from nncheck.runtime.replay.jobs import Call, Enclosing, Job
@@ -47,7 +48,7 @@ _IMPORTED_BY_EXPORT = (
 
 class Export(Target):
     name = "export"
-    title = TARGET_TITLES[name]
+    title = CONVERTERS[name]
     adjective = "exported"
     remedies = EXPORT_REMEDIES
     general_remedy = (

@@ -11,8 +11,8 @@ import torch
 from torch.nn import Module
 from torch.utils._pytree import tree_flatten
 
+from nncheck.facts.converters import CONVERTERS
 from nncheck.facts.remedies import SCRIPT_REMEDIES
-from nncheck.runtime.plan import TARGET_TITLES
 from nncheck.runtime.privacy import shown_text
 from nncheck.runtime.replay.jobs import Call, Job
 from nncheck.runtime.replay.memos import remember_for_script
@@ -30,7 +30,7 @@ def _fetch(root: object, paths: Iterator[str]) -> Iterator[tuple[str, object]]:
 
 class Script(Target):
     name = "script"
-    title = TARGET_TITLES[name]
+    title = CONVERTERS[name]
     adjective = "scripted"
     remedies = SCRIPT_REMEDIES
     general_remedy = (
