@@ -10,6 +10,7 @@ FLOORS = {
     "libcst": "1.8.4",  # the first that parses Python 3.14
     "numpy": "1.26",
     "pathspec": "0.12",
+    "pygls": "2.0",
     "typing-extensions": "4.13",
 }
 
