@@ -31,7 +31,8 @@ def test_the_examples_of_settings_load(project, monkeypatch, name):
 
 
 def test_every_setting_is_documented():
-    table = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    table = page.split("\n## Settings")[1].split("\n## ")[0]
     settings = {field.name.replace("_", "-") for field in dataclasses.fields(Settings)} - {
         "root",
         "given",

@@ -147,7 +147,7 @@ def test_importing_loads_neither_torch_nor_libcst(project):
 def test_a_selection_that_was_not_checked_is_not_clean(project):
     project.write("model.py", FAULTY)
     report = project.report("run", "--select", "export", "--include", "mispelt", "model.py")
-    assert report["errors"] == ["nothing that is selected was checked; add --export"]
+    assert report["errors"] == ["none of the selected rules was checked; add --export"]
     assert "no module class of the included package `mispelt`" in report["stderr"]
 
 

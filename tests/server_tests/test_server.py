@@ -354,7 +354,7 @@ class TestSizes:
         assert (editor.hinted(uri), editor.hover(uri, "y =")) == ([], None)
 
     def test_a_findings_hover_explains_its_code(self, editor, opened):
-        assert "A size or a rank does not fit" in editor.hover(opened(NET), "two(hidden")
+        assert "or its number of axes, does not fit" in editor.hover(opened(NET), "two(hidden")
 
 
 def test_a_request_about_no_open_document_gets_an_answer(editor, project):

@@ -198,7 +198,7 @@ def _idle_checks(
         return [f"no torch module could be replayed under {title}" for title in idle]
     selected = set(map(family_of, settings.select))
     if selected and selected <= CONVERTERS.keys() - done:
-        return [f"nothing that is selected was checked; add --{min(selected)}"]
+        return [f"none of the selected rules was checked; add --{min(selected)}"]
     if has_skips and done <= {CLASSES, CONFIGURATIONS, INCLUDED}:
         return ["nothing could be checked"]
     return []

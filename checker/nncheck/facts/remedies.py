@@ -16,8 +16,8 @@ SCRIPT_REMEDIES = (
     (r"previously had type", "Use a new variable for the value of the other type."),
     (
         r"'Tensor \(inferred\)' object has no attribute",
-        "If the value is no tensor, annotate its parameter. If it is one, TorchScript lacks this "
-        "method: use another.",
+        "If the value is not a tensor, annotate its parameter. If it is one, TorchScript lacks "
+        "this method: use another.",
     ),
     (
         r"called on an undefined Tensor",
@@ -89,7 +89,7 @@ SCRIPT_REMEDIES = (
     ),
     (
         r"Expected a value of type",
-        "Convert the value, or annotate where it comes from or where it goes.",
+        "Convert the value, or annotate the variable or parameter that holds it.",
     ),
 )
 
@@ -144,7 +144,7 @@ _PIECES_REMEDY = (
 
 EXPORT_SIZE_REMEDIES = {
     "len": "`len` gives a plain `int`. Write `.size(0)`, which stays dynamic.",
-    "int": "Drop `int()`: a size is whole already. Divide with `//`, or use `torch.sym_int`.",
+    "int": "Drop `int()`: a size is already an integer. Divide with `//`, or use `torch.sym_int`.",
     "float": "Drop `float()`, or use `torch.sym_float`.",
     "numel": "Call `.numel()` on the tensor, not on its shape, or use `math.prod`.",
     "max": "Use `torch.sym_max`.",

@@ -16,6 +16,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" + ("" if number == 1 else "es" if noun[-1] in "sx" else "s")
 
 
+def sentence(phrase: str) -> str:
+    """The phrase with a capital and a full stop, as every hint is shown."""
+    return phrase and f"{phrase[0].upper()}{phrase[1:]}."
+
+
 def printable(text: str) -> str:
     """Users' text on one line, with nothing in it that a terminal or a CI log would obey."""
     if not text.isprintable():

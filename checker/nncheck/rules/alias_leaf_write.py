@@ -13,7 +13,7 @@ from nncheck.rules.alias_base import Hazard
 from nncheck.source import tree
 
 _CODE = "alias-leaf-write"
-_HINT = "Write under `torch.no_grad()` to update it, or else make a new tensor."
+_HINT = "To update it, write under `torch.no_grad()`. Otherwise make a new tensor."
 _SIMPLE = (tree.Assign, tree.AnnAssign, tree.ExprStmt, tree.Return)
 
 

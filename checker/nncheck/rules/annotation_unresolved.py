@@ -72,7 +72,11 @@ def _detection(
         what, hint = f"a {noun}", f"Put the types in `{noun}[...]`."
     else:
         what = f"the function `{tree.dotted(node)}`"
-        hint = f"Write `{_MEANT[name]}`." if name in _MEANT else "Write the class of the value."
+        hint = (
+            f"Write `{_MEANT[name]}`."
+            if name in _MEANT
+            else "Annotate it with a class, such as `torch.Tensor`."
+        )
     message = f"an annotation of `{owner.qualname}` has {what} where a type belongs"
     site = Site(owner, annotation)
     detection = Detection(site, "annotation-unresolved", message, hint, covers=site)

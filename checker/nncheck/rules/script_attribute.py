@@ -17,7 +17,9 @@ def explain(case: Case) -> Diagnosis | None:
     if isinstance(scope, Class):
         # The methods of the instances that do hold a value may rely on the annotation.
         fix = fixes.make_optional(scope, node, is_safe=False) if fault.actual == NONE else None
-        return Diagnosis("attribute", "Annotate it with the type that it has.", fix, fault.site)
+        return Diagnosis(
+            "attribute", "Annotate the attribute with the type of its value.", fix, fault.site
+        )
     if fault.declaration is None or not isinstance(node, tree.Attribute):
         is_of_value = fault.subject is not None
         return Diagnosis(

@@ -38,12 +38,12 @@ _HINTS: dict[Kind, str] = {
         "Use a type that TorchScript has; `nncheck explain script-annotation` lists them."
     ),
     "argument": (
-        "TorchScript knows fewer forms of a call than Python; "
+        "TorchScript accepts fewer forms of this call than Python; "
         "convert the argument or use another form."
     ),
     "attribute": "Set it in `__init__` of every instance, to a value that has a TorchScript type.",
     "choice": "Use it inside each branch, or make the condition a `Final` attribute.",
-    "condition": "Say what is meant, such as `is not None` or `len(...) > 0`.",
+    "condition": "Write the test out, such as `is not None` or `len(...) > 0`.",
     "constant": "Write a literal, or declare the attribute `Final`.",
     "global": "Pass it as an argument or a default, or make it an attribute of the module.",
     "hidden": "Move the body into a function without the decorator, and script that.",

@@ -52,7 +52,7 @@ def _passed_none(case: Case, function: Function, parameter: tree.Node) -> Diagno
     else:
         is_safe, hint = (
             False,
-            "Check the argument first. If None is meant, allow for it.",
+            "Check the argument first. If None is right, make the parameter Optional.",
         )
     return Diagnosis(
         "optional", hint, fixes.make_optional(function, parameter.annotation, is_safe=is_safe)

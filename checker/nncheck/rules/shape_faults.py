@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from nncheck.analysis.domains.tensors.survey import Survey
 from nncheck.analysis.domains.tensors.trail import Clash
 from nncheck.findings import Severity
+from nncheck.findings.text import sentence
 from nncheck.rules.base import Analysis, Detection, Unit
 
 
@@ -27,4 +28,5 @@ def _detections(unit: Unit, family: str) -> Iterator[Detection]:
 
 def _detection(clash: Clash) -> Detection:
     severity: Severity = "error" if clash.is_certain else "warning"
-    return Detection(clash.site, clash.code, clash.message, clash.hint, severity, clash.notes)
+    hint = sentence(clash.hint)
+    return Detection(clash.site, clash.code, clash.message, hint, severity, clash.notes)

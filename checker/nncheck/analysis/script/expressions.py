@@ -70,7 +70,7 @@ class Emitter(Context):
                     "index", node, f"`{self.text(node)}` can only be looped over in TorchScript"
                 )
             case External(name=name) if name.startswith("builtins.") and name.endswith("Warning"):
-                message = f"`{self.text(node)}` is a class, which is no value in TorchScript"
+                message = f"`{self.text(node)}` is a class, which TorchScript cannot use as a value"
                 return self.fail("global", node, message)
             case Class() | External(name="torch.Tensor"):
                 return ANY
@@ -78,7 +78,9 @@ class Emitter(Context):
                 return ANY
         what = "module" if isinstance(value, Module) else "function"
         return self.fail(
-            "global", node, f"`{self.text(node)}` is a {what}, which is no value in TorchScript"
+            "global",
+            node,
+            f"`{self.text(node)}` is a {what}, which TorchScript cannot use as a value",
         )
 
     def annotation(self, node: tree.Expr) -> Type:

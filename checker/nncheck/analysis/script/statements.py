@@ -100,7 +100,7 @@ class Body(Emitter):
                 for item in node.items:
                     if self.emit(item.context) in (NONE, TENSOR):
                         message = (
-                            f"`{self.text(item.context)}` is no context manager in TorchScript"
+                            f"`{self.text(item.context)}` is not a context manager in TorchScript"
                         )
                         self.fail("python-call", item.context, message)
                 self.blocks[-1].update(dict.fromkeys(bound_names(node), ANY))

@@ -40,7 +40,7 @@ def for_parameter(
     allowed, seen = inferred.parameter(function, parameter), {widen(each.type) for each in values}
     if allowed is ANY:
         if len(seen - {NONE}) == 1 and inferred.survey.is_tested(function, parameter):
-            why = "the code asks for its type, and the calls gave only one"
+            why = "the code tests its type, and the calls gave only one type"
             file.remarks.append((change.definition, f"`{parameter.name}` was not annotated: {why}"))
             return None
         return annotation_for(file, values, None, may_narrow=False)

@@ -53,7 +53,7 @@ class Result:
             if self.function.name != "__init__" and not any(
                 isinstance(n, acts) for n in self._body
             ):
-                raise Uncovered("it does nothing, so only its overrides could say")
+                raise Uncovered("it does nothing, so its type depends on its overrides")
             return Wanted(NONE)
         if built := self._built():
             return built

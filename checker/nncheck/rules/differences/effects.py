@@ -69,11 +69,15 @@ def generator(function: Function, record: Compiled) -> Iterator[Detection]:
             and node in record.types
         ):
             message = (
-                "TorchScript works out a generator at once and to its end, "
-                "where Python goes only as far as needed"
+                "TorchScript computes all items of a generator at once, where Python "
+                "computes only those that are needed"
             )
             yield warning(
-                function, node, "generator", message, "Write a loop, or a list if that is meant."
+                function,
+                node,
+                "generator",
+                message,
+                "Write a loop, or a list if you want all the items.",
             )
 
 

@@ -47,7 +47,7 @@ _USES: dict[str, tuple[str, str]] = {
     "conversion": ("{code} makes a plain number of {held}", remedies.EXPORT_NUMBER_REMEDY),
     "count": (
         "the count in {code} depends on {held}",
-        "Go round a fixed number of times and mask the rest, or use `torch.while_loop`.",
+        "Loop a fixed number of times and mask the rest, or use `torch.while_loop`.",
     ),
     "position": (
         "{code} picks from a Python sequence by {held}",
@@ -63,7 +63,7 @@ _USES: dict[str, tuple[str, str]] = {
     "root": ("{code} needs {held} as a plain number", _ON_TENSORS),
     "math": ("{code} needs {held} as a plain number", _ON_TENSORS),
     "format": ("the format of {code} needs {held} as a plain number", graph_breaks.GUARD),
-    "text": ("{code} makes a text of {held}", graph_breaks.GUARD),
+    "text": ("{code} makes a string of {held}", graph_breaks.GUARD),
     "numpy": (
         "{code} hands {held} to NumPy",
         "Use torch's operators here, or wrap the code as a custom operator.",
@@ -107,7 +107,7 @@ _USES: dict[str, tuple[str, str]] = {
         "Give the buffer its full size at the start, and write into it.",
     ),
     "plain write": (
-        "{code} writes to `{name}`, a tensor that is no buffer",
+        "{code} writes to `{name}`, a tensor that is not a buffer",
         "Register it with `register_buffer`.",
     ),
     "data": (

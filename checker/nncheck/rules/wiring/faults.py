@@ -6,6 +6,7 @@ from typing import NamedTuple
 from nncheck.analysis.domains.wiring.model import Fault, Kind
 from nncheck.analysis.domains.wiring.survey import survey
 from nncheck.analysis.names.scopes import Function, Site
+from nncheck.findings.text import sentence
 from nncheck.rules.alias_base import quoted
 from nncheck.rules.base import Cause, Detection, Unit
 from nncheck.rules.outcome import Fix
@@ -43,25 +44,25 @@ _WORDINGS: dict[Kind, Wording] = {
     "copy": Wording(
         "parameter-copy",
         "`{name}` is a plain copy of the parameter{when}, and is not trained or saved",
-        "work out the tensor first, and wrap the result in `nn.Parameter`",
+        "compute the tensor first, and wrap the result in `nn.Parameter`",
         fix=fixes.wrap_last,
     ),
     "untrained": Wording(
         "untrained",
-        "`{name}` requires grad but is no parameter, so it is not trained or saved",
+        "`{name}` requires grad but is not a parameter, so it is not trained or saved",
         "wrap it in `nn.Parameter`",
         fix=fixes.make_parameter,
     ),
     "plain device": Wording(
         "plain-tensor",
-        "`{name}` is no buffer, so it stays behind when the module moves to another device",
+        "`{name}` is not a buffer, so it stays behind when the module moves to another device",
         _BUFFER,
         "they meet here",
         fixes.make_buffer,
     ),
     "plain dtype": Wording(
         "plain-tensor",
-        "`{name}` is no buffer, so it keeps its dtype when the module is converted",
+        "`{name}` is not a buffer, so it keeps its dtype when the module is converted",
         _BUFFER,
         "this then gets two dtypes, and raises",
         fixes.make_buffer,
@@ -100,13 +101,13 @@ _WORDINGS: dict[Kind, Wording] = {
     ),
     "dropout": Wording(
         "dropout",
-        "`{name}` is not told the mode, so it still drops after `eval()`",
+        "`{name}` is not given `training=self.training`, so it still drops after `eval()`",
         "pass `training=self.training`",
         fix=fixes.pass_mode,
     ),
     "attention": Wording(
         "dropout",
-        "`{name}` knows no mode, so it still drops after `eval()`",
+        "`{name}` ignores the module's mode, so it still drops after `eval()`",
         "pass a `dropout_p` of 0.0 unless `self.training`",
         fix=fixes.zero_rate,
     ),
@@ -177,7 +178,7 @@ def _worded(fault: Fault) -> Detection:
         fault.site,
         f"module-{wording.code}",
         wording.message.format(**terms),
-        wording.hint.format(**terms),
+        sentence(wording.hint.format(**terms)),
         "error" if fault.is_sure else "warning",
         [(fault.other, wording.note)] if has_note and fault.other else [],
         wording.fix(fault),

@@ -75,7 +75,7 @@ class _Fork(Generic[_Result]):
                 confine(plan.journal, self._folder, sender.fileno(), plan.seconds, holders)
             except BaseException as error:
                 why = str(error) if isinstance(error, Unconfinable) else one_line(error)
-                _give_up(sender, f"it could not be kept from leaving traces: {why}", error)
+                _give_up(sender, f"the replay could not be confined: {why}", error)
 
         with no_warnings():  # about threads, which the child does not rely on
             self._pid: int | None = birth.fork(confine_or_end)

@@ -163,7 +163,7 @@ def _untrained(
         is_lent = setting.value is None or _is_among(setting.value, given)
         if is_lent or attribute.class_calls("grad") or not registry.orphans([tensor]):
             return None
-        problem = "requires grad but is no `nn.Parameter`, so it is not trained or saved"
+        problem = "requires grad but is not an `nn.Parameter`, so it is not trained or saved"
         return attribute.fault("module-untrained", problem, "Wrap it in `nn.Parameter`.")
     source = _sole_source(tensor)
     if source is None or not setting.method.calls("Parameter") or not registry.orphans([source]):

@@ -47,9 +47,7 @@ class Compile(Target):
     title = CONVERTERS[name]
     adjective = "compiled"
     remedies = ()
-    general_remedy = (
-        "Write this in another way, or keep it from the compiler with `@torch.compiler.disable`."
-    )
+    general_remedy = "Rewrite this, or hide it from the compiler with `@torch.compiler.disable`."
     mismatch_remedy = (
         "Look for code that runs only when compiled, or only in eager; "
         "`nncheck explain compile-mismatch` lists the known cases."

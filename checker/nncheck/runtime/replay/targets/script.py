@@ -34,8 +34,8 @@ class Script(Target):
     adjective = "scripted"
     remedies = SCRIPT_REMEDIES
     general_remedy = (
-        "Rewrite this in the part of Python that TorchScript has, or keep it from the compiler "
-        "with `@torch.jit.unused`."
+        "Rewrite this in Python that TorchScript supports, or hide it from the compiler with "
+        "`@torch.jit.unused`."
     )
     mismatch_remedy = (
         "TorchScript reads this differently from Python. Spell out the types and the steps; "
