@@ -115,6 +115,20 @@ def test_diff_changes_no_file(project, annotate):
     assert path.read_text() == LAYER.lstrip()
 
 
+def test_an_annotation_that_its_code_contradicts_is_not_believed(project, annotate):
+    maybe = """
+    def maybe(self, x) -> torch.Tensor:
+        if self.training:
+            return x.relu()
+
+    def twice(self, x):
+        return self.maybe(x * 2)
+"""
+    path = project.write("layer.py", LAYER + maybe)
+    annotate()
+    assert signatures(path.read_text())["Layer.twice"].endswith("-> Optional[torch.Tensor]")
+
+
 def test_runs_no_code(project, annotate):
     project.write("layer.py", f"open('ran', 'w')\n{LAYER}")
     assert annotate()[0] == 0

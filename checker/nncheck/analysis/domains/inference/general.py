@@ -14,9 +14,11 @@ from nncheck.analysis.domains.inference.terms import (
 from nncheck.analysis.domains.inference.uses import Uses
 from nncheck.analysis.index.arguments import map_arguments
 from nncheck.analysis.models import dispatch
+from nncheck.analysis.names.annotations import declared
 from nncheck.analysis.names.scopes import Class, Function, Scope, Site
 from nncheck.analysis.python.calls import Callee
 from nncheck.analysis.python.constants import Globals
+from nncheck.analysis.python.contradiction import contradicting
 from nncheck.analysis.python.paths import Frame
 from nncheck.analysis.python.values import (
     NOTHING,
@@ -24,6 +26,7 @@ from nncheck.analysis.python.values import (
     Items,
     Object,
     Value,
+    options,
 )
 from nncheck.source import tree
 from nncheck.types import ANY, Type
@@ -48,6 +51,7 @@ class General(Uses):
         self._unfinished: set[Object] = set()
         self._following: list[Function] = []
         self._effort = Effort()
+        self._is_believed: dict[Function, bool] = {}
         self.tested, self._is_trying, self._is_expecting = None, False, False
 
     def result(
@@ -88,6 +92,20 @@ class General(Uses):
         body = [each for each in scope.body if not isinstance(each, tree.Definition | tree.Import)]
         work = lambda: self._apart(scope, lambda: self.run_body(scope, body, {}))  # noqa: E731
         self.knowledge.remembered(scope, work, _UNKNOWN)
+
+    def _promise(self, function: Function) -> Type:
+        """The annotation of its result. ANY if its code contradicts that."""
+        promised = declared(function.parent, function.node.returns)
+        if promised is not ANY and function not in self._is_believed:
+            self._is_believed[function] = True
+            if not (function.module.is_foreign or function.is_generator):
+                found = options(
+                    self.result(function, function.owner if function.has_receiver else None)
+                )
+                self._is_believed[function] = found == [None] or not any(
+                    contradicting(self.copied(each), promised, tuple_is_list=True) for each in found
+                )
+        return promised if self._is_believed.get(function) else ANY
 
     def _parameters(self, function: Function, receiver: Value) -> dict[str, Value]:
         given = Arguments([receiver] * function.has_receiver, exact=False)

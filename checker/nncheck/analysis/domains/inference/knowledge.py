@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, TypeVar
 
+from nncheck.analysis.domains.inference.demands import demand
 from nncheck.analysis.domains.inference.slots import Given, Origin, Slot
 from nncheck.analysis.domains.inference.solving import Solver
 from nncheck.analysis.domains.inference.terms import is_unknown_thing
@@ -100,6 +101,8 @@ class Knowledge:
         for slot in self._slots.values():
             if slot.function and slot.type is not ANY and is_written(slot.function):
                 slot.settled = slot.type
+                for items in slot.displays.values():
+                    demand(items, slot.type)
 
     def _forget(self, changed: Iterable[Hashable]) -> None:
         pending = list(changed)

@@ -23,7 +23,7 @@ from nncheck.analysis.domains.inference.terms import (
 from nncheck.analysis.index.arguments import map_arguments
 from nncheck.analysis.index.contents import changes_structure
 from nncheck.analysis.models.table import UNMODELLED
-from nncheck.analysis.names.annotations import CALLABLE, class_of, declared
+from nncheck.analysis.names.annotations import CALLABLE, class_of
 from nncheck.analysis.names.scopes import Class, External, Function, Symbol, Variable
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.kinds import is_callable, is_module
@@ -182,10 +182,12 @@ class Inferring(Members):
         self._note_call(callee)
         for parameter, value in pairs:
             slot = self.knowledge.parameter(callee, parameter)
-            for own in slots_of(value) if asks or parameter.annotation else ():
-                own.passed_to[slot] = None
+            for own in slots_of(value):
+                (own.passed_to if asks or parameter.annotation else own.lent_to)[slot] = None
             if type(value) is Items and parameter.annotation:
                 demand(value, slot.type)
+            elif type(value) is Items and is_surveyed:
+                slot.displays[call.node] = Items(value.kind, value.values, value.exact)
             if is_surveyed:
                 self.knowledge.give(slot, given_as(value))
 
@@ -197,7 +199,7 @@ class Inferring(Members):
         if (test := _none_test(callee)) and len(call.positional) == 1:
             self._note_call(callee)
             return self.compared(test, call.positional[0], test.ops[0], None)
-        promised = declared(callee.parent, callee.node.returns)
+        promised = self._promise(callee) if call.is_used else ANY
         wrapper = self._wrapper(callee) if callee.node.decorators else None
         if wrapper is not None and wrapper is not ANY:
             found = self.call(wrapper, call)

@@ -8,6 +8,7 @@ from nncheck.analysis.names.annotations import SEQUENCE, container
 from nncheck.analysis.names.scopes import Function
 from nncheck.analysis.python.values import (
     Closure,
+    Items,
     Key,
     Member,
     Object,
@@ -60,6 +61,8 @@ class Slot:
     depth: int = 0
     demands: set[Type] = field(default_factory=set)
     passed_to: dict["Slot", None] = field(default_factory=dict)
+    lent_to: dict["Slot", None] = field(default_factory=dict)
+    """Those of short helpers, whose uses count as its own. Only an annotation there asks more."""
     attributes: set[str] = field(default_factory=set)
     """Those that it is asked for, and that no tensor has."""
     parts: dict[Key, "Slot"] = field(default_factory=dict)
@@ -80,6 +83,8 @@ class Slot:
     """Whether it is used where a float would do as well as an int."""
     given: dict[Hashable, list[Given]] = field(default_factory=dict)
     """By the caller."""
+    displays: dict[tree.Node, Items] = field(default_factory=dict)
+    """The lists and tuples that it gets, by the call. An annotation asks things of their items."""
     default: Given = _NO_DEFAULT
     seen: frozenset[Type] = frozenset()
     """What it got in a run."""

@@ -119,6 +119,7 @@ class Solver:
             self._allowed[slot] = ANY
             found = _meet_all(slot.demands)
             others = [self._offer(each) for each in slot.passed_to]
+            others += [each.settled for each in slot.lent_to if each.settled]
             others += [_operand(kind, self.allowed(each)) for kind, each in slot.results.items()]
             for other in (*others, self._sequence(slot)):
                 found = found if (both := meet(found, other)) == NEVER else both
@@ -160,7 +161,7 @@ class Solver:
         optional = {NONE} & (known | slot.provided)
         known -= {NONE}
         is_partial = any(ANY in types for types in (*arguments, default))
-        if is_partial and slot.is_doubted and not optional:
+        if is_partial and slot.is_doubted and NONE not in optional | alternatives(allowed):
             return ANY
         if is_definite:
             found = _covering(_trimmed(allowed, known), known)

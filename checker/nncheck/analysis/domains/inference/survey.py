@@ -64,9 +64,11 @@ class Survey:
             self._machine.run_file(module)
         go_on(self.functions)
         go_on([each for each in self.functions if self._is_open(each)])
-        knowledge.settle(self._find_wanted().__contains__)
-        changed = {slot.function for slot in knowledge.solve()}
-        go_on([each for each in self.functions if each in changed and self._is_open(each)])
+        for _ in range(_MOST_ROUNDS):
+            knowledge.settle(self._find_wanted().__contains__)
+            if not (changed := {slot.function for slot in knowledge.solve()}):
+                break
+            go_on([each for each in self.functions if each in changed and self._is_open(each)])
 
     def parameter(self, function: Function, parameter: tree.Parameter) -> Type:
         return self._machine.knowledge.parameter(function, parameter).type
