@@ -1,6 +1,6 @@
 - id: nncheck
   name: nncheck
-  description: Find wrong annotations, TorchScript failures and in-place bugs in PyTorch modules.
+  description: Find wrong sizes, false annotations and other mistakes in PyTorch models.
   entry: nncheck check --force-exclude
   language: python
   files: (?i)\.(py|ipynb)$
