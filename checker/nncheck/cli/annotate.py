@@ -28,7 +28,9 @@ def add_parser(commands: Commands) -> None:
 
 def _add_own_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--static", action="store_true", help="infer the types of these files, and run nothing"
+        "--static",
+        action="store_true",
+        help="work out the types from the source of each PATH (default: .), and run nothing",
     )
     parser.add_argument(
         "--diff", action="store_true", help="print the edits as a patch, and change nothing"

@@ -13,13 +13,16 @@ def add_parser(commands: Commands) -> None:
     parser = commands.add_parser(
         "effects",
         help="show which tensors each function changes in place, or returns a view of",
-        description="Show, from source, the arguments and buffers that each function and method "
-        "writes, and those that its result may share memory with.",
+        description="Show which arguments and buffers each function changes in place, and which "
+        "of them its result may share memory with. It reads the source, and runs nothing.",
         allow_abbrev=False,
     )
     parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="files or folders")
     parser.add_argument(
-        "--format", choices=("text", "json"), default="text", help="(default: text)"
+        "--format",
+        choices=("text", "json"),
+        default="text",
+        help="the form of the report (default: text)",
     )
     parser.add_argument("--output", type=Path, metavar="FILE", help="write to this file")
     parser.set_defaults(handler=_handle)

@@ -10,11 +10,14 @@ from nncheck.findings import family_of, known_codes, known_families, page, summa
 def add_parser(commands: Commands) -> None:
     parser = commands.add_parser(
         "explain",
-        help="show the page of a code, or list the codes",
+        help="explain the code of a finding, or list the codes",
         description="Show what a code means, with a bad and a good example.",
     )
     parser.add_argument(
-        "code", nargs="?", metavar="CODE", help="a family, or none, lists its codes"
+        "code",
+        nargs="?",
+        metavar="CODE",
+        help="such as shape-mismatch; name a family, or nothing, for a list of codes",
     )
     parser.set_defaults(handler=_handle)
 

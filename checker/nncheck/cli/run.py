@@ -39,7 +39,7 @@ def add_program_options(parser: argparse.ArgumentParser) -> None:
         action="extend",
         type=comma_separated,
         metavar="PACKAGE",
-        help="also check the modules of this installed package",
+        help="also observe the modules of this installed package",
     )
     parser.add_argument(
         "--replay-timeout",
@@ -59,7 +59,9 @@ def add_program_options(parser: argparse.ArgumentParser) -> None:
         nargs=argparse.REMAINDER,
         help="run a Python module, as in `python -m pytest`",
     )
-    parser.add_argument("program", nargs=argparse.REMAINDER, help="a script and its arguments")
+    parser.add_argument(
+        "program", nargs=argparse.REMAINDER, help="a Python script and its arguments"
+    )
 
 
 def program_of(options: argparse.Namespace) -> list[str]:

@@ -21,17 +21,22 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument(
         "--model",
         metavar="NAME",
-        help="a class, a function or a variable (default: the file's outermost class)",
+        help="a class, a function that builds the model, or a variable that holds it "
+        "(default: the one class that no other in the file uses)",
     )
     parser.add_argument(
         "--input",
         action="append",
         default=[],
         metavar="SIZES",
-        help="such as 2,3,224,224 or batch,128:int64; once for each argument of forward",
+        help="the sizes of an argument of forward, such as 2,3,224,224 or batch,128:int64; "
+        "repeat it for each argument",
     )
     parser.add_argument(
-        "--format", choices=("text", "json"), default="text", help="(default: text)"
+        "--format",
+        choices=("text", "json"),
+        default="text",
+        help="the form of the report (default: text)",
     )
     parser.add_argument("--output", type=Path, metavar="FILE", help="write to this file")
     parser.set_defaults(handler=_handle)

@@ -29,7 +29,7 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
         help="replay every module and layer, even those that run the same code as another",
     )
     for name, metavar, text in (
-        ("include", "PACKAGE", "also check the modules of this installed package"),
+        ("include", "PACKAGE", "also observe the modules of this installed package"),
         ("select", "CODES", "report only these codes or families of codes"),
         ("ignore", "CODES", "do not report these codes or families of codes"),
     ):
