@@ -13,6 +13,8 @@ from nncheck.source import tree
 from nncheck.types import (
     ANY,
     BOOL,
+    FLOAT,
+    INT,
     NEVER,
     NONE,
     Instance,
@@ -20,6 +22,7 @@ from nncheck.types import (
     Type,
     alternatives,
     is_subtype,
+    union,
 )
 
 _MOST_FOR_OVERLOADS = 8
@@ -41,6 +44,8 @@ class Inferred:
         if function.is_generator or _does_nothing(function):
             return ANY
         found = self.survey.result(function)
+        if FLOAT in alternatives(found) and self._follows_its_numbers(function):
+            return ANY
         # A caller may have any of these, and type checkers hold them to the base. Not so `forward`.
         for override in self.survey.overrides(function) if function.name != "forward" else ():
             if (theirs := self.survey.result(override)) is not ANY and not is_subtype(
@@ -61,6 +66,15 @@ class Inferred:
             if ANY not in (on, off) and alternatives(on).isdisjoint(alternatives(off)):
                 return Switch(flag.name, on, off)
         return None
+
+    def _follows_its_numbers(self, function: Function) -> bool:
+        """Whether it gives an int for ints. Its callers may count on that, so `float` would hurt."""
+        ints = {
+            each.name: union(INT if kind == FLOAT else kind for kind in kinds)
+            for each in function.node.parameters[function.has_receiver :]
+            if FLOAT in (kinds := alternatives(self.survey.parameter(function, each)))
+        }
+        return bool(ints) and FLOAT not in alternatives(self.survey.result(function, ints))
 
     def _written(self, type_: Type) -> Type:
         found = generalise(self.file, [as_written(type_, self.file.module)], keeps_classes=True)

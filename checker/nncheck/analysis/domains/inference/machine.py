@@ -45,7 +45,7 @@ from nncheck.analysis.python.values import (
 from nncheck.facts.operators import result_fields
 from nncheck.facts.script_types import MODULE, held, optional
 from nncheck.source import tree
-from nncheck.types import ANY, BOOL, TENSOR, Instance, TupleType, Type, UnionType, union
+from nncheck.types import ANY, BOOL, FLOAT, TENSOR, Instance, TupleType, Type, UnionType, union
 
 _SHORT = 6
 """A helper with no more statements is followed with the parameters of its caller."""
@@ -233,7 +233,7 @@ class Inferring(Members):
         elif not call.is_used:
             return ANY
         else:
-            found = promised if _is_final(promised) else self._followed(callee, receiver, call)
+            found = promised if promised == FLOAT or _is_final(promised) else self._followed(callee, receiver, call)
         if is_whole(full_type(found)) or not is_whole(promised):
             return self.opened_type(found)
         things = (*things_in(found),)
@@ -305,7 +305,7 @@ def _is_final(type_: Type) -> bool:
     """Whether following a call could tell no more than this."""
     match type_:
         case TupleType(items=parts) | Instance(arguments=parts):
-            is_open = (is_module(type_) and not class_of(type_)) or is_callable(type_)
+            is_open = type_ == FLOAT or (is_module(type_) and not class_of(type_)) or is_callable(type_)
             return is_whole(type_) and not is_open and all(map(_is_final, parts))
     return False
 

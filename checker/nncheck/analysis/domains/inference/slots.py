@@ -81,6 +81,8 @@ class Slot:
     """Whether a helper that it is passed to provides for None."""
     is_fractional: bool = False
     """Whether it is used where a float would do as well as an int."""
+    is_counted: bool = False
+    """Whether it is used as only ints mostly are."""
     given: dict[Hashable, list[Given]] = field(default_factory=dict)
     """By the caller."""
     displays: dict[tree.Node, Items] = field(default_factory=dict)

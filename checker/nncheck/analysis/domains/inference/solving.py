@@ -190,7 +190,7 @@ class Solver:
             # It may be something else too. Only where that is repeated into a tuple is it known.
             items = union(t for each in known for t in getattr(each, "items", [ANY]))
             return union((*known, items)) if slot.spread else ANY
-        is_fractional = INT in default and _is_fractional(slot)
+        is_fractional = INT in default and not slot.is_counted and _is_fractional(slot)
         return union(
             FLOAT if each == INT and is_fractional else self._loosened(slot, each) for each in known
         )

@@ -73,7 +73,7 @@ class Survey:
     def parameter(self, function: Function, parameter: tree.Parameter) -> Type:
         return self._machine.knowledge.parameter(function, parameter).type
 
-    def result(self, function: Function, flags: Mapping[str, bool] | None = None) -> Type:
+    def result(self, function: Function, flags: Mapping[str, bool | Type] | None = None) -> Type:
         """NEVER if it always raises. A class that is never built counts only through its heirs."""
         if len(classes := self._run_on(function)) > _MOST_HEIRS:
             return ANY

@@ -88,6 +88,7 @@ class Uses(Narrowing):
             kind = _arithmetic(op, other_kind)
             for slot in slots_of(value):
                 slot.is_fractional |= is_tensor(other_kind) and op in ("*", "/", "+", "-")
+                slot.is_counted |= op in ("//", "%")
                 results += [slot.result(kind)] if kind and known is not TENSOR else []
         return standing_for(type_of(known), *results) if results else known
 

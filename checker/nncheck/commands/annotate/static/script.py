@@ -35,7 +35,8 @@ from nncheck.types import (
     UnionType,
 )
 
-_Pending = dict[tuple[Function, str], Type]
+_Key = tuple[Function, str]
+_Pending = dict[_Key, Type]
 _UNREADABLE = "TorchScript may compile it, and has no such type"
 _OTHER_TYPE = "TorchScript may compile it, and could give it another type"
 _BREAKS = "TorchScript may compile it, and would then reject `{}`"
@@ -77,10 +78,9 @@ class Judge:
                     found[Part(change, name)] = _UNREADABLE
                 elif type_ != TENSOR:
                     pending[function, name] = type_
-        while harms := dict(self._harms(trial := _Trial(self._builder, pending))):
-            for (function, name), victim in harms.items():
-                del pending[function, name]
-                found[Part(functions[function], name)] = _BREAKS.format(victim.qualname)
+        trial, broken = self._without_harm(pending)
+        for (function, name), victim in broken.items():
+            found[Part(functions[function], name)] = _BREAKS.format(victim.qualname)
         for change, scope in changes.items():
             if isinstance(scope, Class):
                 found |= self._of_buffers(change, scope)
@@ -92,13 +92,28 @@ class Judge:
                     found[Part(change, RESULT)] = _OTHER_TYPE
         return found
 
-    def _harms(self, trial: _Trial) -> Iterator[tuple[tuple[Function, str], Function]]:
+    def _without_harm(self, wanted: _Pending) -> tuple[_Trial, dict[_Key, Function]]:
+        """A trial with those that can stay. The others, each with the function that it hurts."""
+        kept, broken = dict(wanted), dict[_Key, Function]()
+        while harms := dict(self._harms(_Trial(self._builder, kept), self.read)):
+            kept = {key: type_ for key, type_ in kept.items() if key not in harms}
+            broken |= harms
+        # One may have been blamed for the harm of another, which has gone since.
+        for key in list(broken):
+            near = [f for f in self.read if f is key[0] or key[0] in self._survey.callees(f)]
+            more = kept | {key: wanted[key]}
+            if not any(self._harms(_Trial(self._builder, more), near)):
+                kept = more
+                del broken[key]
+        return _Trial(self._builder, kept), broken
+
+    def _harms(self, trial: _Trial, among: Iterable[Function]) -> Iterator[tuple[_Key, Function]]:
         """Pending annotations to give up, each with the function that it makes worse."""
         pending = trial.pending
         names: dict[Function, list[str]] = {}
         for function, name in pending:
             names.setdefault(function, []).append(name)
-        for function in self.read:
+        for function in among:
             callees = [each for each in self._survey.callees(function) if each in names]
             if function not in names and not callees:
                 continue
@@ -113,7 +128,7 @@ class Judge:
 
     def _mismatches(
         self, function: Function, pending: _Pending
-    ) -> Iterator[tuple[tuple[Function, str], Function]]:
+    ) -> Iterator[tuple[_Key, Function]]:
         """Where a parameter is passed on, also to a layer whose class depends on the instance."""
         for parameter in (each for each in function.node.parameters if not each.annotation):
             ours = function, parameter.name
