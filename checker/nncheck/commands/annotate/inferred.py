@@ -68,7 +68,7 @@ class Inferred:
         return None
 
     def _follows_its_numbers(self, function: Function) -> bool:
-        """Whether it gives an int for ints. Its callers may count on that, so `float` would hurt."""
+        """Whether it gives an int for ints. Callers may count on that, so `float` would hurt."""
         ints = {
             each.name: union(INT if kind == FLOAT else kind for kind in kinds)
             for each in function.node.parameters[function.has_receiver :]

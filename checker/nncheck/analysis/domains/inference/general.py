@@ -55,7 +55,10 @@ class General(Uses):
         self.tested, self._is_trying, self._is_expecting = None, False, False
 
     def result(
-        self, function: Function, cls: Class | None = None, flags: Mapping[str, bool | Type] | None = None
+        self,
+        function: Function,
+        cls: Class | None = None,
+        flags: Mapping[str, bool | Type] | None = None,
     ) -> Value:
         """For any arguments, and any instance of `cls`. NOTHING if it always raises."""
 

@@ -233,7 +233,11 @@ class Inferring(Members):
         elif not call.is_used:
             return ANY
         else:
-            found = promised if promised == FLOAT or _is_final(promised) else self._followed(callee, receiver, call)
+            found = (
+                promised
+                if promised == FLOAT or _is_final(promised)
+                else self._followed(callee, receiver, call)
+            )
         if is_whole(full_type(found)) or not is_whole(promised):
             return self.opened_type(found)
         things = (*things_in(found),)
@@ -305,7 +309,9 @@ def _is_final(type_: Type) -> bool:
     """Whether following a call could tell no more than this."""
     match type_:
         case TupleType(items=parts) | Instance(arguments=parts):
-            is_open = type_ == FLOAT or (is_module(type_) and not class_of(type_)) or is_callable(type_)
+            is_open = (
+                type_ == FLOAT or (is_module(type_) and not class_of(type_)) or is_callable(type_)
+            )
             return is_whole(type_) and not is_open and all(map(_is_final, parts))
     return False
 

@@ -126,9 +126,7 @@ class Judge:
                 for culprit in [function] if function in names else callees:
                     yield from (((culprit, name), function) for name in names[culprit])
 
-    def _mismatches(
-        self, function: Function, pending: _Pending
-    ) -> Iterator[tuple[_Key, Function]]:
+    def _mismatches(self, function: Function, pending: _Pending) -> Iterator[tuple[_Key, Function]]:
         """Where a parameter is passed on, also to a layer whose class depends on the instance."""
         for parameter in (each for each in function.node.parameters if not each.annotation):
             ours = function, parameter.name
