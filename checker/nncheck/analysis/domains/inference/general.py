@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
+from nncheck.analysis.domains.inference.budget import Budget
 from nncheck.analysis.domains.inference.covering import Parts
-from nncheck.analysis.domains.inference.effort import Effort
 from nncheck.analysis.domains.inference.knowledge import Knowledge
 from nncheck.analysis.domains.inference.slots import Given
 from nncheck.analysis.domains.inference.terms import (
@@ -50,7 +50,7 @@ class General(Uses):
         """Only what this itself passes counts as an argument, as a callee's is less well known."""
         self._unfinished: set[Object] = set()
         self._following: list[Function] = []
-        self._effort = Effort()
+        self._budget = Budget()
         self._is_believed: dict[Function, bool] = {}
         self.tested, self._is_trying, self._is_expecting = None, False, False
 
@@ -125,7 +125,7 @@ class General(Uses):
         self.stack.append(function.node)
         result = self.run_body(function, function.body, variables)
         if self._surveyed is function:
-            self._effort.note(function, self.steps)
+            self._budget.note(function, self.steps)
         return ANY if self.is_exhausted else result if result is NOTHING else self.copied(result)
 
     def _apart(self, surveyed: Scope | None, work: Callable[[], _Found]) -> _Found:
@@ -137,9 +137,9 @@ class General(Uses):
         self._surveyed, self.tested = surveyed, None if surveyed else frozenset()
         self._is_trying = self._is_expecting = self.is_vague = False
         if surveyed:
-            self._effort, self._following = Effort(self._effort.costs), []
+            self._budget, self._following = Budget(self._budget.costs), []
         found = work()
-        self._effort.spent += self.steps
+        self._budget.spent += self.steps
         self.heap.undo()
         vars(self).update(before)
         return found

@@ -5,8 +5,8 @@ known type is the callee followed, with this instance and these arguments.
 """
 
 from nncheck.analysis.domains.inference import externals, layers
+from nncheck.analysis.domains.inference.budget import deciding_flags, representative
 from nncheck.analysis.domains.inference.demands import demand
-from nncheck.analysis.domains.inference.effort import deciding_flags, representative
 from nncheck.analysis.domains.inference.members import Members
 from nncheck.analysis.domains.inference.slots import Origin, slots_of
 from nncheck.analysis.domains.inference.terms import (
@@ -151,9 +151,9 @@ class Inferring(Members):
                 return super().instantiate(cls, call)
             if isinstance(constructor := cls.member("__init__"), Function):
                 self._offer(constructor, call.with_positional(ANY, *call.positional))
-                if constructor not in self._effort.costs:
+                if constructor not in self._budget.costs:
                     self.general(cls)
-                if self._effort.is_heavy(constructor):
+                if self._budget.is_heavy(constructor):
                     return self.general(cls)
             call = _with_rest(call) if isinstance(constructor, External) else call
         return self.new(cls, call, call.site, blurs=True)
@@ -166,7 +166,7 @@ class Inferring(Members):
             steps = self.followed
             super()._construct(made)
             if isinstance(constructor := made.cls.member("__init__"), Function):
-                self._effort.note_followed(constructor, self.followed - steps)
+                self._budget.note_followed(constructor, self.followed - steps)
             self._surveyed, self.tested = before
         self._unfinished.discard(made)
 
@@ -220,7 +220,7 @@ class Inferring(Members):
         is_changing = any(
             isinstance(v, Items | Table) and getattr(v, "kind", "") != "tuple" for v in call.values
         )
-        if not is_unfinished and self._effort.is_heavy(callee):
+        if not is_unfinished and self._budget.is_heavy(callee):
             if is_changing and changes_structure(callee):
                 self.unfollowed(callee, call)
             is_short = is_changing = False
@@ -249,7 +249,7 @@ class Inferring(Members):
         self.tested = frozenset() if is_constructor else first if before is None else first & before
         steps = self.followed
         found = self.call_closure(callee, Closure(callee.parent, callee.node, {}), call)
-        self._effort.note_followed(callee, self.followed - steps)
+        self._budget.note_followed(callee, self.followed - steps)
         self.tested = before
         return found
 
@@ -278,7 +278,7 @@ class Inferring(Members):
             return self.copied(value)
 
         own = found
-        if self._effort.allows(callee) and callee not in self._following:
+        if self._budget.allows(callee) and callee not in self._following:
             key = callee, outline_of_all(Arguments(positional, named, call.exact))
             self._following.append(callee)
             own = self.knowledge.remembered(key, lambda: self._apart(None, follow), _UNKNOWN)

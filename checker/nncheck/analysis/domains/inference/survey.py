@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 
-from nncheck.analysis.domains.inference.effort import representative
+from nncheck.analysis.domains.inference.budget import representative
 from nncheck.analysis.domains.inference.machine import Inferring
 from nncheck.analysis.domains.inference.terms import full_type, is_whole
 from nncheck.analysis.names.annotations import declared

@@ -70,12 +70,12 @@ class Judge:
     def hurting(self, changes: Mapping[Change, Class | Function]) -> dict[Part, str]:
         """The annotations to keep from TorchScript, each with the reason."""
         found: dict[Part, str] = {}
-        functions = {f: c for c, f in changes.items() if isinstance(f, Function) and f in self.read}
+        functions = {f: c for c, f in changes.items() if isinstance(f, Function)}
         pending: _Pending = {}
         for function, change in functions.items():
             for name, wanted in change.names.items():
                 if not _is_readable(type_ := as_inferred(wanted.type)):
-                    found[Part(change, name)] = _UNREADABLE
+                    found |= {Part(change, name): _UNREADABLE} if function in self.read else {}
                 elif type_ != TENSOR:
                     pending[function, name] = type_
         trial, broken = self._without_harm(pending)
@@ -84,7 +84,7 @@ class Judge:
         for change, scope in changes.items():
             if isinstance(scope, Class):
                 found |= self._of_buffers(change, scope)
-            elif scope in functions and change.result:
+            elif scope in self.read and change.result:
                 type_ = as_inferred(change.result.type)
                 if not _is_readable(type_):
                     found[Part(change, RESULT)] = _UNREADABLE
@@ -111,7 +111,7 @@ class Judge:
         """Pending annotations to give up, each with the function that it makes worse."""
         pending = trial.pending
         names: dict[Function, list[str]] = {}
-        for function, name in pending:
+        for function, name in (each for each in pending if each[0] in self.read):
             names.setdefault(function, []).append(name)
         for function in among:
             callees = [each for each in self._survey.callees(function) if each in names]

@@ -14,7 +14,7 @@ _MOST_FOR_ONE = 12_000
 
 
 @dataclass(slots=True)
-class Effort:
+class Budget:
     """In steps of the interpreter."""
 
     costs: dict[Function, int] = field(default_factory=dict)
