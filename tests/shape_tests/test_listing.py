@@ -59,11 +59,11 @@ def tensors(value):
     )
 
 
-@pytest.mark.parametrize("name", ["Net", "wide"])
+@pytest.mark.parametrize("name", ["Net", "wide", "Net((4, 6), classes=3)"])
 def test_each_row_is_that_of_a_real_run(path, name):
     names = {}
     exec(path.read_text().replace("from elsewhere import mystery", ""), names)
-    model, real = names[name]().eval(), []
+    model, real = eval(name if "(" in name else f"{name}()", names).eval(), []
     for key, module in model.named_modules():
         count = sum(each.numel() for each in module.parameters())
         module.register_forward_hook(
@@ -84,6 +84,21 @@ def test_names_stand_for_sizes_that_are_not_given(path):
     whole = nncheck.shapes(path, "Block", ["n,c,h,32"]).layers[0]
     assert whole.outputs[0].sizes == ("n", "outer", "h", 32)
     assert whole.parameters == "2 * outer + 9 * inner * outer"
+
+
+def test_the_table_has_short_names_for_the_axes_of_an_input(path):
+    assert "(x₀, inner, x₂, x₃)" in nncheck.shapes(path, "Block").as_text()
+
+
+def test_layers_behind_an_unknown_decorator_are_listed_as_unsure(project):
+    source = MODELS.replace("def forward", "@mystery\n        def forward", 1)
+    whole, *inner = nncheck.shapes(project.write("net.py", source), "Block(3, 5)").layers
+    assert whole.outputs[0].sizes is None
+    assert [(row.parameters, row.is_sure) for row in inner] == [
+        (135, False),
+        (10, False),
+        (0, False),
+    ]
 
 
 def test_the_table_marks_what_is_not_known(project, path):
@@ -110,6 +125,8 @@ def test_an_input_that_does_not_fit_is_a_problem(project, path):
         (["missing.py"], "no such file"),
         (["."], "it is a folder"),
         (["net.py", "Other"], "no module class, function or variable `Other`.*Block, Net"),
+        (["net.py", "Net(clases=3)"], "`Net` has no parameter `clases`"),
+        (["net.py", "Net(); Net()"], "a name, or a call"),
         (["net.py", "Net", ["2,-3"]], "sizes with commas"),
         (["net.py", "Net", ["2,3:real"]], "no dtype 'real'"),
     ],

@@ -21,8 +21,8 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument(
         "--model",
         metavar="NAME",
-        help="a class, a function that builds the model, or a variable that holds it "
-        "(default: the one class that no other in the file uses)",
+        help="a class, a function that builds the model, a variable that holds it, or a call such "
+        "as 'Net(width=8)' (default: the one class that no other in the file uses)",
     )
     parser.add_argument(
         "--input",

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
@@ -20,12 +21,17 @@ from nncheck.findings.formats import place_fields
 from nncheck.findings.text import counted, located, printable
 from nncheck.source import tree
 from nncheck.source.cache import Cache
-from nncheck.source.file import SourceError
+from nncheck.source.cells import Cells
+from nncheck.source.file import SourceError, SourceFile
+from nncheck.source.parsing import parse
 from nncheck.source.store import Sources
 from nncheck.source.workers import with_room
 
 _MOST_NAMED, _WIDEST_SIZE = 12, 40
 _SIZE = re.compile(r"\d{1,15}|[^\W\d]\w*|\?")
+_AXIS = re.compile(r"\.shape\[(-?\d+)\]")
+_SUBSCRIPTS = str.maketrans("-0123456789", "₋₀₁₂₃₄₅₆₇₈₉")
+_BUILDER = "the_model_that_was_asked_for"
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +63,8 @@ class Shapes:
             rows.append((
                 "  " * layer.depth + (layer.name or self.model) + " *" * (not layer.is_sure),
                 layer.kind,
-                listed_sizes(layer.inputs),
-                listed_sizes(layer.outputs),
+                listed_sizes(shortened(layer.inputs)),
+                listed_sizes(shortened(layer.outputs)),
                 f"{count:,}" if isinstance(count, int) else _cell(count),
             ))  # fmt: skip
         rows = [tuple(map(printable, row)) for row in rows]  # type: ignore[misc]
@@ -68,7 +74,7 @@ class Shapes:
             for row in rows
         ]
         if not all(layer.is_sure for layer in self.layers):
-            lines.append("* runs under a condition that is not known")
+            lines.append("* runs under a condition or a decorator that is not known")
         lines += [
             f"{located(each.path, each.line, cell=each.cell)}: {each.code}: "
             f"{printable(each.message)}"
@@ -79,6 +85,17 @@ class Shapes:
 
 def _cell(size: int | str | None, widest: int = _WIDEST_SIZE) -> str:
     return "?" if size is None or len(str(size)) > widest else str(size)
+
+
+def shortened(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """With `x₀` for `x.shape[0]`."""
+
+    def short(size: int | str | None) -> int | str | None:
+        if not isinstance(size, str):
+            return size
+        return _AXIS.sub(lambda axis: axis[1].translate(_SUBSCRIPTS), size)
+
+    return [Tensor(each.sizes and tuple(map(short, each.sizes))) for each in tensors]
 
 
 def listed_sizes(tensors: Sequence[Tensor], widest: int = _WIDEST_SIZE) -> str:
@@ -96,8 +113,8 @@ def shapes(
 ) -> Shapes:
     """Each layer of a model with its sizes, from source. It runs nothing.
 
-    `model` names a class, a function or a variable in the file. Each of `inputs` is such as
-    `(2, 3, 32, 32)` or "batch,128:int64".
+    `model` names a class, a function or a variable in the file, or is a call such as
+    "Net(width=8)". Each of `inputs` is such as `(2, 3, 32, 32)` or "batch,128:int64".
 
     Raises ValueError if the file or the model cannot be analysed.
     """
@@ -118,21 +135,52 @@ def shapes_in(
         raise UsageError(f"{shown_path(file)}: {reason}")
 
     def analyse() -> Shapes:
-        project = Project(Sources(cache), *discovery.import_folders(settings.root, [file]))
-        root = _model(module := project.module(file), name)
+        sources, folders = Sources(cache), discovery.import_folders(settings.root, [file])
+        called, is_call, _ = (name or "").partition("(")
+        root = _model(module := Project(sources, *folders).module(file), name and called.strip())
         _check_count(root, len(tensors))
+        title = root.name
+        if name and is_call:
+            _check_call(root, call := name.strip())
+            sources = Sources(cache, {file: _with_builder(sources.file(file), call)})
+            root = _model(Project(sources, *folders).module(file), _BUILDER)
         is_held = isinstance(root, Variable)
         layers, clashes = layers_of(
             module if isinstance(root, Variable) else root, tensors, root.name * is_held
         )
         if not (layers or clashes):
-            raise UsageError(f"cannot tell from source which module `{root.name}` builds")
-        return Shapes(name or root.name, layers, [*dict.fromkeys(map(_problem, clashes))])
+            doubt = "; it may refuse these arguments" * bool(is_call)
+            raise UsageError(f"cannot tell from source which module `{title}` builds{doubt}")
+        return Shapes(called.strip() or title, layers, [*dict.fromkeys(map(_problem, clashes))])
 
     try:
         return with_room(analyse)
     except SourceError as error:
         raise UsageError(f"cannot analyse {shown_path(file)}: {error}") from error
+
+
+def _with_builder(file: SourceFile, call: str) -> SourceFile:
+    """The file, with a function at its end that makes the call. It is only read, never run."""
+    builder = f"\n\ndef {_BUILDER}():\n    return {call}\n"
+    if isinstance(file, Cells):
+        return Cells(file.path, [*file.cells, builder])
+    return file.holding(file.text + builder)
+
+
+def _check_call(root: Class | Function | Variable, text: str) -> None:
+    """The analysis passes over a misspelt keyword, and would show the default's sizes."""
+    keywords = None
+    with suppress(SourceError):
+        match parse(text):
+            case [tree.ExprStmt(value=tree.Call() as call)]:
+                keywords = [keyword.name for keyword in call.keywords if keyword.name]
+    if keywords is None:
+        raise UsageError(f"--model is a name, or a call such as 'Net(width=8)', and not {text!r}")
+    callee = root.member("__init__") if isinstance(root, Class) else root
+    if isinstance(callee, Function) and all(p.kind != "**" for p in callee.node.parameters):
+        unknown = {*keywords} - {p.name for p in callee.node.parameters}
+        if unknown:
+            raise UsageError(f"`{root.name}` has no parameter `{min(unknown)}`")
 
 
 def _check_count(root: Class | Function | Variable, count: int) -> None:

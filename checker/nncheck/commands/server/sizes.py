@@ -1,6 +1,5 @@
 """Hovers and inlay hints: the sizes of a document's tensors, and those around its layers."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,14 +11,12 @@ from nncheck.analysis.domains.tensors.watching import Flow, Seen, common_flow, w
 from nncheck.analysis.names.project import Project
 from nncheck.analysis.names.scopes import Module
 from nncheck.commands.server.project import Pause
-from nncheck.commands.shapes import listed_sizes
+from nncheck.commands.shapes import listed_sizes, shortened
 from nncheck.findings.text import printable
 from nncheck.source import tree
 
 _WIDEST_IN_A_HINT, _WIDEST_IN_A_HOVER = 20, 120
 _MOST_TENSORS, _MOST_FLOWS = 4, 6
-_AXIS = re.compile(r"\.shape\[(-?\d+)\]")
-_SUBSCRIPTS = str.maketrans("-0123456789", "₋₀₁₂₃₄₅₆₇₈₉")
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,18 +149,10 @@ def _targets(target: tree.Expr) -> Iterator[tree.Expr]:
 
 def _label(flow: Flow) -> str:
     def brief(tensors: tuple[Tensor, ...]) -> str:
-        short = [Tensor(t.sizes and tuple(map(_shortened, t.sizes))) for t in tensors]
-        listed = listed_sizes(short[:_MOST_TENSORS], _WIDEST_IN_A_HINT)
+        listed = listed_sizes(shortened(tensors[:_MOST_TENSORS]), _WIDEST_IN_A_HINT)
         return printable(listed) + ", ..." * (len(tensors) > _MOST_TENSORS)
 
     return f"{brief(flow.inputs)} → {brief(flow.outputs)}" if flow.layer else brief(flow.outputs)
-
-
-def _shortened(size: int | str | None) -> int | str | None:
-    """`x₀` for `x.shape[0]`."""
-    if not isinstance(size, str):
-        return size
-    return _AXIS.sub(lambda axis: axis[1].translate(_SUBSCRIPTS), size)
 
 
 def _described(flows: tuple[Flow, ...]) -> Iterator[str]:

@@ -19,6 +19,7 @@ from nncheck.analysis.domains.tensors.sizes import (
 )
 from nncheck.analysis.domains.tensors.trail import Clash, Trail
 from nncheck.analysis.models import dispatch
+from nncheck.analysis.names.scopes import Function
 from nncheck.analysis.python.constants import Globals
 from nncheck.analysis.python.domain import Call
 from nncheck.analysis.python.kinds import is_container, is_module
@@ -58,8 +59,23 @@ def layers_of(
     root: Root, inputs: Sequence[Tensor], variable: str = ""
 ) -> tuple[list[Layer], list[Clash]]:
     """In the order of their calls, in eval mode. For a file, the model is in a `variable`."""
+    layers, clashes = _listed(Sizing, root, inputs, variable)
+    if len(layers) == 1 and not clashes:  # a decorator that cannot be followed may hide them all
+        bare = _listed(_Undecorated, root, inputs, variable)[0][1:]
+        layers += [replace(layer, is_sure=False) for layer in bare]
+    return layers, clashes
+
+
+class _Undecorated(Sizing):
+    def _wrapper(self, function: Function) -> Value | None:
+        return None
+
+
+def _listed(
+    sizing: type[Sizing], root: Root, inputs: Sequence[Tensor], variable: str
+) -> tuple[list[Layer], list[Clash]]:
     trail, names = Trail(guesses=False), dict[str, Size]()
-    machine = Sizing(Globals(dispatch), trail, site_of(root))
+    machine = sizing(Globals(dispatch), trail, site_of(root))
     machine.is_training, machine.most_steps = False, _MOST_STEPS
     machine.most_unsure_steps = _MOST_UNSURE_STEPS
     calls: list[tuple[Level, list[Shape], list[Shape], bool]] = []
