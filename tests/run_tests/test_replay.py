@@ -203,9 +203,25 @@ def test_names_the_configuration_and_the_gradient_that_is_lost(project):
 
         for mode in ("plain", "custom"):
             Net(mode)(torch.ones(3), torch.zeros(()))
+
+        class Config:
+            def __init__(self, checks):
+                self.checks = checks
+
+        class Configured(torch.nn.Module):
+            def __init__(self, config):
+                super().__init__()
+                self.config = config
+
+            def forward(self, x):
+                return -x if self.config.checks and x.sum() > 0 else x
+
+        for checks in (False, True):
+            Configured(Config(checks))(torch.ones(3))
         """,
     )
-    (finding,) = project.report("run", "--export", "model.py")["findings"]
+    finding, of_config = project.report("run", "--export", "model.py")["findings"]
+    assert (of_config["code"], of_config["symbol"]) == ("export-compile", "Configured.forward")
     assert finding["message"].endswith("`extra.grad` is None, and a tensor in eager")
     assert finding["notes"][-1]["message"].endswith("`Net`, with `mode='custom'`")
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Hashable
+from dataclasses import is_dataclass
 from enum import Enum
 from functools import partial
 from types import BuiltinFunctionType, FunctionType
@@ -15,6 +16,8 @@ from nncheck.runtime.privacy import may_show, shown_name
 _BUILT_IN_STATE = frozenset(vars(torch.nn.Module())) - {"training"}
 _MODES = ("training", "__overloads__")  # scripting a module leaves the second on it
 _FLAGS = (bool, str, type(None), Enum, torch.dtype)
+_DATA = (*_FLAGS, int, float, list, tuple, dict)
+_MOST_OPTIONS = 512
 ITEMS_READ = 16
 DEEPEST = 4
 _NUMBERS = (int, float, torch.dtype)
@@ -123,4 +126,22 @@ def outline(value: object, numbers: bool, depth: int = 0) -> Hashable:
     if depth < DEEPEST and isinstance(value, list | tuple):
         items = tuple(outline(item, numbers, depth + 1) for item in value[:ITEMS_READ])
         return type(value).__name__, items
+    if depth < DEEPEST and (options := _options(value)):
+        flags = ((name, outline(item, False, depth + 1)) for name, item in options.items())
+        return type(value).__name__, tuple(flags)
     return type(value).__name__
+
+
+def _options(value: object) -> dict[str, object]:
+    """The public fields of an object that holds settings, such as a model's `config`.
+
+    Its numbers may be counters, and its sizes show in the weights, so only flags count.
+    """
+    try:  # its class may have a `__getattribute__`, which is the user's code
+        fields = object.__getattribute__(value, "__dict__")
+    except (AttributeError, TypeError):
+        return {}
+    if type(fields) is not dict or len(fields) > _MOST_OPTIONS:
+        return {}
+    is_plain = is_dataclass(type(value)) or all(isinstance(v, _DATA) for v in fields.values())
+    return {k: v for k, v in fields.items() if not str(k).startswith("_")} if is_plain else {}
