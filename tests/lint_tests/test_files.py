@@ -34,9 +34,11 @@ def test_ignored_and_excluded_files(lint):
     assert (code, "leaves out every file" in out) == (0, True)
 
 
-def test_the_projects_packages_are_found_from_another_environment(lint, monkeypatch):
+@pytest.mark.parametrize("folder", [".venv", "venv", ".conda"])
+def test_the_projects_packages_are_found_from_another_environment(lint, monkeypatch, folder):
+    monkeypatch.setenv("CONDA_PREFIX", str(lint.project.root / ".conda"))
     monkeypatch.setenv("VIRTUAL_ENV", str(lint.project.root / "hook"))
-    lint.module("def pair(x): return x, x", ".venv/lib/python3.11/site-packages/shelf.py")
+    lint.module("def pair(x): return x, x", f"{folder}/lib/python3.11/site-packages/shelf.py")
     lint.module("from shelf import pair\ndef f(x) -> Tensor: return pair(x)")
     assert lint.found() == [("net.py", "annotation-return", "error")]
 

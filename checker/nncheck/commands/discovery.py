@@ -78,19 +78,24 @@ def importers(targets: Sequence[Path], others: Iterable[Path], sources: Sources)
     return sorted(found)
 
 
-def import_folders(root: Path, files: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-    """The folders that hold the project's packages, and those that hold installed ones."""
-    # Both: under pre-commit the active environment is the hook's, which lacks the project's needs.
-    libraries = [
+def _packages_of(*environments: Path | str | None) -> list[Path]:
+    return [
         folder
-        for environment in filter(None, (os.environ.get("VIRTUAL_ENV"), str(root / ".venv")))
+        for environment in filter(None, environments)
         for pattern in ("lib/python*/site-packages", "Lib/site-packages")
         for folder in sorted(Path(environment).glob(pattern))
     ]
+
+
+def import_folders(root: Path, files: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """The folders that hold the project's packages, and those that hold installed ones."""
+    # Both: under pre-commit the active environment is the hook's, which lacks the project's needs.
+    libraries = _packages_of(os.environ.get("VIRTUAL_ENV"), root / ".venv")
     entries = [Path(entry).absolute() for entry in sys.path]
     # The first may only say how nncheck was started: with `python -m`, or by its script.
     starts = () if sys.flags.safe_path else (Path.cwd(), Path(sys.argv[0]).resolve().parent)
     libraries += entries[1:] if entries[0] in starts else entries
+    libraries += _packages_of(root / "venv", os.environ.get("CONDA_PREFIX"))
     roots = [root, root / "src"]
     holders = {up for folder in {file.parent for file in files} for up in (folder, *folder.parents)}
     # What is checked is the user's own, wherever it is.
