@@ -102,6 +102,11 @@ def test_sizes_have_the_users_own_names(findings):
     )
 
 
+def test_an_inherited_method_names_the_class_in_which_it_fails(findings):
+    [finding] = findings["method_that_suits_one_heir"]
+    assert finding["notes"][-1]["message"] == "this fails in `Deep`, which inherits it"
+
+
 def test_the_file_that_joins_two_sizes_is_blamed(findings):
     [finding] = findings["whole"]
     assert finding["line"] == HEADER.count("\n") + 4

@@ -49,6 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (UsageError, OSError) as error:
         print(f"nncheck: error: {printable(str(error))}", file=sys.stderr)
     except KeyboardInterrupt:
+        for number in handlers:  # `timeout` and CI runners signal the process and then its group
+            signal.signal(number, signal.SIG_IGN)
         print("nncheck: interrupted", file=sys.stderr)
     except Exception:  # Python's own exit code would be 1, which here means findings
         traceback.print_exc()

@@ -105,11 +105,15 @@ CAUSES = (
     ),
     Cause(
         r"Unsupported context manager",
-        "torch cannot trace this `with` statement",
+        "torch cannot trace a `with` statement",
         ENTER_OUTSIDE,
     ),
 )
 
+IN_A_LIBRARY = (
+    "If you cannot change the library, avoid the call or the option that leads there, or silence "
+    "this."
+)
 UNKNOWN_REMEDY = (
     "Write this with tensor operations, wrap it as a custom operator, or put it under "
     "`if not torch.compiler.is_compiling():`."

@@ -50,5 +50,5 @@ def quoted(site: Site) -> str:
 
 def chain(*refs: Ref) -> Notes:
     """How some values came to share their memory."""
-    steps = dict.fromkeys(step for ref in refs for step in ref.chain)
-    return [(step.site, f"{quoted(step.site)} {_LINKS[step.how]}") for step in steps]
+    links = {step.site: _LINKS[step.how] for ref in refs for step in ref.chain}
+    return [(site, f"{quoted(site)} {link}") for site, link in links.items()]

@@ -13,7 +13,10 @@ def classes(unit: Unit) -> Iterator[Unchecked]:
     """Those that look like modules, but inherit from something unknown, or are added to."""
     for cls in unit.definitions:
         if isinstance(cls, Class) and cls.may_be_module and not cls.is_module:
-            reason = "a base class cannot be found, so only its methods' signatures are checked"
+            reason = (
+                "a base class cannot be found, so only its methods' signatures are checked; "
+                "install its package in the active environment or in `.venv`"
+            )
             yield unchecked(Site(cls.parent, cls.node), f"`{cls.qualname}`", reason)
         elif isinstance(cls, Class) and cls.is_module and unit.module.adds_methods_to(cls):
             reason = "other statements add to this class, and what they add is not followed"

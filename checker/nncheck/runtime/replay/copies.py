@@ -114,7 +114,7 @@ def _recall(identity: int, module: str, name: str) -> object:
     known = _referenced.get(identity)
     found = known if getattr(known, "__qualname__", None) == name else _by_name(module, name)
     if found is None:
-        raise LookupError(f"`{name}` exists only in a worker process")
+        raise LookupError(f"`{name}` was made in a worker or in another replay")
     return found
 
 

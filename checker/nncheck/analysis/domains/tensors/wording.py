@@ -7,7 +7,7 @@ from nncheck.analysis.domains.tensors.shapes import Level, Maker, Shape
 from nncheck.analysis.domains.tensors.sizes import Expression, Size, resolved, spelled, terms_of
 from nncheck.analysis.domains.tensors.trail import Clash
 from nncheck.analysis.domains.tensors.use import Argument, Received, RefusedError, Use
-from nncheck.analysis.names.scopes import Class, External, Scope, Site
+from nncheck.analysis.names.scopes import Class, External, Function, Scope, Site
 from nncheck.analysis.python.values import Items, Object, options
 from nncheck.facts import library
 from nncheck.source import tree
@@ -48,6 +48,10 @@ def clash(
     notes = [(at, text) for at, text in speaker.notes.items() if at != site]
     if use.layer is None and use.site != site:
         notes.append((use.site, "torch raises here"))
+    if heir := speaker.heir():
+        notes.append(
+            (Site(heir.parent, heir.node), f"this fails in `{heir.name}`, which inherits it")
+        )
     hint = refusal.hint or (
         _HINTS.get(refusal.kind if not is_built else kind, "") if is_certain else _UNSURE
     )
@@ -83,6 +87,12 @@ class _Speaker:
         owner = next(iter(owners or modules[-1:]), blamed.module)
         self.paths = paths_in(owner) if owner else {}
         self.classes = owner.cls.mro if owner and isinstance(owner.cls, Class) else []
+
+    def heir(self) -> Class | None:
+        """The module's class, if it only inherits the method, which may suit other classes."""
+        cls = next(iter(self.classes), None)
+        is_inherited = isinstance(self.scope, Function) and self.scope.parent in self.classes[1:]
+        return cls if is_inherited and isinstance(cls, Class) else None
 
     def place(self, level: Level) -> Site:
         """For a member of a `Sequential`, which no line calls, the line that builds it."""

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import torch
+
 from nncheck import runtime
-from nncheck.facts.graph_breaks import CAUSES, UNKNOWN_REMEDY, Cause
+from nncheck.facts.graph_breaks import CAUSES, IN_A_LIBRARY, UNKNOWN_REMEDY, Cause
 from nncheck.runtime.journal import Fault, Place
 from nncheck.runtime.privacy import quotable
 from nncheck.runtime.replay.compiling.listening import Break
@@ -14,6 +16,7 @@ from nncheck.runtime.replay.messages import library_notes
 from nncheck.runtime.scope import Scope
 
 _OWN_FOLDER = Path(runtime.__file__).parent
+_TORCH_FOLDER = Path(torch.__file__).parent
 _CALLEE = re.compile(r"marked as skipped.*?qualname: ([\w.]+)", re.DOTALL)
 _PREAMBLE = re.compile(r"Encountered graph break|Graph break: skip|Failed to handle graph break")
 
@@ -30,6 +33,8 @@ class Site:
         """It is `refused` if `fullgraph=True` stops here."""
         message = f"torch.compile breaks the graph here: {self.cause.clause}"
         hint = self.cause.remedy
+        if self.library and not Path(self.library.path).is_relative_to(_TORCH_FOLDER):
+            hint += f" {IN_A_LIBRARY}"
         if not refused:
             hint += " `fullgraph=True` avoids this break too."
         notes = library_notes(self.library)

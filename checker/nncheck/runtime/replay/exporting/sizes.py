@@ -101,7 +101,7 @@ def untried(subject: str, forms: Iterable[Form]) -> Iterator[Remark]:
     if parts[_MOST_TENSORS_NAMED:]:
         parts[_MOST_TENSORS_NAMED:] = ["and more"]
     if parts and not varied:
-        topic = "modules whose sizes never varied, so that no axis was tried as dynamic in export"
+        topic = "modules with a configuration whose sizes never varied, so that export fixed them"
         yield Remark(topic, f"`{subject}`")
     elif parts:
         item = f"`{subject}` ({', '.join(parts)})"
