@@ -69,7 +69,7 @@ def test_progress_shows_only_on_a_terminal(lint):
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=terminal, env={"TERM": "xterm"})
     shown = os.read(screen, 1000)
     os.close(screen), os.close(terminal)
-    assert shown.endswith(b"Checked 1 of 1\r\x1b[K\r")
+    assert shown.endswith(b"Checked 1 of 1 file\r\x1b[K\r")
 
 
 def test_nothing_to_check_is_no_verdict(lint):

@@ -1,6 +1,8 @@
 """Parse the arguments and hand over to a command."""
 
 import argparse
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -36,6 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for command in _COMMANDS:
         command.add_parser(commands)
     options = parser.parse_args(arguments)
+    atexit.register(gc.freeze)  # or Python's last collections would walk every tree
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # As on Ctrl-C, so that temporary files are removed.

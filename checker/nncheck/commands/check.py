@@ -4,13 +4,14 @@ import linecache
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeAlias
 
 from nncheck.analysis.workspace import Needs, Task, Workspace
 from nncheck.commands import discovery
 from nncheck.commands.folders import Search
+from nncheck.commands.importers import users
 from nncheck.commands.output import with_progress
 from nncheck.commands.settings import Settings, UsageError
 from nncheck.facts.converters import CONVERTERS
@@ -76,7 +77,7 @@ def check(paths: Sequence[Path], settings: Settings, workspace: Workspace | None
     context: list[Path] = []
     if settings.root not in paths:  # how other files build and script these is part of the verdict
         others = set(discovery.find_files([settings.root], Search(settings, []))) - set(files)
-        context = discovery.importers(files, others, sources)
+        context = users(files, others, sources)
     outcomes = with_room(lambda: outcomes_of([*files, *context], workspace, settings))
     return judge(files, outcomes, settings, workspace, report)
 
@@ -192,6 +193,7 @@ def outcomes_of(
     def work(missing: list[Path]) -> Analysed:
         from nncheck.commands.check_files import check_files  # loads the whole analysis
 
+        workspace.sources.prepare(missing, partial(with_progress, verb="Read"))
         results = check_files(missing, workspace.sources, *folders, settings.converters, families)
         return pace(results, len(missing))
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import count
 from pathlib import Path
 
 from nncheck.analysis.names.project import Project
@@ -13,10 +14,13 @@ from nncheck.rules.base import Analysis
 from nncheck.rules.outcome import Outcome
 from nncheck.rules.registry import check_file
 from nncheck.source.file import SourceError
+from nncheck.source.pieces import TOP
 from nncheck.source.store import Sources
 from nncheck.source.workers import in_workers, worker_count
 
 _FILES_FOR_A_WORKER = 30
+_TURNS_KEPT = 48
+"""A tree is freed once this many files in a row have not needed it."""
 
 
 def check_files(
@@ -40,10 +44,13 @@ def check_files(
         gc.freeze()
         gc.unfreeze()
         result = analyse(file)
-        with suppress(SourceError):
-            if str(file) not in shared:
-                sources.parsed(file).unload()
-        shared.update(result[1])
+        turn = next(turns)
+        is_shared = str(file) in last_read
+        last_read.update((path, turn) for path, pieces in result[1].items() if TOP in pieces)
+        stale = [path for path, last in last_read.items() if turn - last > _TURNS_KEPT]
+        for path in stale + [str(file)] * (str(file) in last_read and not is_shared):
+            del last_read[path]
+            sources.parsed(as_path(path)).unload()
         gc.collect(0)
         return result
 
@@ -62,15 +69,14 @@ def check_files(
         return outcome, needs, {path: sources.state(as_path(path)) for path in needs}
 
     whole, as_path = Project(sources, roots, libraries), cache(Path)
-    shared: set[str] = set()  # the files that others have needed, whose trees are kept
-    sources.prepare(files)
+    turns, last_read = count(), dict[str, int]()
     # Elsewhere a fork from a thread is not safe.
     workers = worker_count(len(files) // _FILES_FOR_A_WORKER) if sys.platform == "linux" else 1
     done = 0
     for outcome, needs, states in in_workers(check_apart, files, workers, "fork"):
         if any(sources.state(as_path(path)) != state for path, state in states.items()):
             outcome, needs = check(files[done])  # a file changed under the worker
-        yield files[done], outcome, needs
+        yield files[done], outcome, {sys.intern(path): pieces for path, pieces in needs.items()}
         done += 1
     for file in files[done:]:
         yield file, *check(file)

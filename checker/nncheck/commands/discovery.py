@@ -1,22 +1,17 @@
-"""Find the files to check, the files around them that matter, and where imports come from."""
+"""Find the files to check, and where imports come from."""
 
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from nncheck.commands.folders import Search
+from nncheck.commands.importers import SOURCE_FOLDER
 from nncheck.commands.settings import UsageError
 from nncheck.findings import shown_path
 from nncheck.source.file import SourceError
 from nncheck.source.notebook import NotPythonError, is_notebook
 from nncheck.source.store import Sources
-
-_IMPORT = re.compile(
-    rb"\b(?:from[ \t]+(\.*)[^\r\n]*?)?\bimport\b[ \t]*(?:\([^)]*\)|(?:\\\r?\n|[^\r\n])*)"
-)
 
 
 def find_files(paths: Sequence[Path], search: Search, sources: Sources | None = None) -> list[Path]:
@@ -57,27 +52,6 @@ def _is_in_another_language(path: Path, sources: Sources) -> bool:
     return False
 
 
-def importers(targets: Sequence[Path], others: Iterable[Path], sources: Sources) -> list[Path]:
-    """Those of `others` that may import one of `targets`, however indirectly. Judged by words."""
-    mentioning: dict[str, list[Path]] = {}
-    for path in others:
-        with suppress(SourceError):
-            for statement in _IMPORT.finditer(sources.file(path).data):
-                words = re.findall(r"\w+", statement[0].decode(errors="replace"))
-                packages = [folder.name for folder in path.parents[: len(statement[1] or b"")]]
-                for word in {*words, *packages}:
-                    mentioning.setdefault(word, []).append(path)
-    found, pending = set[Path](), list(targets)
-    for path in pending:
-        # A submodule can be reached as an attribute of a package that is imported.
-        packages = [f.name for f in path.parents if sources.state(f / "__init__.py")]
-        for word in (path.stem, path.parent.name, *packages):
-            new = set(mentioning.pop(word, ())) - found
-            found |= new
-            pending += new
-    return sorted(found)
-
-
 def _packages_of(*environments: Path | str | None) -> list[Path]:
     return [
         folder
@@ -96,7 +70,7 @@ def import_folders(root: Path, files: Sequence[Path]) -> tuple[list[Path], list[
     starts = () if sys.flags.safe_path else (Path.cwd(), Path(sys.argv[0]).resolve().parent)
     libraries += entries[1:] if entries[0] in starts else entries
     libraries += _packages_of(root / "venv", os.environ.get("CONDA_PREFIX"))
-    roots = [root, root / "src"]
+    roots = [root, root / SOURCE_FOLDER]
     holders = {up for folder in {file.parent for file in files} for up in (folder, *folder.parents)}
     # What is checked is the user's own, wherever it is.
     roots += [folder for folder in libraries if folder in holders and folder not in root.parents]

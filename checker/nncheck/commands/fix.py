@@ -10,6 +10,7 @@ from nncheck.commands import discovery
 from nncheck.commands.check import Checked, check
 from nncheck.commands.fix_drafts import Draft, draft
 from nncheck.commands.folders import Search
+from nncheck.commands.importers import relatives
 from nncheck.commands.settings import Settings
 from nncheck.findings import shown_path
 from nncheck.findings.text import counted
@@ -99,7 +100,7 @@ def _harmful(checked: Checked, settings: Settings) -> list[Fix]:
     files = sorted({Path(fix.path) for fix in safe})
     everything = {*files, *discovery.find_files([settings.root], Search(settings, []))}
     project = Project(checked.sources, *discovery.import_folders(settings.root, files))
-    importers = partial(discovery.importers, others=everything, sources=checked.sources)
+    importers = partial(relatives, others=everything, sources=checked.sources)
     return list(filter(Dependents(project, files, importers).may_break, safe))
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from typing import TextIO, TypeVar
 
@@ -11,6 +12,7 @@ from nncheck.findings.text import TextWriter, counted
 from nncheck.source.editing import unified_diff
 from nncheck.source.file import SourceFile
 
+_SECONDS_BETWEEN_LINES = 20
 _File = TypeVar("_File")
 
 
@@ -38,17 +40,25 @@ def write_output(report: Report, settings: Settings) -> None:
 
 def show_progress(text: str) -> None:
     """On a terminal only, on a line that the next call replaces."""
-    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+    if _is_terminal():
         print(f"\x1b[K{text}", end="\r", file=sys.stderr, flush=True)
 
 
-def with_progress(files: Iterable[_File], total: int) -> Iterator[_File]:
-    """Count the files as they pass, on a line that is gone at the end."""
-    show_progress(f"Reading {counted(total, 'file')}")
+def with_progress(files: Iterable[_File], total: int, verb: str = "Checked") -> Iterator[_File]:
+    """Count the files as they pass. A log gets a line only now and then, in long work."""
+    show_progress(f"{verb} 0 of {counted(total, 'file')}")
+    logged = time.monotonic()
     for number, file in enumerate(files, 1):
-        show_progress(f"Checked {number} of {total}")
+        show_progress(text := f"{verb} {number} of {counted(total, 'file')}")
+        if time.monotonic() - logged > _SECONDS_BETWEEN_LINES and not _is_terminal():
+            print(f"nncheck: {text.lower()}", file=sys.stderr, flush=True)
+            logged = time.monotonic()
         yield file
     show_progress("")
+
+
+def _is_terminal() -> bool:
+    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def print_diff(file: SourceFile, text: str) -> None:

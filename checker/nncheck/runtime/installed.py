@@ -29,14 +29,25 @@ class Installations:
     def is_stale_copy(self, path: Path) -> bool:
         """Whether it came from the project, although the project has no such file now."""
         relative = _import_path(path)
-        site = path.parents[len(relative.parts) - 1]
-        if site not in self._built_here:
-            self._built_here[site] = self._files_built_here(site)
         homes = (self._project, self._project / "src")
-        return relative in self._built_here[site] or any(
+        return relative in self._built_beside(path, relative) or any(
             (home / relative.parts[0] / "__init__.py").is_file() and (home / relative).is_file()
             for home in homes
         )
+
+    def is_unrelated(self, path: Path) -> bool:
+        """Whether it is in a package of which no file can have come from the project."""
+        relative = _import_path(path)
+        if len(relative.parts) == 1 or self._namesakes(relative):
+            return False
+        top = relative.parts[0]
+        return all(file.parts[0] != top for file in self._built_beside(path, relative))
+
+    def _built_beside(self, path: Path, relative: Path) -> set[Path]:
+        site = path.parents[len(relative.parts) - 1]
+        if site not in self._built_here:
+            self._built_here[site] = self._files_built_here(site)
+        return self._built_here[site]
 
     def _namesakes(self, relative: Path) -> list[Path]:
         top = relative.parts[0]

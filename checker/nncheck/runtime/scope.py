@@ -29,6 +29,7 @@ class Scope:
     folder: Path
     packages: tuple[str, ...] = ()
     _files: dict[str, bool] = field(default_factory=dict, compare=False)
+    _libraries: dict[Path, bool] = field(default_factory=dict, compare=False)
 
     def has_module(self, namespace: Globals) -> bool:
         name = f"{namespace.get('__name__')}."
@@ -73,15 +74,28 @@ class Scope:
     def _has_file(self, path: Path) -> bool:
         if any(path.is_relative_to(folder) for folder in self._package_folders()):
             return True
+        if self._is_library(path.parent) and not path.is_symlink():
+            return False
         # A link may lead into the folder or out of it; either way the user keeps the file here.
         forms = (Path(_normal(path)), path.resolve())
         if not path.exists() or forms[1].is_relative_to(_OWN_FOLDER):
             return False
-        if any(form.is_relative_to(self.folder) and not self._is_installed(form) for form in forms):
+        if any(map(self._is_kept_here, forms)):
             return True
         if original := self._installations.original(forms[0]):
             _originals[str(forms[0])] = str(original)
         return bool(original) or self._installations.is_stale_copy(forms[0])
+
+    def _is_library(self, folder: Path) -> bool:
+        """Whether no file in it can be the user's. This settles torch's many files quickly."""
+        if folder not in self._libraries:
+            forms = [form / "any.py" for form in (Path(_normal(folder)), folder.resolve())]
+            is_apart = not any(map(self._is_kept_here, forms))
+            self._libraries[folder] = is_apart and self._installations.is_unrelated(forms[0])
+        return self._libraries[folder]
+
+    def _is_kept_here(self, path: Path) -> bool:
+        return path.is_relative_to(self.folder) and not self._is_installed(path)
 
     @cached_property
     def _installations(self) -> Installations:

@@ -1,7 +1,7 @@
 """The files at one moment: each is read once, and parsed only if the cache lacks its tree."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from nncheck.source.workers import in_workers, with_room, worker_count
 FOLDER = "folder"
 _BYTES_FOR_A_WORKER = 300_000
 
+Pace: TypeAlias = Callable[[Iterable[bytes | None], int], Iterable[bytes | None]]
 Notes: TypeAlias = dict[tree.Definition | None, dict[object, Any]]
 """What has been worked out from each definition in a tree, and under None from its top level."""
 
@@ -126,8 +127,11 @@ class Sources:
         """A file's statements, which all who ask share. Raises SourceError."""
         return self.parsed(path).body
 
-    def prepare(self, paths: Iterable[Path]) -> None:
-        """Parse files that will be needed on several cores, if there is enough to do."""
+    def prepare(self, paths: Iterable[Path], pace: Pace = lambda forms, total: forms) -> None:
+        """Parse files that will be needed on several cores, if there is enough to do.
+
+        `pace` passes on the results as they come, given their number.
+        """
         files = []
         for path in paths:
             with suppress(SourceError):
@@ -135,7 +139,8 @@ class Sources:
                     files.append(self.file(path))
         workers = worker_count(sum(len(file.data) for file in files) // _BYTES_FOR_A_WORKER)
         # Whatever the workers leave undone, `parsed` does when it is asked.
-        for data, file in zip(in_workers(_stored_form, files, workers), files, strict=False):
+        forms = pace(in_workers(_stored_form, files, workers), len(files))
+        for data, file in zip(forms, files, strict=False):
             if data is not None:
                 self._parsed[file.path] = Parsed(data)
                 self._cache.write(str(file.path), file.digest, data)

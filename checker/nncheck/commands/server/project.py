@@ -17,6 +17,7 @@ from nncheck.commands.check import (
     outcomes_of,
 )
 from nncheck.commands.folders import Search
+from nncheck.commands.importers import users
 from nncheck.commands.server.disk import Disk
 from nncheck.commands.settings import Settings
 from nncheck.findings import Finding, Report
@@ -135,7 +136,7 @@ class Project:
                 yield path
 
         if (key := tuple(files)) not in self._importers:
-            self._importers[key] = discovery.importers(files, others(), self.workspace.sources)
+            self._importers[key] = users(files, others(), self.workspace.sources)
         return self._importers[key]
 
     def _list_files(self) -> list[Path]:

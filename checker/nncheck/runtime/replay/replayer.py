@@ -189,6 +189,9 @@ class Replayer:
             with no_warnings(), no_collections():
                 target.configure(self._plan)
                 target.prepare()
+                for function in target.tapped():  # or each fork would parse its file
+                    with suppress(NoSource):
+                        self._taps.attach(function, Listener())
         except Exception as error:
             why = one_line(error)
             if path := getattr(getattr(error, "obj", None), "__file__", None):

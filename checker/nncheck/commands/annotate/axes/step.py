@@ -18,6 +18,7 @@ from nncheck.commands.annotate.axes.library import project_files
 from nncheck.commands.annotate.axes.scripting import Scripting
 from nncheck.commands.annotate.changes import Change, File, Part, Wanted
 from nncheck.commands.annotate.scripted import Scripted
+from nncheck.commands.importers import relatives
 from nncheck.commands.output import show_progress
 from nncheck.commands.settings import Settings
 from nncheck.runtime.drafts import Key, key_of
@@ -120,7 +121,7 @@ def _read(files: Sequence[File], settings: Settings) -> tuple[Project, list[Modu
     texts = {file.outline.file.path: file.outline.file for file in files}
     sources, given = Sources(Cache(None), texts), [*texts]
     project = Project(sources, *discovery.import_folders(settings.root, given))
-    others: list[Path] = discovery.importers(given, project_files(settings), sources)
+    others: list[Path] = relatives(given, project_files(settings), sources)
     modules = []
     for path in dict.fromkeys((*given, *others)):
         with suppress(SourceError):  # Python could not run it either

@@ -17,6 +17,7 @@ from nncheck.commands.annotate.static.proposals import Proposer
 from nncheck.commands.annotate.static.script import Judge
 from nncheck.commands.check import open_workspace
 from nncheck.commands.folders import Search
+from nncheck.commands.importers import relatives
 from nncheck.commands.output import show_progress
 from nncheck.commands.settings import Settings, UsageError
 from nncheck.findings import shown_path
@@ -38,7 +39,7 @@ def annotate_static(paths: Sequence[Path], settings: Settings, *, diff: bool, sh
     if shapes and (note := require_jaxtyping(settings, targets)):
         say(note)
     others = set(discovery.find_files([settings.root], Search(settings, []))) - set(targets)
-    users = discovery.importers(targets, others, sources)
+    users = relatives(targets, others, sources)
     show_progress(f"Reading {counted(len(targets) + len(users), 'file')}")
     sources.prepare([*targets, *users])
     project = Project(sources, *discovery.import_folders(settings.root, [*targets, *users]))

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any
 
 import torch
@@ -73,10 +73,15 @@ def listening() -> Iterator[Heard]:
         _divert(_RECOMPILE_LOG, "recompiles", heard.recompilations.append, undo)
         taps = Taps()
         undo.callback(taps.detach_all)
-        environment = torch.fx.experimental.symbolic_shapes.ShapeEnv
-        for function in functions_behind(getattr(environment, "_set_replacement", None)):
+        for function in size_fixers():
             taps.attach(function, OnEntry(on_replacement))
         yield heard
+
+
+def size_fixers() -> list[FunctionType]:
+    """The functions of torch that give a dynamic size its one value."""
+    environment = torch.fx.experimental.symbolic_shapes.ShapeEnv
+    return [*functions_behind(getattr(environment, "_set_replacement", None))]
 
 
 def traced_stack(error: BaseException | None) -> tuple[Place, ...]:

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 from torch.nn import Module
@@ -40,6 +41,10 @@ class Target(ABC):
         """Do, once and before forking, what each trial would otherwise repeat."""
         importlib.import_module("numpy.random")
         preload(["utils.serialization"])
+
+    def tapped(self) -> Iterable[FunctionType]:
+        """The functions of torch that its trials listen to."""
+        return ()
 
     @abstractmethod
     def sequences(self, job: Job) -> list[list[int]]:

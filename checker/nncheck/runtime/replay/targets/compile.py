@@ -2,8 +2,9 @@
 
 import importlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import torch
@@ -68,8 +69,16 @@ class Compile(Target):
         # With more threads, an import starts a pool of processes.
         with importlib.import_module("torch._inductor.config").patch(compile_threads=1):
             preload(_IMPORTED_BY_COMPILE)
+        with suppress(ImportError, AttributeError):  # for the split into forward and backward
+            importlib.import_module("networkx")
+            importlib.import_module("torch._functorch.partitioners").pointwise_ops()
         if self.options["backend"] not in torch.compiler.list_backends(exclude_tags=()):
             raise LookupError("the backend is unknown; see `torch.compiler.list_backends()`")
+
+    def tapped(self) -> list[FunctionType]:
+        from nncheck.runtime.replay.compiling.listening import size_fixers
+
+        return size_fixers()
 
     def sequences(self, job: Job) -> list[list[int]]:
         indices = [i for i in job.call_indices() if job.call(i).method in ("__call__", "forward")]
