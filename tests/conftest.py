@@ -11,6 +11,33 @@ from pathlib import Path
 import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+QUICK_START = str(Path(__file__).with_name("quick_start"))
+LONGEST_FIRST = ("typing_tests", "tracing_tests", "run_tests", "gate_tests", "tests")
+
+
+def pytest_collection_modifyitems(items):
+    """Short files come last, so that no process is left to finish a long one alone."""
+    ranks = {folder: rank for rank, folder in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: ranks.get(item.path.parent.name, len(ranks)))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _environment_of_children():
+    with pytest.MonkeyPatch.context() as patch:
+        # Tests compare folders, and rewrite files more quickly than Python's cache can tell.
+        patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+        patch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:jaxtyping")
+        patch.setenv("PYTHONPATH", QUICK_START, prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture(scope="module")
+def usual_collector():
+    """For tests of how a program ends or frees its objects: they do without `quick_start`."""
+    paths = [path for path in os.environ["PYTHONPATH"].split(os.pathsep) if path != QUICK_START]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", os.pathsep.join(paths)) if paths else patch.delenv("PYTHONPATH")
+        yield
 
 
 @dataclass

@@ -105,7 +105,13 @@ def test_a_child_of_a_scripted_class_is_protected(project):
     assert "mask: Optional[torch.Tensor] = None" in other
 
 
-@pytest.mark.parametrize("call", ["torch.jit.script(build(name))", "build(name).to_torchscript()"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "torch.jit.script(build(name))",
+        pytest.param("build(name).to_torchscript()", marks=pytest.mark.slow),
+    ],
+)
 def test_where_any_module_may_be_scripted_nothing_is_split_or_broken(project, call):
     masked, other, said = annotated(project, deploy=f"def deploy(name):\n    return {call}")
     assert "(self, x: torch.Tensor, times: int, mask=None) -> torch.Tensor:" in masked

@@ -165,6 +165,7 @@ def test_scripted_calls_work_afterwards(shared_project, annotated):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_each_worker_tries_what_it_scripted(project):
     for name in ("one", "two"):
         project.write(

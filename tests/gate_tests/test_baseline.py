@@ -196,6 +196,7 @@ class Net(nn.Module):
         self.size = size
 
     def plain(self, x: int): ...
+    def many(self, x: int): ...
     def items(self, x: list[int]): ...
     def mode(self, x: Literal["mean"]): ...
     def result(self, x) -> int: return x
@@ -210,33 +211,48 @@ class Net(nn.Module):
 net, sum_, max_ = Net(), "sum", "max"
 exec(open("calls").read())
 """
-MANY = "[net.plain(('a',) * (n // 2) + (None,) * (n %% 2)) for n in range(%d)]"
+MANY = "[net.many(('a',) * (n // 2) + (None,) * (n %% 2)) for n in range(%d)]"
+# The calls that are recorded, then allowed, then refused, and what the refusal names.
+ENTRIES = {
+    "Net.plain": ("net.plain(0.5)", "net.plain(2.5)", "net.plain(0.5), net.plain('a')", "`str`"),
+    "Net.size": ("Net(0.5)", "Net(1.5), Net(1)", "Net(0.5), Net([])", "`list`"),
+    "Net.result": (
+        "net.result(0.5), net.result(None)",
+        "net.result(None)",
+        "net.result(b'')",
+        "`bytes`",
+    ),
+    "Net.items": (
+        "net.items([0.5, 1, None])",
+        "net.items([None])",
+        "net.items([0.5, 'a'])",
+        "| str]`",
+    ),
+    "Net.mode": ("net.mode(sum_)", "net.mode(sum_)", "net.mode(max_)", "'max'"),
+    "Net.either": (
+        "net.either(0.5)",
+        "net.either(1.5)",
+        "net.either(0.5), net.either([])",
+        "x: list",
+    ),
+    "Net.many": (MANY % 12, MANY % 11, MANY % 13, "str, str, str, str, str, str]`"),
+}
 
 
-@pytest.mark.parametrize(
-    ("recorded", "allowed", "refused", "named"),
-    [
-        ("net.plain(0.5)", "net.plain(2.5)", "net.plain(0.5), net.plain('a')", "`str`"),
-        ("Net(0.5)", "Net(1.5), Net(1)", "Net(0.5), Net([])", "`list`"),
-        ("net.result(0.5), net.result(None)", "net.result(None)", "net.result(b'')", "`bytes`"),
-        ("net.items([0.5, 1, None])", "net.items([None])", "net.items([0.5, 'a'])", "| str]`"),
-        ("net.mode(sum_)", "net.mode(sum_)", "net.mode(max_)", "'max'"),
-        ("net.either(0.5)", "net.either(1.5)", "net.either(0.5), net.either([])", "x: list"),
-        (MANY % 12, MANY % 11, MANY % 13, "str, str, str, str, str, str]`"),
-    ],
-    ids=["argument", "attribute", "result", "items", "literal", "overload", "many"],
-)
-def test_an_entry_allows_the_types_that_it_recorded(project, recorded, allowed, refused, named):
+def test_an_entry_allows_the_types_that_it_recorded(project):
     def run(calls, *flags):
-        project.write("calls", calls)
+        project.write("calls", "\n".join(calls))
         return project.report("run", *flags, "model.py")
 
+    recorded, allowed, refused, named = zip(*ENTRIES.values(), strict=True)
     project.write("model.py", TYPED)
     run(recorded, *UPDATE)
     assert run(allowed, *GATE)["exit"] == 0
-    (finding,) = run(refused, *GATE)["findings"]
-    assert named in finding["message"]
-    assert finding["hint"].startswith("The baseline allows only `")
+    findings = run(refused, *GATE)["findings"]
+    assert sorted(finding["symbol"] for finding in findings) == sorted(ENTRIES)
+    for finding in findings:
+        assert dict(zip(ENTRIES, named, strict=True))[finding["symbol"]] in finding["message"]
+        assert finding["hint"].startswith("The baseline allows only `")
     run(refused, *UPDATE)
     assert run(refused, *GATE)["exit"] == 0
 

@@ -92,20 +92,36 @@ def _interrupt():
     raise KeyboardInterrupt
 
 
+def _saves_before_ctrl_c(path, data, step):
+    tracer = sys.gettrace()
+    try:
+        sys.settrace(_stopping_at(step, _interrupt))
+        replace_file(path, data, OLD)
+    except KeyboardInterrupt:
+        return False
+    finally:
+        sys.settrace(tracer)
+    return True
+
+
+def _saves_before_a_crash(path, data, step):
+    if (child := os.fork()) == 0:
+        try:
+            sys.settrace(_stopping_at(step, lambda: os._exit(1)))
+            replace_file(path, data, OLD)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return os.waitpid(child, 0)[1] == 0
+
+
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")
-@pytest.mark.parametrize("stop", [_interrupt, lambda: os._exit(1)], ids=["ctrl-c", "crash"])
+@pytest.mark.parametrize("saves", [_saves_before_ctrl_c, _saves_before_a_crash])
 @pytest.mark.parametrize("data", [NEW, b"short = 1\n"], ids=["longer", "shorter"])
-def test_the_file_is_whole_wherever_the_write_stops(path, stop, data):
+def test_the_file_is_whole_wherever_the_write_stops(path, saves, data):
     for step in range(1000):
         path.write_bytes(OLD)
-        if (child := os.fork()) == 0:
-            try:
-                sys.settrace(_stopping_at(step, stop))
-                replace_file(path, data, OLD)
-                os._exit(0)
-            finally:
-                os._exit(1)
-        is_done = os.waitpid(child, 0)[1] == 0
+        is_done = saves(path, data, step)
         assert path.read_bytes().rstrip() in (OLD.rstrip(), data.rstrip())
         if is_done:
             break

@@ -59,13 +59,13 @@ class Program:
         return around[-1], finding["code"], finding["severity"], tuple(symbol)
 
 
-@pytest.fixture(scope="module")
-def verdicts(shared_project):
-    """For each spelling, each program that it changes: its path, and the findings of both."""
+@pytest.fixture(scope="module", params=[2, pytest.param(len(SPELLINGS), marks=pytest.mark.slow)])
+def verdicts(shared_project, request):
+    """For each spelling, the findings before and after on the programs that drew it."""
     texts, pairs = {}, {spelling: [] for spelling in SPELLINGS}
     for number, text in enumerate(originals()):
         texts[f"p{number}.py"] = text
-        for spelling in SPELLINGS:
+        for spelling in Random(f"{SEED} {number}").sample(SPELLINGS, request.param):
             other = getattr(respelling, spelling)(text, Random(f"{SEED} {number}"))
             if other != text:
                 texts[f"p{number}_{spelling}.py"] = other

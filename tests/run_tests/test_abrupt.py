@@ -4,6 +4,8 @@ import pytest
 
 from tests.run_tests import marks
 
+pytestmark = pytest.mark.usefixtures("usual_collector")
+
 TESTS = """
 import os
 from nnref import nn

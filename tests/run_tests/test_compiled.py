@@ -20,6 +20,7 @@ def test_annotations_are_judged_and_the_graphs_stay_the_same(project):
     assert report["stdout"] == project.python("compiled.py").stdout
 
 
+@pytest.mark.slow
 def test_a_baseline_holds_the_contracts(shared_project, report):
     assert report["exit"] == 0
     stored = (shared_project.root / "b.json").read_text()

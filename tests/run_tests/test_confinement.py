@@ -108,9 +108,9 @@ def test_each_run_of_a_module_has_its_own_files(project):
     ("flag", "body"),
     [
         ("--script", "self.big = torch.ones(SIZE)"),
-        ("--script", "self.grows = True"),
-        ("--export", "self.grows = True"),
-        ("--script", "self.register_forward_pre_hook(writes)"),
+        pytest.param("--script", "self.grows = True", marks=pytest.mark.slow),
+        pytest.param("--export", "self.grows = True", marks=pytest.mark.slow),
+        pytest.param("--script", "self.register_forward_pre_hook(writes)", marks=pytest.mark.slow),
     ],
     ids=["the module", "the scripted module", "the exported module", "the program's file"],
 )

@@ -61,6 +61,7 @@ def test_a_snapshot_that_is_written_later_has_the_earlier_values(tmp_path):
 
 
 @pytest.mark.skipif(torch.__version__ < (2, 10), reason="it has no device written in Python")
+@pytest.mark.slow
 def test_a_program_that_trains_beside_a_device_still_gets_a_verdict(project):
     project.write(
         "model.py",

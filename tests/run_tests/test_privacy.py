@@ -85,56 +85,46 @@ def test_no_format_has_data(project, form):
     assert not LEAK.findall(done.stdout + done.stderr)
 
 
-def test_a_class_is_named_only_in_words_of_the_source(project):
-    project.write(
-        "model.py",
-        """
-        import os, torch
+CLASSES = """
+import os, torch
 
-        class Base(torch.nn.Module):
-            def forward(self, x):
-                return x, {1}
+class Base(torch.nn.Module):
+    def forward(self, x):
+        return x, {1}
 
-        for name in (os.environ["WORD"], "Small" + Base.__name__):
-            cls = type(name, (Base,), {})
-            cls()(torch.ones(1))
-        type(os.environ["WORD"] * 2, (Base,), {})()
-        """,
-    )
-    told = str(project.report("run", "--script", "model.py"))
-    assert "`SmallBase`" in told
-    assert "`…`" in told
-    assert os.environ["WORD"] not in told
+for name in (os.environ["WORD"], "Small" + Base.__name__):
+    cls = type(name, (Base,), {})
+    cls()(torch.ones(1))
+type(os.environ["WORD"] * 2, (Base,), {})()
+"""
+CONTRACTS = """
+import collections, os, torch
+
+class Net(torch.nn.Module):
+    def __init__(self, owner):
+        super().__init__()
+        self.owner = owner
+
+    def forward(self, row):
+        return row if self.owner else {1}
+
+Row = collections.namedtuple(os.environ["WORD"], "first")
+for owner in (int(os.environ["ACCOUNT"]), int(os.environ["ACCOUNT"]) + 1):
+    Net(owner)(Row(torch.ones(1)))
+"""
+
+
+def test_no_name_or_long_number_from_data_is_in_a_class_a_contract_or_a_note(project, monkeypatch):
+    monkeypatch.setenv("ACCOUNT", "48151623")
+    project.write("classes.py", CLASSES)
+    project.write("model.py", CONTRACTS + "import classes")
+    report = str(project.report("run", "--script", "model.py"))
     project.report("run", "--baseline", "b.json", "--update-baseline", "model.py")
     stored = (project.root / "b.json").read_text()
+    assert "`SmallBase`" in report
+    assert "`…`" in report
     assert "SmallBase" in stored
-    assert os.environ["WORD"] not in stored
-
-
-def test_a_contract_and_a_note_hold_no_name_or_long_number_from_data(project, monkeypatch):
-    monkeypatch.setenv("ACCOUNT", "48151623")
-    project.write(
-        "model.py",
-        """
-        import collections, os, torch
-
-        class Net(torch.nn.Module):
-            def __init__(self, owner):
-                super().__init__()
-                self.owner = owner
-
-            def forward(self, row):
-                return row if self.owner else {1}
-
-        Row = collections.namedtuple(os.environ["WORD"], "first")
-        for owner in (int(os.environ["ACCOUNT"]), int(os.environ["ACCOUNT"]) + 1):
-            Net(owner)(Row(torch.ones(1)))
-        """,
-    )
-    told = str(project.report("run", "--script", "model.py"))
-    project.report("run", "--baseline", "b.json", "--update-baseline", "model.py")
-    told += (project.root / "b.json").read_text()
-    told += project.nncheck("annotate", "--diff", "model.py").stdout
+    told = report + stored + project.nncheck("annotate", "--diff", "model.py").stdout
     assert "forward(row: …)" in told
     assert "row: …):" not in told
     assert os.environ["WORD"] not in told

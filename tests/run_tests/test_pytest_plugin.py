@@ -138,7 +138,10 @@ def test_a_stop_that_comes_during_a_fork_is_not_lost(project):
     assert "was interrupted" in done.stdout
 
 
-@pytest.mark.parametrize(("stop", "workers"), [(signal.SIGTERM, ()), (signal.SIGINT, ("-n", "1"))])
+@pytest.mark.parametrize(
+    ("stop", "workers"),
+    [(signal.SIGTERM, ()), pytest.param(signal.SIGINT, ("-n", "1"), marks=pytest.mark.slow)],
+)
 def test_a_stopped_replay_reports_and_leaves_nothing(project, stop, workers):
     project.write(
         "test_model.py",

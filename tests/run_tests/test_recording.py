@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.run_tests import marks
 
 
@@ -86,6 +88,7 @@ def test_replays_one_configuration_for_each_path_and_counts_the_rest(project):
     assert f"skipped {38 + 39 + 10} configurations" in text
 
 
+@pytest.mark.slow
 def test_thorough_replays_all(project):
     project.write("model.py", PATHS.replace("range(2, 42)", "(2, 40)"))
     found, text = concise(project, "--thorough")
@@ -193,6 +196,7 @@ def test_layers_that_a_library_never_calls_get_no_line(project, tmp_path_factory
     assert set(marks.unchecked(report)) == {"`Own` under TorchScript", "`Raises` under TorchScript"}
 
 
+@pytest.mark.slow
 def test_a_large_module_keeps_its_writes_its_ties_and_its_gradients(project):
     path = project.write(
         "model.py",

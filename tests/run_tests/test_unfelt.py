@@ -4,6 +4,8 @@ import pytest
 
 from tests.run_tests import marks
 
+pytestmark = pytest.mark.usefixtures("usual_collector")
+
 
 def test_output_is_the_same(project):
     marks.install(project, "unfelt.py")

@@ -34,7 +34,11 @@ def pyright_lines(project):
     return {(Path(each["file"]).name, each["range"]["start"]["line"] + 1) for each in errors}
 
 
-@pytest.mark.parametrize("options", [[], ["--python-version", "3.10"]], ids=["own", "3.10"])
+@pytest.mark.parametrize(
+    "options",
+    [[], pytest.param(["--python-version", "3.10"], marks=pytest.mark.slow)],
+    ids=["own", "3.10"],
+)
 def test_mypy(project, options):
     output = run(project, "mypy", *options)
     assert mypy_errors(output) == expected(project, plugin=False), output
