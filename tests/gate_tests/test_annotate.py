@@ -214,14 +214,14 @@ def test_keeps_encoding_and_line_ends_and_diff_changes_nothing(project, encoding
     lines += ["class Größe(nn.Module):", "\tdef forward(self, größe):", "\t\treturn größe", ""]
     data = "\r\n".join(lines).encode(encoding)
     (project.root / "model.py").write_bytes(data)
-    project.write("test_model.py", "import model\ndef test_it(): model.Größe()(1)")
+    project.write("use.py", "import model\nmodel.Größe()(1)")
 
-    done = project.nncheck("annotate", "--diff", "-m", "pytest", errors="replace")
+    done = project.nncheck("annotate", "--diff", "use.py", errors="replace")
     assert done.returncode == 1
     assert done.stdout.startswith("--- model.py")
     assert (project.root / "model.py").read_bytes() == data
 
-    assert project.nncheck("annotate", "--export", "-m", "pytest").returncode == 0
+    assert project.nncheck("annotate", "--export", "-m", "use").returncode == 0
     expected = "\r\n".join(lines).replace("größe):", "größe: int) -> int:").encode(encoding)
     assert (project.root / "model.py").read_bytes() == expected
 

@@ -196,7 +196,9 @@ def test_each_worker_tries_what_it_scripted(project):
     assert (project.root / "runs.log").read_text() == "ran\n" * 2
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "stop", [signal.SIGTERM, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)]
+)
 def test_a_stopped_trial_writes_nothing_and_leaves_nothing(project, stop):
     project.write("pyproject.toml", "[tool.nncheck]\nscript = true")
     source = """\

@@ -11,14 +11,42 @@ from tests.run_tests import marks
 OLD_TORCH = torch.__version__ < (2, 9)
 
 
+CAUSES = {
+    "for_compile.py": {
+        "report": "it prints",
+        "Block.forward": "a condition depends on a tensor's value",
+        "Saves.forward": "it opens a file",
+        "Counter.forward": "`self.parts[0].count` keeps changing",
+        "History.forward": "the length of `self.seen` keeps changing",
+        "Rows.forward": "each new value of `x.size(0)`",
+        "LosesGradient.forward": "`x.grad` has other values",
+        "Raises.forward": "invalid for input of size 6",
+    },
+    "recompiled.py": {
+        "Collects.__init__.keep": "the length of `outputs` keeps changing",
+        "Global.forward": "`steps` keeps changing",
+        "Decays.forward": "`self.scale` keeps changing",
+        "Levels.forward": "each new value of `len(x)`",
+        "Rounds.forward": "each new value of `rounds`",
+    },
+}
+
+
+@pytest.fixture(
+    scope="module", params=["for_compile.py", pytest.param("recompiled.py", marks=pytest.mark.slow)]
+)
+def program(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def report(shared_project):
-    marks.install(shared_project, "for_compile.py")
-    return shared_project.report("run", "--compile", "for_compile.py")
+def report(shared_project, program):
+    marks.install(shared_project, program)
+    return shared_project.report("run", "--compile", program)
 
 
-def test_every_fault_is_on_its_line(report):
-    found, expected = marks.found(report), marks.expected(marks.PROGRAMS / "for_compile.py")
+def test_every_fault_is_on_its_line(program, report):
+    found, expected = marks.found(report), marks.expected(marks.PROGRAMS / program)
     assert [code for _, code in found] == [code for _, code in expected]
     # Where torch does not tell which line read a value, the finding stands at `forward`.
     assert {code for _, code in {*found} - {*expected}} <= (
@@ -28,34 +56,16 @@ def test_every_fault_is_on_its_line(report):
 
 
 @pytest.mark.skipif(OLD_TORCH, reason="every break is an error")
-def test_a_break_is_an_error_if_fullgraph_refuses_it(report):
+def test_a_break_is_an_error_if_fullgraph_refuses_it(program, report):
     for finding in report["findings"]:
-        mild = "# mild" in marks.line("for_compile.py", finding["line"])
+        mild = "# mild" in marks.line(program, finding["line"])
         assert finding["severity"] == ("warning" if mild else "error"), finding
 
 
-@pytest.mark.parametrize(
-    ("symbol", "said"),
-    [
-        ("report", "it prints"),
-        ("Block.forward", "a condition depends on a tensor's value"),
-        ("Saves.forward", "it opens a file"),
-        ("Counter.forward", "`self.parts[0].count` keeps changing"),
-        ("History.forward", "the length of `self.seen` keeps changing"),
-        ("Collects.__init__.keep", "the length of `outputs` keeps changing"),
-        ("Global.forward", "`steps` keeps changing"),
-        ("Decays.forward", "`self.scale` keeps changing"),
-        ("Rows.forward", "each new value of `x.size(0)`"),
-        ("Levels.forward", "each new value of `len(x)`"),
-        ("Rounds.forward", "each new value of `rounds`"),
-        ("LosesGradient.forward", "`x.grad` has other values"),
-        ("Raises.forward", "invalid for input of size 6"),
-    ],
-)
-def test_the_cause_is_named(report, symbol, said):
-    if OLD_TORCH and symbol.startswith("Collects"):
-        pytest.skip("this torch does not tell")
-    assert said in marks.about(report, symbol)["message"]
+def test_the_causes_are_named(program, report):
+    for symbol, said in CAUSES[program].items():
+        if not (OLD_TORCH and symbol.startswith("Collects")):  # which does not tell
+            assert said in marks.about(report, symbol)["message"]
 
 
 def test_a_program_that_compiles_is_replayed_with_its_own_options(project):

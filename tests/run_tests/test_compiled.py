@@ -28,6 +28,7 @@ def test_a_baseline_holds_the_contracts(shared_project, report):
     assert "Any" not in stored
 
 
+@pytest.mark.slow
 def test_what_dynamo_does_not_know_is_named_and_a_call_that_raises_does_not_count(project):
     project.write(
         "model.py",

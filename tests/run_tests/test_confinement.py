@@ -84,6 +84,7 @@ def test_a_fault_is_found_in_code_that_writes(project):
     assert (project.root / "log").read_text() == "x"
 
 
+@pytest.mark.slow
 def test_each_run_of_a_module_has_its_own_files(project):
     project.write(
         "model.py",

@@ -128,7 +128,64 @@ def test_torch_s_own_max_pool_with_a_false_result(project):
         )
 
 
-def test_a_shared_fault_names_its_classes_and_goes_once_all_are_silenced(project):
+SIZES = """
+import pathlib, torch
+
+class Child(torch.nn.Module):
+    def __init__(self, size):
+        super().__init__()
+        self.size = size
+
+    def forward(self, x):
+        return x * self.size if torch.jit.is_scripting() else x
+
+class Parent(torch.nn.Module):
+    def __init__(self, size):
+        super().__init__()
+        self.child = Child(size)
+
+    def __prepare_scriptable__(self):
+        assert self.child.size == 1, "compiled again in another size"
+        pathlib.Path("compiled").write_text("")
+        return self
+
+    def forward(self, x):
+        return self.child(x), {1}
+
+for size in (1, 2, 3):
+    Parent(size)(torch.ones(1))
+"""
+CALLS = """
+import torch
+
+class Split(torch.nn.Module):
+    def forward(self, x: torch.Tensor):
+        return x[:1], x[1:]
+
+class Join(Split):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("scratch", torch.zeros(1))
+
+    def forward(self, x: torch.Tensor, y: torch.Tensor):
+        self.scratch.resize_(x.shape).zero_()
+        return torch.cat([x, y])
+
+    def inverse(self, x):
+        return super().forward(x)
+
+class Refuses(torch.nn.Module):
+    def forward(self, x, context=None):
+        if context is not None:
+            raise NotImplementedError()
+        return x
+
+Join().inverse(torch.ones(3)), Join()(torch.ones(2), torch.ones(2))
+Refuses()(torch.ones(1))
+"""
+
+
+def sharing_a_fault():
     def module(name, helper, comment=""):
         return (
             f"class {name}(torch.nn.Module):{comment}\n"
@@ -140,47 +197,41 @@ def test_a_shared_fault_names_its_classes_and_goes_once_all_are_silenced(project
     helpers = "import torch\ndef shared(x): return {1}\ndef meant(x): return {2}\n"
     classes = [module("A", "shared", ignored), module("Z", "meant", ignored)]
     classes += [module(name, "shared") for name in "BCDEFGHI"]
-    project.write("model.py", helpers + "".join(classes))
-    (finding,) = project.report("run", "--script", "model.py")["findings"]
+    return helpers + "".join(classes)
+
+
+@pytest.fixture(scope="module")
+def replayed(shared_project):
+    """Three programs in one run. The result gives the report on one of them."""
+    for name, source in (("shared", sharing_a_fault()), ("sizes", SIZES), ("calls", CALLS)):
+        shared_project.write(f"{name}.py", source)
+    shared_project.write("main.py", "import shared, sizes, calls")
+    report = shared_project.report("run", "--script", "main.py")
+    return lambda path: {
+        kind: [each for each in report[kind] if each["path"] == path]
+        for kind in ("findings", "unchecked")
+    }
+
+
+def test_a_shared_fault_names_its_classes_and_goes_once_all_are_silenced(replayed):
+    (finding,) = replayed("shared.py")["findings"]
     assert (finding["line"], finding["message"][:3]) == (2, "`B`")
     further = [note["message"].partition("affects ")[2] for note in finding["notes"][1:]]
     assert further == ["`C`", "`D`", "`E`", "`F`", "`G`, and 2 more"]
 
 
-def test_sizes_share_a_compile_error_but_not_a_verdict(project):
-    project.write(
-        "model.py",
-        """
-        import pathlib, torch
-
-        class Child(torch.nn.Module):
-            def __init__(self, size):
-                super().__init__()
-                self.size = size
-
-            def forward(self, x):
-                return x * self.size if torch.jit.is_scripting() else x
-
-        class Parent(torch.nn.Module):
-            def __init__(self, size):
-                super().__init__()
-                self.child = Child(size)
-
-            def __prepare_scriptable__(self):
-                assert self.child.size == 1, "compiled again in another size"
-                pathlib.Path("compiled").write_text("")
-                return self
-
-            def forward(self, x):
-                return self.child(x), {1}
-
-        for size in (1, 2, 3):
-            Parent(size)(torch.ones(1))
-        """,
-    )
-    report = project.report("run", "--script", "model.py")
+def test_sizes_share_a_compile_error_but_not_a_verdict(shared_project, replayed):
+    report = replayed("sizes.py")
     assert marks.found(report) == [(9, "script-mismatch"), (22, "script-compile")]
-    assert not (project.root / "compiled").exists()
+    assert not (shared_project.root / "compiled").exists()
+
+
+def test_replays_only_real_calls_and_on_copies_that_can_grow(replayed):
+    report = replayed("calls.py")
+    # What `torch.jit.load` gives cannot grow.
+    assert marks.found(report) == [(12, "script-save"), (22, "script-call")]
+    assert report["findings"][1]["message"].endswith("it raises `NotImplementedError`")
+    assert report["unchecked"] == []
 
 
 def test_names_the_configuration_and_the_gradient_that_is_lost(project):
@@ -224,45 +275,6 @@ def test_names_the_configuration_and_the_gradient_that_is_lost(project):
     assert (of_config["code"], of_config["symbol"]) == ("export-compile", "Configured.forward")
     assert finding["message"].endswith("`extra.grad` is None, and a tensor in eager")
     assert finding["notes"][-1]["message"].endswith("`Net`, with `mode='custom'`")
-
-
-def test_replays_only_real_calls_and_on_copies_that_can_grow(project):
-    project.write(
-        "model.py",
-        """
-        import torch
-
-        class Split(torch.nn.Module):
-            def forward(self, x: torch.Tensor):
-                return x[:1], x[1:]
-
-        class Join(Split):
-            def __init__(self):
-                super().__init__()
-                self.register_buffer("scratch", torch.zeros(1))
-
-            def forward(self, x: torch.Tensor, y: torch.Tensor):
-                self.scratch.resize_(x.shape).zero_()
-                return torch.cat([x, y])
-
-            def inverse(self, x):
-                return super().forward(x)
-
-        class Refuses(torch.nn.Module):
-            def forward(self, x, context=None):
-                if context is not None:
-                    raise NotImplementedError()
-                return x
-
-        Join().inverse(torch.ones(3)), Join()(torch.ones(2), torch.ones(2))
-        Refuses()(torch.ones(1))
-        """,
-    )
-    report = project.report("run", "--script", "model.py")
-    # What `torch.jit.load` gives cannot grow.
-    assert marks.found(report) == [(12, "script-save"), (22, "script-call")]
-    assert report["findings"][1]["message"].endswith("it raises `NotImplementedError`")
-    assert report["unchecked"] == []
 
 
 def test_a_target_that_cannot_be_loaded_costs_only_its_own_replays(project):

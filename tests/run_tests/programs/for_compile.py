@@ -8,7 +8,6 @@ import torch
 from torch import nn
 
 log = logging.getLogger(__name__)
-steps = 0
 
 
 def report(x):
@@ -106,55 +105,12 @@ class History(nn.Module):
         return x + len(self.seen)
 
 
-class Collects(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.layer, self.outputs = nn.Identity(), []
-
-        def keep(layer, given, result):
-            self.outputs.append(result)  # expect: compile-recompile
-
-        self.layer.register_forward_hook(keep)
-
-    def forward(self, x):
-        return self.layer(x + 1)
-
-
-class Global(nn.Module):
-    def forward(self, x):
-        global steps
-        steps += 1  # expect: compile-recompile
-        return x * min(steps, 1)
-
-
-class Decays(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.scale = 1.0
-
-    def forward(self, x):
-        self.scale *= 0.9  # expect: compile-recompile
-        return x * self.scale
-
-
 class Rows(nn.Module):
     def forward(self, x):
         y = x * 2
         for index in range(x.size(0)):  # expect: compile-recompile  # mild
             y = y + x[index]
         return y
-
-
-class Levels(nn.Module):
-    def forward(self, x):
-        return torch.cat(x) * 2  # expect: compile-recompile  # mild
-
-
-class Rounds(nn.Module):
-    def forward(self, x, rounds):
-        for _ in range(rounds):  # expect: compile-recompile  # mild
-            x = x.sin()
-        return x
 
 
 class Differs(nn.Module):
@@ -197,11 +153,11 @@ class Sound(nn.Module):
 
 
 x = torch.ones(3, 2)
-for cls in (Many, ReadsThenBranches, Stack, Recurrent, Saves, HoldsCounter, History, Global):
+for cls in (Many, ReadsThenBranches, Stack, Recurrent, Saves, HoldsCounter, History):
     cls()(x)
-for cls in (Differs, LosesGradient, Raises, Cycles, Decays, Collects):
+for cls in (Differs, LosesGradient, Raises, Cycles):
     cls()(x)
-rows, levels, rounds, sound = Rows(), Levels(), Rounds(), Sound()
+rows, sound = Rows(), Sound()
 for size in (3, 5):
-    rows(torch.ones(size, 2)), levels([x + index for index in range(size)]), rounds(x, size)
+    rows(torch.ones(size, 2))
     sound(torch.rand(size, 2), size)
