@@ -12,7 +12,7 @@ from nncheck.analysis.names.annotations import declared
 from nncheck.analysis.names.scopes import Class, Function, defaults_to_none
 from nncheck.analysis.python.values import NOTHING, Tracked, Value, either
 from nncheck.source import tree
-from nncheck.types import ANY, NEVER, NONE, alternatives, union, widen
+from nncheck.types import ANY, BOOL, NEVER, NONE, STR, alternatives, union, widen
 
 _Found = TypeVar("_Found")
 
@@ -36,6 +36,8 @@ class Knowledge:
             if parameter.default:
                 slot.default = self._default(function, parameter.default)
                 slot.things = Solver().things_of(slot)
+                if not parameter.annotation and slot.default.types in ({BOOL}, {STR}):
+                    slot.type = union(slot.default.types)  # it mostly stays so, which saves a round
         return slot
 
     def attribute(self, cls: Class, name: str) -> Slot:

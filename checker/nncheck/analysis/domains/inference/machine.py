@@ -212,7 +212,7 @@ class Inferring(Members):
         is_unfinished = any(
             each in self._unfinished for each in call.values if type(each) is Object
         )
-        is_short = receiver is None and len(callee.statements) <= _SHORT
+        is_short = receiver is None and len(callee.statements) <= _SHORT and not class_of(promised)
         self._offer(callee, call, asks=not is_short)
         self.forget_attributes(names=callee.node.attribute_writes)
         if callee.is_generator or wrapper is ANY or callee.module.is_foreign:

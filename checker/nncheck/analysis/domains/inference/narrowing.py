@@ -83,6 +83,8 @@ class Narrowing(Covering):
 
     def compared(self, node: tree.Compare, left: Value, op: str, right: Value) -> Value:
         for value, other in ((left, right), (right, left)):
+            for each in slots_of(value) if other is None else ():
+                each.meets_none = True
             if other is None and type(value) is Tracked and len(value.facts.slots) == 1:
                 slot: Slot = next(iter(value.facts.slots))
                 is_used = slot.demands or slot.parts or slot.attributes or slot.is_called

@@ -77,6 +77,8 @@ class Slot:
     is_case: bool = False
     has_other_cases: bool = True
     is_called: bool = False
+    meets_none: bool = False
+    """Whether it is compared with None, if only after it was used."""
     is_doubted: bool = False
     """Whether a helper that it is passed to provides for None."""
     is_fractional: bool = False

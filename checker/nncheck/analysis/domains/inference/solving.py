@@ -97,7 +97,7 @@ class Solver:
             for source in each.slots
             for type_ in source.default.types
             if each.is_open or type_ in each.types
-            if type_ is not ANY and not (each.is_open and type_ == NONE)
+            if type_ is not ANY and (type_ != NONE or (not each.is_open and _minds_none(slot)))
         ]
         return self._decided(slot, arguments)
 
@@ -328,6 +328,14 @@ def _any_length(type_: Type) -> Type:
     if isinstance(type_, Instance) and NEVER in type_.arguments:
         return replace(type_, arguments=(ANY,) * len(type_.arguments))
     return type_
+
+
+def _minds_none(slot: Slot) -> bool:
+    """Whether it, or a parameter that it is passed on to, is anywhere compared with None."""
+    reached = [slot]
+    for each in reached:
+        reached += [other for other in each.passed_to if other not in reached]
+    return any(each.meets_none for each in reached)
 
 
 def _needs_int(allowed: Type) -> bool:

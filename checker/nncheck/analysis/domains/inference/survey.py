@@ -58,7 +58,7 @@ class Survey:
                 self._go_through(functions)
                 if not (changed := {slot.function for slot in knowledge.solve()}):
                     break
-                functions = [f for f in self.functions if f in changed and self._is_open(f)]
+                functions = [f for f in self.functions if f in changed and self._is_open(f, False)]
 
         for module in self._modules:
             self._machine.run_file(module)
@@ -113,8 +113,11 @@ class Survey:
                 for cls in self._run_on(function)[:_MOST_HEIRS]:
                     self._machine.result(function, cls)
 
-    def _is_open(self, function: Function) -> bool:
-        """Whether it has a parameter without a type so far, or passes on a value without one."""
+    def _is_open(self, function: Function, is_thorough: bool = True) -> bool:
+        """Whether it has a parameter without a type so far, or passes on a value without one.
+
+        Or, to be thorough, whether what it passes on may depend on a type that is inferred.
+        """
         knowledge = self._machine.knowledge
         named = [p for p in function.node.parameters[function.has_receiver :] if p.kind != "**"]
         slots = [knowledge.parameter(function, each) for each in named if not each.annotation]
@@ -122,7 +125,7 @@ class Survey:
         keys = (
             [function.owner] if is_constructor else [(function, c) for c in self._run_on(function)]
         )
-        is_passed_on = bool(slots) and any(map(knowledge.has_given, keys))
+        is_passed_on = is_thorough and bool(slots) and any(map(knowledge.has_given, keys))
         return (
             is_passed_on
             or any(each.type is ANY for each in slots)

@@ -42,6 +42,7 @@ from nncheck.types import (
 FUNCTION = Instance(CALLABLE, (ANY,))
 KEYS = "<keys>"
 """In a dict, what stands under this stands for the keys that are not constants."""
+_SIMPLE = frozenset({Tracked, Instance, UnionType, type(ANY), *CONSTANT_TYPES})
 _DEEPEST = 4
 MOST_THINGS = 40
 
@@ -49,6 +50,8 @@ MOST_THINGS = 40
 def full_type(value: Value, depth: int = 0) -> Type:
     if depth > _DEEPEST:
         return ANY
+    if type(value) in _SIMPLE:  # most are
+        return type_of(value)
 
     def of_all(values: Iterable[Value]) -> Type:
         return union(full_type(each, depth + 1) for each in values)
