@@ -68,6 +68,8 @@ def test_export_reports_the_marked_lines_and_no_others(project):
     assert marks.found(report) == marks.expected(path)
     assert "the gradients of `ReplacesBuffer` under torch.export" in marks.unchecked(report)
     assert "`aten.uniform_.default` (KeyError" in marks.about(report, "Uniform.forward")["message"]
+    assert "draws random numbers from Python" in marks.about(report, "Draws.forward")["hint"]
+    assert "cannot move or cast a layer" in marks.about(report, "Casts.forward")["hint"]
 
 
 def test_a_crash_is_a_finding_and_the_rest_go_on(project):

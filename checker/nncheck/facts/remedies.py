@@ -159,6 +159,11 @@ EXPORT_SIZE_REMEDIES = {
 }
 """By what fixes or narrows a size: the function that is called, or the kind of statement."""
 
+EXPORT_DRAW_REMEDY = (
+    "It draws random numbers from Python or NumPy, and export keeps the ones that it drew while "
+    "tracing. Draw with `torch.rand` and its kin, and choose with `torch.where`."
+)
+
 EXPORT_REMEDIES = (
     (r"data-dependent", EXPORT_BRANCH_REMEDY),
     (
@@ -178,6 +183,11 @@ EXPORT_REMEDIES = (
         r"cannot read back",
         "torch saves this operator in a form that it cannot load. Compute the same with other "
         "operators.",
+    ),
+    (
+        r"Couldn't swap",
+        "Export cannot move or cast a layer during a call. Build the layer in `__init__`, and call "
+        "`.to()` on the whole model.",
     ),
     (r"[Mm]utat", "Register the state as a buffer, and update it in place."),
 )

@@ -144,3 +144,11 @@ class Uniform(nn.Module):
 
 
 Uniform()(x)
+
+
+class Casts(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.Linear(x.size(-1), 2).to(x)(x)  # expect: export-compile
+
+
+Casts()(x)

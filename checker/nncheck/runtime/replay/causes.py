@@ -1,6 +1,8 @@
 """Try out the usual causes of a difference, so that none is named on a guess."""
 
 import math
+import pickle
+import random
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -147,6 +149,21 @@ def _frozen(root: Module, names: Collection[str]) -> Module:
 def _set(root: Module, name: str, value: Any) -> None:  # Any: whatever the attribute held
     path, _, attribute = name.rpartition(".")
     setattr(root.get_submodule(path), attribute, value)
+
+
+def draws_in_python(pair: Lockstep) -> bool:
+    """Whether the eager calls take numbers from Python's or NumPy's global generator."""
+
+    def states() -> bytes:
+        numpy = sys.modules.get("numpy")
+        return pickle.dumps((random.getstate(), numpy and numpy.random.get_state()))
+
+    module, calls = pair.job.module(), [*map(pair.call, pair.indices)]
+    before = states()
+    with seen_through({}), suppress(Exception):
+        for call in calls:
+            call.on(module)
+    return states() != before
 
 
 def has_own_backward(pair: Lockstep, index: int) -> bool:

@@ -8,14 +8,14 @@ from typing import Any
 
 from torch.nn import Module
 
-from nncheck.facts.remedies import HOOK_REMEDY, LAYER_REMEDY
+from nncheck.facts.remedies import EXPORT_DRAW_REMEDY, HOOK_REMEDY, LAYER_REMEDY
 from nncheck.runtime.files import class_place
 from nncheck.runtime.identity import identify
 from nncheck.runtime.journal import Fact, Fault, Place, Remark
 from nncheck.runtime.privacy import one_line, shown_class, shown_name
 from nncheck.runtime.replay import ballast, messages
 from nncheck.runtime.replay.blame import blame, entry_place, writer_of
-from nncheck.runtime.replay.causes import frozen_attribute, has_own_backward
+from nncheck.runtime.replay.causes import draws_in_python, frozen_attribute, has_own_backward
 from nncheck.runtime.replay.devices import CPU
 from nncheck.runtime.replay.isolation import Announce
 from nncheck.runtime.replay.jobs import Job
@@ -296,6 +296,8 @@ class Trial:
                     "Export drops the gradient hooks and custom `backward`s that this uses.",
                 )
             return None, None
+        if self.target.traces and parting.aspect == "result" and draws_in_python(pair):
+            return None, EXPORT_DRAW_REMEDY
         if parting.aspect == "argument":
             place = writer_of(parting.name, type(eager), self.scope)
             if parting.difference and parting.difference.in_elements:
