@@ -85,8 +85,11 @@ def one_round(options, folder):
     if options.mypy:
         yield "mypy cold", measure(folder, *mypy)
         yield "mypy warm", measure(folder, *mypy)
-    if options.scale:
+    if options.annotate:
         shutil.rmtree(folder / ".nncheck_cache")
+        yield "annotate", measure(folder, "-m", "nncheck", "annotate", "--static", "--diff")
+    if options.scale:
+        shutil.rmtree(folder / ".nncheck_cache", ignore_errors=True)
         for number in range(9):
             copy_package(options.package, folder, f"{name}{number}")
         yield "tenfold", measure(folder, *check)
@@ -99,6 +102,7 @@ def main():
     parser.add_argument("--script", action="store_true")
     parser.add_argument("--tracing", action="store_true", help="also time --export and --compile")
     parser.add_argument("--mypy", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--annotate", action="store_true", help="also time annotate --static")
     parser.add_argument("--scale", action="store_true", help="also check ten copies at once")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
@@ -113,6 +117,7 @@ def main():
         ("cold", "parse", "cpu", 3),
         ("cold", "mypy cold", "wall", 0.5),
         *((f"cold with {flag}", "cold", "cpu", 1.2) for flag in ("--export", "--compile")),
+        ("annotate", "cold", "cpu", 1.5),
         ("warm", "mypy warm", "cpu", 0.5),
         ("comment", "cold", "cpu", 0.05),
         *((name, "cold", "cpu", 0.2) for name in best if name.startswith("body")),

@@ -129,6 +129,18 @@ def test_an_annotation_that_its_code_contradicts_is_not_believed(project, annota
     assert signatures(path.read_text())["Layer.twice"].endswith("-> Optional[torch.Tensor]")
 
 
+def test_declares_a_dict_of_keywords_that_mypy_would_reject(project, annotate):
+    text = LAYER.replace("bias=True", "bias=True, device=None").replace(
+        "self.linear = nn.Linear(width, width, bias)",
+        "options = dict(bias=bias, device=device)\n"
+        "        self.linear = nn.Linear(width, width, **options)",
+    )
+    path = project.write("layer.py", text)
+    annotate()
+    assert "options: Dict[str, Any] = dict(bias" in path.read_text()
+    assert loaded(path).Layer(2).linear.in_features == 2
+
+
 def test_runs_no_code(project, annotate):
     project.write("layer.py", f"open('ran', 'w')\n{LAYER}")
     assert annotate()[0] == 0

@@ -10,7 +10,7 @@ from itertools import takewhile
 from nncheck.findings import shown_path
 from nncheck.source import tree
 from nncheck.source.file import SourceError, SourceFile
-from nncheck.source.parsing import parse
+from nncheck.source.parsing import syntax_fault
 from nncheck.source.saving import replace_file as replace_file
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -110,7 +110,8 @@ def apply_edits(file: SourceFile, edits: Iterable[Edit]) -> str:
         parts += [file.text[at : edit.start], edit.text]
         at = edit.end
     text = "".join([*parts, file.text[at:]])
-    parse(file.holding(text).code if file.has_cells else text)
+    if fault := syntax_fault(file.holding(text).code if file.has_cells else text):
+        raise SourceError(str(fault))
     return text
 
 

@@ -4,18 +4,22 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import count
 
-from nncheck.analysis.names.scopes import Class
+from nncheck.analysis.names.annotations import container
+from nncheck.analysis.names.scopes import Class, Function
 from nncheck.commands.annotate.buffers import declarations
 from nncheck.commands.annotate.changes import OLD_RESULT, Change, File, Part, Switch
+from nncheck.commands.annotate.keywords import keyword_dicts
 from nncheck.commands.annotate.layout import Layout
 from nncheck.commands.annotate.signatures import Signatures
 from nncheck.commands.annotate.wrapping import wrapped
+from nncheck.facts.script_types import DICT
 from nncheck.runtime.drafts import RESULT, Annotation, Draft
 from nncheck.source import editing, tree
 from nncheck.source.editing import Edit
 from nncheck.source.locate import Definition
 from nncheck.spelling.seen import SeenSpeller, scope_of
 from nncheck.spelling.speller import Unspellable
+from nncheck.types import ANY, STR
 
 _CLASH_WITH_GENERIC = {"builtins.object", "typing.Generic", "typing.Protocol"}
 
@@ -114,6 +118,11 @@ class Writer:
                 text = signatures.annotation(change.names[parameter.name], parameter.annotation)
                 edit = editing.annotate_parameter(self._source, parameter, text)
                 self._show(change, parameter.name, text, edit)
+        function = scope_of(definition, self._file.module)
+        assert isinstance(function, Function)
+        for name in keyword_dicts(function, change.names.keys() - hidden):
+            text = signatures.speller.type(container(DICT, STR, ANY))
+            self._now.others.append(Edit(name.end, name.end, f": {text}"))
         if result and RESULT not in hidden:
             self._show(change, RESULT, result, editing.annotate_result(node, result))
         elif change.result and node.returns and (change, OLD_RESULT) not in self._hidden:
