@@ -134,6 +134,15 @@ def test_a_partial_run_neither_fails_on_nor_erases_the_rest(project):
     assert "Before: `float`. After: `int`" in done.stdout
 
 
+def test_a_further_result_is_not_said_to_replace_the_old_one(project):
+    model = MODEL.replace("return name", "return name or None")
+    project.write("model.py", model + "Name()('a')")
+    project.report("run", *UPDATE, "model.py")
+    project.write("model.py", model + "Name()('a'), Name()('')")
+    (finding,) = project.report("run", *GATE, "model.py")["findings"]
+    assert finding["message"].endswith("returns `str` as before, and now also `None`")
+
+
 def test_a_new_parameter_does_not_hide_a_changed_result(project):
     project.write("model.py", MODEL + "Name()('a')")
     project.report("run", *UPDATE, "model.py")

@@ -98,6 +98,10 @@ def breaches(contract: Contract, recorded: Iterable[Contract]) -> Iterator[Breac
                 f"{title} writes to more arguments. Before: {before}. After: {_listed(values)}"
             )
             yield Breach("baseline-write", message, "Callers may still need those tensors.")
+        elif new and held[aspect] <= set(values):
+            message = f"`{aspect}` on {title} returns {before} as before, and now also {after}"
+            hint = "The code has changed, or a new test builds the module with other settings."
+            yield Breach("baseline-call", message, hint)
         elif new:
             message = (
                 f"The result of `{aspect}` on {title} changed. Before: {before}. After: {after}"

@@ -155,7 +155,7 @@ def shapes_in(
 
     try:
         return with_room(analyse)
-    except SourceError as error:
+    except (SourceError, UnicodeError) as error:
         raise UsageError(f"cannot analyse {shown_path(file)}: {error}") from error
 
 
