@@ -224,6 +224,9 @@ def test_what_scripts_still_does(project, annotate):
     assert path.read_text().count("(self, x: torch.Tensor)") == 2
     parent = loaded(path).Parent()
     assert torch.jit.script(parent)(torch.ones(2)).equal(parent(torch.ones(2)))
+    assert "--no-script writes those types too" in err
+    annotate("--no-script")
+    assert "Tuple[torch.Tensor, torch.Tensor]]" in path.read_text()
 
 
 @pytest.mark.parametrize("layer", ["Conv2d", "Linear", "LayerNorm", "LSTM", "Embedding", "Dropout"])

@@ -25,6 +25,8 @@ _BY_TYPE: dict[Type, str] = {
 _BY_NAME = {name: type_ for type_, names in _BY_TYPE.items() for name in names.split()}
 _FOR_EACH_AXIS = ("dilation", "kernel_size", "output_padding", "output_size", "padding", "stride")
 
+OF_RECURRENT = "input_size", "hidden_size", "num_layers"
+"""The first arguments of `LSTM` and its like, whose signatures do not name them."""
 SHARED_WITH_NUMPY = frozenset(
     """T all any argmax argmin argsort clip conj cumprod cumsum diagonal dot flatten imag item max
     mean min ndim nonzero prod ravel real repeat reshape round shape squeeze std sum swapaxes take

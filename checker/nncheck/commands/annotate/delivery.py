@@ -12,7 +12,7 @@ from nncheck.commands.settings import Settings
 from nncheck.findings import shown_path
 from nncheck.findings.text import place_of, printable
 from nncheck.runtime.drafts import RESULT
-from nncheck.source import editing
+from nncheck.source import editing, tree
 from nncheck.source.file import SourceError
 from nncheck.source.locate import Outline
 from nncheck.source.workers import with_room
@@ -47,7 +47,8 @@ def deliver(
     for change in (each for each in file.changes if each not in writer.refused):
         for name in (*change.names, RESULT):
             if why := hidden.get(Part(change, name)):
-                what = "its result" if name == RESULT else f"the type of `{name}`"
+                kind = "the buffer " * isinstance(change.definition.node, tree.ClassDef)
+                what = "its result" if name == RESULT else f"the type of {kind}`{name}`"
                 fate = "is hidden from TorchScript" if change.may_split else "was left out"
                 remarks.append((change.definition, f"{what} {fate}: {why}"))
     for definition, text in sorted(file.remarks + remarks, key=lambda each: each[0].first_line):

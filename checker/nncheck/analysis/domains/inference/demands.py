@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from nncheck.analysis.domains.inference.slots import NUMBER, OPERAND, slots_of
+from nncheck.analysis.index.contents import index
 from nncheck.analysis.names.annotations import SEQUENCE, container
+from nncheck.analysis.names.scopes import Scope
 from nncheck.analysis.python.values import Arguments, Items, Value, options
 from nncheck.facts import library, parameters, script_types
 from nncheck.facts.operators import Argument, Schema
@@ -38,6 +40,14 @@ def demand(value: Value, type_: Type) -> None:
         if type(option) is Items:
             for number, item in enumerate(option.values):
                 demand(item, _item_of(type_, number, option))
+
+
+def converts_arrays(scope: Scope) -> bool:
+    """Whether it makes tensors of NumPy's arrays, so that what looks like a tensor may be one."""
+    if converts_arrays not in scope.derived:
+        called = (scope.external_name(call.func) for call in index(scope).outer_calls)
+        scope.derived[converts_arrays] = "torch.from_numpy" in called
+    return bool(scope.derived[converts_arrays])
 
 
 def _item_of(type_: Type, number: int, items: Items) -> Type:

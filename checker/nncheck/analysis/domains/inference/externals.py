@@ -73,6 +73,7 @@ _WANTED: dict[str, Type] = {
     "torch.from_numpy": Instance("numpy.ndarray"),
     "einops.unpack": TENSOR,
 }
+_RATES = "eps", "lr", "momentum", "weight_decay"
 _SIZES = {"_single": 1, "_pair": 2, "_triple": 3, "_quadruple": 4}
 
 
@@ -80,6 +81,8 @@ def call_external(machine: Uses, name: str, call: Call) -> Value:
     """UNMODELLED where the general models are good enough."""
     last = name.rpartition(".")[2]
     demand(call.get(0, ""), _WANTED.get(name, ANY))
+    for key in _RATES if name.startswith("torch.optim.") else ():
+        demand(call.named.get(key), FLOAT)
     if name in _RESULTS:
         return machine.opened_type(_RESULTS[name])
     if model := _TABLE.get(name) or _TABLE.get(f"{name.partition('.')[0]}.*"):
@@ -89,7 +92,7 @@ def call_external(machine: Uses, name: str, call: Call) -> Value:
     if name.startswith("torch.") and library.kind(name) == "function":
         demands.of_call(name, library.signatures(name), call)
         if name not in _MODELLED:
-            return machine.for_each_case(call, partial(tensors.function, name))
+            return machine.for_each_case(last, call, partial(tensors.function, name))
     return UNMODELLED
 
 

@@ -34,8 +34,13 @@ def constructed(name: str, call: Call) -> None:
         for value in given.values if isinstance(given := call.get(0, "modules"), Items) else ():
             demand(value, union([MODULE]))
     elif layer := library.layer(name):
+        is_recurrent = "torch.nn.RNNBase" in library.ancestors(name)
         for key, value in (
-            *zip(layer.parameters, call.positional, strict=False),
+            *zip(
+                parameters.OF_RECURRENT if is_recurrent else layer.parameters,
+                call.positional,
+                strict=False,
+            ),
             *call.named.items(),
         ):
             demand(value, parameters.of_layer(name, key) or ANY)

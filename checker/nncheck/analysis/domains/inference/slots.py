@@ -27,8 +27,9 @@ VAGUE = frozenset({OPERAND, NUMBER, ARRAY})
 SIZE = Instance("torch.Size", (), container(TUPLE).ancestors | {TUPLE})
 ANY_SEQUENCE = container(SEQUENCE, ANY)
 
-Arithmetic = Literal["whole", "fraction", "sum", "difference"]
-"""With a number: what keeps ints whole, and what does not. Then the same with what is not known."""
+Arithmetic = Literal["whole", "fraction", "sum", "difference", "mixed"]
+"""With a number: what keeps ints whole, and what does not. Then two with what is not known.
+The last is a fraction and one of those."""
 _DEEPEST = 4
 
 
@@ -83,6 +84,8 @@ class Slot:
     """Whether a helper that it is passed to provides for None."""
     is_fractional: bool = False
     """Whether it is used where a float would do as well as an int."""
+    is_joined: bool = False
+    """Whether it is added to a list or a tuple, so that it must be of the same class."""
     is_counted: bool = False
     """Whether it is used as only ints mostly are."""
     given: dict[Hashable, list[Given]] = field(default_factory=dict)
@@ -110,7 +113,9 @@ class Slot:
     def result(self, kind: Arithmetic) -> "Slot":
         if self.parent and self in self.parent.results.values():
             own = next(each for each, slot in self.parent.results.items() if slot is self)
-            return self.parent.result(max(own, kind, key=_LOOSENESS.index))
+            lesser, greater = sorted((own, kind), key=_LOOSENESS.index)
+            is_mixed = greater == "fraction" and lesser in ("sum", "difference")
+            return self.parent.result("mixed" if is_mixed else greater)
         return self._child(self.results, kind)
 
     def case(self, type_: Type) -> "Slot":
@@ -134,7 +139,7 @@ class Slot:
         return children[key]
 
 
-_LOOSENESS: list[Arithmetic] = ["whole", "difference", "sum", "fraction"]
+_LOOSENESS: list[Arithmetic] = ["whole", "difference", "sum", "fraction", "mixed"]
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from functools import reduce
 
+from nncheck.analysis.domains.inference.demands import converts_arrays
 from nncheck.analysis.domains.inference.slots import (
     ANY_SEQUENCE,
     ARRAY,
@@ -40,6 +41,7 @@ from nncheck.types import (
 )
 
 _PLAIN = frozenset({BOOL, INT, FLOAT, STR})
+_NUMBERS = frozenset({BOOL, INT, FLOAT})
 _RATES = re.compile(r"drop|prob|decay|momentum|ratio$|rate$|^p$")
 """As in `drop=0`. Such a name only ever widens an int, of which no use asks that it be one."""
 _WITHIN: dict[Type, tuple[Type, ...]] = {
@@ -90,6 +92,8 @@ class Solver:
         ):
             # Arithmetic and `item()` give a number, of which that it is an int is not known.
             arguments = [frozenset(INT if t == FLOAT else t for t in each) for each in arguments]
+        if slot.demands and not _minds_none(slot):
+            arguments = [each - {NONE} if ANY in each else each for each in arguments]
         # No path too many gives the default of a parameter that is passed on as it is.
         arguments += [
             frozenset([type_])
@@ -123,6 +127,8 @@ class Solver:
             others += [_operand(kind, self.allowed(each)) for kind, each in slot.results.items()]
             for other in (*others, self._sequence(slot)):
                 found = found if (both := meet(found, other)) == NEVER else both
+            if slot.parts and not slot.cases and (held_ := alternatives(found) - _NUMBERS):
+                found = union(held_)
             is_foreign = slot.attributes or slot.is_called
             self._allowed[slot] = ANY if is_foreign and found in (*VAGUE, TENSOR) else found
         return self._allowed[slot]
@@ -132,7 +138,7 @@ class Solver:
         if any(isinstance(key, str) for key in slot.parts):
             return ANY
         item = self._item(slot)
-        if item not in _PLAIN or slot.attributes:
+        if item not in _PLAIN or slot.attributes or slot.is_joined:
             return ANY
         is_pair = len(slot.lengths) == 1 and ... not in slot.parts
         return TupleType((item,) * min(slot.lengths)) if is_pair else container(SEQUENCE, item)
@@ -164,7 +170,9 @@ class Solver:
         if is_partial and slot.is_doubted and NONE not in optional | alternatives(allowed):
             return ANY
         if is_definite:
-            found = _covering(_trimmed(allowed, known), known)
+            # torch takes None for much that has another default, such as the end of a slice.
+            meant = union(alternatives(allowed) - {NONE}) if default - {NONE} else allowed
+            found = _covering(_trimmed(meant, known), known)
         else:
             is_backed = (default | slot.seen) - {NONE, ANY} or allowed in VAGUE or slot.is_called
             if allowed == NEVER or (is_partial and not is_backed):
@@ -180,6 +188,7 @@ class Solver:
         """Where the uses do not settle the type, what it is given does."""
         if not known:
             is_input = _is_input(slot) and (allowed == ARRAY or _is_first(slot))
+            is_input = is_input and not (slot.function and converts_arrays(slot.function))
             is_tensor_ = is_input and allowed in (ARRAY, OPERAND) and not default - {NONE}
             return TENSOR if is_tensor_ else STR if STR in slot.provided else ANY
         function = slot.function
@@ -189,7 +198,11 @@ class Solver:
         if len(slot.cases) == 1 and all(_is_kind(each, *slot.cases) for each in known):
             # It may be something else too. Only where that is repeated into a tuple is it known.
             items = union(t for each in known for t in getattr(each, "items", [ANY]))
-            return union((*known, items)) if slot.spread else ANY
+            sized = (
+                t if len(getattr(t, "items", ())) == slot.spread > 1 else container(TUPLE, items)
+                for t in known
+            )
+            return union((*sized, items)) if slot.spread and items is not ANY else ANY
         is_fractional = INT in default and not slot.is_counted and _is_fractional(slot)
         return union(
             FLOAT if each == INT and is_fractional else self._loosened(slot, each) for each in known
@@ -215,7 +228,13 @@ class Solver:
             return type_
         if isinstance(type_, TupleType) and len(items) == 2 and ... not in slot.parts:
             return type_
-        if slot.attributes or slot.cases or slot.results or OPERAND in slot.demands:
+        if (
+            slot.attributes
+            or slot.cases
+            or slot.results
+            or OPERAND in slot.demands
+            or slot.is_joined
+        ):
             return container(TUPLE, item) if isinstance(type_, TupleType) else type_
         return container(SEQUENCE, item)
 
@@ -231,7 +250,7 @@ class Solver:
                 continue
             wanted = [e for e in alternatives(self.allowed(case)) if _is_kind(e, ANY_SEQUENCE)]
             item = self._item(case)
-            plain = union(each for each in alternatives(rest) - {NONE} if not _holds(each))
+            plain = union(each for each in alternatives(union(found)) - {NONE} if not _holds(each))
             item = item if item is not ANY else plain if plain not in (NEVER, *VAGUE) else ANY
             length = min(case.lengths, default=slot.spread)
             if name != LIST and wanted and isinstance(wanted[0], TupleType):
@@ -290,8 +309,8 @@ def _operand(kind: str, result: Type) -> Type:
     """What arithmetic that gives `result` asks of an operand."""
     kinds = alternatives(result) - {NONE}
     if kinds and all(is_tensor(each) or each == ARRAY for each in kinds):
-        return OPERAND if kind == "sum" else ARRAY if kind == "difference" else union(kinds)
-    if INT in kinds and FLOAT not in kinds and kind != "fraction":
+        return {"sum": OPERAND, "mixed": OPERAND, "difference": ARRAY}.get(kind) or union(kinds)
+    if INT in kinds and FLOAT not in kinds and kind not in ("fraction", "mixed"):
         return INT
     return NUMBER if kinds & {INT, FLOAT, NUMBER} else OPERAND
 
@@ -301,6 +320,7 @@ def _is_fractional(slot: Slot) -> bool:
     return (
         is_rate
         or slot.is_fractional
+        or NUMBER in slot.demands
         or any(
             each.is_fractional or not each.demands.isdisjoint((FLOAT, NUMBER))
             for each in slot.results.values()

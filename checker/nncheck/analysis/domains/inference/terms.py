@@ -63,8 +63,7 @@ def full_type(value: Value, depth: int = 0) -> Type:
             return ANY
         case Items(kind="tuple", exact=True):
             items = tuple(full_type(item, depth + 1) for item in value.values)
-            is_own = value.named and not value.named.fallback.name.startswith("torch.")
-            return replace(value.named, items=items) if value.named and is_own else TupleType(items)
+            return replace(value.named, items=items) if value.named else TupleType(items)
         case Items():
             is_seen = bool(value.values) or value.exact
             return container(f"builtins.{value.kind}", of_all(value.values) if is_seen else ANY)

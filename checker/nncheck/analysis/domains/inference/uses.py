@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from nncheck.analysis.domains.inference import demands
-from nncheck.analysis.domains.inference.demands import demand
+from nncheck.analysis.domains.inference.demands import converts_arrays, demand
 from nncheck.analysis.domains.inference.narrowing import Narrowing
 from nncheck.analysis.domains.inference.slots import (
     ARRAY,
@@ -33,7 +33,7 @@ from nncheck.facts import library, parameters
 from nncheck.facts.operators import schemas
 from nncheck.facts.script_types import LIST, TUPLE, optional
 from nncheck.source import tree
-from nncheck.types import ANY, BOOL, FLOAT, INT, STR, TENSOR, Instance, Type
+from nncheck.types import ANY, BOOL, FLOAT, INT, STR, TENSOR, Instance, TupleType, Type
 
 _OF_TENSORS = frozenset(library.members(TENSOR.name))
 _OF_TEXTS = frozenset(dir(str)) - {*dir(list), *dir(bytes)} | {"endswith", "lower", "startswith"}
@@ -74,6 +74,8 @@ class Uses(Narrowing):
                 elif op == "+" and type_of(listed) == STR:
                     demand(other, STR)
                 elif op == "+" and not is_tensor(other):
+                    for slot in (*slots_of(left), *slots_of(right)):
+                        slot.is_joined = True
                     return self.combined(left, op, right, node)
                 return super().binary(node, left, op, right)
         if isinstance(left, Table | Object):
@@ -87,7 +89,9 @@ class Uses(Narrowing):
             demand(value, ARRAY if op == "@" else ANY if op in "&|^" else OPERAND)
             kind = _arithmetic(op, other_kind)
             for slot in slots_of(value):
-                slot.is_fractional |= is_tensor(other_kind) and op in ("*", "/", "+", "-")
+                slot.is_fractional |= op in ("*", "/", "+", "-", "**") and (
+                    is_tensor(other_kind) or (other_kind is ANY and not self.building)
+                )
                 slot.is_counted |= op in ("//", "%")
                 results += [slot.result(kind)] if kind and known is not TENSOR else []
         return standing_for(type_of(known), *results) if results else known
@@ -119,9 +123,9 @@ class Uses(Narrowing):
 
     def subscript(self, node: tree.Subscript, owner: Value, indices: Sequence[Value]) -> Value:
         is_slice = isinstance(node.index, tree.Slice)
-        for index in indices:
-            demand(index, optional(INT) if is_slice else ANY)
-            for bound in getattr(getattr(index, "arguments", None), "positional", ()):
+        for each in indices:
+            demand(each, optional(INT) if is_slice else ANY)
+            for bound in getattr(getattr(each, "arguments", None), "positional", ()):
                 demand(bound, optional(INT))
         is_of_array = isinstance(node.index, tree.Tuple | tree.Special) or indices == [None]
         if is_of_array and any(
@@ -135,7 +139,8 @@ class Uses(Narrowing):
     @property
     def _has_only_tensors(self) -> bool:
         """Whether what looks like an array in this file is a tensor."""
-        return self.frame.scope.module.packages.isdisjoint(_ARRAY_LIBRARIES)
+        scope = self.frame.scope
+        return scope.module.packages.isdisjoint(_ARRAY_LIBRARIES) and not converts_arrays(scope)
 
     def is_taken_for_tensor(self, owner: Value, name: str) -> bool:
         """For a value that is asked for an attribute. Notes what that says of its parameters."""
@@ -167,14 +172,18 @@ class Uses(Narrowing):
         if name in _METHODS and (name != "type" or call.values):
             return _METHODS[name]
         demands.of_call(name, schemas(f"aten::{name}"), call, is_method=True)
-        return self.for_each_case(call, lambda each: tensors.method(name, each))
+        return self.for_each_case(name, call, lambda each: tensors.method(name, each))
 
-    def for_each_case(self, call: Call, result: Callable[[Call], Value]) -> Value:
+    def for_each_case(self, name: str, call: Call, result: Callable[[Call], Value]) -> Value:
         """The result of an operator, whose overloads go by the first argument."""
         if (found := result(call)) is ANY and call.positional:
             first, *others = call.positional
             calls = [call.with_positional(c, *others) for c in cases(first) if c is not None]
             found = packed(map(result, calls)) if calls[1:] else ANY
+        if isinstance(found, TupleType):  # it may have fields, such as `indices`
+            results = (each.result for each in schemas(f"aten::{name}"))
+            named = (t for t in results if isinstance(t, TupleType) and t.items == found.items)
+            found = next(named, found)
         return self.opened_type(found)
 
 

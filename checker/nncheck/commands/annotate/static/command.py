@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from nncheck.analysis.domains.inference.survey import Survey
@@ -64,6 +65,12 @@ def annotate_static(paths: Sequence[Path], settings: Settings, *, diff: bool, sh
                 change.may_split = scripted.reads(file, change)
         judge = Judge(survey)
         hidden = judge.hurting(scopes)
+        if "script" in settings.given and not settings.script:
+            owners = {change: file for file in files for change in file.changes}
+            sure = replace(scripted, blind_spots=[])
+            hidden = {
+                p: why for p, why in hidden.items() if sure.may_compile(owners[p.change], p.change)
+            }
         if shapes:
             read = {function.node for function in judge.read}
             for note in add_axes(files, settings, scripted, compilable=read, hidden=hidden):
@@ -73,6 +80,8 @@ def annotate_static(paths: Sequence[Path], settings: Settings, *, diff: bool, sh
     files, hidden, lacking = with_room(work)
     show_progress("")
     made = [changes for file in files if (changes := deliver(file, hidden, diff, problems))]
+    if "script" not in settings.given and any(not part.change.may_split for part in hidden):
+        say("If nobody passes this code to torch.jit.script, --no-script writes those types too.")
     closing = _closing(made, hidden, lacking, diff)
     return finish(problems, closing, shows_edits=diff and bool(made))
 
