@@ -46,7 +46,7 @@ def show_progress(text: str) -> None:
 
 def with_progress(files: Iterable[_File], total: int, verb: str = "Checked") -> Iterator[_File]:
     """Count the files as they pass. A log gets a line only now and then, in long work."""
-    show_progress(f"{verb} 0 of {counted(total, 'file')}")
+    show_progress(f"Reading {counted(total, 'file')}")
     logged = time.monotonic()
     for number, file in enumerate(files, 1):
         show_progress(text := f"{verb} {number} of {counted(total, 'file')}")
