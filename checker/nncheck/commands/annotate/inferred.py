@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from nncheck.analysis.domains.inference.survey import Survey
-from nncheck.analysis.names.annotations import CALLABLE
+from nncheck.analysis.names.annotations import CALLABLE, declared
 from nncheck.analysis.names.scopes import Function
 from nncheck.commands.annotate.changes import File, Switch
 from nncheck.commands.annotate.generalise import generalise
@@ -46,6 +46,8 @@ class Inferred:
         found = self.survey.result(function)
         if FLOAT in alternatives(found) and self._follows_its_numbers(function):
             return ANY
+        if not suits_bases(function, found):
+            return ANY
         # A caller may have any of these, and type checkers hold them to the base. Not so `forward`.
         for override in self.survey.overrides(function) if function.name != "forward" else ():
             if (theirs := self.survey.result(override)) is not ANY and not is_subtype(
@@ -79,6 +81,18 @@ class Inferred:
     def _written(self, type_: Type) -> Type:
         found = generalise(self.file, [as_written(type_, self.file.module)], keeps_classes=True)
         return found if found != NEVER and all(map(_says_enough, alternatives(found))) else ANY
+
+
+def suits_bases(method: Function, result: Type) -> bool:
+    """Whether type checkers accept this result in a method that overrides an annotated one."""
+    owner = method.owner
+    base = owner.member(method.name, owner) if owner and method.name != "forward" else None
+    if not isinstance(base, Function) or base.node.returns is None:
+        return True
+    if base.parent.external_name(base.node.returns) == "typing.Any":
+        return True
+    promised = declared(base.parent, base.node.returns)
+    return promised is not ANY and is_subtype(result, promised)
 
 
 def _does_nothing(function: Function) -> bool:

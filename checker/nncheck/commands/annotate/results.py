@@ -11,9 +11,9 @@ from nncheck.analysis.names.scopes import Function
 from nncheck.analysis.python.instances import Builder
 from nncheck.commands.annotate.changes import Change, File, Switch, Wanted
 from nncheck.commands.annotate.generalise import annotation_for, generalise
-from nncheck.commands.annotate.inferred import Inferred
+from nncheck.commands.annotate.inferred import Inferred, suits_bases
 from nncheck.commands.annotate.returns import Exits, Uncovered
-from nncheck.commands.annotate.terms import is_whole
+from nncheck.commands.annotate.terms import as_inferred, is_whole
 from nncheck.runtime.journal import Seen, SeenCall
 from nncheck.source import tree
 from nncheck.source.locate import Definition
@@ -71,6 +71,8 @@ class Result:
             for each in alternatives(type_) - shown
         ]
         if wanted := annotation_for(self.file, values, written, may_narrow=True):
+            if not (written or suits_bases(self.function, as_inferred(wanted.type))):
+                raise Uncovered("the method that it overrides is annotated with another type")
             return wanted
         raise Uncovered("its values give no type that the file can name")
 

@@ -222,6 +222,8 @@ class Covering(Running):
         hidden, is_exact = list[Value](), True
         for argument, value in zip(node.args, call.positional, strict=False):
             items = self.items(value, node) if type(argument) is tree.Starred else None
+            for slot in slots_of(value) if items and (node.args[1:] or node.keywords) else ():
+                slot.is_starred = True
             is_exact &= items is None or items.exact
             hidden += () if is_exact else (items.values or [ANY]) if items else [value]
         super()._spread(node, call)

@@ -4,6 +4,8 @@ A call first takes the result that holds for every call of the callee. Only if t
 known type is the callee followed, with this instance and these arguments.
 """
 
+from dataclasses import replace
+
 from nncheck.analysis.domains.inference import externals, layers
 from nncheck.analysis.domains.inference.budget import deciding_flags, representative
 from nncheck.analysis.domains.inference.demands import demand
@@ -121,6 +123,8 @@ class Inferring(Members):
         """One of the layers, classes or functions that a parameter gets. Others are like those."""
         for slot in slots_of(callee):
             slot.is_called = True
+        if call.rest is not NOTHING:  # what one callee asks of `*args` says nothing of the next
+            call = replace(call, rest=self.copied(call.rest))
         listed = [
             case
             for case in cases(callee)

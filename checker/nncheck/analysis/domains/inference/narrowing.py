@@ -75,8 +75,15 @@ class Narrowing(Covering):
         return joined
 
     def expect(self, test: tree.Expr, holds: bool) -> bool:
+        if isinstance(test, tree.UnaryOp) and test.op == "not":
+            return self.expect(test.operand, not holds)
         before = self._is_expecting, self.tested
-        self._is_expecting, self.tested = True, frozenset()
+        # That a value must not be None does not show that it may be. That it must be does.
+        asks_for_none = any(
+            op in operations.IDENTITY and holds == (op == "is") for _, op, _ in readings(test)
+        )
+        asks_for_none |= isinstance(test, tree.Call) and not holds
+        self._is_expecting, self.tested = True, self.tested if asks_for_none else frozenset()
         passes = super().expect(test, holds)
         self._is_expecting, self.tested = before
         return passes

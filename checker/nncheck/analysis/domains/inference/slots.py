@@ -84,6 +84,8 @@ class Slot:
     """Whether a helper that it is passed to provides for None."""
     is_fractional: bool = False
     """Whether it is used where a float would do as well as an int."""
+    is_starred: bool = False
+    """Whether it is spread into a call beside other arguments, so that its length may matter."""
     is_joined: bool = False
     """Whether it is added to a list or a tuple, so that it must be of the same class."""
     is_counted: bool = False

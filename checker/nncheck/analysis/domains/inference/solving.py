@@ -226,7 +226,11 @@ class Solver:
             item = self._item(slot)
         if not _PLAIN.issuperset(alternatives(item)) or item == NEVER or slot.lengths:
             return type_
-        if isinstance(type_, TupleType) and len(items) == 2 and ... not in slot.parts:
+        if (
+            isinstance(type_, TupleType)
+            and len(items) == 2
+            and (slot.is_starred or ... not in slot.parts)
+        ):
             return type_
         if (
             slot.attributes
