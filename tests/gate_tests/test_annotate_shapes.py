@@ -33,7 +33,7 @@ def annotated(shared_project):
     path = shared_project.write("model.py", PROGRAM)
     done = shared_project.nncheck("annotate", "--shapes", "model.py", "1")
     assert done.returncode == 0, done.stderr
-    assert "add it to the project's dependencies" in done.stderr
+    assert "list it as a dependency" in done.stderr
     return path
 
 
@@ -220,3 +220,35 @@ def test_no_script_overrules_a_call_that_may_script_anything(project):
     assert f"model.py:{line} may script any of them" in done.stderr
     project.nncheck("annotate", "--static", "--shapes", "--no-script")
     assert 'x: Shaped[torch.Tensor, "b n d"]' in path.read_text()
+
+
+SHARING = """
+from torch import Tensor, nn
+
+class Sharing(nn.Module):
+    def __init__(self, dim, out):
+        super().__init__()
+        self.linear = nn.Linear(dim, out)
+"""
+CHEAP = """
+    def {name}(self, x: Tensor) -> Tensor:
+        {first}
+        return self.linear(x)
+"""
+LOOP = "for _ in range(80):\n            for _ in range(80):\n                pass"
+
+
+def _axes_of_methods(project, **firsts):
+    methods = (CHEAP.format(name=name, first=first) for name, first in firsts.items())
+    path = project.write("model.py", SHARING + "".join(methods))
+    assert project.nncheck("annotate", "--static", "--shapes").returncode == 0
+    methods = (each.partition("(") for each in path.read_text().split("def ")[2:])
+    return {name: [axes for _, axes in _ARRAY.findall(rest)] for name, _, rest in methods}
+
+
+def test_methods_share_an_instance_but_not_what_they_learn_or_their_steps(project):
+    narrow = "assert self.linear.out_features == 3"
+    axes = _axes_of_methods(project, narrow=narrow, costly=LOOP, wide="pass", forward=LOOP)
+    assert axes["narrow"] == ['"*batch dim"', '"*batch 3"']
+    assert axes["wide"] == axes["forward"] == ['"*batch dim"', '"*batch out"']
+    assert axes["costly"] == []

@@ -30,7 +30,7 @@ def require_jaxtyping(settings: Settings, given: Sequence[Path] = ()) -> str | N
             f"--shapes writes imports of {PACKAGE}, which is neither installed nor imported by "
             f"the project; install it with `pip install {PACKAGE}`"
         )
-    return f"The axes need {PACKAGE}: add it to the project's dependencies."
+    return f"Annotations with axes import {PACKAGE}. Remember to list it as a dependency."
 
 
 def _imports_it(sources: Sources, path: Path) -> bool:

@@ -1,17 +1,21 @@
 """Turn the plain tensors in the changes of files, and in their annotations, into arrays."""
 
 import sys
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import TypeAlias
 
 from nncheck.analysis.domains.tensors.signatures.derive import Deriver
 from nncheck.analysis.domains.tensors.signatures.slots import RESULT, Slot, paths, replaced
 from nncheck.analysis.domains.tensors.signatures.uses import Uses
+from nncheck.analysis.models import dispatch
 from nncheck.analysis.names.project import Project
 from nncheck.analysis.names.scopes import Class, Function, Module
+from nncheck.analysis.python.constants import Globals
 from nncheck.commands import discovery
 from nncheck.commands.annotate.axes import observed, present
 from nncheck.commands.annotate.axes.library import project_files
@@ -34,6 +38,7 @@ from nncheck.spelling.speller import Unspellable
 from nncheck.types import ArrayType, Instance, Type
 
 _JOBS_FOR_A_WORKER = 20
+_Arrays: TypeAlias = Mapping[Slot, ArrayType]
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,32 +93,44 @@ def add_axes(
                 else:
                     jobs.append(_Job(file, change, function, names, own))
     # All are derived before any is applied, and so from the same types.
-    for job, arrays in zip(jobs, _derived(jobs, Deriver(type_of, Uses(modules))), strict=True):
+    derivers = partial(Deriver, Globals(dispatch), type_of, Uses(modules))
+    for job, arrays in zip(jobs, _derived(jobs, derivers), strict=True):
         if arrays and (why := observed.contradiction(arrays, job.calls) or _apply(job, arrays)):
             job.file.remarks.append((job.change.definition, f"its axes were left out: {why}"))
     return scripting.notes(spared)
 
 
-def _derived(jobs: Sequence[_Job], deriver: Deriver) -> list[Mapping[Slot, ArrayType]]:
-    def derive(number: int) -> Mapping[Slot, ArrayType]:
-        """The ranks of a run narrow the inputs, so they count only if more axes then have names."""
-        job = jobs[number]
-        arrays = deriver.arrays(job.function, job.names)
-        ranks = observed.ranks(job.calls)
-        if ranks and (unnamed := observed.unnamed(arrays, job.calls)):
-            ranked = deriver.arrays(job.function, job.names, ranks)
-            return ranked if observed.unnamed(ranked, job.calls) < unnamed else arrays
-        return arrays
+def _derived(jobs: Sequence[_Job], new_deriver: Callable[[], Deriver]) -> list[_Arrays]:
+    """A class stays in one process, and `forward`, which may cost most, builds its instances."""
+    by_class: dict[Class | Function, list[int]] = {}
+    for number, job in enumerate(jobs):
+        own = by_class.setdefault(job.function.owner or job.function, [])
+        own.insert(0 if job.function.name == "forward" else len(own), number)
+    groups = [*by_class.values()]
+
+    def derive(group: Sequence[int]) -> dict[int, _Arrays]:
+        with closing(new_deriver()) as deriver:
+            return {number: _arrays(jobs[number], deriver) for number in group}
 
     # Elsewhere a fork from a thread is not safe.
     workers = worker_count(len(jobs) // _JOBS_FOR_A_WORKER) if sys.platform == "linux" else 1
-    numbers, found = range(len(jobs)), list[Mapping[Slot, ArrayType]]()
-    rest = (derive(number) for number in numbers if number == len(found))
-    for arrays in chain(in_workers(derive, numbers, workers, "fork"), rest):
-        found.append(arrays)
+    found: dict[int, _Arrays] = {}
+    rest = (derive(group) for group in groups if group[0] not in found)
+    for arrays in chain(in_workers(derive, groups, workers, "fork"), rest):
+        found |= arrays
         show_progress(f"Finding axes, {len(found)} of {len(jobs)}")
     show_progress("")
-    return found
+    return [found[number] for number in range(len(jobs))]
+
+
+def _arrays(job: _Job, deriver: Deriver) -> _Arrays:
+    """The ranks of a run narrow the inputs, so they count only if more axes then have names."""
+    arrays = deriver.arrays(job.function, job.names)
+    ranks = observed.ranks(job.calls)
+    if ranks and (unnamed := observed.unnamed(arrays, job.calls)):
+        ranked = deriver.arrays(job.function, job.names, ranks)
+        return ranked if observed.unnamed(ranked, job.calls) < unnamed else arrays
+    return arrays
 
 
 def _read(files: Sequence[File], settings: Settings) -> tuple[Project, list[Module]]:
@@ -140,7 +157,7 @@ def _functions(file: File, module: Module) -> Iterator[tuple[Definition, Functio
                 yield definition, function
 
 
-def _apply(job: _Job, arrays: Mapping[Slot, ArrayType]) -> str:
+def _apply(job: _Job, arrays: _Arrays) -> str:
     """All of its arrays or none, since one may need another's names. Says why if none."""
     file, change = job.file, job.change
 

@@ -1,26 +1,24 @@
 """Run a function in every case that its choices make, and keep the sizes in each that returns."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from nncheck.analysis.domains.tensors import roots
-from nncheck.analysis.domains.tensors.opens import Open, blank, meant, opened
+from nncheck.analysis.domains.tensors.opens import Open, blank, meant
 from nncheck.analysis.domains.tensors.shapes import DType, Lead, Shape
+from nncheck.analysis.domains.tensors.signatures.budget import Budget
 from nncheck.analysis.domains.tensors.signatures.domain import ImpossibleError
 from nncheck.analysis.domains.tensors.signatures.machine import Covering
 from nncheck.analysis.domains.tensors.signatures.naming import Hint, Names, Origin, names_of
+from nncheck.analysis.domains.tensors.signatures.parameters import Types, accepted, argument
+from nncheck.analysis.domains.tensors.signatures.receivers import Receivers, Start
 from nncheck.analysis.domains.tensors.signatures.slots import RESULT, Slot, is_plain, paths
-from nncheck.analysis.domains.tensors.signatures.splits import Reach, Split, Splitting
-from nncheck.analysis.domains.tensors.signatures.uses import Uses
+from nncheck.analysis.domains.tensors.signatures.splits import Reach, Split
 from nncheck.analysis.domains.tensors.sizes import Size, resolved
-from nncheck.analysis.names.scopes import Class, Function, Site, defaults_to_none
-from nncheck.analysis.python.attributes import World
+from nncheck.analysis.names.scopes import Class, Function, Site
 from nncheck.analysis.python.domain import Call
-from nncheck.analysis.python.instances import constructor_parameters
-from nncheck.analysis.python.kinds import NUMBERS, is_constant, is_tensor
-from nncheck.analysis.python.paths import Frame
+from nncheck.analysis.python.kinds import is_constant, is_tensor
 from nncheck.analysis.python.running import StoppedError
 from nncheck.analysis.python.values import (
     Closure,
@@ -31,17 +29,19 @@ from nncheck.analysis.python.values import (
     Value,
     options,
 )
-from nncheck.source import tree
-from nncheck.types import ANY, NONE, STR, TENSOR, TupleType, Type, alternatives, union
+from nncheck.types import ANY, NONE, TENSOR, TupleType, Type, alternatives, union
 
-Types: TypeAlias = Callable[[Function, str], Type]
-"""The type of a parameter, or of the `RESULT`."""
 _WIDEST, _MOST_RUNS, _MOST_STEPS = 64, 160, 40_000
-_STEPS_FOR_A_LAYER = 20
 
 
 class UncoveredError(Exception):
-    """The cases are too many, or those that were tried do not stand for all."""
+    """The cases are too many, or those that were tried do not stand for all.
+
+    It would be the same with any reach down to the one that its choices `needed`.
+    """
+
+    def __init__(self, needed: Reach = Reach.NOTHING) -> None:
+        self.needed = needed
 
 
 class View(NamedTuple):
@@ -67,50 +67,50 @@ class Case:
 class Cases:
     """Of a function. A method is called on any instance of `cls`."""
 
-    world: World
+    receivers: Receivers
     function: Function
     cls: Class | None
     types: Types
-    uses: Uses
+    budget: Budget
     ranks: Mapping[Slot, int]
     _inputs: dict[Slot, tuple[Shape, Value]] = field(default_factory=dict)
 
     def each(self, reach: Reach, dtypes: Mapping[Slot, str]) -> Iterator[Case]:
-        """Those in which it may return, for inputs of these dtypes. Raises UncoveredError."""
+        """Those in which it may return, for inputs of these dtypes.
+
+        Raises UncoveredError or SpentError.
+        """
         taken: list[int] | None = []
-        runs = steps = 0
+        runs, steps, needed = 0, 0, Reach.RANKS
         ends: dict[object, set[bool]] = {}
         while taken is not None:
-            trail = Splitting(taken, reach)
-            machine = Covering(self.world, trail, self.function)
-            case = self._case(machine, dtypes)
-            runs, steps, splits = runs + 1, steps + machine.steps, trail.splits
-            steps += _STEPS_FOR_A_LAYER * machine.modules_built
-            machine.heap.undo()
-            vars(machine).clear()
-            width = prod(split.options for split in splits if not split.is_rank)
-            if width > _WIDEST or runs > _MOST_RUNS or steps > _MOST_STEPS:
-                raise UncoveredError
+            with self.receivers.start(self.function, self.cls, taken, reach, self.budget) as start:
+                case, machine = self._case(start, dtypes), start.machine
+                runs, steps, splits = runs + 1, steps + machine.cost, [*machine.trail.splits]
+                is_cut_short = case is None and machine.is_exhausted
+            needed = max([needed, *(split.reach for split in splits)])
+            width = prod(split.options for split in splits if split.reach != Reach.RANKS)
+            if is_cut_short or width > _WIDEST or runs > _MOST_RUNS or steps > _MOST_STEPS:
+                raise UncoveredError(needed)
             if case:
                 yield case
                 for split in (each for each in splits if each.is_open_ended):
                     ends.setdefault(split.key, set()).add(split.option == split.options - 1)
             taken = _following(splits)
         if {True} in ends.values():  # what holds for the greatest number may hold for it alone
-            raise UncoveredError
+            raise UncoveredError(needed)
 
-    def _case(self, machine: Covering, dtypes: Mapping[Slot, str]) -> Case | None:
-        function, self._inputs = self.function, {}
-        site = Site(function.parent, function.node)
-        machine.frame = Frame(site.scope, {})
+    def _case(self, start: Start, dtypes: Mapping[Slot, str]) -> Case | None:
+        function, machine, self._inputs = self.function, start.machine, {}
+        if not start.is_built:
+            return None
         try:
             call = self._call(machine, dtypes)
             if function.has_receiver:
-                call.positional.insert(0, self._receiver(machine, site))
-            result = machine.call_closure(function, Closure(site.scope, function.node, {}), call)
-        except (ImpossibleError, StoppedError) as error:
-            if isinstance(error, StoppedError) and machine.is_exhausted:
-                raise UncoveredError from None
+                call.positional.insert(0, start.receiver)
+            callee = Closure(function.parent, function.node, {})
+            result = machine.call_closure(function, callee, call)
+        except (ImpossibleError, StoppedError):
             return None
         if not machine.trail.is_possible:
             return None
@@ -121,21 +121,6 @@ class Cases:
         stretched = {size: machine.trail.stretched_to(size) for size in sizes}
         return Case(views, names_of(machine.hints), stretched)
 
-    def _receiver(self, machine: Covering, site: Site) -> Value:
-        if self.cls is None:
-            return blank(ANY)
-        call, constructor = Call(site=site, exact=False), self.cls.member("__init__")
-        for function, parameter in constructor_parameters(self.cls):
-            value = call.named[parameter.name] = self._argument(machine, function, parameter)
-            machine.hints.append(Hint(Origin.ARGUMENT, parameter.name, value))
-        if isinstance(constructor, Function):
-            call.exact = len(call.named) + 1 == len(constructor.node.parameters)
-        elif not machine.is_record(self.cls):
-            call.exact = self.cls.external_bases <= {"torch.nn.Module"}
-        made = machine.instantiate(self.cls, call)
-        roots.loosen(machine, "all", self.uses.changed)
-        return made
-
     def _call(self, machine: Covering, dtypes: Mapping[Slot, str]) -> Call:
         function = self.function
         call = Call(site=Site(function.parent, function.node))
@@ -143,11 +128,11 @@ class Cases:
             if parameter.kind in ("*", "**"):
                 call.exact = False
                 continue
-            type_ = self._type(function, parameter)
+            type_ = accepted(self.types, function, parameter)
             if is_plain(type_):
                 value = self._input(machine, Slot(parameter.name), type_, dtypes)
             else:
-                value = self._argument(machine, function, parameter, is_of_call=True)
+                value = argument(machine, self.types, function, parameter, is_of_call=True)
                 machine.hints.append(Hint(Origin.OWN_VARIABLE, parameter.name, value))
             if parameter.kind == "keyword":
                 call.named[parameter.name] = value
@@ -155,36 +140,13 @@ class Cases:
                 call.positional.append(value)
         return call
 
-    def _type(self, function: Function, parameter: tree.Parameter) -> Type:
-        type_ = self.types(function, parameter.name)
-        return union((type_, NONE)) if defaults_to_none(parameter) else type_
-
-    def _argument(
-        self,
-        machine: Covering,
-        function: Function,
-        parameter: tree.Parameter,
-        is_of_call: bool = False,
-    ) -> Value:
-        """Its type only tells whether it may be a tensor: one from a run may be too narrow."""
-        type_, default = self._type(function, parameter), parameter.default
-        default = default.operand if isinstance(default, tree.UnaryOp) else default
-        is_scalar = isinstance(default, tree.Constant) and default.value is not None
-        is_simple = is_scalar or alternatives(type_) <= {*NUMBERS, STR, NONE}
-        if any(map(is_tensor, alternatives(type_))) or (is_of_call and not is_simple):
-            return opened("unknown", "?", type_ if is_tensor(type_) else ANY)
-        value = opened("argument", parameter.name)
-        machine.domain.numbers.update([value.facts] * is_simple)
-        machine.never_none.update([value.facts] * is_scalar)
-        return value
-
     def _input(
         self, machine: Covering, slot: Slot, type_: Type, dtypes: Mapping[Slot, str]
     ) -> Value:
         """For a type that `is_plain`."""
         (kind,) = alternatives(type_) - {NONE}
         if isinstance(kind, TupleType):
-            if kind != type_ and machine.trail.choose(slot, (False, True)):
+            if kind != type_ and machine.trail.split(slot, (False, True), Reach.NOTHING, False):
                 return None
             slots = (slot.item(len(kind.items), n) for n in range(len(kind.items)))
             return Items("tuple", [

@@ -1,20 +1,21 @@
 """What holds for the tensors of a function in all its calls."""
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from typing import TypeAlias
 
 from nncheck.analysis.domains.tensors.rigour import rigorous
 from nncheck.analysis.domains.tensors.shapes import DType
-from nncheck.analysis.domains.tensors.signatures.cases import Case, Cases, Types, UncoveredError
+from nncheck.analysis.domains.tensors.signatures.budget import Budget, SpentError
+from nncheck.analysis.domains.tensors.signatures.cases import Case, Cases, UncoveredError
 from nncheck.analysis.domains.tensors.signatures.domain import FLOATING
+from nncheck.analysis.domains.tensors.signatures.parameters import Types
 from nncheck.analysis.domains.tensors.signatures.patterns import patterns
+from nncheck.analysis.domains.tensors.signatures.receivers import Receivers
 from nncheck.analysis.domains.tensors.signatures.slots import RESULT, Slot, is_plain, paths
 from nncheck.analysis.domains.tensors.signatures.splits import Reach
 from nncheck.analysis.domains.tensors.signatures.uses import Uses
-from nncheck.analysis.models import dispatch
 from nncheck.analysis.names.scopes import Function
-from nncheck.analysis.python.constants import Globals
+from nncheck.analysis.python.attributes import World
 from nncheck.types import NONE, TENSOR, ArrayType, alternatives
 from nncheck.types.axes import DTYPE_CLASSES
 
@@ -23,8 +24,14 @@ _ANY_DTYPE = DTYPE_CLASSES["Shaped"]
 
 
 class Deriver:
-    def __init__(self, types: Types, uses: Uses) -> None:
-        self._world, self._types, self._uses = Globals(dispatch), types, uses
+    """For the functions of one class, which share its instances."""
+
+    def __init__(self, world: World, types: Types, uses: Uses) -> None:
+        self._types, self._uses = types, uses
+        self._receivers = Receivers(world, types, uses)
+
+    def close(self) -> None:
+        self._receivers.close()
 
     def arrays(
         self, function: Function, names: Collection[str], ranks: Mapping[Slot, int] | None = None
@@ -46,15 +53,16 @@ class Deriver:
                     _, found = _covered(covered, dtypes)
                 classes = {s: _class_of(dtypes.get(s)) or _dtypes(found, s) for s in slots}
                 axes = patterns(found, slots, optional, [slot for slot in slots if classes[slot]])
-        except UncoveredError:
+        except (UncoveredError, SpentError):
             return {}
         return {slot: ArrayType(TENSOR, classes[slot], own) for slot, own in axes.items()}
 
     def _cases(self, function: Function, ranks: Mapping[Slot, int]) -> _Covered:
         is_bound = function.has_receiver and "builtins.classmethod" not in function.decorators
         classes = self._uses.receivers(function) if is_bound else [None]
+        budget = Budget(function)
         each = (
-            Cases(self._world, function, cls, self._types, self._uses, ranks) for cls in classes
+            Cases(self._receivers, function, cls, self._types, budget, ranks) for cls in classes
         )
         return dict.fromkeys(each, max(Reach))
 
@@ -73,12 +81,14 @@ class Deriver:
 def _covered(most: _Covered, dtypes: Mapping[Slot, str]) -> tuple[_Covered, list[Case]]:
     """All cases, with the greatest reach that each class allows. Raises UncoveredError."""
     reached, found = dict[Cases, Reach](), list[Case]()
-    for cases, limit in most.items():
-        own: list[Case] = []
-        for reach in (each for each in reversed(Reach) if each <= limit):
-            with suppress(UncoveredError):
-                own, reached[cases] = [*cases.each(reach, dtypes)], reach
-                break
+    for cases in most:
+        own, limit = list[Case](), most[cases]
+        for reach in reversed(Reach):
+            if reach <= limit and cases not in reached:
+                try:
+                    own, reached[cases] = [*cases.each(reach, dtypes)], reach
+                except UncoveredError as error:
+                    limit = Reach(error.needed - 1)
         if not own:  # that it never returns is more likely a fault of the analysis
             raise UncoveredError
         found += own

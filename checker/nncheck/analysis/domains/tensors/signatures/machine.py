@@ -18,6 +18,7 @@ from nncheck.analysis.python.values import Closure, Items, Object, Tracked, Valu
 from nncheck.source import tree
 from nncheck.types import ANY, BOOL, INT, NONE, alternatives
 
+_STEPS_FOR_A_LAYER = 20
 _SPATIAL = {"1": ["length"], "2": ["height", "width"], "3": ["depth", "height", "width"]}
 _SLIDING = re.compile(
     r"^torch\..*(conv|transpose|pool|batchnorm|instancenorm)([123])d$", re.IGNORECASE
@@ -25,16 +26,16 @@ _SLIDING = re.compile(
 
 
 class Covering(Sizing):
-    """`subject` is the function whose calls are to be covered."""
+    """`subject` is the function whose calls are to be covered, once its receiver is built."""
 
     trail: Splitting
     domain: Certain
     most_steps = 12_000
 
-    def __init__(self, world: World, trail: Splitting, subject: Function) -> None:
-        start = Site(subject.parent, subject.node)
+    def __init__(self, world: World, trail: Splitting, start: Site) -> None:
         super().__init__(world, trail, start)
-        trail.host, self.subject = self, subject
+        trail.host = self
+        self.subject: Function | None = None
         self.domain = Certain(self, trail, start)
         self.domain.numbers = set()
         self.hints: list[Hint] = []
@@ -44,15 +45,19 @@ class Covering(Sizing):
         self._rounds_of: dict[Size, int] = {}
 
     @property
-    def splits_here(self) -> bool:
-        reach = self.trail.reach
+    def cost(self) -> int:
+        return self.steps + _STEPS_FOR_A_LAYER * self.modules_built
+
+    @property
+    def reach_here(self) -> Reach:
+        """The least with which a condition at this place is a choice."""
         if self.building:
-            return reach >= Reach.CONSTRUCTORS
-        return reach >= (Reach.OWN_CONDITIONS if self.frame.scope is self.subject else Reach.CALLS)
+            return Reach.CONSTRUCTORS
+        return Reach.OWN_CONDITIONS if self.frame.scope is self.subject else Reach.CALLS
 
     def fork(self, arms: Iterable[Callable[[], Value]]) -> Value:
         """What a constructor joins is split later, and only if the call uses it."""
-        if self.building or not (self.is_sure and self.splits_here):
+        if self.building or not (self.is_sure and self.trail.guesses):
             return super().fork(arms)
         return self.trail.choose(self.frame.statement, [*arms])()
 
@@ -86,7 +91,7 @@ class Covering(Sizing):
     def assume(self, value: Value, holds: bool) -> bool:
         """A check that allows several constants would be a choice."""
         is_choice = getattr(getattr(value, "facts", None), "subject", None) is not None
-        return (is_choice and not self.splits_here) or super().assume(value, holds)
+        return (is_choice and not self.trail.guesses) or super().assume(value, holds)
 
     def _compared(self, node: tree.Compare, left: Value, op: str, right: Value) -> Value:
         other = right if left is None else left if right is None else None
@@ -122,7 +127,7 @@ class Covering(Sizing):
     def _counted(self, node: tree.Node, start: Value, count: Size) -> Value:
         """A range with no round, with one, or with a first and any other."""
         if count not in self._rounds_of:
-            rounds = self._rounds_of[count] = self.trail.split(node, range(3), False, True)
+            rounds = self._rounds_of[count] = self.trail.split(node, range(3), Reach.COUNTS, True)
             if rounds < 2:
                 self.trail.learn(count, rounds)
             else:

@@ -37,12 +37,15 @@ class Reach(IntEnum):
 
 
 class Split(NamedTuple):
-    """A choice that was made. One that `is_open_ended` has a last option that stands for more."""
+    """A choice that was made. One that `is_open_ended` has a last option that stands for more.
+
+    No run with less than its `reach` makes it.
+    """
 
     key: Hashable
     option: int
     options: int
-    is_rank: bool
+    reach: Reach
     is_open_ended: bool
 
 
@@ -50,7 +53,7 @@ class Host(Protocol):
     @property
     def is_sure(self) -> bool: ...
     @property
-    def splits_here(self) -> bool: ...
+    def reach_here(self) -> Reach: ...
     def named(self, sizes: Mapping[str, Size]) -> None: ...
 
 
@@ -61,7 +64,7 @@ class Splitting(Trail):
 
     def __init__(self, taken: Sequence[int], reach: Reach) -> None:
         super().__init__()
-        self.reach, self._taken = reach, taken
+        self.reach, self.taken = reach, taken
         self.splits: list[Split] = []
         self._stretched: list[tuple[Size, Size]] = []
         """Each first size is 1, or else the second."""
@@ -69,21 +72,23 @@ class Splitting(Trail):
 
     @property
     def guesses(self) -> bool:
-        return self.host.splits_here
+        return self.reach >= self.host.reach_here
 
     def split(
-        self, key: Hashable, options: Sequence[_Option], is_rank: bool, is_open_ended: bool
+        self, key: Hashable, options: Sequence[_Option], reach: Reach, is_open_ended: bool
     ) -> _Option:
         count = len(self.splits)
-        option = min(self._taken[count], len(options) - 1) if count < len(self._taken) else 0
+        option = min(self.taken[count], len(options) - 1) if count < len(self.taken) else 0
         if options[1:] or is_open_ended:
-            self.splits.append(Split(key, option, len(options), is_rank, is_open_ended))
+            self.splits.append(Split(key, option, len(options), reach, is_open_ended))
         return options[option]
 
     def choose(
         self, key: Hashable, options: Sequence[_Option], usual: int = 99, is_rank: bool = False
     ) -> _Option:
-        return self.split(key, options, is_rank, is_open_ended=False)
+        return self.split(
+            key, options, Reach.RANKS if is_rank else self.host.reach_here, is_open_ended=False
+        )
 
     def choose_rank(
         self, key: Hashable, lead: Lead, known: int, ranks: Ranks, is_sure: bool
@@ -95,13 +100,13 @@ class Splitting(Trail):
         if self.reach < Reach.RANKS or lead.source != "input":
             return None
         options = listed or range(least, max(_MANY_AXES, least + 1) + 1)
-        return self.split((key, lead.name), options, True, is_open_ended=not listed)
+        return self.split((key, lead.name), options, Reach.RANKS, is_open_ended=not listed)
 
     def choose_length(self, least: int) -> int | None:
         if self.reach < Reach.COUNTS or not self.host.is_sure:
             return None
         options = range(least, max(_MANY_ITEMS, least + 1) + 1)
-        return self.split(("length", len(self.splits)), options, False, is_open_ended=True)
+        return self.split(("length", len(self.splits)), options, Reach.COUNTS, is_open_ended=True)
 
     def choose_count(self, key: Hashable, size: Size) -> None:
         """The machine sees to those of ranges. Others stay open."""
