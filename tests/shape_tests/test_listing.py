@@ -140,3 +140,26 @@ def test_the_table_in_the_manual_is_what_is_printed(project):
     root = Path(__file__).parents[2]
     done = project.nncheck("shapes", str(root / "examples/sizes.py"), "--input", "2,3,32,32")
     assert f"--input 2,3,32,32\n{done.stdout}```" in (root / "docs/shapes.md").read_text()
+
+
+CONFIGURED = """
+    from dataclasses import dataclass
+    from torch import nn
+
+    @dataclass
+    class Config:
+        width: int = 8
+        depth: int = 2
+
+    class Deep(nn.Sequential):
+        def __init__(self, config):
+            super().__init__(*[nn.Linear(config.width, config.width) for _ in range(config.depth)])
+"""
+
+
+def test_says_which_arguments_would_show_the_layers_that_are_left_out(project, path):
+    deep = project.write("deep.py", CONFIGURED)
+    assert "--model 'Deep(config=...)'" in nncheck.shapes(deep).as_text()
+    given = nncheck.shapes(deep, "Deep(config=Config())")
+    assert (len(given.layers), given.missing) == (3, [])
+    assert nncheck.shapes(path, "Block").missing == []

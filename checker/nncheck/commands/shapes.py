@@ -4,11 +4,12 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
 
 from nncheck.analysis.domains.tensors.listing import Layer, Tensor, layers_of
+from nncheck.analysis.domains.tensors.roots import needed_arguments
 from nncheck.analysis.domains.tensors.shapes import dtype_named
 from nncheck.analysis.domains.tensors.trail import Clash
 from nncheck.analysis.names.project import Project
@@ -51,6 +52,8 @@ class Shapes:
     model: str
     layers: list[Layer]
     problems: list[Problem]
+    missing: list[str] = field(default_factory=list)
+    """The arguments that the model was not given, if some of its layers are then not known."""
 
     def as_json(self) -> str:
         whole = {"version": 1, **asdict(self), "problems": list(map(place_fields, self.problems))}
@@ -75,6 +78,11 @@ class Shapes:
         ]
         if not all(layer.is_sure for layer in self.layers):
             lines.append("* runs under a condition or a decorator that is not known")
+        if self.missing:
+            names = ", ".join(f"`{name}`" for name in self.missing)
+            call = f"{self.model}({', '.join(f'{name}=...' for name in self.missing)})"
+            lines.append(printable(f"Sizes and layers that depend on {names} are ? or left out."))
+            lines.append(printable(f"To give the arguments, pass --model '{call}'"))
         lines += [
             f"{located(each.path, each.line, cell=each.cell)}: {each.code}: "
             f"{printable(each.message)}"
@@ -151,7 +159,10 @@ def shapes_in(
         if not (layers or clashes):
             doubt = "; it may refuse these arguments" * bool(is_call)
             raise UsageError(f"cannot tell from source which module `{title}` builds{doubt}")
-        return Shapes(called.strip() or title, layers, [*dict.fromkeys(map(_problem, clashes))])
+        is_known = all(layer.parameters is not None for layer in layers)
+        missing = [] if is_known or isinstance(root, Variable) else needed_arguments(root)
+        problems = [*dict.fromkeys(map(_problem, clashes))]
+        return Shapes(called.strip() or title, layers, problems, missing)
 
     try:
         return with_room(analyse)

@@ -136,11 +136,17 @@ def _is_optional_size(function: Function, parameter: tree.Parameter) -> bool:
     return False
 
 
+def needed_arguments(root: Root) -> list[str]:
+    """The parameters that have no default."""
+    if isinstance(root, Class):
+        return [each.name for _, each in constructor_parameters(root) if not each.default]
+    required = [] if isinstance(root, Module) else _required(root, root.has_receiver)
+    return [each.name for each in required]
+
+
 def is_concrete(root: Root) -> bool:
     """Whether it needs no arguments."""
-    if isinstance(root, Class):
-        return all(parameter.default for _, parameter in constructor_parameters(root))
-    return isinstance(root, Module) or not _required(root, root.has_receiver)
+    return not needed_arguments(root)
 
 
 def _build(machine: Sizing, root: Class | Function, site: Site, opens: Opens) -> Value:
