@@ -1,7 +1,10 @@
 """`check` gives the verdict of the real compiler, on small programs and on each page's examples."""
 
+import os
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 from nncheck.findings import known_codes, page
@@ -54,6 +57,15 @@ def test_examples_of_the_pages(lint, torch_verdicts):
 def test_rule_docs_are_current():
     script = runpy.run_path(Path(__file__).parents[2] / "scripts" / "generate_rule_docs.py")
     assert script["TARGET"].read_text(encoding="utf-8") == script["render"]()
+
+
+def test_says_nothing_when_the_reader_of_its_output_has_left():
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "wb") as output:
+        command = [sys.executable, "-m", "nncheck", "explain"]
+        done = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, check=False)
+    assert (done.returncode, done.stderr) == (2, b"")
 
 
 def test_explain(lint):

@@ -4,6 +4,8 @@ import argparse
 import atexit
 import gc
 import io
+import os
+import select
 import signal
 import sys
 import traceback
@@ -12,6 +14,7 @@ from collections.abc import Sequence
 from nncheck.cli import annotate, check, effects, explain, run, server, shapes
 from nncheck.commands.settings import UsageError
 from nncheck.findings.text import printable
+from nncheck.source.workers import end_workers
 
 # Each adds its parser, with a `handler` that imports what it needs only when it is called.
 _COMMANDS = (check, run, shapes, annotate, effects, server, explain)
@@ -23,6 +26,17 @@ class _ShowVersion(argparse.Action):
 
         print(f"nncheck {version('nncheck')}")
         parser.exit()
+
+
+def _drop_unread_output() -> bool:
+    """Whether the reader has left, as `head` does. Python would complain at its last flush."""
+    if sys.platform != "win32":
+        poll = select.poll()
+        poll.register(sys.stdout, select.POLLERR | select.POLLHUP)
+        if not poll.poll(0):
+            return False
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return True
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -48,12 +62,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN
     }
     try:
-        return int(options.handler(options))
+        code = int(options.handler(options))
+        sys.stdout.flush()
+        return code
     except (UsageError, OSError) as error:
-        print(f"nncheck: error: {printable(str(error))}", file=sys.stderr)
+        if not (isinstance(error, BrokenPipeError) and _drop_unread_output()):
+            print(f"nncheck: error: {printable(str(error))}", file=sys.stderr)
     except KeyboardInterrupt:
         for number in handlers:  # `timeout` and CI runners signal the process and then its group
             signal.signal(number, signal.SIG_IGN)
+        end_workers()
         print("nncheck: interrupted", file=sys.stderr)
     except Exception:  # Python's own exit code would be 1, which here means findings
         traceback.print_exc()

@@ -107,8 +107,10 @@ def gate(report: Report, settings: Settings, sight: Sight, *, update: bool) -> N
         except OSError as error:
             raise UsageError(f"cannot write {shown_path(settings.baseline)}: {error}") from error
         report.findings = []
-        held = f"{counted(len(changed.findings), 'finding')} and "
-        held += counted(len(changed.contracts), "contract")
+        held = counted(len(changed.findings), "finding")
+        if changed.contracts:
+            held += f" and {counted(len(changed.contracts), 'contract')}"
+            held += " (what the callers of a module can rely on)"
         report.remarks.append(f"{shown_path(settings.baseline)} now holds {held}")
         return
     matching = comparison.matching

@@ -13,6 +13,7 @@ _Result = TypeVar("_Result")
 _Item = TypeVar("_Item")
 _SLOTS_OF_A_HUGE_FRAME = 1 << 17
 _ITEMS_IN_A_BATCH = 6
+_SECONDS_TO_END = 5
 _most_workers = 8
 
 
@@ -60,6 +61,19 @@ def with_room(work: Callable[[], _Result]) -> _Result:
 def _children() -> set[Any]:  # Any: a warm run has no use for multiprocessing
     loaded = sys.modules.get("multiprocessing")
     return set(loaded.active_children()) if loaded else set()
+
+
+def end_workers() -> None:
+    """For a command that was interrupted, whose work may still be running in a thread.
+
+    At exit Python wakes the thread of each pool, through a pipe that this thread may be closing.
+    """
+    stay_in_this_process()
+    for worker in _children():
+        worker.kill()
+    for thread in threading.enumerate():
+        if type(thread).__module__ == "concurrent.futures.process" and thread.is_alive():
+            thread.join(_SECONDS_TO_END)
 
 
 def stay_in_this_process() -> None:

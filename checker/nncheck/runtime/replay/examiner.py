@@ -83,7 +83,7 @@ class Examiner:
         """These jobs will be examined next."""
         for job in jobs:
             self._chosen.setdefault(job.kind, []).append(job)
-        self._progress.total += len(jobs)
+        self._progress.total += sum(not self._is_child(job) for job in jobs)
         self._start_ahead(jobs)
 
     def _start_ahead(self, jobs: Iterable[Job]) -> None:
@@ -161,7 +161,7 @@ class Examiner:
         return outcome
 
     def _examine(self, job: Job, is_child: bool) -> list[Fault]:
-        self._progress.start(f"{job.subject} under {self.target.title}")
+        self._progress.start(f"{job.subject} under {self.target.title}", is_child)
         self._survey.count(job, replayed=True)
         outcome = self._first_try(job)
         if outcome.fault and (excuse := self._excuse(job, outcome.fault, is_child)):
