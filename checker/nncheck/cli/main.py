@@ -9,7 +9,7 @@ import select
 import signal
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from nncheck.cli import annotate, check, effects, explain, run, server, shapes
 from nncheck.commands.settings import UsageError
@@ -37,6 +37,11 @@ def _drop_unread_output() -> bool:
             return False
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return True
+
+
+def _ignore(numbers: Iterable[signal.Signals]) -> None:
+    for number in numbers:
+        signal.signal(number, signal.SIG_IGN)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -69,8 +74,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if not (isinstance(error, BrokenPipeError) and _drop_unread_output()):
             print(f"nncheck: error: {printable(str(error))}", file=sys.stderr)
     except KeyboardInterrupt:
-        for number in handlers:  # `timeout` and CI runners signal the process and then its group
-            signal.signal(number, signal.SIG_IGN)
+        try:
+            _ignore(handlers)
+        except KeyboardInterrupt:  # `timeout` and CI runners signal the process and then its group
+            _ignore(handlers)
         end_workers()
         print("nncheck: interrupted", file=sys.stderr)
     except Exception:  # Python's own exit code would be 1, which here means findings

@@ -2,7 +2,7 @@
 
 from nncheck.analysis.names.scopes import Function
 
-_FOR_FORWARD, _FOR_ANOTHER, _FOR_ALL_OTHERS = 40_000, 5_000, 40_000
+_FOR_FORWARD, _FOR_ANOTHER, _FOR_ALL_OTHERS = 40_000, 4_000, 16_000
 
 
 class SpentError(Exception):
