@@ -189,6 +189,7 @@ def test_keeps_to_the_line_length(project, annotate):
     )
 
 
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
 def test_what_scripts_still_does(project, annotate):
     path = project.write(
         "pool.py",

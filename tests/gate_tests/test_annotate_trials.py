@@ -139,7 +139,7 @@ def test_only_the_annotation_that_hurts_is_hidden(annotated):
     real = "def forward(self, x: torch.Tensor, scale: float, mask=None) -> torch.Tensor:"
     assert f"    else:\n\n        {real}\n" in text
     assert "mask: Optional[torch.Tensor] = ...," in text
-    assert "`Cached`: the type of `mean` is hidden" in said
+    assert "`Cached`: the type of the buffer `mean` is hidden" in said
     assert "class Pool(nn.Module, Generic[_Output_co]):" in text
 
 

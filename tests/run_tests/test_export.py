@@ -70,7 +70,7 @@ def test_names_what_export_fixes_without_a_finding(state):
     notes = "\n".join(state["remarks"])
     assert "that export fixes: `LeavesItToTorch` (`x.size(0)`)\n" in notes
     assert "passed as tensors: `TakesAPosition` (`start`)" in notes
-    assert re.search("no axis was tried as dynamic in export: .*`Caches`", notes)
+    assert re.search("sizes never varied, so that export fixed them: .*`Caches`", notes)
 
 
 def test_names_the_attribute_whose_update_is_lost(state):
