@@ -48,7 +48,7 @@ def test_restores_torch_s_own_pooling(project):
     done = project.nncheck("annotate", "--script", "use.py")
     assert done.returncode == 0, done.stderr
     assert "not annotated" not in done.stderr
-    assert "output_ratio: Optional[float]" in path.read_text()
+    assert "output_ratio: Optional[Union[float, Tuple[float, float]]]" in path.read_text()
     assert "norm_type: float," in path.read_text()
 
     project.write("typed_use.py", TYPED_USE)

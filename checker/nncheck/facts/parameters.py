@@ -47,6 +47,11 @@ def for_each_axis(name: str) -> Type | None:
     return None if not rank else INT if rank == 1 else union((INT, TupleType((INT,) * rank)))
 
 
+def needs_all_sizes(function: str, parameter: str) -> bool:
+    """Whether one int will not do for every axis, though the function's signature allows it."""
+    return "unpool" in function and parameter == "output_size"
+
+
 def of_layer(layer: str, name: str) -> Type | None:
     """The usual type of an argument to the constructor of a layer. torch may take more."""
     if name in _FOR_EACH_AXIS:

@@ -44,12 +44,10 @@ def for_parameter(
             file.remarks.append((change.definition, f"`{parameter.name}` was not annotated: {why}"))
             return None
         return annotation_for(file, values, None, may_narrow=False)
-    # TorchScript has no `Sequence`, and may need the list that was seen.
-    kept = [
-        t
-        for t in alternatives(allowed)
-        if not (may_be_scripted and getattr(t, "name", "") == SEQUENCE)
-    ]
+    kept = alternatives(allowed)
+    if may_be_scripted:  # TorchScript has no `Sequence`, and rejects most uses of a wider union
+        listed = (each for each in kept if getattr(each, "name", "") != SEQUENCE)
+        kept = frozenset(t for t in listed if t == NONE or any(is_subtype(s, t) for s in seen))
     missed = [each for each in seen if not any(is_subtype(each, other) for other in kept)]
     found = generalise(file, (*kept, generalise(file, missed)), keeps_classes=True)
     return None if found is ANY else Wanted(found)

@@ -113,8 +113,9 @@ def _in_python(name: str, argument: Argument) -> Type:
             return DTYPE if argument.name == "dtype" else ANY
         if items := held(type_, LIST):
             listed = container(SEQUENCE, one(items[0]))
-            sizes = parameters.for_each_axis(name) if argument.broadcast else None
-            return sizes or (union((INT, listed)) if argument.broadcast else listed)
+            if not argument.broadcast or parameters.needs_all_sizes(name, argument.name):
+                return listed
+            return parameters.for_each_axis(name) or union((INT, listed))
         if isinstance(type_, TupleType):
             return TupleType(tuple(map(one, type_.items)))
         if type_ in (script_types.NUMBER, COMPLEX):
