@@ -141,6 +141,22 @@ def test_declares_a_dict_of_keywords_that_mypy_would_reject(project, annotate):
     assert loaded(path).Layer(2).linear.in_features == 2
 
 
+def test_a_none_that_is_only_passed_on_is_allowed(project, annotate):
+    masking = """
+    def masked(self, x, mask=None):
+        return x.relu() if mask is None else x.masked_fill(mask, 0)
+
+    def middle(self, x, mask):
+        return self.masked(x, mask) * mask.any() if self.training else self.masked(x, mask)
+
+    def outer(self, x):
+        return self.middle(x, x.isnan() if self.training else None)
+"""
+    path = project.write("layer.py", LAYER + masking)
+    annotate("--no-script")
+    assert "mask: Optional[torch.Tensor]" in signatures(path.read_text())["Layer.middle"]
+
+
 def test_runs_no_code(project, annotate):
     project.write("layer.py", f"open('ran', 'w')\n{LAYER}")
     assert annotate()[0] == 0

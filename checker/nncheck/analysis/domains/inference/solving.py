@@ -291,7 +291,7 @@ def _is_within(one: Type, other: Type) -> bool:
 
 
 def _fits(type_: Type, allowed: Type, slot: Slot) -> bool:
-    if type_ == NONE and NONE in slot.provided:
+    if type_ == NONE and (NONE in slot.provided or _minds_none(slot)):
         return True
     if allowed is ANY or any(_is_kind(type_, each) for each in slot.cases):
         return True
