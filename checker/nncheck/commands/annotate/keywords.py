@@ -15,9 +15,9 @@ def keyword_dicts(function: Function, typed: Collection[str]) -> Iterator[tree.N
     """Where the variables are first set that hold one of these parameters, and other values."""
     calls = index(function)[tree.Call]
     spread = {tree.dotted(k.value) for call in calls for k in call.keywords if k.name is None}
-    taken = index(function).shared_names | {each.name for each in function.node.parameters}
+    spread -= index(function).shared_names | {each.name for each in function.node.parameters}
     for name, statements in function.bindings.items():
-        if name in spread - taken and tree.AnnAssign not in map(type, statements):
+        if name in spread and tree.AnnAssign not in map(type, statements):
             match statements[0]:
                 case tree.Assign(targets=[tree.Name() as target], value=value):
                     values = _values(function, value)

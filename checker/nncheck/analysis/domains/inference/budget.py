@@ -57,7 +57,9 @@ def deciding_flags(callee: Function, call: Call) -> dict[str, bool]:
     """Those that are known in a call, and that choose among the callee's `return` statements."""
     given = map_arguments(callee.node.parameters, call.positional, call.named).given
     found = {}
-    for parameter in _tested_for_returns(callee):
+    if _tested_for_returns not in callee.derived:
+        callee.derived[_tested_for_returns] = _tested_for_returns(callee)
+    for parameter in callee.derived[_tested_for_returns]:
         default = getattr(parameter.default, "value", None) if call.exact else None
         if type(value := given.get(parameter, default)) is bool:
             found[parameter.name] = value

@@ -32,7 +32,7 @@ from nncheck.source import tree
 from nncheck.types import ANY, Type
 
 _Found = TypeVar("_Found")
-_UNKNOWN: Value = ANY
+UNKNOWN: Value = ANY
 _NOWHERE = tree.Node(0, 0)
 
 
@@ -68,7 +68,7 @@ class General(Uses):
             variables = self._parameters(function, receiver) | dict(flags or {})
             return self._apart(None if flags else function, lambda: self._body(function, variables))
 
-        return self.knowledge.remembered((function, cls, *(flags or {}).items()), work, _UNKNOWN)
+        return self.knowledge.remembered((function, cls, *(flags or {}).items()), work, UNKNOWN)
 
     def general(self, cls: Class) -> Object:
         """One object that stands for every instance."""
@@ -94,7 +94,7 @@ class General(Uses):
     def run_file(self, scope: Scope) -> None:
         body = [each for each in scope.body if not isinstance(each, tree.Definition | tree.Import)]
         work = lambda: self._apart(scope, lambda: self.run_body(scope, body, {}))  # noqa: E731
-        self.knowledge.remembered(scope, work, _UNKNOWN)
+        self.knowledge.remembered(scope, work, UNKNOWN)
 
     def _promise(self, function: Function) -> Type:
         """The annotation of its result. ANY if its code contradicts that."""

@@ -4,11 +4,13 @@ A call first takes the result that holds for every call of the callee. Only if t
 known type is the callee followed, with this instance and these arguments.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from nncheck.analysis.domains.inference import externals, layers
 from nncheck.analysis.domains.inference.budget import deciding_flags, representative
 from nncheck.analysis.domains.inference.demands import demand
+from nncheck.analysis.domains.inference.general import UNKNOWN
 from nncheck.analysis.domains.inference.members import Members
 from nncheck.analysis.domains.inference.slots import Origin, slots_of
 from nncheck.analysis.domains.inference.terms import (
@@ -22,6 +24,7 @@ from nncheck.analysis.domains.inference.terms import (
     packed,
     things_in,
 )
+from nncheck.analysis.domains.inference.uses import is_none
 from nncheck.analysis.index.arguments import map_arguments
 from nncheck.analysis.index.contents import changes_structure
 from nncheck.analysis.models.table import UNMODELLED
@@ -102,11 +105,8 @@ class Inferring(Members):
         elif type(callee) is Object and type(callee.cls) is External:
             if layers.is_of_einops(callee.cls.name):
                 return layers.called(callee, call) or ANY
-        elif type(callee) is Object and isinstance(own := callee.cls.member("__call__"), Function):
+        elif type(callee) is Object and (own := _method_called(callee)):
             return self.call(own, call.with_positional(callee, *call.positional))
-        elif type(callee) is Object and callee.built is None and callee.is_module:
-            if isinstance(own := callee.cls.member("forward"), Function):  # without building it
-                return self.call(own, call.with_positional(callee, *call.positional))
         elif isinstance(callee, Tracked | Instance | UnionType):
             return self._call_any(callee, call)
         return super().call(callee, call)
@@ -268,13 +268,10 @@ class Inferring(Members):
         if _is_final(full_type(found)):
             return self.copied(found)
 
-        positional, named = [*map(blurred, call.positional)], call.named
-        named = {name: blurred(each) for name, each in named.items()}
+        given = _with_each(call, blurred)
 
         def follow() -> Value:
-            given = Call([*map(fresh, positional)], {}, call.exact, call.site)
-            given.named = {name: fresh(each) for name, each in named.items()}
-            return self.copied(self._inline(callee, given))
+            return self.copied(self._inline(callee, _with_each(given, fresh)))
 
         def fresh(value: Value) -> Value:
             if type(value) is Object and value.built is None:
@@ -283,9 +280,9 @@ class Inferring(Members):
 
         own = found
         if self._budget.allows(callee) and callee not in self._following:
-            key = callee, outline_of_all(Arguments(positional, named, call.exact))
+            key = callee, outline_of_all(given)
             self._following.append(callee)
-            own = self.knowledge.remembered(key, lambda: self._apart(None, follow), _UNKNOWN)
+            own = self.knowledge.remembered(key, lambda: self._apart(None, follow), UNKNOWN)
             self._following.pop()
         elif flags := deciding_flags(callee, call):
             own = self.result(callee, cls, flags)
@@ -293,9 +290,20 @@ class Inferring(Members):
         return self.copied(found if is_worse else own)
 
 
-_UNKNOWN: Value = ANY
 _NAMED_TUPLE = External("<named tuple>")
 _KEEP_TYPE = frozenset({"to", "cpu", "cuda", "float", "double", "half", "eval", "requires_grad_"})
+
+
+def _method_called(made: Object) -> Function | None:
+    """Its `__call__`. Of a module not built so far its `forward`, which spares the building."""
+    names = ("__call__", "forward") if made.built is None and made.is_module else ("__call__",)
+    return next((own for own in map(made.cls.member, names) if isinstance(own, Function)), None)
+
+
+def _with_each(call: Call, change: Callable[[Value], Value]) -> Call:
+    positional = [*map(change, call.positional)]
+    named = {name: change(each) for name, each in call.named.items()}
+    return Call(positional, named, call.exact, call.site)
 
 
 def _none_test(function: Function) -> tree.Compare | None:
@@ -304,8 +312,7 @@ def _none_test(function: Function) -> tree.Compare | None:
         case [tree.Return(value=tree.Compare(ops=["is" | "is not"]) as test)], [parameter]:
             left, right = test.operands
             is_own = isinstance(left, tree.Name) and left.id == parameter.name
-            is_none = isinstance(right, tree.Constant) and right.value is None
-            return test if is_own and is_none and not function.node.decorators else None
+            return test if is_own and is_none(right) and not function.node.decorators else None
     return None
 
 

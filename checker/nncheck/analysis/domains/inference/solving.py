@@ -18,7 +18,7 @@ from nncheck.analysis.domains.inference.slots import (
 )
 from nncheck.analysis.domains.inference.terms import FUNCTION, MOST_THINGS, is_whole
 from nncheck.analysis.names.annotations import SEQUENCE, container
-from nncheck.analysis.python.kinds import is_module, is_tensor
+from nncheck.analysis.python.kinds import NUMBERS, is_module, is_tensor
 from nncheck.analysis.python.values import Value
 from nncheck.facts import library
 from nncheck.facts.script_types import DICT, LIST, MODULE, TUPLE, held
@@ -41,7 +41,6 @@ from nncheck.types import (
 )
 
 _PLAIN = frozenset({BOOL, INT, FLOAT, STR})
-_NUMBERS = frozenset({BOOL, INT, FLOAT})
 _RATES = re.compile(r"drop|prob|decay|momentum|ratio$|rate$|^p$")
 """As in `drop=0`. Such a name only ever widens an int, of which no use asks that it be one."""
 _WITHIN: dict[Type, tuple[Type, ...]] = {
@@ -87,21 +86,20 @@ class Solver:
         ]
         if slot.parameter is None:
             return union(type_ for types in arguments for type_ in types)
-        if not any(each.is_float_literal for each in self._arguments(slot)) and _needs_int(
-            self.allowed(slot)
-        ):
+        given, minds_none = self._arguments(slot), _minds_none(slot)
+        if not any(each.is_float_literal for each in given) and _needs_int(self.allowed(slot)):
             # Arithmetic and `item()` give a number, of which that it is an int is not known.
             arguments = [frozenset(INT if t == FLOAT else t for t in each) for each in arguments]
-        if slot.demands and not _minds_none(slot):
+        if slot.demands and not minds_none:
             arguments = [each - {NONE} if ANY in each else each for each in arguments]
         # No path too many gives the default of a parameter that is passed on as it is.
         arguments += [
             frozenset([type_])
-            for each in self._arguments(slot)
+            for each in given
             for source in each.slots
             for type_ in source.default.types
             if each.is_open or type_ in each.types
-            if type_ is not ANY and (type_ != NONE or (not each.is_open and _minds_none(slot)))
+            if type_ is not ANY and (type_ != NONE or (not each.is_open and minds_none))
         ]
         return self._decided(slot, arguments)
 
@@ -127,7 +125,7 @@ class Solver:
             others += [_operand(kind, self.allowed(each)) for kind, each in slot.results.items()]
             for other in (*others, self._sequence(slot)):
                 found = found if (both := meet(found, other)) == NEVER else both
-            if slot.parts and not slot.cases and (held_ := alternatives(found) - _NUMBERS):
+            if slot.parts and not slot.cases and (held_ := alternatives(found).difference(NUMBERS)):
                 found = union(held_)
             is_foreign = slot.attributes or slot.is_called
             self._allowed[slot] = ANY if is_foreign and found in (*VAGUE, TENSOR) else found
@@ -356,10 +354,13 @@ def _any_length(type_: Type) -> Type:
 
 def _minds_none(slot: Slot) -> bool:
     """Whether it, or a parameter that it is passed on to, is anywhere compared with None."""
-    reached = [slot]
-    for each in reached:
-        reached += [other for other in each.passed_to if other not in reached]
-    return any(each.meets_none for each in reached)
+    reached, pending = {slot}, [slot]
+    for each in pending:
+        if each.meets_none:
+            return True
+        pending += each.passed_to.keys() - reached
+        reached.update(each.passed_to)
+    return False
 
 
 def _needs_int(allowed: Type) -> bool:

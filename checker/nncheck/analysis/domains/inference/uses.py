@@ -129,7 +129,7 @@ class Uses(Narrowing):
                 demand(bound, optional(INT))
         is_of_array = isinstance(node.index, tree.Tuple | tree.Special) or indices == [None]
         if is_of_array and any(
-            type(i) in (tree.Slice, tree.Special) or _is_none(i) for i in node.indices
+            type(i) in (tree.Slice, tree.Special) or is_none(i) for i in node.indices
         ):
             demand(owner, ARRAY)
             if full_type(owner) is ANY and self._has_only_tensors:
@@ -187,7 +187,7 @@ class Uses(Narrowing):
         return self.opened_type(found)
 
 
-def _is_none(node: tree.Expr) -> bool:
+def is_none(node: tree.Expr) -> bool:
     return isinstance(node, tree.Constant) and node.value is None
 
 
